@@ -1,0 +1,1 @@
+"""Compiled loops. They see arrays of positions, never ids or frames."""
