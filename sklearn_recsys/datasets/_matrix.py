@@ -1,0 +1,79 @@
+"""From a users × items matrix to one interaction a row."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+def interactions_from_matrix(matrix: Any) -> tuple[pd.DataFrame, np.ndarray]:
+    """Turn a users × items matrix into one interaction a row.
+
+    Parameters
+    ----------
+    matrix : array-like, sparse matrix or DataFrame of shape (n_users, n_items)
+        NaN, a masked cell and a cell that a sparse matrix does not store are missing. A dense
+        or stored 0 is observed. A frame's labels become the ids; otherwise ids count from 0.
+
+    Returns
+    -------
+    X : DataFrame with `user` and `item`, row by row.
+    y : ndarray of float, the cells' values.
+
+    Examples
+    --------
+    >>> from sklearn_recsys.datasets import interactions_from_matrix
+    >>> X, y = interactions_from_matrix([[5, float("nan")], [0, 3]])
+    >>> X.assign(y=y)
+       user  item    y
+    0     0     0  5.0
+    1     1     0  0.0
+    2     1     1  3.0
+    """
+    users = matrix.index if isinstance(matrix, pd.DataFrame) else None
+    items = pd.Index(matrix.columns) if hasattr(matrix, "columns") else None
+    for axis, labels in [("row", users), ("column", items)]:
+        if labels is not None and labels.nlevels > 1:
+            raise ValueError(
+                f"matrix has {labels.nlevels} levels of {axis} labels. Keep the one that holds "
+                "the ids, with droplevel."
+            )
+    if users is not None and {type(dtype) for dtype in matrix.dtypes} == {pd.SparseDtype}:
+        matrix = matrix.sparse.to_coo()
+    if not sparse.issparse(matrix):
+        matrix = _as_floats(matrix)
+    if matrix.ndim != 2:
+        raise ValueError(f"matrix must have two axes, users and items; got shape {matrix.shape}.")
+
+    if sparse.issparse(matrix):
+        cells = sparse.coo_array(matrix, dtype=np.float64, copy=True)
+        cells.sum_duplicates()
+        observed = ~np.isnan(cells.data)
+        row, column, y = cells.row[observed], cells.col[observed], cells.data[observed]
+    else:
+        row, column = np.nonzero(~np.isnan(matrix))
+        y = matrix[row, column]
+    user = row.astype(np.int64) if users is None else users[row]
+    item = column.astype(np.int64) if items is None else items[column]
+    if np.isinf(y).any():
+        bad = np.isinf(y).argmax()
+        raise ValueError(
+            f"matrix holds {y[bad]} for user {user[bad]} and item {item[bad]}. "
+            "Mark a missing cell with NaN."
+        )
+    return pd.DataFrame({"user": user, "item": item}), y
+
+
+def _as_floats(matrix: Any) -> np.ndarray:
+    try:
+        if isinstance(matrix, pd.DataFrame):
+            return matrix.to_numpy(np.float64, na_value=np.nan)
+        if isinstance(matrix, np.ma.MaskedArray):
+            return np.ma.filled(matrix.astype(np.float64), np.nan)
+        return np.asarray(matrix, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"matrix must be a table of numbers ({error}). If a column holds the users' ids, "
+            "make it the index of a pandas frame, with set_index."
+        ) from error
