@@ -1,13 +1,14 @@
 """A document-term matrix with rows of unit length, and the two products that SKWIC needs."""
 
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from .._threads import Threads, row_spans, spans
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 def unit_rows(X: Matrix) -> tuple[Matrix, np.ndarray]:
