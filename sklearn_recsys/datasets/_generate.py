@@ -197,7 +197,8 @@ def _distinct_pairs(tastes: _Tastes, first_user: int, counts: np.ndarray) -> np.
         user = first_user + np.repeat(np.arange(len(counts)), missing)
         # Those who have used up their niches look further afield.
         item = tastes.pick(user, 0.12 * 1.5**attempt, _STRAY / (1 + attempt))
-        pairs = np.sort(np.r_[pairs, user * n_items + item])
+        # The stable sort merges two sorted runs in linear time.
+        pairs = np.sort(np.r_[pairs, np.sort(user * n_items + item)], kind="stable")
         pairs = pairs[np.diff(pairs, prepend=-1) > 0]
         missing = counts - np.diff(np.searchsorted(pairs, edges))
 

@@ -1,0 +1,121 @@
+"""The separator, the header and the first rows of a delimited file."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+HEAD_CHARS = 100_000  # under the csv module's limit on a field
+UNIT = "\x1f"  # stands in for a longer separator, which pandas' fast parser does not take
+_SEPARATORS = ["\t", "::", ";", ",", "|", " "]
+_TITLE_ROWS = 50
+NUMBER = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")  # or a date: at any rate, not a column's name
+
+Known = Callable[[str], bool]
+
+
+@dataclass
+class Layout:
+    sep: str
+    quoting: int
+    rows: list[list[str]]  # the first rows of the file, empty ones included
+    ends: list[int]  # the offset in characters at which each row ends
+    width: int  # the usual number of cells in a row
+    share: float  # of the rows that have that width
+    named: int | None  # the first row with two known names
+
+    @property
+    def first(self) -> int:
+        """The header or, without one, the first row of data. Above it are titles."""
+        if self.named is not None:
+            return self.named
+        filled = [sum(map(bool, row)) for row in self.rows]
+        usual = _commonest([count for count in filled if count])
+        return next(
+            at
+            for at, (row, count) in enumerate(zip(self.rows, filled, strict=True))
+            if count == usual or (len(row) >= self.width and count > usual / 2)
+        )
+
+
+def find_layout(text: str, sep: str | None, known: Known) -> Layout:
+    """`known` tells whether a cell is the name of a column that the caller looks for."""
+    if sep is not None:
+        return _split(text, {r"\t": "\t", r"\s+": " "}.get(sep, sep), known)
+    *layouts, spaces = (_split(text, sep, known) for sep in _SEPARATORS)
+    plausible = [layout for layout in layouts if _merit(layout) >= (False, 0.5, 2)]
+    # Spaces also occur inside cells, so they come last, except beside decimal commas.
+    if spaces.width > 2 and not re.search(r"(?<!\d),|,(?!\d+(\s|$))", text[:1000]):
+        plausible = [layout for layout in plausible if layout.sep != ","]
+    if not plausible and _merit(spaces) >= (False, 0.6, 2):
+        return spaces
+    return max(plausible, key=_merit, default=layouts[_SEPARATORS.index(",")])
+
+
+def _merit(layout: Layout) -> tuple[bool, float, int]:
+    return layout.named is not None, layout.share * (layout.width > 1), layout.width
+
+
+def _split(text: str, sep: str, known: Known) -> Layout:
+    head = text[:HEAD_CHARS]
+    lines = list(io.StringIO(head, newline=""))
+    # Files with these separators often have no quoting, and titles such as: "Heroes" (live)
+    bare = re.escape(sep)
+    stray = rf'(?m)(?:^|{bare})"(?:[^"\n]|"")*+"(?! *(?:{bare}|\r|$))'
+    literal = sep in ("\t", "::", "|") and re.search(stray, head)
+    quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        (
+            line.replace("\t", " ").strip() + "\n"
+            if sep == " "
+            else line.replace(sep, UNIT)
+            if len(sep) > 1
+            else line
+            for line in lines
+        ),
+        delimiter=sep if len(sep) == 1 else UNIT,
+        quoting=quoting,  # type: ignore[arg-type]
+        skipinitialspace=True,
+    )
+    rows: list[list[str]] = []
+    ends, end, line = [], 0, 0
+    for row in reader:
+        end += sum(map(len, lines[line : reader.line_num]))
+        line = reader.line_num
+        if end == HEAD_CHARS < len(text) or len(rows) == 1000:
+            break
+        rows.append([cell.strip() for cell in row[sep == " " and row[:1] == ["#"] :]])
+        ends.append(end)
+    widths = [len(row) for row in rows if any(row)]
+    width = _commonest(widths)
+    # A title such as "Ratings by user and item" has known names too, but not the table's width.
+    named = (
+        at
+        for at, row in enumerate(rows[:_TITLE_ROWS])
+        if sum(map(known, row)) >= 2 and (sep != " " or len(row) == width)
+    )
+    share = widths.count(width) / max(len(widths), 1)
+    return Layout(sep, quoting, rows, ends, width, share, next(named, None))
+
+
+def _commonest(counts: list[int]) -> int:
+    return max(Counter(counts).items(), key=lambda pair: pair[::-1], default=(0,))[0]
+
+
+def has_header(rows: list[list[str]], known: Known) -> bool | None:
+    """Whether the first of `rows` names the columns; None if nothing shows it either way."""
+    first, *rest = rows
+    if first[0] == "" and first[1:] == [str(place) for place in range(len(first) - 1)]:
+        return True  # as pandas saves a frame whose columns have no names
+    if known(first[0]) and len(first) > 4:
+        return True
+    if any(NUMBER.fullmatch(cell) for cell in first):
+        return False
+    columns = [[row[at] for row in rest if at < len(row) and row[at]] for at in range(len(first))]
+    if any(map(known, first)):
+        return True
+    if any(name in column for name, column in zip(first, columns, strict=True)):
+        return False
+    return any(column and all(map(NUMBER.match, column)) for column in columns) or None
