@@ -143,7 +143,8 @@ def _reseed(
     if not len(emptied):
         return emptied, emptied
     misfit = distances.min(axis=1)
-    candidates = np.flatnonzero(misfit > ROUNDING)
+    # A copy of another centre would tie with it, and an outlier would found a magnet.
+    candidates = np.flatnonzero((misfit > ROUNDING) & (labels >= 0))
     seeds = candidates[np.argsort(-misfit[candidates], kind="stable")[: len(emptied)]]
     return emptied[: len(seeds)], seeds
 

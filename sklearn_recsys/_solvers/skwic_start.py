@@ -26,7 +26,9 @@ def starting_centers(
         sums = documents.sums(rng.dirichlet(np.ones(n_clusters), n_documents))
     else:
         points = unit_rows(latent_coordinates(documents, rng))[0].astype(np.float32)
-        with _openmp().limit(limits=documents.threads.count), warnings.catch_warnings():
+        # OpenMP threads spin at every barrier, which swamps a small k-means on a busy machine.
+        n_threads = min(documents.threads.count, 1 + n_documents // 10_000)
+        with _openmp().limit(limits=n_threads), warnings.catch_warnings():
             # Too few distinct documents: the estimator reports that once, for the finished fit.
             warnings.simplefilter("ignore", ConvergenceWarning)
             labels = KMeans(n_clusters, n_init=n_init, random_state=rng).fit(points).labels_
