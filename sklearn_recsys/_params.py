@@ -1,10 +1,12 @@
 """Checks of arguments, with errors that name the argument, the value and the remedy."""
 
 import math
+import os
 from collections.abc import Sequence
 from numbers import Integral, Real
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 
 def check_number(
@@ -42,3 +44,26 @@ def check_choice(name: str, value: object, options: Sequence[str | None]) -> Non
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
+def make_rng(random_state: object) -> np.random.Generator:
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    try:
+        return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    except ValueError:
+        raise ValueError(
+            "random_state must be None, an integer from 0 to 2**32 - 1 or a NumPy generator; "
+            f"got {random_state!r}."
+        ) from None
+
+
+def check_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse work that cannot fit in this machine, before the system kills it halfway."""
+    if hasattr(os, "sysconf"):
+        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if n_bytes > total:
+            raise MemoryError(
+                f"{what} needs about {n_bytes / 1e9:,.1f} GB, and this machine has "
+                f"{total / 1e9:,.1f} GB. {remedy}"
+            )

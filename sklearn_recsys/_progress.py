@@ -12,13 +12,15 @@ class Progress:
     `patience` iterations in a row. `tol=0` never converges.
     """
 
-    def __init__(self, name: str, max_iter: int, tol: float, verbose: bool | int) -> None:
+    def __init__(
+        self, name: str, max_iter: int, tol: float, verbose: bool | int, unit: float = 1.0
+    ) -> None:
         self.max_iter = max_iter
         self.tol = tol
         self.losses: list[float] = []
         self.converged = False
         # Solvers work on rescaled targets; this turns their loss back into the user's units.
-        self.unit = 1.0
+        self.unit = unit
         self._calm = 0
         self._bar = tqdm(total=max_iter, desc=name) if verbose else None
 

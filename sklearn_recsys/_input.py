@@ -1,0 +1,229 @@
+"""The input contract: from X, y and sample_weight to a checked log of interactions."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from ._ids import Ids, encode
+from ._threads import Threads
+from ._warnings import warn
+
+Column: TypeAlias = str | int | None
+
+# The solvers square values in float32 after scaling them, and store factors of their size.
+MAX_VALUE = 1e30
+_POINTER = (
+    "X needs one interaction a row: a user id and an item id. Convert a users × items matrix "
+    "with sklearn_recsys.datasets.interactions_from_matrix(matrix)."
+)
+
+
+class Table:
+    """A frame, an array or a list of rows, read a column at a time so that no id is converted."""
+
+    def __init__(self, X: Any) -> None:
+        if sparse.issparse(X):
+            raise TypeError(f"X is a sparse matrix, and sparse input is not supported. {_POINTER}")
+        self.is_list = isinstance(X, list | tuple)
+        if self.is_list:
+            X = np.array(X, object) if len(X) else np.empty((0, 2), object)
+        elif not isinstance(X, pd.DataFrame) and not hasattr(X, "to_series"):
+            X = X.to_pandas() if hasattr(X, "column_names") else np.asarray(X)
+        if len(X.shape) != 2:
+            raise ValueError(
+                f"X must be a table with a user and an item in each row; got shape {X.shape}. "
+                "Reshape your data: one pair is [[user, item]]."
+            )
+        if isinstance(X, np.ndarray) and X.dtype.kind == "c":
+            raise ValueError("Complex data not supported: X must hold strings or real numbers.")
+        self._X = X
+        self.n_rows, self.n_columns = X.shape
+        labels = list(getattr(X, "columns", ()))
+        named = any(isinstance(label, str) for label in labels)
+        self.names: list[Any] | None = labels if named else None
+
+    def column(self, position: int) -> Any:
+        if isinstance(self._X, pd.DataFrame):
+            return self._X.iloc[:, position]
+        if isinstance(self._X, np.ndarray):
+            return self._X[:, position]
+        return self._X.to_series(position).to_numpy()
+
+    def label(self, position: int) -> str:
+        return f"X column {self.names[position] if self.names else position!r}"
+
+    def find(self, wanted: str | int, argument: str) -> int:
+        if isinstance(wanted, Integral) and not isinstance(wanted, bool):
+            if -self.n_columns <= int(wanted) < self.n_columns:
+                return int(wanted) % self.n_columns
+        elif self.names and self.names.count(wanted) == 1:
+            return self.names.index(wanted)
+        have = f"the columns {self.names}" if self.names else f"{self.n_columns} unnamed columns"
+        raise ValueError(
+            f"{argument}={wanted!r} does not pick one column: X has {have}. "
+            f"Set {argument} to a column's name or position."
+        )
+
+    def id_columns(self, user_col: Column, item_col: Column) -> tuple[int, int]:
+        """Those asked for, else those named user and item, else the first that are left."""
+        if self.n_columns < 2:
+            raise ValueError(
+                f"X has {self.n_columns} feature(s) (shape={self._X.shape}) while a minimum of 2 "
+                "is required: a column of users and a column of items."
+            )
+        found: dict[str, int] = {}
+        for role, wanted in [("user", user_col), ("item", item_col)]:
+            if wanted is not None:
+                found[role] = self.find(wanted, f"{role}_col")
+            elif self.names and role in self.names:
+                found[role] = self.find(role, f"{role}_col")
+        if not found and self._looks_like_a_matrix():
+            raise ValueError(
+                f"X, of shape {self._X.shape}, looks like a users × items matrix (NaN or 0 where "
+                f"there is no rating). {_POINTER} If it is not one, set user_col and item_col."
+            )
+        guessed = len(found) < 2
+        spare = (position for position in range(self.n_columns) if position not in found.values())
+        user, item = (found[role] if role in found else next(spare) for role in ("user", "item"))
+        if user == item:
+            raise ValueError(f"user_col and item_col are both {self.label(user)}. Set both.")
+        if guessed and self.names and self.n_columns > 2:
+            warn(
+                f"Taking {self.names[user]!r} as the user and {self.names[item]!r} as the item, "
+                f"out of {self.n_columns} columns. Set user_col and item_col to say so or to choose."
+            )
+        return user, item
+
+    def _looks_like_a_matrix(self) -> bool:
+        if self.n_columns < 3 or not self.n_rows:
+            return False
+        top = np.asarray(self._X[:200])
+        if self.is_list and pd.api.types.infer_dtype(top.ravel()) != "string":
+            top = np.array(top.tolist())
+        if top.dtype.kind not in "biuf":
+            return False
+        if isinstance(self._X, pd.DataFrame) and self._X.index.name and self._X.columns.name:
+            return True
+        # Gaps both where the ids should be and elsewhere; zeros alone might be small ids.
+        gaps = np.isnan(top)
+        if gaps[:, :2].mean() > 0.1 and gaps[:, 2:].mean() > 0.1:
+            return True
+        zeros = top == 0
+        return self.n_columns > 5 and min(zeros[:, :2].mean(), zeros.mean()) > 0.6
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the ids were in the table given to `fit`."""
+
+    user: int
+    item: int
+    n_columns: int
+    names: list[Any] | None
+
+    @classmethod
+    def of(cls, table: Table, user_col: Column, item_col: Column) -> "Layout":
+        return cls(*table.id_columns(user_col, item_col), table.n_columns, table.names)
+
+    def id_columns(self, table: Table, owner: str, bare: bool = True) -> tuple[int, int]:
+        """Where they are in a later table: under the same names, in the same layout, or bare."""
+        fitted = [self.names[self.user], self.names[self.item]] if self.names else []
+        if table.names:
+            for user, item in filter(None, [fitted, ["user", "item"]]):
+                if user in table.names and item in table.names:
+                    return table.find(user, "user_col"), table.find(item, "item_col")
+            if fitted:
+                raise ValueError(
+                    f"X has the columns {table.names}, but {owner} was fitted on the id columns "
+                    f"{fitted}. Use those names, or 'user' and 'item'."
+                )
+        elif fitted and table.n_columns == 2:
+            if self.n_columns == 2 and self.user == 1 and not table.is_list:
+                raise ValueError(
+                    f"{owner} was fitted on the columns {self.names}, item first, so the order of "
+                    "two unnamed columns is ambiguous. Pass a frame or a list of (user, item)."
+                )
+            return 0, 1
+        if table.n_columns == self.n_columns:
+            return self.user, self.item
+        if table.n_columns == 2 and (bare or table.is_list):
+            return 0, 1
+        raise ValueError(
+            f"X has {table.n_columns} features, but {owner} is expecting {self.n_columns} features "
+            "as input, or a list of (user, item) pairs."
+        )
+
+
+@dataclass(frozen=True)
+class Log:
+    """Checked interactions, one a row. `values` or `weights` of None stand for all ones."""
+
+    users: Ids
+    items: Ids
+    values: np.ndarray | None
+    weights: np.ndarray | None
+    # Which rows of the table these are, if not all.
+    kept: np.ndarray | None = None
+
+
+def read_log(
+    table: Table, columns: tuple[int, int], y: Any, sample_weight: Any, threads: Threads
+) -> Log:
+    """Check every row, then drop those of weight 0."""
+    values = None if y is None else _numbers(y, "y", table.n_rows)
+    tasks = [(table.column(position), table.label(position)) for position in columns]
+    if table.n_rows > 50_000:
+        users, items = threads.map(lambda task: encode(*task), tasks)
+    else:
+        users, items = (encode(*task) for task in tasks)
+    if sample_weight is None:
+        return Log(users, items, values, None)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(table.n_rows, sample_weight)
+    weights = _numbers(sample_weight, "sample_weight", table.n_rows)
+    if (weights < 0).any():
+        row = (weights < 0).argmax()
+        raise ValueError(f"sample_weight must not be negative; got {weights[row]} at row {row}.")
+    kept = weights > 0
+    if kept.all():
+        return Log(users, items, values, weights)
+    if not kept.any():
+        raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
+    return Log(
+        users[kept], items[kept], None if values is None else values[kept], weights[kept], kept
+    )
+
+
+def _numbers(column: Any, name: str, n_rows: int) -> np.ndarray:
+    label = f"{name} ({column.name!r})" if getattr(column, "name", None) else name
+    values = np.asarray(column)
+    if name == "y" and values.shape == (n_rows, 1):
+        warn(
+            "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+            DataConversionWarning,
+        )
+        values = values[:, 0]
+    if values.shape != (n_rows,):
+        raise ValueError(
+            f"{label} must hold one number for each of the {n_rows} rows of X; got shape "
+            f"{values.shape}."
+        )
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {label} must hold real numbers.")
+    if values.dtype.kind in "mM":
+        raise ValueError(f"{label} must hold numbers; got {values.dtype}. Convert it first.")
+    numbers = values if values.dtype.kind in "biuf" else pd.to_numeric(values, errors="coerce")
+    numbers = np.ascontiguousarray(numbers, np.float64)
+    if n_rows and not -MAX_VALUE <= numbers.min() <= numbers.max() <= MAX_VALUE:
+        row = int((np.abs(numbers) <= MAX_VALUE).argmin())
+        value = "NaN" if pd.isna(values[row]) else repr(values[row : row + 1].tolist()[0])
+        raise ValueError(
+            f"Input {name} contains {value} at row {row}, but {label} must hold finite numbers "
+            f"(no infinity, at most {MAX_VALUE:g} in size). Drop or fill such rows."
+        )
+    return numbers

@@ -1,0 +1,70 @@
+"""How a kernel is compiled: on first use, without the GIL, and cached on disk."""
+
+import hashlib
+import types
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered and fused. NaN and infinity keep their meaning, which the solvers
+# need in order to notice divergence.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, with one cache file for each set of argument types.
+
+    numba numbers the variants of a function as it writes them, so two workers of a search that
+    compile different variants at once can file one under the other's number.
+    """
+    variants: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+    @wraps(function)
+    def call(*args: Any) -> Any:
+        key = tuple(map(_kind, args))
+        if key not in variants:
+            variants[key] = _variant(function, key)
+        return variants[key](*args)
+
+    return cast(Function, call)
+
+
+def _kind(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype.char, value.ndim, flags.c_contiguous, flags.writeable
+    if isinstance(value, tuple):
+        return tuple(map(_kind, value))
+    return type(value).__name__
+
+
+def _variant(function: Any, key: object) -> Callable[..., Any]:
+    twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
+    twin.__qualname__ += "_" + hashlib.sha256(repr(key).encode() + _sources()).hexdigest()[:12]
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(twin)
+    except RuntimeError:
+        # Neither the package's folder nor the user's cache folder is writable.
+        return numba.njit(**_OPTIONS)(twin)
+
+
+@cache
+def _sources() -> bytes:
+    """numba notices a change in a kernel's own file only, not in the files that it builds on."""
+    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))

@@ -1,0 +1,46 @@
+"""Exact ridge regressions, one for each row of a sparse matrix."""
+
+import numpy as np
+
+from .compile import kernel
+from .lapack import add_product, solve
+
+BATCH = 64
+
+
+@kernel
+def solve_rows(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    pulls: np.ndarray,
+    design: np.ndarray,
+    shared: np.ndarray,
+    row_penalties: np.ndarray,
+    out: np.ndarray,
+) -> bool:
+    """Solve (shared + λ I + Σ_j weight_j v_j v_jᵀ) x = Σ_j pull_j v_j + out[row] into out[row].
+
+    Returns whether every system was positive definite.
+    """
+    d = design.shape[1]
+    matrix = np.empty((d, d))
+    plain, weighted = np.empty((BATCH, d)), np.empty((BATCH, d))
+    solved = True
+    for row in range(len(out)):
+        x = out[row]
+        for a in range(d):
+            for b in range(d):
+                matrix[a, b] = shared[a, b]
+            matrix[a, a] += row_penalties[row]
+        for start in range(indptr[row], indptr[row + 1], BATCH):
+            size = min(BATCH, indptr[row + 1] - start)
+            for j in range(size):
+                v, weight, pull = design[indices[start + j]], weights[start + j], pulls[start + j]
+                for a in range(d):
+                    plain[j, a] = v[a]
+                    weighted[j, a] = weight * v[a]
+                    x[a] += pull * v[a]
+            add_product(plain, weighted, size, matrix)
+        solved &= solve(matrix, x)
+    return solved

@@ -1,0 +1,51 @@
+"""Counting sorts, which arrange pairs by row or by column in linear time.
+
+Each call handles one stretch of the input. `cursor[key]` is where that stretch's next entry
+with this key goes, so stretches can run on different threads.
+"""
+
+import numpy as np
+
+from .compile import kernel
+
+
+@kernel
+def count(keys: np.ndarray, counts: np.ndarray) -> None:
+    for j in range(len(keys)):
+        counts[np.uint32(keys[j])] += 1
+
+
+@kernel
+def scatter(
+    keys: np.ndarray,
+    others: np.ndarray,
+    values: np.ndarray,
+    cursor: np.ndarray,
+    out_others: np.ndarray,
+    out_values: np.ndarray,
+) -> None:
+    for j in range(len(keys)):
+        key = np.uint32(keys[j])
+        at = np.uint64(cursor[key])
+        cursor[key] += 1
+        out_others[at] = others[j]
+        out_values[at] = values[j]
+
+
+@kernel
+def transpose(
+    first_row: int,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    cursor: np.ndarray,
+    out_rows: np.ndarray,
+    out_values: np.ndarray,
+) -> None:
+    for row in range(len(indptr) - 1):
+        for j in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            key = np.uint32(indices[j])
+            at = np.uint64(cursor[key])
+            cursor[key] += 1
+            out_rows[at] = first_row + row
+            out_values[at] = values[j]

@@ -1,0 +1,145 @@
+"""Alternating least squares: solve the items given the users, then the users given the items."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._kernels.als import conjugate_gradient
+from .._kernels.vector import as_rows, width_of
+from .._progress import Progress
+from .._threads import Threads, row_spans, spans
+from .exact import Regressions
+from .objective import Objective, Side, Terms
+
+# Going past each half-step's minimum (successive over-relaxation) about halves the iterations
+# needed. Any factor below 2 still lowers the loss.
+RELAXATION = 1.4
+_ROWS = 1024
+
+
+def alternate(
+    objective: Objective,
+    progress: Progress,
+    threads: Threads,
+    *,
+    exact: bool = False,
+    item_priors: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> None:
+    """Minimise the objective in place. `item_priors` maps item factors to their prior means."""
+    users, items = objective.users, objective.items
+    by_user, by_item = objective.terms, objective.terms.transpose(threads)
+    constant = objective.constant + by_user.loss_at_zero()
+
+    def half_step(terms: Terms, own: Side, other: Side, relaxation: float) -> tuple[float, float]:
+        """Improve `own`. Returns the loss less other's penalty and the constant, and own's penalty."""
+        if exact:
+            return _exact_step(terms, own, other, objective.k, objective.w0, threads)
+        turn, lanes = eigenbasis(
+            gram(other.factors, threads), own, other, objective.k, objective.w0
+        )
+        rotate(other.factors, turn, threads)
+        return cg_step(terms, own, other.factors, turn, lanes, objective.w0, relaxation, threads)
+
+    while progress.running:
+        if item_priors is not None and progress.losses:
+            items.priors = as_rows(item_priors(items.factors[:, : objective.k]))
+        _, item_penalty = half_step(by_item, items, users, relaxation_now(progress))
+        loss, _ = half_step(by_user, users, items, relaxation_now(progress))
+        progress.record(max(constant + loss + item_penalty, 0.0))
+
+
+def relaxation_now(progress: Progress) -> float:
+    """None from the start, which is far from any minimum, and none on the way out."""
+    return RELAXATION if 0 < len(progress.losses) < progress.max_iter - 1 else 1.0
+
+
+def gram(factors: np.ndarray, threads: Threads) -> np.ndarray:
+    """factorsᵀ factors, summed over blocks in float64."""
+
+    def add_up(part: slice) -> np.ndarray:
+        blocks = (factors[part][rows] for rows in spans(part.stop - part.start, _ROWS))
+        return sum((block.T @ block for block in blocks), np.zeros((factors.shape[1],) * 2))
+
+    return np.sum(threads.map(add_up, spans(len(factors), max(2 * _ROWS, len(factors) // 16))), 0)
+
+
+def eigenbasis(
+    other_gram: np.ndarray, own: Side, other: Side, k: int, w0: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rotation that makes the Gram matrix diagonal, and the kernel's `lanes` after it.
+
+    Turning both sides changes no score. It makes the unobserved pairs' k × k product k
+    multiplications, and the diagonal a good preconditioner.
+    """
+    turn = np.eye(len(other_gram), dtype=np.float32)
+    squares = other_gram.diagonal().copy()
+    squares[:k], vectors = np.linalg.eigh(other_gram[:k, :k])
+    # An eigenvector's sign is arbitrary, so fix it: rounding must not flip a column.
+    turn[:k, :k] = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(k)])
+    squares = squares.clip(0)
+    lanes = [w0 * squares, own.lane_penalties, squares / len(other.factors), own.free]
+    return turn, np.array(lanes, np.float32)
+
+
+def rotate(factors: np.ndarray, turn: np.ndarray, threads: Threads) -> None:
+    threads.map(lambda part: _turn(factors[part], turn), spans(len(factors), 2 * _ROWS))
+
+
+def _turn(factors: np.ndarray, turn: np.ndarray) -> None:
+    for rows in spans(len(factors), _ROWS):
+        factors[rows] = factors[rows] @ turn
+
+
+def cg_step(
+    terms: Terms,
+    own: Side,
+    other: np.ndarray,
+    turn: np.ndarray,
+    lanes: np.ndarray,
+    w0: float,
+    relaxation: float,
+    threads: Threads,
+) -> tuple[float, float]:
+    """Turn `own` into the basis that `other` is already in, and improve it."""
+    indptr, indices = terms.pattern.indptr, terms.pattern.indices
+
+    def run(rows: slice) -> tuple[float, float]:
+        factors = own.factors[rows]
+        _turn(factors, turn)
+        return conjugate_gradient(
+            indptr[rows.start : rows.stop + 1],
+            indices,
+            terms.weights,
+            terms.pulls,
+            factors,
+            other,
+            factors[:0] if own.priors is None else own.priors[rows] @ turn,
+            own.row_penalties[rows],
+            lanes,
+            np.float32(w0),
+            relaxation,
+            width_of(other),
+        )
+
+    loss, penalty = np.sum(threads.map(run, row_spans(indptr)), axis=0)
+    return loss, penalty
+
+
+def _exact_step(
+    terms: Terms, own: Side, other: Side, k: int, w0: float, threads: Threads
+) -> tuple[float, float]:
+    """For an objective whose lanes are all interchangeable and whose penalties are by row."""
+    design = other.factors[:, :k].astype(np.float64)
+    penalties = own.row_penalties.astype(np.float64)
+    priors = np.zeros((1, k)) if own.priors is None else own.priors[:, :k]
+    extra = penalties[:, None] * priors
+    weights = terms.weights.astype(np.float64) - float(np.float32(w0))
+    shared = float(np.float32(w0)) * (design.T @ design)
+    solved = Regressions(
+        terms.pattern, weights, terms.pulls, design, shared, penalties, extra
+    ).solve(threads)
+    own.factors[:, :k] = solved
+    # At the minimum of ½ xᵀAx − bᵀx the value is −½ bᵀx.
+    right_sides = terms.pattern.matrix(terms.pulls) @ design + extra
+    loss = 0.5 * (np.sum(extra * priors) - np.sum(right_sides * solved))
+    return loss, 0.5 * penalties @ np.sum((solved - priors) ** 2, axis=1)

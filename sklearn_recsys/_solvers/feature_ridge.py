@@ -1,0 +1,62 @@
+"""Ridge regression on item features, with its penalty chosen by leave-one-out.
+
+It is `RidgeCV` with the decomposition kept, because the solvers refit it on every iteration.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+# Wider features are first reduced to this many leading directions.
+MAX_RANK = 384
+# Times the median squared singular value, so that the features' unit does not matter.
+PENALTIES = np.logspace(-4, 4, 13)
+
+
+@dataclass(frozen=True)
+class LinearMap:
+    coef: np.ndarray
+    intercept: np.ndarray
+
+    def __call__(self, features: Any) -> np.ndarray:
+        return features @ self.coef + self.intercept
+
+
+class FeatureRidge:
+    def __init__(self, features: Any, weights: np.ndarray | None = None) -> None:
+        self._reduce = None
+        if features.shape[1] > MAX_RANK:
+            rank = min(MAX_RANK, features.shape[0])
+            self._reduce = randomized_svd(features, rank, n_iter=2, random_state=0)[2].T
+            features = features @ self._reduce
+        features = features.toarray() if sparse.issparse(features) else features
+        self._shares = np.ones(len(features)) if weights is None else weights.astype(np.float64)
+        self._shares /= self._shares.sum()
+        self._roots = np.sqrt(self._shares * len(features))[:, None]
+        self._mean = self._shares @ features
+        left, values, right = np.linalg.svd(
+            self._roots * (features - self._mean), full_matrices=False
+        )
+        real = values > 1e-10 * np.abs(features).max()
+        self._left, self._values, self._right = left[:, real], values[real], right[real].T
+        squares = self._values**2
+        self.penalties = PENALTIES * (np.median(squares) if len(squares) else 1.0)
+        self._kept = squares / (squares + self.penalties[:, None])
+        self._leverages = self._shares + self._kept @ (self._left**2).T
+
+    def fit(self, targets: np.ndarray) -> LinearMap:
+        """`targets` has one column for each output. They share one penalty."""
+        mean = self._shares @ targets
+        centred = self._roots * (targets - mean)
+        along = self._left.T @ centred
+        errors = [
+            np.sum((centred - self._left @ (kept[:, None] * along)) ** 2, axis=1)
+            @ (1 - leverages).clip(1e-12) ** -2
+            for kept, leverages in zip(self._kept, self._leverages, strict=True)
+        ]
+        coef = self._right @ ((self._kept[np.argmin(errors)] / self._values)[:, None] * along)
+        intercept = mean - self._mean @ coef
+        return LinearMap(coef if self._reduce is None else self._reduce @ coef, intercept)

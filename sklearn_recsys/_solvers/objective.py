@@ -1,0 +1,77 @@
+"""The one objective that the factor models and the content model are all cases of:
+
+    J = ½ Σ_O w (s − t)²  +  ½ w0 Σ_not O s²  +  the two sides' penalties,   s = U_u·V_i
+
+A bias is a lane of U whose partner in V is fixed at 1. Features are lanes of V that are fixed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._pairs import Pattern
+from .._threads import Threads
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The observed pairs, by row, with float32 weights w and pulls w·t."""
+
+    pattern: Pattern
+    weights: np.ndarray
+    # The same object as `weights` when every target is 1.
+    pulls: np.ndarray
+
+    def transpose(self, threads: Threads) -> "Terms":
+        pattern, weights = self.pattern.transpose(self.weights, threads)
+        if self.pulls is self.weights:
+            return Terms(pattern, weights, weights)
+        return Terms(pattern, weights, self.pattern.transpose(self.pulls, threads)[1])
+
+    def take(self, rows: np.ndarray) -> "Terms":
+        pattern, entries = self.pattern.take(rows)
+        return Terms(pattern, self.weights[entries], self.pulls[entries])
+
+    def loss_at_zero(self) -> float:
+        """½ Σ w t²"""
+        if self.pulls is self.weights:
+            return 0.5 * float(self.weights.sum(dtype=np.float64))
+        targets = self.pulls / np.maximum(self.weights, np.finfo(np.float32).tiny)
+        return 0.5 * float((self.pulls * targets).sum(dtype=np.float64))
+
+
+@dataclass
+class Side:
+    """The users or the items. Row r pays ½ x·(lane_penalties x) + ½ row_penalties[r] ‖x − prior‖²."""
+
+    # In the padded layout of the vector kernels. Solvers update it in place.
+    factors: np.ndarray
+    row_penalties: np.ndarray
+    lane_penalties: np.ndarray
+    # 1 for a lane that is learned, 0 for one that is fixed or padding.
+    free: np.ndarray
+    priors: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        factors: np.ndarray,
+        learned: dict[int, float],
+        row_penalties: np.ndarray | float = 0.0,
+    ) -> "Side":
+        """`learned` maps each lane that may move to its penalty."""
+        penalties, free = np.zeros((2, factors.shape[1]), np.float32)
+        penalties[list(learned)], free[list(learned)] = list(learned.values()), 1
+        return cls(factors, np.full(len(factors), row_penalties, np.float32), penalties, free)
+
+
+@dataclass(frozen=True)
+class Objective:
+    terms: Terms
+    users: Side
+    items: Side
+    # The first k lanes are interchangeable: turning them on both sides leaves J as it is.
+    k: int
+    w0: float = 0.0
+    # Added to J, for what no factors can change.
+    constant: float = 0.0

@@ -1,0 +1,112 @@
+"""Reach the recommender inside a search or a Pipeline."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ._base import Recommender
+from ._input import Table
+
+
+def unwrap(model: Any) -> tuple[list[Any], Recommender]:
+    """The fitted transformers that come before the recommender, and the recommender."""
+    steps: list[Any] = []
+    while not isinstance(model, Recommender):
+        if isinstance(model, Pipeline):
+            steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
+            model = model.steps[-1][1]
+        elif isinstance(model, FrozenEstimator):
+            model = model.estimator
+        elif hasattr(model, "refit"):
+            check_is_fitted(model)
+            if not hasattr(model, "best_estimator_"):
+                raise ValueError("The search has no best model, because it ran with refit=False.")
+            model = model.best_estimator_
+        else:
+            raise TypeError(
+                "Expected a recommender of sklearn_recsys, or a search or Pipeline that ends in "
+                f"one; got {type(model).__name__}."
+            )
+    check_is_fitted(model)
+    return steps, model
+
+
+def apply(steps: list[Any], X: Any) -> Any:
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def recommend(model: Any, users: Any = None, n: int = 10, **options: Any) -> pd.DataFrame:
+    """List the best items for each user, from a recommender, a fitted search or a Pipeline.
+
+    Parameters
+    ----------
+    model : recommender, search or Pipeline
+        A Pipeline's earlier steps must leave the ids as they are. One that encodes them is
+        refused, because the lists would hold its codes.
+    users : one id, a list of ids, or None for all users
+    n : int, default=10
+    **options
+        `items`, `exclude`, `exclude_seen` and `similarity`, as in `WALS.recommend`.
+
+    Returns
+    -------
+    DataFrame with the columns user, item, score and rank
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn_recsys import MostPopular, recommend
+    >>> pipeline = make_pipeline(MostPopular()).fit([("u1", "tea"), ("u2", "jam")])
+    >>> recommend(pipeline, "u1")
+      user item  score  rank
+    0   u1  jam    1.0     1
+    """
+    steps, recommender = unwrap(model)
+    if steps:
+        _check_ids_pass(steps, recommender)
+    return recommender.recommend(users, n, **options)
+
+
+def _check_ids_pass(steps: list[Any], model: Recommender) -> None:
+    """Send the model's own ids through the steps: they come out the same only if they are raw."""
+    layout, cause = model._layout, None
+    names = list(getattr(steps[0], "feature_names_in_", ())) or None
+    width = getattr(steps[0], "n_features_in_", None)
+    if width is None:
+        names, width = layout.names, layout.n_columns
+    n_rows = max(len(model.user_ids_), len(model.item_ids_))
+    ids = [np.resize(model.user_ids_, n_rows), np.resize(model.item_ids_, n_rows)]
+
+    def passes(columns: list[np.ndarray], sides: list[int]) -> bool:
+        nonlocal cause
+        probe = pd.DataFrame(dict(zip(names or range(width), columns, strict=True)))
+        try:
+            table = Table(
+                apply(steps, probe if names else probe.to_numpy(object if len(sides) > 1 else None))
+            )
+            found = layout.id_columns(table, type(model).__name__)
+            return all(list(table.column(found[side])) == ids[side].tolist() for side in sides)
+        except Exception as error:  # The steps are the user's own, and may raise anything.
+            cause = error
+            return False
+
+    # Where the ids enter is not known. Try them in every column, then in the likely ones.
+    if all(passes([ids[side]] * width, [side]) for side in (0, 1)):
+        return
+    columns = [np.ones(n_rows, int)] * width
+    for side, position in enumerate([layout.user, layout.item]):
+        name = layout.names[position].rpartition("__")[2] if layout.names else None
+        columns[names.index(name) if names and name in names else position % width] = ids[side]
+    if not passes(columns, [0, 1]):
+        raise ValueError(
+            f"The Pipeline's earlier steps ({', '.join(type(step).__name__ for step in steps)}) do "
+            "not give the model's ids back unchanged, so its lists would hold codes in place of "
+            "your ids. Recommenders take raw ids: remove any encoder of them. If the ids do pass "
+            "unchanged, call pipeline[-1].recommend(...)."
+        ) from cause

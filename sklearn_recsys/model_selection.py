@@ -1,0 +1,183 @@
+"""Cross-validation splitters that suit a log of interactions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+
+from ._ids import encode
+from ._input import Column, Table
+from ._params import check_number, make_rng
+from ._recency import read_times
+
+__all__ = ["LeaveLastOut", "PerUserKFold", "TimeSplit"]
+
+_Splits = Iterator[tuple[np.ndarray, np.ndarray]]
+
+
+def _id_codes(table: Table, user_col: Column, item_col: Column) -> list[np.ndarray]:
+    columns = table.id_columns(user_col, item_col)
+    return [encode(table.column(column), table.label(column)).codes for column in columns]
+
+
+class PerUserKFold(BaseCrossValidator):
+    """K folds, with each user's pairs spread evenly over them.
+
+    The repeats of a pair stay in one fold. The folds do not depend on the order of the rows.
+
+    Parameters
+    ----------
+    n_splits : int, default=5
+    random_state : int, NumPy generator or None, default=0
+    user_col, item_col : str or int, default=None
+        The id columns of `X`. By default those named "user" and "item", or else the first two.
+
+    Examples
+    --------
+    >>> from sklearn_recsys.model_selection import PerUserKFold
+    >>> X = [("u1", "tea"), ("u1", "jam"), ("u2", "tea"), ("u2", "egg")]
+    >>> [[X[row][0] for row in test] for _, test in PerUserKFold(2).split(X)]
+    [['u1', 'u2'], ['u1', 'u2']]
+    """
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        random_state: Any = 0,
+        user_col: Column = None,
+        item_col: Column = None,
+    ) -> None:
+        check_number("n_splits", n_splits, minimum=2, integer=True)
+        self.n_splits = n_splits
+        self.random_state = random_state
+        self.user_col = user_col
+        self.item_col = item_col
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of splits."""
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> _Splits:
+        """Yield the positions of the training rows and of the test rows, for each fold."""
+        users, items = _id_codes(Table(X), self.user_col, self.item_col)
+        keys, pair_of_row = np.unique(users.astype(np.int64) << 32 | items, return_inverse=True)
+        if len(keys) < self.n_splits:
+            raise ValueError(
+                f"n_splits={self.n_splits} is more than the {len(keys)} distinct pairs in X."
+            )
+        rng = make_rng(self.random_state)
+        order = np.argsort(keys >> 32 << 32 | rng.permutation(len(keys)))
+        # Dealing goes on from one user to the next, so the folds are of equal size too.
+        folds = np.empty(len(keys), np.int64)
+        folds[order] = np.arange(len(keys)) % self.n_splits
+        folds = folds[pair_of_row]
+        for fold in range(self.n_splits):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+
+class LeaveLastOut(BaseCrossValidator):
+    """One split that tests on each user's last n rows and trains on the earlier ones.
+
+    Rows with the same time as a test row are tested too. A user who would be left with no
+    training row is only trained on.
+
+    Parameters
+    ----------
+    n : int, default=1
+    time_col : str or int, default="time"
+        A column of numbers, dates, or text that spells dates.
+    user_col, item_col : str or int, default=None
+        The id columns of `X`. By default those named "user" and "item", or else the first two.
+
+    Examples
+    --------
+    >>> from sklearn_recsys.model_selection import LeaveLastOut
+    >>> X = [("u1", "tea", 2), ("u1", "jam", 1), ("u2", "tea", 3), ("u2", "egg", 4)]
+    >>> list(LeaveLastOut(time_col=2).split(X))
+    [(array([1, 2]), array([0, 3]))]
+    """
+
+    def __init__(
+        self,
+        n: int = 1,
+        *,
+        time_col: str | int = "time",
+        user_col: Column = None,
+        item_col: Column = None,
+    ) -> None:
+        check_number("n", n, minimum=1, integer=True)
+        self.n = n
+        self.time_col = time_col
+        self.user_col = user_col
+        self.item_col = item_col
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of splits, which is 1."""
+        return 1
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> _Splits:
+        """Yield the positions of the training rows and of the test rows."""
+        table = Table(X)
+        users, _ = _id_codes(table, self.user_col, self.item_col)
+        times = read_times(table, self.time_col)
+        ordered, counts = times[np.lexsort((times, users))], np.bincount(users)
+        stops = np.cumsum(counts)
+        first, cut = ordered[stops - counts], ordered[stops - counts.clip(max=self.n)]
+        test = (times >= cut[users]) & (cut > first)[users]
+        if not test.any():
+            raise ValueError(
+                f"No user has a row earlier than their last n={self.n}, so there is nothing to "
+                "test on. Lower n, or use PerUserKFold."
+            )
+        yield np.flatnonzero(~test), np.flatnonzero(test)
+
+
+class TimeSplit(BaseCrossValidator):
+    """Cut time into n_splits + 1 periods of about equal rows. Test on each, training on all before.
+
+    Rows with equal times stay in one period.
+
+    Parameters
+    ----------
+    n_splits : int, default=3
+    time_col : str or int, default="time"
+        A column of numbers, dates, or text that spells dates.
+
+    Examples
+    --------
+    >>> from sklearn_recsys.model_selection import TimeSplit
+    >>> X = [("u1", "tea", 2), ("u1", "jam", 1), ("u2", "tea", 3)]
+    >>> list(TimeSplit(2, time_col=2).split(X))
+    [(array([1]), array([0])), (array([0, 1]), array([2]))]
+    """
+
+    def __init__(self, n_splits: int = 3, *, time_col: str | int = "time") -> None:
+        check_number("n_splits", n_splits, minimum=1, integer=True)
+        self.n_splits = n_splits
+        self.time_col = time_col
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of splits."""
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> _Splits:
+        """Yield the positions of the training rows and of the test rows, for each period."""
+        times = read_times(Table(X), self.time_col)
+        _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
+        if len(counts) <= self.n_splits:
+            raise ValueError(
+                f"n_splits={self.n_splits} needs {self.n_splits + 1} distinct times, and X has "
+                f"{len(counts)}. Lower n_splits, or use PerUserKFold."
+            )
+        before, start = np.cumsum(counts) - counts, 0
+        periods = np.zeros(len(counts), np.int64)
+        for cut in range(1, self.n_splits + 1):
+            ideal = int(np.abs(before - len(times) * cut / (self.n_splits + 1)).argmin())
+            # However the times bunch up, every period keeps at least one.
+            start = min(max(ideal, start + 1), len(counts) - 1 - self.n_splits + cut)
+            periods[start:] = cut
+        periods = periods[moments]
+        for period in range(1, self.n_splits + 1):
+            yield np.flatnonzero(periods < period), np.flatnonzero(periods == period)
