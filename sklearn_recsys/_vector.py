@@ -68,7 +68,7 @@ class VectorRecommender(TransformerMixin, Recommender):
             )
         ]
         if self._has_baseline():
-            blocks.append(self._plain_baseline(users, items)[:, None])
+            blocks.append(self._baseline.at(users, items)[:, None])
         if sparse.issparse(blocks[0]):
             return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
         return np.hstack(blocks, dtype=np.float64)
@@ -255,9 +255,6 @@ class VectorRecommender(TransformerMixin, Recommender):
 
     def _has_baseline(self) -> bool:
         return False
-
-    def _plain_baseline(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return self._baseline.at(users, items)
 
     def _lane_names(self) -> Any:
         return range(self.item_factors_.shape[1])
