@@ -1,5 +1,7 @@
 """Times as users write them, turned into values that sort and subtract."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
@@ -41,6 +43,9 @@ def parse_times(values: pd.Series, name: str, *, by_label: bool = False) -> np.n
     text = values.astype(str)
     if text.empty or _is_number(text.iloc[0]):
         return parse_times(_numbers(text, name), name, by_label=True)
+    # Where pyarrow is installed, it reads strict ISO 8601 several times faster than pandas.
+    with suppress(AttributeError, ImportError, ValueError):
+        return text.array.__arrow_array__().cast("timestamp[us]").to_numpy()
     times = _parse(text, "ISO8601")
     # pandas also takes "now", "today" and a bare year for ISO dates.
     other = np.isnat(times) | (text.str.len() < 6).to_numpy()

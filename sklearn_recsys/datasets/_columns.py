@@ -45,6 +45,10 @@ def _plain(name: str) -> str:
     return re.sub(r":(token|float)$|[\W_]", "", name.casefold())
 
 
+def is_user_name(name: str) -> bool:
+    return bool(re.fullmatch(f"user|({_USER})id", _plain(name)))
+
+
 def is_known(name: str, choices: dict[str, Choice]) -> bool:
     plain = _plain(name)
     return any(isinstance(c, str) and _plain(c) == plain != "" for c in choices.values()) or any(

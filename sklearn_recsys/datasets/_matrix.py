@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sklearn_recsys.datasets._columns import is_user_name
+
 
 def interactions_from_matrix(matrix: Any) -> tuple[pd.DataFrame, np.ndarray]:
     """Turn a users × items matrix into one interaction a row.
@@ -39,8 +41,13 @@ def interactions_from_matrix(matrix: Any) -> tuple[pd.DataFrame, np.ndarray]:
                 f"matrix has {labels.nlevels} levels of {axis} labels. Keep the one that holds "
                 "the ids, with droplevel."
             )
+    if items is not None and (named := [name for name in items[:2] if is_user_name(str(name))]):
+        raise ValueError(
+            f"matrix has a column {named[0]!r}, which would become an item. If it holds the "
+            "users' ids, make it the index of a pandas frame, with set_index."
+        )
     if users is not None and {type(dtype) for dtype in matrix.dtypes} == {pd.SparseDtype}:
-        matrix = matrix.sparse.to_coo()
+        matrix = _stored_cells(matrix)
     if not sparse.issparse(matrix):
         matrix = _as_floats(matrix)
     if matrix.ndim != 2:
@@ -63,6 +70,15 @@ def interactions_from_matrix(matrix: Any) -> tuple[pd.DataFrame, np.ndarray]:
             "Mark a missing cell with NaN."
         )
     return pd.DataFrame({"user": user, "item": item}), y
+
+
+def _stored_cells(frame: pd.DataFrame) -> sparse.csc_array:
+    # The frame's own `to_coo` refuses the default fill value, NaN.
+    columns = [column.array for _, column in frame.items()]
+    values = np.concatenate([column.sp_values for column in columns])
+    rows = np.concatenate([column.sp_index.to_int_index().indices for column in columns])
+    starts = np.cumsum([0, *(column.npoints for column in columns)])
+    return sparse.csc_array((values, rows, starts), shape=frame.shape)
 
 
 def _as_floats(matrix: Any) -> np.ndarray:

@@ -23,7 +23,7 @@ from sklearn.utils import Bunch
 from sklearn_recsys._params import check_choice
 from sklearn_recsys._warnings import warn
 from sklearn_recsys.datasets._bunch import Dataset
-from sklearn_recsys.datasets._files import decode, unpack
+from sklearn_recsys.datasets._files import to_utf8, unpack
 
 _URL = "https://files.grouplens.org/datasets/movielens"
 _SHA256 = {
@@ -160,9 +160,9 @@ def _load(root: _File) -> Bunch:
 
     X = _find_ratings(files, ratings_name, sep, root)
     y = X.pop("rating").to_numpy(np.float64, copy=True)
-    items = _parse(files[layout], lambda data: _items(decode(data), layout))
+    items = _parse(files[layout], lambda data: _items(data, layout))
     if users_name in files:
-        users = _parse(files[users_name], lambda data: _users(decode(data), layout))
+        users = _parse(files[users_name], lambda data: _users(data, layout))
         if absent := (~users.index.isin(X["user"].unique())).sum():
             warn(
                 f"{absent} of the {len(users)} users in {files[users_name]} have no rating, "
@@ -180,7 +180,7 @@ def _layouts(folder: _File) -> list[tuple[str, dict[str, _File]]]:
 
 def _parse(file: _File, parser: Callable[[bytes], _T]) -> _T:
     try:
-        return parser(unpack(io.BytesIO(file.read_bytes())))
+        return parser(to_utf8(unpack(io.BytesIO(file.read_bytes()))).read())
     except ValueError as error:
         raise ValueError(f"{file} is not as MovieLens publishes it: {error}") from error
 
@@ -224,10 +224,10 @@ def _ratings(data: bytes, sep: str) -> pd.DataFrame:
     return frame
 
 
-def _fields(text: str, layout: str, names: list[str]) -> pd.DataFrame:
+def _fields(data: bytes, layout: str, names: list[str]) -> pd.DataFrame:
     """A side table as text, indexed by the integers of its first column."""
     frame = pd.read_csv(
-        io.StringIO(text),
+        io.BytesIO(data),
         sep={"u.item": "|", "movies.dat": "::", "movies.csv": ","}[layout],
         header=0 if layout == "movies.csv" else None,
         quoting=csv.QUOTE_MINIMAL if layout == "movies.csv" else csv.QUOTE_NONE,
@@ -238,14 +238,14 @@ def _fields(text: str, layout: str, names: list[str]) -> pd.DataFrame:
     return frame.set_axis(names, axis=1).astype({names[0]: np.int64}).set_index(names[0])
 
 
-def _items(text: str, layout: str) -> pd.DataFrame:
+def _items(data: bytes, layout: str) -> pd.DataFrame:
     if layout == "u.item":
         genres = _GENRES_100K.split()
-        table = _fields(text, layout, ["item", "title", "released", "video", "url", *genres])
+        table = _fields(data, layout, ["item", "title", "released", "video", "url", *genres])
         flags = table[genres].astype(np.int64)
         table["genres"] = ["|".join(flags.columns[row == 1]) for row in flags.to_numpy()]
     else:
-        table = _fields(text, layout, ["item", "title", "genres"])
+        table = _fields(data, layout, ["item", "title", "genres"])
         table["genres"] = table["genres"].replace("(no genres listed)", "")
         flags = (
             table["genres"].str.get_dummies("|").drop(columns="", errors="ignore").astype(np.int64)
@@ -255,9 +255,9 @@ def _items(text: str, layout: str) -> pd.DataFrame:
     return pd.DataFrame({"title": title, "year": year, "genres": table["genres"]}).join(flags)
 
 
-def _users(text: str, layout: str) -> pd.DataFrame:
+def _users(data: bytes, layout: str) -> pd.DataFrame:
     columns = ["age", "gender", "occupation", "zip_code"]
     if layout == "u.item":
-        return _fields(text, layout, ["user", *columns]).astype({"age": np.int64})
-    table = _fields(text, layout, ["user", "gender", "age", "occupation", "zip_code"])
+        return _fields(data, layout, ["user", *columns]).astype({"age": np.int64})
+    table = _fields(data, layout, ["user", "gender", "age", "occupation", "zip_code"])
     return table[columns].astype({"age": np.int64, "occupation": np.int64})

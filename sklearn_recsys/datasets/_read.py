@@ -1,6 +1,7 @@
 """A user's own file of interactions."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from sklearn_recsys._warnings import warn
 from sklearn_recsys.datasets._columns import find_columns, is_known
-from sklearn_recsys.datasets._table import naming, open_table
+from sklearn_recsys.datasets._table import open_table
 from sklearn_recsys.datasets._values import as_ids, as_labels, as_ratings, as_times
 
 _ID_DTYPES = {None: None, str: str, "str": str, int: int, "int": int, np.int64: int, "int64": int}
@@ -73,44 +74,50 @@ def read_interactions(
         raise ValueError(f"id_dtype must be str, int or None; got {id_dtype!r}.")
     id_type = _ID_DTYPES[id_dtype]
     choices = {"user": user, "item": item, "rating": rating, "time": time}
-    with naming(path):
-        table = open_table(path, sep, encoding, partial(is_known, choices=choices))
+    with open_table(path, sep, encoding, partial(is_known, choices=choices)) as table:
         places = find_columns(table, choices)
         names = {role: table.names[at] or role for role, at in places.items()}
-        text = [places["user"], places["item"]] if id_type is str else []
+        ids = [places["user"], places["item"]]
+        text = list(ids) if id_type is str else []
         if "rating" in places and table.sep == ";":
             text.append(places["rating"])  # here 1.234 may be a thousand and more
-        frame = table.load(text, ids=[places["user"], places["item"]])
-        sep = table.sep
-        del table
+        frame = table.load(text, ids)
 
-        users, items = as_labels(frame[places["user"]]), as_labels(frame[places["item"]])
-        keep = (users.notna() & items.notna()).to_numpy(bool, copy=True)
-        # Files that were joined end to end repeat their header.
-        repeat = _equals(users, names["user"]) & _equals(items, names["item"])
+        with ThreadPoolExecutor(2) as pool:
+            labels = dict(
+                zip(["user", "item"], pool.map(as_labels, [frame[at] for at in ids]), strict=True)
+            )
+        keep = (labels["user"][0].notna() & labels["item"][0].notna()).to_numpy(bool, copy=True)
+        repeat = _repeated_headers(labels, names)
         keep &= ~repeat
         y = None
         if "rating" in places:
-            ratings = as_ratings(_rows(frame[places["rating"]], keep), names["rating"], sep)
-            rated = ~np.isnan(ratings)
-            keep[keep.copy()] = rated
-            y = ratings[rated]
+            y = as_ratings(_rows(frame[places["rating"]], keep), names["rating"], table.sep)
+            if (unrated := np.isnan(y)).any():
+                keep[np.flatnonzero(keep)[unrated]] = False
+                y = y[~unrated]
         if not keep.any():
-            wanted = " and ".join(repr(names[role]) for role in places if role != "time")
+            wanted = ", ".join(repr(names[role]) for role in places if role != "time")
             raise ValueError(f"No row has a value in each of the columns {wanted}.")
 
-        X = {
-            "user": as_ids(_rows(users, keep), names["user"], id_type),
-            "item": as_ids(_rows(items, keep), names["item"], id_type),
-        }
+        X = {}
+        for role, (column, cells) in labels.items():
+            if not keep.all():  # a dropped row such as "Total" has no say in the type of the ids
+                column, cells = as_labels(column[keep])
+            X[role] = as_ids(column, cells, names[role], id_type)
         if "time" in places:
             X["time"] = as_times(_rows(frame[places["time"]], keep), names["time"])
     _report_dropped(frame[~keep & ~repeat], path, "no id" if y is None else "no id or no rating")
-    return pd.DataFrame(X), y
+    return pd.DataFrame(X, copy=False), y
 
 
-def _equals(labels: pd.Series, text: str) -> np.ndarray:
-    return np.zeros(len(labels), bool) if labels.dtype.kind == "i" else (labels == text).to_numpy()
+def _repeated_headers(
+    labels: dict[str, tuple[pd.Series, pd.Index | None]], names: dict[str, str]
+) -> np.ndarray:
+    """Files that were joined end to end have their header more than once."""
+    if all(cells is not None and names[role] in cells for role, (_, cells) in labels.items()):
+        return np.all([column.isin([names[role]]) for role, (column, _) in labels.items()], axis=0)
+    return np.zeros(len(labels["user"][0]), bool)
 
 
 def _rows(column: pd.Series, keep: np.ndarray) -> pd.Series:
@@ -120,7 +127,7 @@ def _rows(column: pd.Series, keep: np.ndarray) -> pd.Series:
 def _report_dropped(rows: pd.DataFrame, path: str | os.PathLike, reason: str) -> None:
     filled = np.zeros(len(rows), bool)
     for at in rows:
-        filled |= as_labels(rows[at]).notna().to_numpy()
+        filled |= as_labels(rows[at])[0].notna().to_numpy()
     if count := filled.sum():
         warn(
             f"{os.fspath(path)}: dropped {count:,} row{'s' if count > 1 else ''} with {reason}, "

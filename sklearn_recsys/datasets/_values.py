@@ -4,6 +4,8 @@ Each function takes a column indexed by the file's rows, and works on its distin
 """
 
 import time
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,93 +18,103 @@ _INTEGER = r"(0|-?[1-9][0-9]{0,18})([.,]0+)?"
 _YEAR_1990 = 631_152_000
 
 
-def as_labels(column: pd.Series) -> pd.Series:
-    """Integers as they are, and anything else as categories of text without outer spaces."""
+def as_labels(column: pd.Series) -> tuple[pd.Series, pd.Index | None]:
+    """Integers as they are; or else text without outer spaces, and its distinct values."""
     if column.dtype.kind == "i":
-        return column
-    if column.dtype == object:
+        return column, None
+    if not isinstance(column.dtype, pd.StringDtype):
         column = column.astype(str).where(column.notna())
-    codes, cells = pd.factorize(column)
-    text = pd.Series(cells).astype(str).str.strip()
-    merged, labels = pd.factorize(text.where(text != ""))
-    categories = pd.Categorical.from_codes(np.append(merged, -1)[codes], labels, validate=False)
-    return pd.Series(categories, index=column.index)
+    cells = pd.Index(column.unique()).dropna()
+    text = cells.astype(str).str.strip()
+    if not text.equals(cells) or "" in text:
+        column = column.str.strip()
+        column, text = column.where(column != ""), text[text != ""].unique()
+    return column, text
 
 
-def as_ids(column: pd.Series, name: str, dtype: type | None) -> np.ndarray | pd.Index:
-    """The ids in a column from `as_labels`: integers if all are plain ones, or else text."""
-    if column.dtype.kind == "i":
-        ids = column.to_numpy(np.int64)
-        return pd.Index(ids).astype(str) if dtype is str else ids
-    codes, text = column.cat.codes.to_numpy(), column.cat.categories
-    used = np.bincount(codes, minlength=len(text)) > 0
-    broken = np.asarray(text.str.contains("[\r\n]"), bool)
-    _refuse(column, broken, name, "runs over a line's end. Close its quote")
-    if dtype is not str:
-        plain = np.asarray(text.str.fullmatch(_INTEGER), bool)
-        if dtype is int or plain[used].all():
-            whole = text.where(plain, "0").str.replace("[.,].*", "", regex=True)
-            numbers = np.array([int(cell) for cell in whole], dtype=object)
-            plain = plain & (abs(numbers) < 2**63)
-            if plain[used].all():
-                return np.where(plain, numbers, 0).astype(np.int64)[codes]
+def as_ids(column: pd.Series, text: pd.Index | None, name: str, dtype: type | None) -> Any:
+    """The ids from `as_labels`, with none missing: integers if all are plain ones, or else text."""
+    if text is None:
+        ids = _writable(column.to_numpy(np.int64))
+        return pd.Index(ids).astype(str).array if dtype is str else ids
+    broken = text[text.str.contains("[\r\n]")]
+    _refuse(column, broken, name, "holds a line break. Remove it, or close an open quote")
+    plain = text.str.fullmatch(_INTEGER)
+    if dtype is int or (dtype is None and plain.all()):
+        whole = text.where(plain, "0").str.replace("[.,].*", "", regex=True)
+        numbers = np.array(list(map(int, whole.tolist())), dtype=object)
+        plain = plain & (abs(numbers) < 2**63)
+        if plain.all():
+            return _spread(column, text, numbers.astype(np.int64))
         if dtype is int:
-            _refuse(column, ~plain, name, "is not a plain integer. Leave out id_dtype")
-    return text.take(codes)
+            _refuse(column, text[~plain], name, "is not a plain integer. Leave out id_dtype")
+    accented = text[text.str.contains(r"[^\x00-\x7f]")]
+    if len(twins := accented[accented.str.normalize("NFC").duplicated()]):
+        warn(
+            f"Column {name!r} has {twins[0]!r} in two Unicode forms, which stay two ids. "
+            "To merge them, use the column's str.normalize('NFC')."
+        )
+    return pd.Index(column).astype(str).array
+
+
+def _spread(column: pd.Series, cells: pd.Index, values: np.ndarray) -> np.ndarray:
+    """The value of each row's cell. A missing cell takes the last value."""
+    codes, distinct = pd.factorize(column)
+    return values[np.append(cells.get_indexer(distinct), -1)][codes]
 
 
 def as_ratings(column: pd.Series, name: str, sep: str | None) -> np.ndarray:
     """Floats, with NaN where there is no rating."""
     if column.dtype.kind in "iufb":
-        ratings = column.to_numpy(np.float64, na_value=np.nan)
+        ratings = _writable(column.astype(np.float64).to_numpy())
         if not np.isinf(ratings).any():
             return ratings
-    column = as_labels(column)
-    text = column.cat.categories.astype(object).str.lower()
+    column, cells = as_labels(column)
+    assert cells is not None
+    text = cells.astype(object).str.lower()
     # Spaces and apostrophes only ever separate thousands.
     text = text.str.replace(r"(?<=\d)[\s'’](?=\d{3}\b)", "", regex=True).str.replace("−", "-")
     text = text.str.replace("^true$", "1", regex=True).str.replace("^false$", "0", regex=True)
-    point, thousands = _marks(text, column, name, sep)
+    point, thousands, unclear = _marks(text, sep)
+    problem = "is ambiguous: it may have thousands or decimals. Write it like 1234 or 1.2340"
+    _refuse(column, cells[unclear], name, problem)
     grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}([{thousands}]\d{{3}})+([{point}]\d*)?")
     text = text.where(~grouped, text.str.replace(thousands, ""))
-    # What is left of the other mark is a point among commas, or the reverse.
     numbers = np.asarray(pd.to_numeric(text.str.replace(",", "."), errors="coerce"), np.float64)
     bad = ~np.isfinite(numbers) & ~text.isin(_NO_RATING)
     problem = "is not a finite number. Correct it, or pass another column or False as rating="
-    _refuse(column, bad, name, problem)
-    return np.append(numbers, np.nan)[column.cat.codes.to_numpy()]
+    _refuse(column, cells[bad], name, problem)
+    return _spread(column, cells, np.append(numbers, np.nan))
 
 
-def _marks(text: pd.Index, column: pd.Series, name: str, sep: str | None) -> tuple[str, str]:
-    """The decimal mark and the thousands mark of a column: 1,234 alone does not show them."""
+def _marks(text: pd.Index, sep: str | None) -> tuple[str, str, np.ndarray]:
+    """A column's decimal mark and thousands mark, and its cells that they leave ambiguous."""
+    # 1,234 alone shows neither. 4,5 shows the first, and 1,234,567 the second.
     unclear = {mark: text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
-    for point, other in [(".", ","), (",", ".")]:
-        decimal = text.str.contains(rf"^[^{point}]*[{point}]\d+$") & ~unclear[point]
-        if decimal.any() or text.str.contains(rf"[{other}]\d{{3}}[{other}]").any():
-            if point == "." and text.str.contains(r",(?:\d\d?|\d{4,})$").any():
-                break  # both marks are decimal ones here, so 1,234 stays unclear
-            return point, other
-    problem = "is ambiguous: its comma may mark thousands or decimals. Save the numbers without it"
-    _refuse(column, unclear[","], name, problem)
-    if sep == ";" and unclear["."].any():
-        warn(
-            f"In column {name!r}, the point of {text[unclear['.']][0]} was read as a decimal "
-            "point. If it marks thousands, save the numbers without it."
-        )
-    return ".", ","
+    decimal = {
+        mark: (text.str.contains(rf"^[^{mark}]*[{mark}]\d+$") & ~unclear[mark]).any()
+        or text.str.contains(rf"[{other}]\d{{3}}[{other}]").any()
+        for mark, other in [(".", ","), (",", ".")]
+    }
+    if decimal["."] != decimal[","]:
+        point, thousands = (".", ",") if decimal["."] else (",", ".")
+        return point, thousands, np.zeros(len(text), bool)
+    # Semicolons go with the countries that write a thousand as 1.000.
+    doubt = decimal[","] or (sep == ";" and text.str.isdigit().any())
+    return ".", ",", unclear[","] | (unclear["."] & doubt)
 
 
 def as_times(column: pd.Series, name: str) -> np.ndarray:
     try:
-        times = parse_times(column, name, by_label=True)
+        times = _writable(parse_times(column, name, by_label=True))
     except ValueError as error:
         raise ValueError(f"{error} To go without times, pass time=False.") from error
     unit = epoch_unit(times) if times.dtype.kind != "M" else None
     if unit is None:
         return times
-    if times.dtype.kind == "f":
+    if times.dtype.kind == "f" and (times != np.rint(times)).any():
         return np.rint(times * (1e6 if unit == "s" else 1e3)).astype("datetime64[us]")
-    return times.astype(f"datetime64[{unit}]")
+    return times.astype(np.int64, copy=False).view(f"datetime64[{unit}]")
 
 
 def epoch_unit(numbers: np.ndarray) -> str | None:
@@ -115,10 +127,16 @@ def epoch_unit(numbers: np.ndarray) -> str | None:
     return None
 
 
-def _refuse(column: pd.Series, bad: np.ndarray, name: str, problem: str) -> None:
-    """Raise for the first row of a categorical column whose category is `bad`."""
-    if bad.any() and (rows := np.append(bad, False)[column.cat.codes.to_numpy()]).any():
-        at = rows.argmax()
+def _writable(array: np.ndarray) -> np.ndarray:
+    """pandas hands out read-only views. Nobody else holds the loaded frame, so spare the copy."""
+    with suppress(ValueError):
+        array.setflags(write=True)
+    return np.require(array, requirements="W")
+
+
+def _refuse(column: pd.Series, bad: pd.Index, name: str, problem: str) -> None:
+    if len(bad):
+        at = column.isin(bad).argmax()
         raise ValueError(
             f"Column {name!r}, row {column.index[at]}: {column.iloc[at][:80]!r} {problem}."
         )

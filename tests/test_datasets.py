@@ -1,0 +1,254 @@
+import copy
+import hashlib
+import lzma
+import pickle
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from sklearn_recsys.datasets import (
+    _generate,
+    _movielens,
+    fetch_movielens,
+    interactions_from_matrix,
+    load_movielens,
+    make_interactions,
+)
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(scope="module")
+def data():
+    return make_interactions()
+
+
+def test_generated_pairs_are_distinct_and_counted_exactly(monkeypatch):
+    monkeypatch.setattr(_generate, "_BLOCK", 50)
+    rng = np.random.default_rng(0)
+    sizes = [(1, 1, 1), (7, 9, 63), (7, 9, 62), (50, 3, 4), (2, 200, 399)]
+    for n_users, n_items in rng.integers(1, 30, (15, 2)):
+        sizes.append((n_users, n_items, rng.integers(n_users * n_items) + 1))
+    for seed, (n_users, n_items, n_rows) in enumerate(sizes):
+        data = make_interactions(n_users, n_items, n_rows, n_tastes=1 + seed, random_state=seed)
+        X = data.X
+        assert len(X) == len(data.y) == len(X.drop_duplicates(["user", "item"])) == n_rows
+        assert X["user"].isin(data.users.index).all()
+        assert X["item"].isin(data.items.index).all()
+        assert X["time"].is_monotonic_increasing
+        assert set(data.y) <= {1, 2, 3, 4, 5}
+    with pytest.raises(ValueError, match="n_interactions=7 is more than the 6"):
+        make_interactions(2, 3, 7)
+
+
+def test_the_seed_decides(data):
+    assert make_interactions().X.equals(data.X)
+    assert not make_interactions(random_state=1).X.equals(data.X)
+
+
+def test_activity_and_popularity_are_skewed(data):
+    for column in ["user", "item"]:
+        counts = data.X[column].value_counts()
+        assert counts.max() > 5 * counts.median()
+
+
+def test_genres_and_ratings_follow_tastes(data):
+    items = data.items
+    assert items["title"].is_unique
+    assert items["genres"].str.get_dummies("|")[data.genres].equals(items[data.genres])
+    favorite = items.columns.get_indexer(data.users["favorite_genre"][data.X["user"]])
+    match = items.to_numpy()[data.X["item"] - 1, favorite] == 1
+    assert match.mean() > 2 * items[data.genres].to_numpy().mean()
+    assert data.y[match].mean() > data.y[~match].mean() + 0.2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_two_factors_find_the_tastes_in_100_rows(seed):
+    data = make_interactions(20, 16, 100, n_tastes=2, random_state=seed)
+    left = np.linalg.svd(pd.crosstab(data.X["user"], data.X["item"]).to_numpy())[0][:, :2]
+    left /= np.linalg.norm(left, axis=1, keepdims=True)
+    taste = data.users["favorite_genre"].to_numpy()
+    same, cosine = taste[:, None] == taste, left @ left.T
+    assert cosine[same].mean() > cosine[~same].mean() + 0.4
+
+
+def test_items_is_the_table_also_in_copies(data):
+    for other in [data, pickle.loads(pickle.dumps(data)), copy.deepcopy(data)]:
+        assert other.items.equals(data["items"])
+
+
+FLAGS = "|0|1" + "|0" * 15 + "|1|0"
+LAYOUTS = {
+    "100k": {
+        "u.data": "1\t7\t4\t86400\n2\t9\t3.5\t86401\n",
+        "u.item": f"7|Récif: 2, Le (1999) |01-Jan-1999||url{FLAGS}\n9|NA|||{'|0' * 19}\n",
+        "u.user": "1|30|F|artist|01234\n2|40|M|other|56789\n",
+    },
+    "1m": {
+        "ratings.dat": "1::7::4::86400\n2::9::3.5::86401\n",
+        "movies.dat": "7::Récif: 2, Le (1999)::Action|War\n9::NA::(no genres listed)\n",
+        "users.dat": "1::F::30::2::01234\n2::M::40::0::56789\n",
+    },
+    "csv": {
+        "ratings.csv": "userId,movieId,rating,timestamp\r\n1,7,4.0,86400\r\n2,9,3.5,86401\r\n",
+        "movies.csv": 'movieId,title,genres\n7,"Récif: 2, Le (1999)",Action|War\n9,NA,\n',
+    },
+}
+
+
+def write(folder, layout, encoding="latin-1"):
+    folder.mkdir(parents=True)
+    for name, text in LAYOUTS[layout].items():
+        (folder / name).write_bytes(text.encode(encoding))
+    return folder
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("zipped", "encoding"), [(False, "latin-1"), (True, "utf-8")])
+def test_layouts(tmp_path, layout, zipped, encoding):
+    path = write(tmp_path / "top" / "ml", layout, encoding)
+    data = load_movielens(
+        shutil.make_archive(tmp_path / "a", "zip", path.parent) if zipped else path
+    )
+    assert data.X[["user", "item"]].to_numpy().tolist() == [[1, 7], [2, 9]]
+    assert data.X["time"][0] == pd.Timestamp("1970-01-02")
+    assert data.y.tolist() == [4, 3.5]
+    items = data.items
+    assert (items.index.name, data.users.index.name) == ("item", "user")
+    assert items["title"].to_dict() == {7: "Récif: 2, Le (1999)", 9: "NA"}
+    assert items["year"].fillna(0).tolist() == [1999, 0]
+    assert items["genres"].tolist() == ["Action|War", ""]
+    assert len(data.genres) == (19 if layout == "100k" else 2)
+    assert items[data.genres].sum(axis=1).tolist() == [2, 0]
+    if layout != "csv":
+        assert data.users.loc[1, ["age", "gender", "zip_code"]].tolist() == [30, "F", "01234"]
+
+
+def test_a_part_of_the_ratings_is_never_loaded_silently(tmp_path):
+    folder = write(tmp_path / "ml", "1m")
+    (folder / "ratings.dat").unlink()
+    (folder / "ratings-a.dat").write_text("1::7::4::86400\n")
+    with pytest.warns(UserWarning, match="1 of the 2 users"):
+        load_movielens(folder)
+    (folder / "ratings-b.dat.xz").write_bytes(lzma.compress(b"1::7::4\n2::9::3\n"))
+    assert load_movielens(folder).X.shape == (2, 2)
+    (folder / "ratings-c.dat").write_text("2::7::1\n")
+    with pytest.raises(ValueError, match=r"none of .* holds all"):
+        load_movielens(folder)
+
+
+def test_what_is_not_movielens_is_refused(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        load_movielens(tmp_path / "absent")
+    with pytest.raises(ValueError, match="not a MovieLens data set"):
+        load_movielens(tmp_path)
+    folder = write(tmp_path / "a", "1m")
+    with pytest.raises(ValueError, match="use read_interactions"):
+        load_movielens(folder / "ratings.dat")
+    (folder / "ratings.dat").write_text("1::7::4::86400\n2::9")
+    with pytest.raises(ValueError, match=r"ratings\.dat is not as"):
+        load_movielens(folder)
+    write(tmp_path / "b", "csv")
+    with pytest.raises(ValueError, match="several data sets"):
+        load_movielens(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "n_users", "n_items", "n_genres"),
+    [
+        ("ml-100k", (100_000, 3), 943, 1682, 19),
+        ("ml-1m", (1_000_209, 2), 6040, 3883, 18),
+        ("ml-latest-small", (100_836, 3), 610, 9742, 19),
+    ],
+)
+def test_real_movielens(data_dir, name, shape, n_users, n_items, n_genres):
+    data = load_movielens(data_dir / name)
+    assert (data.X.shape, len(data.users), len(data.items)) == (shape, n_users, n_items)
+    assert len(data.genres) == n_genres
+    assert data.items["title"].str.contains("Misérables").any()
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """A local zip that stands in for the download."""
+    folder = write(tmp_path / "site" / "ml-100k", "100k")
+    shutil.make_archive(folder, "zip", folder)
+    archive = folder.with_suffix(".zip")
+    monkeypatch.setattr(_movielens, "_URL", folder.parent.as_uri())
+    monkeypatch.setitem(
+        _movielens._SHA256, "100k", hashlib.sha256(archive.read_bytes()).hexdigest()
+    )
+    return archive
+
+
+def test_fetch_downloads_once(served, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCIKIT_LEARN_DATA", str(tmp_path / "home"))
+    assert len(fetch_movielens().X) == 2
+    served.unlink()
+    assert len(fetch_movielens().X) == 2
+    (tmp_path / "home" / "movielens" / "ml-100k.zip").write_bytes(b"damaged")
+    with pytest.raises(OSError, match="Delete it"):
+        fetch_movielens()
+
+
+@pytest.mark.parametrize("fault", ["offline", "cut short", "interrupted"])
+def test_a_failed_fetch_leaves_no_file(served, tmp_path, monkeypatch, fault):
+    def interrupt(source, target):
+        target.write(source.read(10))
+        raise KeyboardInterrupt
+
+    if fault == "offline":
+        served.unlink()
+        expected = pytest.raises(OSError, match=r"by hand and save it as .*home.movielens.ml-100k")
+    elif fault == "cut short":
+        served.write_bytes(served.read_bytes()[:-1])
+        expected = pytest.raises(OSError, match="SHA-256")
+    else:
+        monkeypatch.setattr(shutil, "copyfileobj", interrupt)
+        expected = pytest.raises(KeyboardInterrupt)
+    with expected:
+        fetch_movielens(data_home=tmp_path / "home")
+    assert list((tmp_path / "home" / "movielens").iterdir()) == []
+
+
+DENSE = np.array([[np.nan, 0], [3, np.nan]])
+STORED = sparse.coo_array(([1, 0, 2], ([1, 0, 1], [0, 1, 0])))
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        DENSE,
+        [[None, 0], [3, None]],
+        np.ma.array([[9, 0], [3, 9]], mask=np.isnan(DENSE)),
+        pd.DataFrame(DENSE).astype("Int64"),
+        pd.DataFrame(DENSE).astype(pd.SparseDtype(float)),
+        STORED,
+        sparse.csc_matrix(STORED),
+    ],
+)
+def test_a_zero_in_a_matrix_is_observed(matrix):
+    X, y = interactions_from_matrix(matrix)
+    assert X.assign(y=y).to_numpy().tolist() == [[0, 1, 0], [1, 0, 3]]
+
+
+def test_a_frame_keeps_its_labels():
+    X, _ = interactions_from_matrix(pd.DataFrame(DENSE, [2**53 + 1, 5], ["007", "7"]))
+    assert X.to_dict("list") == {"user": [2**53 + 1, 5], "item": ["7", "007"]}
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        ([1, 2], "two axes"),
+        ([[1, np.inf]], "inf for user 0 and item 1"),
+        (pd.DataFrame({"name": ["a"], "x": [1]}), "set_index"),
+        (pd.DataFrame({"userId": [7], "x": [1]}), "'userId'.*set_index"),
+    ],
+)
+def test_bad_matrices(matrix, message):
+    with pytest.raises(ValueError, match=message):
+        interactions_from_matrix(matrix)
