@@ -102,7 +102,7 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
             draft._remember(pairs)
             warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
             draft._fit(pairs, self if warm else None, threads)
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -100,6 +100,9 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
     ((3,), (3,))
     """
 
+    _users: Beliefs
+    _items: Beliefs
+
     def __init__(
         self,
         *,

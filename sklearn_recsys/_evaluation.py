@@ -67,8 +67,8 @@ def evaluate(
 
     if (users < 0).sum() > len(users) / 2:
         warn(
-            f"{(users < 0).mean():.0%} of the test users were not in the training rows, so they are "
-            "scored on the fallback list. To hold out part of each user's rows instead, use "
+            f"{(users < 0).mean():.0%} of the test users were not in the training rows, so they "
+            "are scored on the fallback list. To hold out part of each user's rows instead, use "
             "cv=sklearn_recsys.model_selection.PerUserKFold()."
         )
     if exclude_seen:

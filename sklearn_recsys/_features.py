@@ -1,4 +1,4 @@
-"""Item features: from a user's side table to a matrix with one row for each of the model's items."""
+"""Item features: from a user's side table to a matrix with a row for each of the model's items."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -101,8 +101,8 @@ class FeaturesMixin:
             return features
         if sorted(given) != sorted(names) or len(set(names)) < len(names):
             raise ValueError(
-                f"item_features has {len(given)} columns, {given[:10]}, but the model was fitted on "
-                f"{len(names)}, {names[:10]}. Pass the same columns."
+                f"item_features has {len(given)} columns, {given[:10]}, but the model was fitted "
+                f"on {len(names)}, {names[:10]}. Pass the same columns."
             )
         order = pd.Index(given).get_indexer(names)
         return Features(features.ids, features.matrix[:, order], self._feature_names)
@@ -127,7 +127,7 @@ class FeaturesMixin:
             if np.shape(table)[0] != n_rows:
                 raise ValueError(
                     f"item_transformer made {np.shape(table)[0]} rows from {n_rows} items. A text "
-                    "vectorizer needs a Series or a list of texts, not a frame: pass frame['column']."
+                    "vectorizer needs a Series or a list of texts, not a frame: pass one column."
                 )
         matrix, names = _numeric(table, encoded.values)
         if transform is not None and not hasattr(table, "columns"):

@@ -46,7 +46,7 @@ class WeightedRecommender(RankingMixin, VectorRecommender):
 
     @abstractmethod
     def _solve(self, objective: Objective, rated: np.ndarray, threads: Threads) -> list[float]:
-        """Minimise the objective, over the `rated` items, in place. Returns the losses, in y's unit."""
+        """Minimise the objective, over the `rated` items, in place. Returns the loss curve."""
 
     @abstractmethod
     def _start(self, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
@@ -110,7 +110,10 @@ class WeightedRecommender(RankingMixin, VectorRecommender):
         if not isinstance(self.reg_lambda, str):
             return float(self.reg_lambda)
         penalty = auto_penalty(user_counts.sum(), len(user_counts)) * self._weighting.target_scale
-        return float(penalty / self._spread(user_counts, np.count_nonzero(self._popularity)).mean())
+        return float(penalty / self._spread(user_counts, self._n_rated()).mean())
+
+    def _n_rated(self) -> int:
+        return int(np.count_nonzero(self._popularity))
 
     def _spread(self, counts: np.ndarray, n_others: int) -> np.ndarray:
         """λ_row / λ"""
@@ -122,7 +125,7 @@ class WeightedRecommender(RankingMixin, VectorRecommender):
         rng, unit, sides = make_rng(self.random_state), self._solver_unit(), []
         rated = self._popularity > 0
         for kind, counts, kept, n_others in [
-            ("user", user_counts, slice(None), rated.sum()),
+            ("user", user_counts, np.ones(len(user_counts), bool), self._n_rated()),
             ("item", self._item_counts, rated, len(user_counts)),
         ]:
             start = self._start((len(counts), self.k), rng)
@@ -187,7 +190,7 @@ class WeightedRecommender(RankingMixin, VectorRecommender):
         return Regressions(terms.pattern, weights, terms.pulls, design, w0 * shared, penalties)
 
     def _user_regressions(self, pairs: Pairs, threads: Threads) -> Regressions:
-        terms, n_rated = self._terms(pairs, threads), np.count_nonzero(self._popularity)
+        terms, n_rated = self._terms(pairs, threads), self._n_rated()
         rated = self._popularity[terms.pattern.indices] > 0
         return self._regressions(terms, self.item_factors_, self._item_gram, n_rated, rated)
 

@@ -95,7 +95,7 @@ class Table:
         if guessed and self.names and self.n_columns > 2:
             warn(
                 f"Taking {self.names[user]!r} as the user and {self.names[item]!r} as the item, "
-                f"out of {self.n_columns} columns. Set user_col and item_col to say so or to choose."
+                f"out of {self.n_columns} columns. To choose, set user_col and item_col."
             )
         return user, item
 

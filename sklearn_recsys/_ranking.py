@@ -103,7 +103,9 @@ def top_n(
     offset_left = np.maximum.accumulate(offsets[order][::-1])[::-1]
     rounding = 2 * np.finfo(right.dtype).eps
     slack = rounding * ((right.shape[1] + 4) * query_norms * norm_left[0] + 2 * abs(offsets).max())
-    exact = (np.empty((0, 0)),) * 2 if is_sparse else (left, right)
+    exact: tuple[Matrix, Matrix] = (
+        (np.empty((0, 0)), np.empty((0, 0))) if is_sparse else (left, right)
+    )
 
     def rank(part: slice) -> None:
         active, first = np.arange(part.start, part.stop), 0

@@ -201,7 +201,7 @@ class VectorRecommender(TransformerMixin, Recommender):
                 "item_features was given to both the constructor and the first partial_fit. "
                 "Pass all of them in one place."
             )
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
 
     def explain(self, user: Any, item: Any) -> pd.DataFrame:

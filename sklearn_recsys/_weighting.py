@@ -47,7 +47,7 @@ class Weighting:
         return by_user * item_counts[pattern.indices].clip(1) ** -float(self.item_power)
 
     def sums(self, pairs: Pairs, item_counts: np.ndarray, threads: Threads) -> np.ndarray:
-        """Over observed pairs: their number, Σ raw weight, Σ raw · frequency weight, and Σ raw · t²."""
+        """Over observed pairs: their number, Σ raw, Σ raw · frequency weight, and Σ raw · t²."""
         frequency = self.frequency(pairs.pattern, item_counts)
 
         def add_up(part: slice) -> list[float]:
@@ -61,7 +61,7 @@ class Weighting:
                 total if means is None else raw @ means**2,
             ]
 
-        return np.sum([np.zeros(4), *threads.map(add_up, _parts(pairs))], axis=0)
+        return np.reshape(threads.map(add_up, _parts(pairs)), (-1, 4)).sum(axis=0)
 
     def calibrated(self, sums: np.ndarray) -> "Weighting":
         n_pairs, raw, weighted, squares = sums.tolist()

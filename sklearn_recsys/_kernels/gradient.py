@@ -1,5 +1,7 @@
 """Gradient steps over a run of pairs, in batches of any size."""
 
+from typing import Any
+
 import numpy as np
 
 from .compile import helper, kernel
@@ -15,8 +17,8 @@ State = tuple[np.ndarray, ...]
 
 
 @helper
-def _step(side: State, row: int, gradient: float, n_pairs: int, scale: float, width: Width) -> None:
-    """Step along the pairs' `gradient` plus their share of the row's penalty and unobserved pairs."""
+def _step(side: State, row: int, gradient: Any, n_pairs: int, scale: float, width: Width) -> None:
+    """Step along the pairs' `gradient` plus their share of the rest of the row's loss."""
     factors, steps, _, _, row_penalties, shares, lane_penalties, gram = side
     x = load(factors, row, width)
     shrink = (load(lane_penalties, 0, width) + row_penalties[row]) * x
@@ -27,7 +29,7 @@ def _step(side: State, row: int, gradient: float, n_pairs: int, scale: float, wi
 
 
 @helper
-def _hold(side: State, row: int, gradient: float, width: Width) -> None:
+def _hold(side: State, row: int, gradient: Any, width: Width) -> None:
     sums, counts = side[2], side[3]
     store(sums, row, load(sums, row, width) + gradient)
     counts[row] += 1

@@ -10,13 +10,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 MAX_K = 2000
 Width = tuple[int, ...]
+
+# numba's own annotations count the typing context among the arguments of a call.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FAST = ("contract", "reassoc")

@@ -31,7 +31,7 @@ def alternate(
     constant = objective.constant + by_user.loss_at_zero()
 
     def half_step(terms: Terms, own: Side, other: Side, relaxation: float) -> tuple[float, float]:
-        """Improve `own`. Returns the loss less other's penalty and the constant, and own's penalty."""
+        """Improve `own`. Returns J less other's penalty and the constant, and own's penalty."""
         if exact:
             return _exact_step(terms, own, other, objective.k, objective.w0, threads)
         turn, lanes = eigenbasis(

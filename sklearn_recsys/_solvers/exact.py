@@ -28,7 +28,7 @@ class Regressions:
         indptr, indices = self.pattern.indptr, self.pattern.indices
         out = np.full((self.pattern.n_rows, self.design.shape[1]), self.extra, np.float64)
         penalties = np.full(len(out), self.row_penalties, np.float64)
-        weights, pulls = (np.require(a, np.float64, "CW") for a in (self.weights, self.pulls))
+        weights, pulls = (np.require(a, np.float64, ["C", "W"]) for a in (self.weights, self.pulls))
         design = np.ascontiguousarray(self.design)
 
         def run(rows: slice) -> bool:
@@ -45,6 +45,6 @@ class Regressions:
         return out
 
     def shares(self, vector: np.ndarray, threads: Threads) -> np.ndarray:
-        """For a single row, each entry's part of x·vector. The system is symmetric, so one solve."""
+        """For a single row, each entry's part of x·vector. By symmetry it takes one solve."""
         adjoint = replace(self, pulls=np.zeros(len(self.pulls)), extra=vector).solve(threads)[0]
         return self.pulls * (self.design[self.pattern.indices] @ adjoint)

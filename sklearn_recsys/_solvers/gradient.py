@@ -74,14 +74,14 @@ def _constant(descent: "_Descent", progress: Progress) -> None:
         loss = descent.loss()
         if not loss <= ceiling:
             raise ValueError(
-                f"The loss diverged in epoch {len(progress.losses) + 1} with learning_rate={rate:g}. "
-                "Lower it, or use learning_rate='auto'."
+                f"The loss diverged in epoch {len(progress.losses) + 1} with "
+                f"learning_rate={rate:g}. Lower it, or use learning_rate='auto'."
             )
         progress.record(loss, _PATIENCE)
 
 
 def _adaptive(descent: "_Descent", progress: Progress) -> None:
-    """Divide each coordinate's step by its curvature. Undo an epoch that fails, and halve the rate."""
+    """Divide each step by its curvature. Undo an epoch that fails, and halve the rate."""
     rate, loss = 0.5, descent.loss()
     while progress.running:
         descent.align()

@@ -42,7 +42,10 @@ class Terms:
 
 @dataclass
 class Side:
-    """The users or the items. Row r pays ½ x·(lane_penalties x) + ½ row_penalties[r] ‖x − prior‖²."""
+    """The users or the items.
+
+    Row r pays ½ x·(lane_penalties x) + ½ row_penalties[r] ‖x − prior‖².
+    """
 
     # In the padded layout of the vector kernels. Solvers update it in place.
     factors: np.ndarray

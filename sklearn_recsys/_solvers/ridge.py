@@ -87,7 +87,7 @@ def _wide_sparse(
 
 
 def _ridge(X: Any, weights: np.ndarray, y: np.ndarray, penalty: float) -> tuple[np.ndarray, float]:
-    """One regression, in the items × items or the features × features form, whichever is smaller."""
+    """One regression, in the smaller of the items × items and features × features forms."""
     shares, roots = weights / weights.sum(), np.sqrt(weights)
     x_mean, y_mean = shares @ X, shares @ y
     # Sparse features stay sparse: their products are centred in their place.
