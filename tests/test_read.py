@@ -288,6 +288,8 @@ def test_a_line_past_the_limit_stops_the_reading(read):
     contents = gzip.compress(CLEAN.encode() + b"x" * (_files.MAX_LINE_BYTES + 2**21), 1)[:-20]
     with pytest.raises(ValueError, match="limit of 16 MiB"):
         read(contents)
+    with pytest.raises(ValueError, match="limit of 16 MiB"):
+        read(CLEAN + "x" * (_files.MAX_LINE_BYTES + 1) + "\n")
 
 
 def test_a_missing_extra_is_named(read, monkeypatch):

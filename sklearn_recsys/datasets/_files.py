@@ -54,8 +54,6 @@ def unpack(file: IO[bytes]) -> IO[bytes]:
             if re.match(magic, read_at(file, 0, 8)):
                 file.seek(0)
                 return _in_memory(module.open(file))
-        for _ in _limit_lines(file):
-            pass
         return file
     except (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"The file is damaged or cut short ({error}).") from error
@@ -103,6 +101,7 @@ def _limit_lines(file: IO[bytes]) -> Iterator[bytes]:
 
 def to_utf8(file: IO[bytes], encoding: str | None = None) -> IO[bytes]:
     """The file's text as UTF-8 without a byte-order mark."""
+    simple = {block.isascii() and b"\0" not in block for block in _limit_lines(file)} <= {True}
     if encoding is not None:
         try:
             file = io.BytesIO(read_at(file).decode(encoding).encode())
@@ -110,7 +109,7 @@ def to_utf8(file: IO[bytes], encoding: str | None = None) -> IO[bytes]:
             raise ValueError(
                 f"encoding={encoding!r} does not fit ({error}). Pass another, or leave it out."
             ) from error
-    elif not all(block.isascii() for block in blocks(file)):
+    elif not simple:
         # Ids and punctuation look like noise to charset_normalizer, hence no threshold on noise.
         matches = from_bytes(
             read_at(file), cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
@@ -121,7 +120,7 @@ def to_utf8(file: IO[bytes], encoding: str | None = None) -> IO[bytes]:
             raise ValueError(_NOT_TEXT)
         if match.encoding != "utf_8":
             file = io.BytesIO(str(match).encode())
-    if any(b"\0" in block for block in blocks(file)):
+    if not simple and any(b"\0" in block for block in blocks(file)):
         raise ValueError(_NOT_TEXT)
     if read_at(file, 0, 3) == codecs.BOM_UTF8:
         file = io.BytesIO(file.read())

@@ -44,14 +44,15 @@ def find_layout(text: str, sep: str | None, known: Known) -> Layout:
     """`known` tells whether a cell is the name of a column that the caller looks for."""
     if sep is not None:
         return _split(text, {r"\t": "\t", r"\s+": " "}.get(sep, sep), known)
-    *layouts, spaces = (_split(text, sep, known) for sep in _SEPARATORS)
+    present = [sep for sep in _SEPARATORS if sep in (",", " ") or sep in text[:HEAD_CHARS]]
+    *layouts, spaces = (_split(text, sep, known) for sep in present)
     plausible = [layout for layout in layouts if _merit(layout) >= (False, 0.5, 2)]
     # Spaces also occur inside cells, so they come last, except beside decimal commas.
     if spaces.width > 2 and not re.search(r"(?<!\d),|,(?!\d+(\s|$))", text[:1000]):
         plausible = [layout for layout in plausible if layout.sep != ","]
     if not plausible and _merit(spaces) >= (False, 0.6, 2):
         return spaces
-    return max(plausible, key=_merit, default=layouts[_SEPARATORS.index(",")])
+    return max(plausible, key=_merit, default=layouts[present.index(",")])
 
 
 def _merit(layout: Layout) -> tuple[bool, float, int]:
