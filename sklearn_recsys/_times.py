@@ -84,8 +84,10 @@ def _parse_spellings(original: pd.Series, name: str) -> np.ndarray:
         text[year_last] = _year_first(parts[year_last], original[year_last], name).to_numpy()
     text = text.where(text.str.contains(_COMPLETE, case=False), "")
     times = _parse(text, "ISO8601")
-    rest = np.isnat(times)
-    times[rest] = _parse(text[rest], "mixed")
+    # The lenient parser is slow, so the usual twelve-hour clocks are tried before it.
+    for spelling in ["%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "mixed"]:
+        rest = np.isnat(times)
+        times[rest] = _parse(text[rest], spelling)
     remedy = "Write times as 2024-03-31 or 2024-03-31 18:30:00, or as numbers."
     _refuse(original, np.isnat(times), name, "is not a date", remedy)
     return times

@@ -217,6 +217,10 @@ def test_without_a_header_a_time_is_not_taken_for_a_rating(read):
     assert read("2024-03-13,1,2,5\n") == [[1, 2, day, 5]]
 
 
+def test_ids_that_look_like_names_of_columns_are_data(read):
+    assert read("a,b,1\nreader,book,2\n") == [["a", "b", 1], ["reader", "book", 2]]
+
+
 def test_arguments_override(read):
     text = "Report\nwer,was,user,Note,date\na,b,c,4,x\n"
     assert read(text, user="WER", item=1, rating="Note", time=False) == [["a", "b", 4]]

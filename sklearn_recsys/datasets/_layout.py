@@ -92,10 +92,13 @@ def _split(text: str, sep: str, known: Known) -> Layout:
     widths = [len(row) for row in rows if any(row)]
     width = _commonest(widths)
     # A title such as "Ratings by user and item" has known names too, but not the table's width.
+    # A row of data may have them as ids, but then usually has a number as well.
     named = (
         at
         for at, row in enumerate(rows[:_TITLE_ROWS])
-        if sum(map(known, row)) >= 2 and (sep != " " or len(row) == width)
+        if sum(map(known, row)) >= 2
+        and (sep != " " or len(row) == width)
+        and not any(map(NUMBER.fullmatch, row))
     )
     share = widths.count(width) / max(len(widths), 1)
     return Layout(sep, quoting, rows, ends, width, share, next(named, None))
