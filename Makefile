@@ -8,8 +8,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/sklearn-recsys demo $(if $(DATA),"$(DATA)")
 
+# Without the variable, scikit-learn skips one of its estimator checks.
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -n 2
+	SCIPY_ARRAY_API=1 $(BIN)/pytest -n 2
 
 lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ from ._collaborative import CollaborativeFilter
 from ._content import ContentBasedRegressor
 from ._popular import MostPopular
 from ._skwic import FuzzySKWIC
+from ._storage import load, save
 from ._unwrap import recommend
 from ._wals import WALS
 from ._weighted import WeightedMF
@@ -17,6 +18,8 @@ __all__ = [
     "FuzzySKWIC",
     "MostPopular",
     "WeightedMF",
+    "load",
     "recommend",
+    "save",
 ]
 __version__ = "0.1.0"

@@ -174,7 +174,7 @@ class CollaborativeFilter(NormalizedRecommender):
         k, unit, biased, sides = self.k, self._solver_unit(), self.normalization == "bias", []
         for kind, own, partner in [("user", k, k + 1), ("item", k + 1, k)]:
             factors = zero_rows(len(getattr(self, f"{kind}_ids_")), k + 2 * biased)
-            factors[:, :k] = 0.1 * rng.standard_normal((len(factors), k), np.float32)
+            factors[:, :k] = gradient.random_start((len(factors), k), rng)
             learned = dict.fromkeys(range(k), self.reg_lambda_ / unit)
             if biased:
                 factors[:, partner], learned[own] = 1, BIAS_PENALTY

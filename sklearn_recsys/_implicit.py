@@ -21,9 +21,15 @@ from ._warnings import warn
 from ._weighting import CONFIDENCES, Weighting
 
 
-def auto_penalty(n_pairs: float, n_users: int) -> float:
-    """`reg_lambda="auto"`, for targets of size 1."""
-    return 0.9 * float(np.sqrt(n_pairs / n_users))
+def auto_penalty(user_counts: np.ndarray, item_counts: np.ndarray) -> float:
+    """`reg_lambda="auto"`, for targets of size 1.
+
+    When users have few pairs and some items stand out, most factors would only fit noise, so
+    the penalty has a floor. A factor survives if its singular value is above the penalty, and
+    the largest is at least the root of any count, so neither term can remove them all.
+    """
+    floor = min(6.0, 0.8 * np.sqrt(item_counts.max() - item_counts.mean()))
+    return float(max(0.9 * np.sqrt(user_counts.mean()), floor))
 
 
 class WeightedRecommender(RankingMixin, VectorRecommender):
@@ -109,7 +115,10 @@ class WeightedRecommender(RankingMixin, VectorRecommender):
     def _choose_penalty(self, user_counts: np.ndarray) -> float:
         if not isinstance(self.reg_lambda, str):
             return float(self.reg_lambda)
-        penalty = auto_penalty(user_counts.sum(), len(user_counts)) * self._weighting.target_scale
+        penalty = (
+            auto_penalty(user_counts, self._item_counts[self._popularity > 0])
+            * self._weighting.target_scale
+        )
         return float(penalty / self._spread(user_counts, self._n_rated()).mean())
 
     def _n_rated(self) -> int:
@@ -147,7 +156,11 @@ class WeightedRecommender(RankingMixin, VectorRecommender):
         """Store a solver's result, in the user's unit."""
         unit = self._solver_unit()
         self._keep(losses)
-        if losses[-1] >= at_zero * unit**2 * (1 - 1e-5):
+        useless = losses[-1] >= at_zero * unit**2 * (1 - 1e-5)
+        if (
+            useless
+            and np.abs(users.factors).max() ** 2 * unit < 0.05 * self._weighting.target_scale
+        ):
             warn(
                 f"The factors are all but zero: reg_lambda={self.reg_lambda_:g} is too strong for "
                 "this little data. Lower it, or use reg_lambda='auto'."

@@ -23,7 +23,7 @@ def check_number(
     if isinstance(value, str | None) and value in also:
         return
     if isinstance(value, Integral if integer else Real) and not isinstance(value, bool):
-        number = float(value)  # type: ignore[arg-type]
+        number = float(value)
         above = number > minimum if strict else number >= minimum
         if math.isfinite(number) and above and number <= maximum:
             return

@@ -37,7 +37,9 @@ class Progress:
 
     def record(self, loss: float, patience: int = 1) -> None:
         loss = float(loss) * self.unit
-        calm = bool(self.losses) and abs(self.losses[-1] - loss) <= self.tol * abs(loss)
+        # A loss on its way to 0 falls by the same share for ever, so its size has a floor.
+        size = max(abs(loss), self.tol * abs(self.losses[0])) if self.losses else 0.0
+        calm = bool(self.losses) and abs(self.losses[-1] - loss) <= self.tol * size
         self._calm = self._calm + 1 if calm else 0
         self.converged = self.tol > 0 and self._calm >= patience
         self.losses.append(loss)

@@ -33,7 +33,7 @@ class WALS(FeaturesMixin, WeightedRecommender):
     k : int, default=64
         The length of the vectors, at most 2,000.
     reg_lambda : float or "auto", default="auto"
-        λ. "auto" grows with the square root of the pairs that a user has.
+        λ. "auto" is about the square root of the pairs that a user has, and more on sparse data.
     w0 : float, default=0.2
         The weight of an unobserved pair. Under a `confidence`, observed pairs average 1.
     reg_scaling : float, default=0.0

@@ -9,7 +9,7 @@ from ._implicit import WeightedRecommender
 from ._input import Column
 from ._kernels.vector import padded
 from ._params import check_choice, make_rng
-from ._solvers.gradient import AUTO_MAX_ITER, METHODS, Schedule, descend
+from ._solvers.gradient import AUTO_MAX_ITER, METHODS, Schedule, descend, random_start
 from ._solvers.objective import Objective
 from ._solvers.svd import solve_by_svd
 from ._threads import Threads
@@ -151,7 +151,7 @@ class WeightedMF(WeightedRecommender):
         return 0.0 if plain else super()._choose_penalty(user_counts)
 
     def _start(self, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-        return 0.1 * rng.standard_normal(shape, np.float32)
+        return random_start(shape, rng)
 
     def _solve(self, objective: Objective, rated: np.ndarray, threads: Threads) -> list[float]:
         schedule, rng = self._schedule(), make_rng(self.random_state)

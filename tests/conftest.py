@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from sklearn_recsys.datasets import load_movielens, make_interactions
+
 
 @pytest.fixture(scope="session")
 def data_dir():
@@ -10,3 +12,14 @@ def data_dir():
     if "SKLEARN_RECSYS_DATA" not in os.environ:
         pytest.skip("SKLEARN_RECSYS_DATA is not set")
     return Path(os.environ["SKLEARN_RECSYS_DATA"])
+
+
+@pytest.fixture(scope="session")
+def small():
+    """A generated log of 2,400 ratings. Do not change it in place."""
+    return make_interactions(120, 80, 2400, n_tastes=4, random_state=0)
+
+
+@pytest.fixture(scope="session")
+def ml100k(data_dir):
+    return load_movielens(data_dir / "ml-100k")

@@ -60,7 +60,7 @@ def add_product(left: np.ndarray, right: np.ndarray, rows: int, out: np.ndarray)
 def solve(matrix: np.ndarray, vector: np.ndarray) -> bool:
     """Overwrite `vector` with matrix⁻¹ vector, for a positive semi-definite `matrix`.
 
-    A ridge far below any real penalty picks the shortest solution of a singular system.
+    A ridge far below any real penalty gives a singular system a finite solution.
     """
     d = len(vector)
     trace = 0.0

@@ -44,6 +44,14 @@ class Schedule:
         return self.method in METHODS and not isinstance(self.learning_rate, str)
 
 
+def random_start(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    start = 0.1 * rng.standard_normal(shape, np.float32)
+    # Ratings that are not centred need a lane with one sign throughout. From mixed signs,
+    # descent can settle with two camps of opposite sign.
+    start[:, 0] = np.abs(start[:, 0]) + 0.1
+    return start
+
+
 def descend(
     objective: Objective,
     schedule: Schedule,

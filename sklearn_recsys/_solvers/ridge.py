@@ -26,7 +26,8 @@ def ridge_by_row(
 ) -> tuple[Any, np.ndarray]:
     """Return the coefficients, which are sparse if the features are, and the intercepts."""
     is_sparse, n_features = sparse.issparse(features), features.shape[1]
-    if n_features > _NARROW:
+    # Only the general path picks the shortest of many solutions when there is no penalty.
+    if n_features > _NARROW or not penalty:
         solve = _wide_sparse if is_sparse else _wide_dense
         return solve(pattern, weights, targets, features, penalty)
     used = np.flatnonzero(pattern.column_counts())
