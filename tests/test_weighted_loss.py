@@ -103,6 +103,15 @@ def test_cg_descends_to_the_oracles_fixed_point(settings):
     assert_allclose(score_matrix(model), U @ V.T, atol=2e-4)
 
 
+def test_large_factors_are_read_as_int16_at_little_cost(monkeypatch):
+    data = random_log(2)
+    plain = WALS(k=5, tol=0, random_state=0).fit(*data)
+    monkeypatch.setattr("sklearn_recsys._solvers.als.CACHE_BYTES", 0)
+    halved = WALS(k=5, tol=0, random_state=0).fit(*data)
+    assert 0 < np.abs(score_matrix(halved) - score_matrix(plain)).max() < 5e-4
+    assert halved.loss_curve_[-1] == pytest.approx(plain.loss_curve_[-1], 1e-5)
+
+
 @pytest.mark.parametrize("k", [17, 100, 130])
 def test_other_vector_widths(k):
     data = random_log(2)

@@ -9,7 +9,7 @@ MAX_STEPS = 4
 # A row takes another step while more than this share of its squared residual is left. The
 # step fades in between this share and twice as much, so rounding cannot switch it on or off.
 ENOUGH = 0.1
-AHEAD = 12
+AHEAD = 16
 LONG_ROW = 256
 
 
@@ -21,6 +21,7 @@ def conjugate_gradient(
     pulls: np.ndarray,
     own: np.ndarray,
     other: np.ndarray,
+    unit: np.float32,
     priors: np.ndarray,
     row_penalties: np.ndarray,
     lanes: np.ndarray,
@@ -32,8 +33,8 @@ def conjugate_gradient(
 
         Σ_j ½ (weight_j − w0) (x·v_j)² − pull_j x·v_j  +  ½ x·(gram + penalty)x  +  ½ λ ‖x − prior‖²
 
-    where v_j are the rows of `other` that the row's pairs name. `lanes` holds four vectors: the
-    diagonals `gram` and `penalty`, the mean square of `other`, and 1 where x may move.
+    where v_j are `unit` times the rows of `other` that the row's pairs name. `lanes` holds four
+    vectors: the diagonals `gram` and `penalty`, the mean square of v, and 1 where x may move.
     Returns the sum of the new values, and the part of it that is penalty.
     """
     gram, penalty = load(lanes, 0, width), load(lanes, 1, width)
@@ -52,12 +53,12 @@ def conjugate_gradient(
         for j in range(start, stop):
             prefetch(other, indices[min(j + ahead, last)], width)
             v = load(other, indices[j], width)
-            score = dot(x, v)
+            score = unit * dot(x, v)
             a = weights[j] - w0
             residual += (pulls[j] - a * score) * v
             loss += score * (half * a * score - pulls[j])
             excess += a
-        residual -= (gram + penalty) * x + lam * (x - prior)
+        residual = unit * residual - (gram + penalty) * x - lam * (x - prior)
         loss += 0.5 * dot(x, (gram + penalty) * x) + 0.5 * lam * dot(x - prior, x - prior)
 
         # The system's diagonal, were the row's v_j typical. The floor keeps rounding noise in
@@ -70,12 +71,13 @@ def conjugate_gradient(
         left = first = dot(residual, direction)
         share = 1.0
         for _ in range(MAX_STEPS if first > 1e-24 else 0):
-            product = diagonal * direction
+            product = zeros(width)
             for j in range(start, stop):
                 if stop - start > LONG_ROW:
                     prefetch(other, indices[min(j + ahead, last)], width)
                 v = load(other, indices[j], width)
                 product += ((weights[j] - w0) * dot(direction, v)) * v
+            product = (unit * unit) * product + diagonal * direction
             curvature = dot(direction, product)
             if not curvature > 1e-6 * left:
                 break

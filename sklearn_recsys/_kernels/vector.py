@@ -36,11 +36,11 @@ def width_of(matrix: np.ndarray) -> Width:
     return (0,) * (matrix.shape[-1] // LANES)
 
 
-def zero_rows(n: int, k: int) -> np.ndarray:
-    """An n × padded(k) float32 matrix whose rows start on cache lines."""
+def zero_rows(n: int, k: int, dtype: type = np.float32) -> np.ndarray:
+    """An n × padded(k) matrix that starts on a cache line."""
     size = n * padded(k)
-    raw = np.zeros(size + LANES, np.float32)
-    start = -raw.ctypes.data % 64 // 4
+    raw = np.zeros(size + 64, dtype)
+    start = -raw.ctypes.data % 64 // raw.itemsize
     return raw[start : start + size].reshape(n, padded(k))
 
 
@@ -67,11 +67,11 @@ def _row(context: Any, builder: Any, signature: Any, args: Any, size: int) -> An
     matrix = context.make_array(signature.args[0])(context, builder, args[0])
     row = context.cast(builder, args[1], signature.args[1], types.intp)
     start = builder.gep(matrix.data, [builder.mul(row, row.type(size))])
-    return builder.bitcast(start, ir.VectorType(_FLOAT, size).as_pointer())
+    return builder.bitcast(start, ir.VectorType(context.get_data_type(signature.args[0].dtype), size).as_pointer())
 
 
-def _is_rows(matrix: Any) -> bool:
-    return matrix.dtype == types.float32 and matrix.layout == "C"
+def _is_rows(matrix: Any, *dtypes: Any) -> bool:
+    return matrix.dtype in (types.float32, *dtypes) and matrix.layout == "C"
 
 
 def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
@@ -89,13 +89,16 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, size: int) -> Any
 
 @intrinsic
 def load(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
-    """matrix[row]"""
+    """matrix[row], of float32 or int16."""
     size = LANES * len(width)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_row(context, builder, signature, args, size), align=4)
+        value = builder.load(_row(context, builder, signature, args, size), align=2)
+        if matrix.dtype == types.int16:
+            return builder.sitofp(value, ir.VectorType(_FLOAT, size))
+        return value
 
-    return (Vector(size)(matrix, row, width), generate) if _is_rows(matrix) else None
+    return (Vector(size)(matrix, row, width), generate) if _is_rows(matrix, types.int16) else None
 
 
 @intrinsic
@@ -117,7 +120,7 @@ def prefetch(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
         start = builder.bitcast(_row(context, builder, signature, args, LANES * len(width)), byte)
         kind = ir.FunctionType(ir.VoidType(), [byte, _INT, _INT, _INT])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(min(len(width), 8)):
+        for line in range(min(-(-len(width) * matrix.dtype.bitwidth // 32), 8)):
             builder.call(fetch, [builder.gep(start, [_INT(64 * line)]), _INT(0), _INT(3), _INT(1)])
 
     return types.void(matrix, row, width), generate

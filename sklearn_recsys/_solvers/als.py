@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._kernels.als import conjugate_gradient
-from .._kernels.vector import as_rows, width_of
+from .._kernels.vector import as_rows, width_of, zero_rows
 from .._progress import Progress
 from .._threads import Threads, row_spans, spans
 from .exact import Regressions
@@ -14,6 +14,8 @@ from .objective import Objective, Side, Terms
 # Going past each half-step's minimum (successive over-relaxation) about halves the iterations
 # needed. Any factor below 2 still lowers the loss.
 RELAXATION = 1.4
+# Factors beyond this size come from main memory, and fetching them is most of a half-step.
+CACHE_BYTES = 2**24
 _ROWS = 1024
 
 
@@ -38,7 +40,10 @@ def alternate(
             gram(other.factors, threads), own, other, objective.k, objective.w0
         )
         rotate(other.factors, turn, threads)
-        return cg_step(terms, own, other.factors, turn, lanes, objective.w0, relaxation, threads)
+        rows, unit = other.factors, 1.0
+        if rows.nbytes > CACHE_BYTES and len(progress.losses) < progress.max_iter - 1:
+            rows, unit = _halved(rows, threads)
+        return cg_step(terms, own, rows, turn, lanes, objective.w0, relaxation, threads, unit)
 
     while progress.running:
         if item_priors is not None and progress.losses:
@@ -90,6 +95,15 @@ def _turn(factors: np.ndarray, turn: np.ndarray) -> None:
         factors[rows] = factors[rows] @ turn
 
 
+def _halved(factors: np.ndarray, threads: Threads) -> tuple[np.ndarray, float]:
+    """The factors as int16 multiples of a unit: half the bytes, for an error of 2⁻¹⁶ of the largest."""
+    parts, rows = spans(len(factors), 2 * _ROWS), zero_rows(*factors.shape, np.int16)
+    largest = max(threads.map(lambda part: max(factors[part].max(), -factors[part].min()), parts))
+    unit = max(float(largest), 1e-12) / 32767
+    threads.map(lambda part: np.rint(factors[part] / unit, out=rows[part], casting="unsafe"), parts)
+    return rows, unit
+
+
 def cg_step(
     terms: Terms,
     own: Side,
@@ -99,8 +113,9 @@ def cg_step(
     w0: float,
     relaxation: float,
     threads: Threads,
+    unit: float = 1.0,
 ) -> tuple[float, float]:
-    """Turn `own` into the basis that `other` is already in, and improve it."""
+    """Turn `own` into the basis that `unit` · `other` is already in, and improve it."""
     indptr, indices = terms.pattern.indptr, terms.pattern.indices
 
     def run(rows: slice) -> tuple[float, float]:
@@ -113,6 +128,7 @@ def cg_step(
             terms.pulls,
             factors,
             other,
+            np.float32(unit),
             factors[:0] if own.priors is None else own.priors[rows] @ turn,
             own.row_penalties[rows],
             lanes,
