@@ -28,9 +28,13 @@ class Spread:
     def of(cls, pairs: Pairs) -> "Spread":
         weight = pairs.weights.sum()
         mean = pairs.totals.sum() / weight
+        return cls.of_sums(mean, cls.squares(pairs, mean) / weight)
+
+    @staticmethod
+    def squares(pairs: Pairs, mean: float) -> float:
+        """Σ weight · (y − mean)² over the rows."""
         gaps = pairs.means - mean
-        squares = np.einsum("i,i,i", pairs.weights, gaps, gaps) + pairs.scatter
-        return cls.of_sums(mean, squares / weight)
+        return np.einsum("i,i,i", pairs.weights, gaps, gaps) + pairs.scatter
 
     @classmethod
     def of_sums(cls, mean: float, variance: float) -> "Spread":

@@ -32,20 +32,28 @@ class Ids:
         return locate(self.distinct, known, kind)[self.codes]
 
 
-def encode(column: Any, name: str) -> Ids:
+def encode(column: Any, name: str, first_row: int = 0) -> Ids:
     """Check a pandas or NumPy column of ids and number its values. Only distinct ids are sorted."""
-    if isinstance(column, np.ndarray) and column.dtype.kind in "UT":
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "UT":
         column = column.astype(object)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu" and len(column):
+        numbers = np.asarray(column)
+        if numbers.min() >= 0 and (largest := int(numbers.max())) < len(numbers):
+            # Small integers can index a table, which is several times faster than hashing them.
+            present = np.zeros(largest + 1, bool)
+            present[numbers] = True
+            ranks = np.cumsum(present, dtype=np.int32) - 1
+            return Ids(np.flatnonzero(present).astype(numbers.dtype), ranks.take(numbers))
     try:
         codes, found = pd.factorize(column)
     except TypeError:
         raise _not_an_id(name, next(v for v in column if not isinstance(v, str | Real))) from None
     if len(codes) and codes.min() < 0:
         raise ValueError(
-            f"{name} has a missing id (NaN or None) at row {codes.argmin()}. "
+            f"{name} has a missing id (NaN or None) at row {first_row + codes.argmin()}. "
             "Drop or fill such rows."
         )
-    distinct = _typed(np.asarray(found), codes, name)
+    distinct = _typed(np.asarray(found), codes, name, first_row)
     order = np.argsort(distinct)
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order))
@@ -70,7 +78,7 @@ def _not_an_id(name: str, value: object) -> TypeError:
     )
 
 
-def _typed(distinct: np.ndarray, codes: np.ndarray, name: str) -> np.ndarray:
+def _typed(distinct: np.ndarray, codes: np.ndarray, name: str, first_row: int) -> np.ndarray:
     """Strings as objects, and numbers in a dtype that holds each exactly."""
     if distinct.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold strings or real numbers.")
@@ -94,7 +102,7 @@ def _typed(distinct: np.ndarray, codes: np.ndarray, name: str) -> np.ndarray:
     if distinct.dtype.kind in "fO":
         sizes = np.abs(distinct.astype(float))
         if np.isinf(sizes).any():
-            row = (codes == sizes.argmax()).argmax()
+            row = first_row + (codes == sizes.argmax()).argmax()
             raise ValueError(f"{name} has an infinite id (inf) at row {row}. Drop such rows.")
         if distinct.dtype.kind == "f" and (sizes >= 2 / np.finfo(distinct.dtype).eps).any():
             warn(

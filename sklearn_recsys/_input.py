@@ -26,7 +26,9 @@ _POINTER = (
 class Table:
     """A frame, an array or a list of rows, read a column at a time so that no id is converted."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, first_row: int = 0) -> None:
+        # For a part of a longer log, so that errors count rows from the start of the whole.
+        self.first_row = first_row
         if sparse.issparse(X):
             raise TypeError(f"X is a sparse matrix, and sparse input is not supported. {_POINTER}")
         self.is_list = isinstance(X, list | tuple)
@@ -175,8 +177,10 @@ def read_log(
     table: Table, columns: tuple[int, int], y: Any, sample_weight: Any, threads: Threads
 ) -> Log:
     """Check every row, then drop those of weight 0."""
-    values = None if y is None else _numbers(y, "y", table.n_rows)
-    tasks = [(table.column(position), table.label(position)) for position in columns]
+    values = None if y is None else _numbers(y, "y", table.n_rows, table.first_row)
+    tasks = [
+        (table.column(position), table.label(position), table.first_row) for position in columns
+    ]
     if table.n_rows > 50_000:
         users, items = threads.map(lambda task: encode(*task), tasks)
     else:
@@ -199,7 +203,7 @@ def read_log(
     )
 
 
-def _numbers(column: Any, name: str, n_rows: int) -> np.ndarray:
+def _numbers(column: Any, name: str, n_rows: int, first_row: int = 0) -> np.ndarray:
     label = f"{name} ({column.name!r})" if getattr(column, "name", None) else name
     values = np.asarray(column)
     if name == "y" and values.shape == (n_rows, 1):
@@ -223,7 +227,7 @@ def _numbers(column: Any, name: str, n_rows: int) -> np.ndarray:
         row = int((np.abs(numbers) <= MAX_VALUE).argmin())
         value = "NaN" if pd.isna(values[row]) else repr(values[row : row + 1].tolist()[0])
         raise ValueError(
-            f"Input {name} contains {value} at row {row}, but {label} must hold finite numbers "
-            f"(no infinity, at most {MAX_VALUE:g} in size). Drop or fill such rows."
+            f"Input {name} contains {value} at row {first_row + row}, but {label} must hold "
+            f"finite numbers (no infinity, at most {MAX_VALUE:g} in size). Drop or fill such rows."
         )
     return numbers

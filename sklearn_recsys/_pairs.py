@@ -140,9 +140,9 @@ def collect(
     """Sum a log's rows by pair, in linear time. None stands for all ones."""
     values = np.ones(len(rows)) if values is None else values
     if weights is None:
-        pattern, values = _arrange(rows, columns, values, shape, threads)
+        pattern, values = arrange(rows, columns, values, shape, threads)
     else:
-        pattern, order = _arrange(rows, columns, np.arange(len(rows)), shape, threads)
+        pattern, order = arrange(rows, columns, np.arange(len(rows)), shape, threads)
         values, weights = values[order], weights[order]
 
     first = np.ones(len(rows) + 1, bool)
@@ -167,7 +167,7 @@ def collect(
     return Pairs(pattern, sums, totals, float(np.add.reduceat(weights * values**2, starts).sum()))
 
 
-def _arrange(
+def arrange(
     rows: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,

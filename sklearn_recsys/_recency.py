@@ -16,7 +16,9 @@ _MAX_HALVINGS = 60
 
 def read_times(table: Table, time_col: str | int) -> np.ndarray:
     position = table.find(time_col, "time_col")
-    return parse_times(pd.Series(table.column(position)), table.label(position))
+    rows = pd.RangeIndex(table.first_row, table.first_row + table.n_rows)
+    times = pd.Series(table.column(position)).set_axis(rows)
+    return parse_times(times, table.label(position), by_label=True)
 
 
 def check_half_life(half_life: Any) -> float | np.timedelta64:

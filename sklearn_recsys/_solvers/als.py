@@ -1,6 +1,7 @@
 """Alternating least squares: solve the items given the users, then the users given the items."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,9 @@ RELAXATION = 1.4
 CACHE_BYTES = 2**24
 _ROWS = 1024
 
+# From the relaxation to J less the other side's penalty and the constant, and own's penalty.
+HalfStep = Callable[[float], tuple[float, float]]
+
 
 def alternate(
     objective: Objective,
@@ -33,24 +37,34 @@ def alternate(
     constant = objective.constant + by_user.loss_at_zero()
 
     def half_step(terms: Terms, own: Side, other: Side, relaxation: float) -> tuple[float, float]:
-        """Improve `own`. Returns J less other's penalty and the constant, and own's penalty."""
         if exact:
-            return _exact_step(terms, own, other, objective.k, objective.w0, threads)
+            return exact_step(terms, own, *design_of(other, objective.k), objective.w0, threads)
         turn, lanes = eigenbasis(
             gram(other.factors, threads), own, other, objective.k, objective.w0
         )
         rotate(other.factors, turn, threads)
-        rows, unit = other.factors, 1.0
-        if rows.nbytes > CACHE_BYTES and len(progress.losses) < progress.max_iter - 1:
-            rows, unit = _halved(rows, threads)
+        rows, unit = compact(other.factors, is_last(progress), threads)
         return cg_step(terms, own, rows, turn, lanes, objective.w0, relaxation, threads, unit)
 
-    while progress.running:
+    def improve_items(relaxation: float) -> tuple[float, float]:
         if item_priors is not None and progress.losses:
             items.priors = as_rows(item_priors(items.factors[:, : objective.k]))
-        _, item_penalty = half_step(by_item, items, users, relaxation_now(progress))
-        loss, _ = half_step(by_user, users, items, relaxation_now(progress))
+        return half_step(by_item, items, users, relaxation)
+
+    iterate(improve_items, partial(half_step, by_user, users, items), constant, progress)
+
+
+def iterate(
+    improve_items: HalfStep, improve_users: HalfStep, constant: float, progress: Progress
+) -> None:
+    while progress.running:
+        _, item_penalty = improve_items(relaxation_now(progress))
+        loss, _ = improve_users(relaxation_now(progress))
         progress.record(max(constant + loss + item_penalty, 0.0))
+
+
+def is_last(progress: Progress) -> bool:
+    return len(progress.losses) >= progress.max_iter - 1
 
 
 def relaxation_now(progress: Progress) -> float:
@@ -95,8 +109,13 @@ def _turn(factors: np.ndarray, turn: np.ndarray) -> None:
         factors[rows] = factors[rows] @ turn
 
 
+def compact(factors: np.ndarray, last: bool, threads: Threads) -> tuple[np.ndarray, float]:
+    """The other side's factors as `cg_step` is to read them, and their unit."""
+    return (factors, 1.0) if last or factors.nbytes <= CACHE_BYTES else _halved(factors, threads)
+
+
 def _halved(factors: np.ndarray, threads: Threads) -> tuple[np.ndarray, float]:
-    """The factors as int16 multiples of a unit: half the bytes, for an error of 2⁻¹⁶ of the largest."""
+    """The factors as int16 multiples of a unit: half the bytes, to within 2⁻¹⁶ of the largest."""
     parts, rows = spans(len(factors), 2 * _ROWS), zero_rows(*factors.shape, np.int16)
     largest = max(threads.map(lambda part: max(factors[part].max(), -factors[part].min()), parts))
     unit = max(float(largest), 1e-12) / 32767
@@ -141,16 +160,22 @@ def cg_step(
     return loss, penalty
 
 
-def _exact_step(
-    terms: Terms, own: Side, other: Side, k: int, w0: float, threads: Threads
+def design_of(other: Side, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The other side's factors as `exact_step` reads them, and their Gram matrix."""
+    design = other.factors[:, :k].astype(np.float64)
+    return design, design.T @ design
+
+
+def exact_step(
+    terms: Terms, own: Side, design: np.ndarray, other_gram: np.ndarray, w0: float, threads: Threads
 ) -> tuple[float, float]:
     """For an objective whose lanes are all interchangeable and whose penalties are by row."""
-    design = other.factors[:, :k].astype(np.float64)
+    k = design.shape[1]
     penalties = own.row_penalties.astype(np.float64)
     priors = np.zeros((1, k)) if own.priors is None else own.priors[:, :k]
     extra = penalties[:, None] * priors
     weights = terms.weights.astype(np.float64) - float(np.float32(w0))
-    shared = float(np.float32(w0)) * (design.T @ design)
+    shared = float(np.float32(w0)) * other_gram
     solved = Regressions(
         terms.pattern, weights, terms.pulls, design, shared, penalties, extra
     ).solve(threads)
