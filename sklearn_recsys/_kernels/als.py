@@ -1,5 +1,7 @@
 """One half-step of alternating least squares, by preconditioned conjugate gradients."""
 
+from typing import Any
+
 import numpy as np
 
 from .compile import kernel
@@ -72,11 +74,13 @@ def conjugate_gradient(
         share = 1.0
         for _ in range(MAX_STEPS if first > 1e-24 else 0):
             product = zeros(width)
-            for j in range(start, stop):
+            # Backward, since the rows that were read last are the ones still in the cache.
+            for back in range(stop - start):
+                at: Any = stop - back - np.uint64(1)
                 if stop - start > LONG_ROW:
-                    prefetch(other, indices[min(j + ahead, last)], width)
-                v = load(other, indices[j], width)
-                product += ((weights[j] - w0) * dot(direction, v)) * v
+                    prefetch(other, indices[max(at, ahead) - ahead], width)
+                v = load(other, indices[at], width)
+                product += ((weights[at] - w0) * dot(direction, v)) * v
             product = (unit * unit) * product + diagonal * direction
             curvature = dot(direction, product)
             if not curvature > 1e-6 * left:

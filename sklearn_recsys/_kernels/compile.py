@@ -23,8 +23,12 @@ _OPTIONS: dict[str, Any] = {
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+    """Compile a function that only kernels call, and that allocates nothing.
+
+    Counting references to its arrays would cost more than a step on one pair.
+    """
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
 
 
 def kernel(function: Function) -> Function:

@@ -57,13 +57,13 @@ def descend(
     width: Width,
 ) -> None:
     """Pair j is user ids[j, 0] and item ids[j, 1], with weight − w0 and pull in values[j, 2:]."""
-    last = len(ids) - 1
+    last, U, V = len(ids) - 1, users[0], items[0]
     for start in range(0, len(ids), batch_size):
         stop = min(start + batch_size, len(ids))
         for j in range(start, stop):
-            prefetch(users[0], ids[min(j + AHEAD, last), 0], width)
-            prefetch(items[0], ids[min(j + AHEAD, last), 1], width)
-            u, v = load(users[0], ids[j, 0], width), load(items[0], ids[j, 1], width)
+            prefetch(U, ids[min(j + AHEAD, last), 0], width)
+            prefetch(V, ids[min(j + AHEAD, last), 1], width)
+            u, v = load(U, ids[j, 0], width), load(V, ids[j, 1], width)
             error = values[j, 2] * dot(u, v) - values[j, 3]
             if batch_size == 1:
                 _step(users, ids[j, 0], error * v, 1, 1.0, width)

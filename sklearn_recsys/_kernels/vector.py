@@ -1,4 +1,4 @@
-"""A factor row as one LLVM vector of float32, so that the solvers' vectors stay in registers.
+"""A factor row as one value made of LLVM vectors, so that the solvers' vectors stay in registers.
 
 Inside a kernel, `load` gives a value that supports `+ - * /` with other vectors and with
 scalars, lane by lane. LLVM lowers the type to whatever vector unit the CPU has.
@@ -6,6 +6,7 @@ scalars, lane by lane. LLVM lowers the type to whatever vector unit the CPU has.
 
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ Width = tuple[int, ...]
 intrinsic: Callable[..., Any] = extending.intrinsic
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_FAST = ("contract", "reassoc")
+_BLOCK = ir.VectorType(_FLOAT, LANES)
+_FUSED = ("contract",)
 
 
 def padded(k: int) -> int:
@@ -39,7 +41,7 @@ def width_of(matrix: np.ndarray) -> Width:
 def zero_rows(n: int, k: int, dtype: type = np.float32) -> np.ndarray:
     """An n × padded(k) matrix that starts on a cache line."""
     size = n * padded(k)
-    raw = np.zeros(size + 64, dtype)
+    raw: np.ndarray = np.zeros(size + 64, dtype)
     start = -raw.ctypes.data % 64 // raw.itemsize
     return raw[start : start + size].reshape(n, padded(k))
 
@@ -52,22 +54,30 @@ def as_rows(matrix: np.ndarray) -> np.ndarray:
 
 
 class Vector(types.Type):
-    def __init__(self, size: int) -> None:
-        self.size = size
-        super().__init__(f"Vector{size}")
+    """Blocks of 16 lanes. One long LLVM vector would be split into scalars wherever its length
+    is not a power of two."""
+
+    def __init__(self, n_blocks: int) -> None:
+        self.n_blocks = n_blocks
+        super().__init__(f"Vector{n_blocks}")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.size))
+        super().__init__(manager, vector, ir.ArrayType(_BLOCK, vector.n_blocks))
 
 
-def _row(context: Any, builder: Any, signature: Any, args: Any, size: int) -> Any:
-    matrix = context.make_array(signature.args[0])(context, builder, args[0])
+def _addresses(context: Any, builder: Any, signature: Any, args: Any, n_blocks: int) -> list[Any]:
+    """Of the blocks of row args[1] of the matrix args[0]."""
+    kind = signature.args[0]
+    block = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+    data = builder.bitcast(
+        context.make_array(kind)(context, builder, args[0]).data, block.as_pointer()
+    )
     row = context.cast(builder, args[1], signature.args[1], types.intp)
-    start = builder.gep(matrix.data, [builder.mul(row, row.type(size))])
-    return builder.bitcast(start, ir.VectorType(context.get_data_type(signature.args[0].dtype), size).as_pointer())
+    first = builder.gep(data, [builder.mul(row, row.type(n_blocks))])
+    return [builder.gep(first, [_INT(n)]) for n in range(n_blocks)]
 
 
 def _is_rows(matrix: Any, *dtypes: Any) -> bool:
@@ -79,26 +89,28 @@ def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, size: int) -> Any:
+def _blocks(context: Any, builder: Any, value: Any, kind: Any, n_blocks: int) -> list[Any]:
+    """Of a vector, or of a scalar in every lane."""
     if isinstance(kind, Vector):
-        return value
+        return cgutils.unpack_tuple(builder, value, n_blocks)
     scalar = context.cast(builder, value, kind, types.float32)
-    single = builder.insert_element(ir.VectorType(_FLOAT, 1)(None), scalar, _INT(0))
-    return _pick(builder, single, [0] * size)
+    single = builder.insert_element(_BLOCK(None), scalar, _INT(0))
+    return [_pick(builder, single, [0] * LANES)] * n_blocks
 
 
 @intrinsic
 def load(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
     """matrix[row], of float32 or int16."""
-    size = LANES * len(width)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.load(_row(context, builder, signature, args, size), align=2)
+        addresses = _addresses(context, builder, signature, args, len(width))
+        blocks = [builder.load(address, align=2) for address in addresses]
         if matrix.dtype == types.int16:
-            return builder.sitofp(value, ir.VectorType(_FLOAT, size))
-        return value
+            blocks = [builder.sitofp(block, _BLOCK) for block in blocks]
+        return cgutils.pack_array(builder, blocks)
 
-    return (Vector(size)(matrix, row, width), generate) if _is_rows(matrix, types.int16) else None
+    signature = Vector(len(width))(matrix, row, width)
+    return (signature, generate) if _is_rows(matrix, types.int16) else None
 
 
 @intrinsic
@@ -106,7 +118,8 @@ def store(typing: Any, matrix: Any, row: Any, vector: Any) -> Any:
     """matrix[row] = vector"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _row(context, builder, signature, args, vector.size), align=4)
+        for n, address in enumerate(_addresses(context, builder, signature, args, vector.n_blocks)):
+            builder.store(builder.extract_value(args[2], n), address, align=4)
 
     return (types.void(matrix, row, vector), generate) if _is_rows(matrix) else None
 
@@ -116,37 +129,34 @@ def prefetch(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
     """Start to bring matrix[row] into the cache. The CPU follows a long row by itself."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        byte = ir.IntType(8).as_pointer()
-        start = builder.bitcast(_row(context, builder, signature, args, LANES * len(width)), byte)
-        kind = ir.FunctionType(ir.VoidType(), [byte, _INT, _INT, _INT])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(min(-(-len(width) * matrix.dtype.bitwidth // 32), 8)):
-            builder.call(fetch, [builder.gep(start, [_INT(64 * line)]), _INT(0), _INT(3), _INT(1)])
+        addresses = _addresses(context, builder, signature, args, len(width))
+        for line in addresses[:: 32 // matrix.dtype.bitwidth][:8]:
+            builder.call(
+                fetch, [builder.bitcast(line, cgutils.voidptr_t), _INT(0), _INT(3), _INT(1)]
+            )
 
     return types.void(matrix, row, width), generate
 
 
 @intrinsic
 def zeros(typing: Any, width: Any) -> Any:
-    size = LANES * len(width)
-    return Vector(size)(width), lambda *_: ir.VectorType(_FLOAT, size)(None)
+    return Vector(len(width))(width), lambda *_: ir.ArrayType(_BLOCK, len(width))(None)
 
 
 @intrinsic
 def dot(typing: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(
+            *(cgutils.unpack_tuple(builder, arg, left.n_blocks) for arg in args), strict=True
+        )
+        terms = [builder.fmul(a, b, flags=_FUSED) for a, b in pairs]
         # Long rows get several running sums, so that the multiply-adds do not queue up.
-        sums: list[Any] = [None] * min(4, -(-left.size // 64))
-        for n, start in enumerate(range(0, left.size, LANES)):
-            a, b = (_pick(builder, arg, range(start, start + LANES)) for arg in args)
-            term, slot = builder.fmul(a, b, flags=_FAST), n % len(sums)
-            sums[slot] = term if n < len(sums) else builder.fadd(sums[slot], term, flags=_FAST)
-        total = sums.pop()
-        for part in sums:
-            total = builder.fadd(total, part, flags=_FAST)
+        add, n_sums = partial(builder.fadd, flags=_FUSED), min(4, -(-len(terms) // 4))
+        total = reduce(add, [reduce(add, terms[n::n_sums]) for n in range(n_sums)])
         for half in (8, 4, 2, 1):
-            low, high = (_pick(builder, total, range(at, at + half)) for at in (0, half))
-            total = builder.fadd(low, high)
+            total = add(*(_pick(builder, total, range(at, at + half)) for at in (0, half)))
         return builder.extract_element(total, _INT(0))
 
     return types.float32(left, right), generate
@@ -161,9 +171,10 @@ def _define(operators: list[Callable[..., Any]], instruction: str) -> None:
         return result
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        size = signature.return_type.size
-        left, right = (_spread(context, builder, args[n], signature.args[n], size) for n in (0, 1))
-        return getattr(builder, instruction)(left, right, flags=("contract",))
+        n_blocks, operate = signature.return_type.n_blocks, getattr(builder, instruction)
+        sides = (_blocks(context, builder, args[n], signature.args[n], n_blocks) for n in (0, 1))
+        blocks = [operate(a, b, flags=_FUSED) for a, b in zip(*sides, strict=True)]
+        return cgutils.pack_array(builder, blocks)
 
     for function in operators:
         type_callable(function)(typer)

@@ -116,7 +116,8 @@ def compact(factors: np.ndarray, last: bool, threads: Threads) -> tuple[np.ndarr
 
 def _halved(factors: np.ndarray, threads: Threads) -> tuple[np.ndarray, float]:
     """The factors as int16 multiples of a unit: half the bytes, to within 2⁻¹⁶ of the largest."""
-    parts, rows = spans(len(factors), 2 * _ROWS), zero_rows(*factors.shape, np.int16)
+    parts = spans(len(factors), 2 * _ROWS)
+    rows = zero_rows(len(factors), factors.shape[1], np.int16)
     largest = max(threads.map(lambda part: max(factors[part].max(), -factors[part].min()), parts))
     unit = max(float(largest), 1e-12) / 32767
     threads.map(lambda part: np.rint(factors[part] / unit, out=rows[part], casting="unsafe"), parts)
