@@ -1,0 +1,106 @@
+"""Save a fitted model to one file, and load it."""
+
+import os
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .archive import read_archive, write_archive
+from .estimators import ESTIMATORS
+from .kinds import KINDS
+from .tree import Reader, Unsupported, Writer
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to one file of arrays and JSON, which later versions can load.
+
+    The file holds the parameters, the item features and the users' histories. It replaces an
+    earlier file only once it is complete. A model that could not be loaded again is refused.
+
+    Parameters
+    ----------
+    model : fitted recommender or FuzzySKWIC
+        For a search, pass its `best_estimator_`. An `item_transformer` may be made of
+        scikit-learn's estimators and `FuzzySKWIC`, but not of your own classes or functions.
+    path : str or path-like
+        Used as it is: no suffix is added.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn_recsys import MostPopular, load, save
+    >>> model = MostPopular().fit([("u1", "tea"), ("u2", "jam")])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/shop.model")
+    ...     load(f"{folder}/shop.model").recommend("u1")
+      user item  score  rank
+    0   u1  jam    1.0     1
+    """
+    _check_model(model)
+    name, writer = type(model).__name__, Writer(KINDS)
+    try:
+        tree = writer.write(model)
+    except Unsupported as error:
+        raise TypeError(
+            f"This {name} cannot be saved: {error}. A model file holds data, scikit-learn's "
+            "estimators and FuzzySKWIC, and no code. Convert or drop that value, compute the "
+            "features before fitting, or use joblib.dump."
+        ) from error
+    try:
+        # The trial shares the model's arrays, so it costs little memory.
+        Reader(KINDS, dict(enumerate(writer.arrays))).read(tree)
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"This {name} could not be loaded again, so it was not saved: {error}"
+        ) from error
+    write_archive(path, tree, writer.arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this version or an earlier one.
+
+    No code from the file is run. A file that is truncated, damaged, inconsistent, of another
+    kind or of a newer format raises ValueError.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    The fitted recommender or FuzzySKWIC.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn_recsys import WALS, load, save
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(WALS(k=1).fit([("u1", "tea"), ("u2", "tea")]), f"{folder}/shop.model")
+    ...     load(f"{folder}/shop.model")
+    WALS(k=1)
+    """
+    return read_archive(path, _build)
+
+
+def _build(tree: Any, arrays: dict) -> Any:
+    model = Reader(KINDS, arrays).read(tree)
+    _check_model(model)
+    return model
+
+
+def _check_model(model: Any) -> None:
+    name = type(model).__name__
+    if type(model) in ESTIMATORS.values():
+        check_is_fitted(model)
+    elif isinstance(model, Pipeline) or hasattr(model, "refit"):
+        raise TypeError(
+            f"save takes one estimator; got a {name}. Pass search.best_estimator_ for a search, "
+            "or pipeline[-1] for a Pipeline, whose earlier steps you must then apply yourself. "
+            "joblib.dump keeps the whole object."
+        )
+    else:
+        raise TypeError(
+            f"model must be one of {', '.join(ESTIMATORS)}, and not a subclass; got {name}. "
+            "Call save(model, path), or use joblib.dump for other objects."
+        )

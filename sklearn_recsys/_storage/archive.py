@@ -1,0 +1,106 @@
+"""The file: an uncompressed zip of one JSON header and .npy arrays."""
+
+import json
+import math
+import os
+import secrets
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.lib import format as npy
+
+FORMAT = 1
+HEADER = "sklearn-recsys.json"
+# The header is the first member, so its name marks even a truncated file as ours.
+_NAME_OFFSET = 30
+
+
+def write_archive(path: str | os.PathLike[str], tree: Any, arrays: list[np.ndarray]) -> None:
+    from .. import __version__
+
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise ValueError(f"path must name a regular file; got {os.fspath(path)!r}.")
+    header = {"format": FORMAT, "written_by": __version__, "arrays": len(arrays), "model": tree}
+    text = json.dumps(header, allow_nan=False, separators=(",", ":"))
+    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            with ZipFile(file, "w") as archive:
+                archive.writestr(ZipInfo(HEADER), text)
+                for number, array in enumerate(arrays):
+                    with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+                        npy.write_array(member, array, (1, 0), allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def read_archive(path: str | os.PathLike[str], build: Callable[[Any, dict], Any]) -> Any:
+    """Call `build` with the tree and the arrays by number."""
+    name = repr(os.fspath(path))
+    with open(path, "rb") as file:
+        start = file.read(_NAME_OFFSET + len(HEADER))
+        if start[_NAME_OFFSET:] != HEADER.encode():
+            raise ValueError(f"{name} is not a model written by sklearn_recsys.save{_hint(start)}.")
+        try:
+            with ZipFile(file) as archive:
+                check_stored(archive, os.fstat(file.fileno()).st_size)
+                header = json.loads(archive.read(HEADER))
+                if header["format"] <= FORMAT:
+                    arrays = {n: _read_array(archive, f"{n}.npy") for n in range(header["arrays"])}
+                    return build(header["model"], arrays)
+        except (ImportError, MemoryError, Warning):
+            raise
+        except Exception as error:  # Bad content can make any library below raise anything.
+            raise ValueError(
+                f"{name} is truncated or damaged; copy or save it again. "
+                f"({type(error).__name__}: {str(error)[:300]})"
+            ) from error
+    raise ValueError(
+        f"{name} has format {header['format']}, from sklearn-recsys {header.get('written_by')!r}, "
+        f"and this version reads formats up to {FORMAT}. Upgrade sklearn-recsys."
+    )
+
+
+def check_stored(archive: ZipFile, n_bytes: int) -> None:
+    """Refuse members that would be larger in memory than the archive is."""
+    members = archive.infolist()
+    if any(m.compress_type != ZIP_STORED or m.compress_size != m.file_size for m in members):
+        raise ValueError("its members are compressed")
+    if sum(member.file_size for member in members) > n_bytes:
+        raise ValueError("its members claim more bytes than it has")
+
+
+def _read_array(archive: ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        if npy.read_magic(member) != (1, 0):
+            raise ValueError(f"{name} has an unknown .npy version")
+        shape, _, dtype = npy.read_array_header_1_0(member)
+        held = archive.getinfo(name).file_size - member.tell()
+        if not dtype.itemsize or math.prod(shape) * dtype.itemsize != held:
+            raise ValueError(f"{name} claims the shape {shape}, and holds {held} bytes")
+        member.seek(0)
+        array = npy.read_array(member, allow_pickle=False)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _hint(start: bytes) -> str:
+    if not start:
+        return ": it is empty"
+    if start.startswith(b"PK") and len(start) < _NAME_OFFSET + len(HEADER):
+        return ", or it is truncated"
+    if start.startswith(b"\x80"):
+        return ". It looks like a pickle; if you trust its source, use joblib.load"
+    return ""

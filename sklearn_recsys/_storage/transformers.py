@@ -1,0 +1,82 @@
+"""scikit-learn's estimators, and the functions and types among their parameters.
+
+skops names each class or function, and decides whether it is safe to import. An estimator's
+attributes stay in our own tree: there their size is checked, a vocabulary is compact, and a
+FuzzySKWIC inside a Pipeline has its stable tag.
+"""
+
+from io import BytesIO
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.compose import make_column_selector
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from .archive import check_stored
+from .tree import Kind, Unsupported
+
+# skops itself trusts scikit-learn's estimators, and NumPy's scalar types and ufuncs.
+_ALSO_TRUSTED = [make_column_selector, np.number]
+
+
+def _load(skops: np.ndarray) -> Any:
+    # The import takes over a second, so only a model with a transformer pays for it.
+    from skops.io import loads
+
+    content = skops.tobytes()
+    with ZipFile(BytesIO(content)) as archive:
+        check_stored(archive, len(content))
+        if archive.namelist() != ["schema.json"]:
+            raise ValueError("a transformer has arrays whose size cannot be checked")
+    return loads(content, [f"{cls.__module__}.{cls.__name__}" for cls in _ALSO_TRUSTED])
+
+
+def _dump(value: Any) -> dict[str, Any]:
+    from skops.io import dumps
+
+    try:
+        content = np.frombuffer(dumps(value), np.uint8)
+        _load(content)
+    except Exception as error:  # The value is the user's own, and may raise anything.
+        raise Unsupported(value) from error
+    return {"skops": content}
+
+
+def _split_estimator(estimator: BaseEstimator) -> dict[str, Any]:
+    return {**_dump(object.__new__(type(estimator))), "attributes": dict(vars(estimator))}
+
+
+def _build_estimator(skops: np.ndarray, attributes: dict[str, Any]) -> BaseEstimator:
+    estimator = _load(skops)
+    if not isinstance(estimator, BaseEstimator):
+        raise ValueError(f"a {type(estimator).__name__} is not a scikit-learn estimator")
+    vars(estimator).update(attributes)
+    return estimator
+
+
+def _split_requests(request: MetadataRequest) -> dict[str, Any]:
+    owner = request.owner
+    return {
+        "owner": owner if isinstance(owner, str) else type(owner).__name__,
+        "methods": {
+            method: dict(held.requests)
+            for method, held in vars(request).items()
+            if getattr(held, "requests", None)
+        },
+    }
+
+
+def _build_requests(owner: str, methods: dict[str, dict]) -> MetadataRequest:
+    request = MetadataRequest(owner=owner)
+    for method, aliases in methods.items():
+        getattr(request, method).requests.update(aliases)
+    return request
+
+
+KINDS = [
+    Kind("sklearn.requests", MetadataRequest, _split_requests, _build_requests),
+    Kind("sklearn.estimator", BaseEstimator, _split_estimator, _build_estimator, holds=True),
+    Kind("skops", object, _dump, _load),
+]
