@@ -5,14 +5,14 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from sklearn_recsys import __version__
 
-from . import demo
 from ._terminal import describe, one_line_warnings, tell
 
-_COMMANDS = {"demo": demo}
+_COMMANDS = ["demo", "evaluate", "fit", "recommend", "topics"]
 # As a shell reports a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -31,7 +31,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
+    for name in _COMMANDS:
+        module = import_module(f"{__name__}.{name}")
         command = commands.add_parser(
             name, help=module.SUMMARY, description=module.SUMMARY, allow_abbrev=False
         )

@@ -24,6 +24,10 @@ _FLAGS = {
     r"ranking_scorer\(exclude_seen=False\)": "--include-seen",
     r"cv=sklearn_recsys\.model_selection\.PerUserKFold\(\)": "--split last or --split random",
     r"Lower n(_splits)?, or use PerUserKFold": "Use --split random",
+    r"n_splits=(\d+) is more than the (\d+) distinct pairs in X": (
+        r"A test needs at least \1 different pairs of user and item, and there are \2"
+    ),
+    r"(?<=pass )y=None": "--rating-col none",
     r"\bn_clusters=": "--topics ",
     r"(?<=ower )n_clusters\b": "--topics",
 }
@@ -66,9 +70,11 @@ def one_line_warnings(source: str = "", told: set[str] | None = None) -> Iterato
         yield
 
 
-def progress(label: str, total: int, unit: str) -> tqdm:
+def progress(label: str, total: int, unit: str, hidden: bool = False) -> tqdm:
     """A bar that shows only on a terminal, and is erased at the end."""
-    return tqdm(desc=label, total=total, unit=unit, leave=False, disable=None, file=sys.stderr)
+    return tqdm(
+        desc=label, total=total, unit=unit, leave=False, disable=hidden or None, file=sys.stderr
+    )
 
 
 def count(number: int, noun: str) -> str:

@@ -1,0 +1,83 @@
+"""Where a command's result goes: to standard output, or whole to a file that is not an input."""
+
+import argparse
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ._formats import write_csv, write_jsonl, write_table
+
+_WRITERS: dict[str, Any] = {"table": write_table, "csv": write_csv, "jsonl": write_jsonl}
+_SUFFIXES = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "table"}
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="PATH", help="write to this file")
+    parser.add_argument(
+        "--format",
+        choices=list(_WRITERS),
+        help="default: a table, or what the name of the output says (.csv, .jsonl, .txt)",
+    )
+
+
+def check_target(output: str, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse now what could only fail, or do harm, after the work."""
+    path = Path(output).expanduser()
+    if path.is_dir() or output.endswith(os.sep):
+        raise ValueError(f"-o {output!r} is a folder. Give the name of a file.")
+    if path.exists():
+        if not path.is_file():
+            raise ValueError(f"-o {output} is not an ordinary file. Give the name of one.")
+        for source in (Path(source).expanduser() for source in inputs if source):
+            if source.exists() and path.samefile(source):
+                raise ValueError(f"-o {output} would overwrite the input. Give another name.")
+    folder = path.resolve().parent
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise ValueError(f"-o {output}: the folder {folder} does not exist or is read-only.")
+
+
+class Output:
+    def __init__(self, args: argparse.Namespace, inputs: Iterable[str | Path | None]) -> None:
+        self._path = None if args.output in (None, "-") else Path(args.output).expanduser()
+        name = args.format or "table"
+        if self._path is not None:
+            check_target(args.output, inputs)
+            name = args.format or _SUFFIXES.get(self._path.suffix.lower())
+            if name is None:
+                raise ValueError(
+                    f"The name {args.output!r} does not say which format to write. End it in "
+                    ".csv, .jsonl or .txt, or pass --format."
+                )
+        self._write = _WRITERS[name]
+        if name == "csv" and self._path is not None:
+            self._write = partial(write_csv, exact=True)
+
+    @property
+    def on_terminal(self) -> bool:
+        return self._path is None and sys.stdout.isatty()
+
+    def write(self, frames: Iterable[pd.DataFrame]) -> None:
+        if self._path is None:
+            self._write(frames, sys.stdout)
+            return
+        target = self._path.resolve()
+        draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
+        try:
+            with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                self._write(frames, file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._path)) from None
+        finally:
+            draft.unlink(missing_ok=True)

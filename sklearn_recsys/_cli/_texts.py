@@ -1,0 +1,132 @@
+"""The input of `topics`: a column of a table, the lines of a text file, or a folder of texts."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from sklearn_recsys._warnings import warn
+from sklearn_recsys.datasets._files import to_utf8, unpack
+from sklearn_recsys.datasets._table import read_table
+
+from ._terminal import count, tell
+
+_TEXT = (
+    "(full|review|comment|message)?(text|body)s?|contents?|(document|article|review|comment"
+    "|message|description|abstract|overview|plot|synopsis|tweet)s?"
+)
+_ID = "(doc|document|text|article|review|item)?id"
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
+    )
+
+
+def read_folder(folder: Path, files: list[Path], encoding: str | None) -> pd.Series:
+    """One text a file, indexed by the file's name."""
+    texts, skipped = {}, []
+    for path in files:
+        name = path.relative_to(folder).as_posix()
+        try:
+            texts[name] = _text_of(path, encoding)
+        except ValueError as error:
+            skipped.append(error)
+    if skipped:
+        warn(f"Skipped {count(len(skipped), 'file')}, the first of them {skipped[0]}")
+    tell(f"Read {count(len(texts), 'file')}.")
+    return pd.Series(texts, dtype=object)
+
+
+def read_file(
+    path: Path, column: str | int | None, sep: str | None, encoding: str | None
+) -> pd.Series:
+    """One text a row, indexed by the id column or else by the number of the row."""
+    if ".txt" in map(str.lower, path.suffixes) and column is None and sep is None:
+        lines = re.split(r"\r\n?|\n", _text_of(path, encoding))
+        if not any(_is(_TEXT, cell) for line in lines[:50] for cell in re.split("[\t,;|]", line)):
+            texts = pd.Series(lines, range(1, len(lines) + 1), dtype=object)
+            texts = texts[texts.str.strip() != ""]
+            tell(
+                f"Read {count(len(texts), 'line')}, each as a text (for a table, pass --text-col)."
+            )
+            return texts
+
+    def known(name: str) -> bool:
+        return name == column or _is(f"{_TEXT}|{_ID}|title|label|category|date|author", name)
+
+    table = read_table(path, sep=sep, encoding=encoding, known=known)
+    if table.columns[0].startswith('{"'):
+        raise ValueError(f"{path}: remove the lines around the JSON. Write one object a line.")
+    if not any(map(known, table.columns)):
+        # Above a single column, only its name tells a title from the header.
+        top = _strings(table.iloc[:50, 0]).str.strip().tolist()
+        header = next((at for at, cell in enumerate(top) if cell == column or _is(_TEXT, cell)), -1)
+        if header >= 0 and table.iloc[header:, 1:].isna().all(axis=None):
+            table = table.iloc[header + 1 :, :1].set_axis([top[header]], axis=1)
+    names = list(table.columns)
+    # Files that were joined end to end have their header more than once.
+    table = table[~table.astype(object).eq(names).all(axis=1)]
+    at = _guess(table, path) if column is None else _chosen(names, column, path)
+    hint = " (for another, pass --text-col)" if column is None and len(names) > 1 else ""
+    tell(f"Read {count(len(table), 'row')} of the column {names[at][:80]!r}{hint}.")
+    texts = _strings(table.iloc[:, at])
+    for place, name in enumerate(names):
+        ids = table.iloc[:, place]
+        if _is(_ID, name) and ids.notna().all():
+            return texts.set_axis(
+                [i if isinstance(i, int) else str(i).strip() for i in ids.tolist()]
+            )
+    return texts
+
+
+def _text_of(path: Path, encoding: str | None) -> str:
+    try:
+        with path.open("rb") as file:
+            return to_utf8(unpack(file), encoding).read().decode()
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _is(pattern: str, name: str) -> bool:
+    return bool(re.fullmatch(pattern, _plain(name)))
+
+
+def _strings(cells: pd.Series) -> pd.Series:
+    return cells.astype(object).map(lambda cell: cell if isinstance(cell, str) else "")
+
+
+def _chosen(names: list[str], column: str | int, path: Path) -> int:
+    matches = [at for at, name in enumerate(names) if column in (at, name)] or [
+        at for at, name in enumerate(names) if _plain(name) == _plain(str(column)) != ""
+    ]
+    if len(matches) != 1:
+        raise ValueError(
+            f"{path}: --text-col must be the name or the position of one column; got {column!r}. "
+            f"The columns are {[name[:80] for name in names[:40]]}."
+        )
+    return matches[0]
+
+
+def _guess(table: pd.DataFrame, path: Path) -> int:
+    """The column with the most words, of those with a usual name if there are any."""
+    names = list(table.columns)
+    words = {
+        at: sum(len(re.findall(r"[^\W\d]{2,}", text)) for text in _strings(table.iloc[:1000, at]))
+        for at in range(len(names))
+    }
+    filled = [at for at in words if words[at]]
+    if not filled:
+        raise ValueError(f"{path}: no column holds text below the header {names[:40]}.")
+    usual = [at for at in filled if _is(_TEXT, names[at])]
+    at = max(usual or filled, key=words.__getitem__)
+    if not usual and len(names[at].split()) > 3:
+        warn(f"{path}: the first row was taken as the header. If it is a text, add a header.")
+    return at

@@ -1,0 +1,123 @@
+"""The fit command."""
+
+import argparse
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import is_regressor
+from sklearn.metrics import get_scorer
+
+from sklearn_recsys import save
+from sklearn_recsys.metrics import ranking_scorer
+
+from ._log import Log, add_log_options, read_log, split_log
+from ._models import MODELS, check_suits, make_model, model_name
+from ._output import check_target
+from ._terminal import tell
+from ._tuning import grid_for, search, settings
+
+SUMMARY = "Fit a model on the whole of a file, and save it."
+# The command sets these itself, or they take objects that cannot be typed.
+_NOT_SETTABLE = [
+    "user_col", "item_col", "time_col", "item_features", "item_ids", "item_transformer",
+    "verbose", "warm_start",
+]  # fmt: skip
+_WORDS = {"none": None, "true": True, "false": False}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="MODEL", required=True, help="the file to save")
+    parser.add_argument(
+        "--model",
+        type=model_name,
+        choices=list(MODELS),
+        default="WALS",
+        metavar="NAME",
+        help=f"one of {', '.join(MODELS)} (default: WALS)",
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        type=_setting,
+        default=[],
+        metavar="NAME=VALUE",
+        help="a parameter of the model, such as k=32 or half_life=90D; may be repeated",
+    )
+    parser.add_argument(
+        "--tune",
+        action="store_true",
+        help="first search the main parameters, as --split, --min-rating and --include-seen say",
+    )
+    add_log_options(parser)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = map(str.strip, text.partition("="))
+    if not equals:
+        raise argparse.ArgumentTypeError(f"must be like k=32; got {text!r}")
+    for number in (int, float):
+        with suppress(ValueError):
+            return name, number(value)
+    return name, _WORDS.get(value.lower(), value)
+
+
+def run(args: argparse.Namespace) -> None:
+    given = dict(args.set)
+    _check_request(args, given)
+    fades = given.get("half_life") is not None
+    log = read_log(args, needs_time=fades or (args.tune and args.split != "random"))
+    if fades and "time" not in log.X:
+        raise ValueError("half_life needs times. Name their column with --time-col.")
+    check_suits(args.model, log.kind)
+    model = make_model(args.model, log.kind).set_params(**given)
+    if args.tune:
+        model.set_params(**_tune(model, log, args))
+    shows_progress = "verbose" in model.get_params() and sys.stderr.isatty()
+    if shows_progress:
+        model.set_params(verbose=True)
+    model.fit(log.X, log.y)
+    if shows_progress:
+        model.set_params(verbose=False)
+    save(model, Path(args.output).expanduser())
+    tell(f"Saved {args.model} to {args.output}.")
+
+
+def _check_request(args: argparse.Namespace, given: dict[str, Any]) -> None:
+    """Everything that can be refused before the file is read."""
+    check_target(args.output, [args.file])
+    model = make_model(args.model, None)
+    settable = [name for name in model.get_params() if name not in _NOT_SETTABLE]
+    for name in given:
+        if name not in settable:
+            raise ValueError(f"--set {name!r}: {args.model} takes {', '.join(settable)}.")
+    model.set_params(**given)._check_params()
+    if args.tune and not grid_for(model, given):
+        raise ValueError(f"{args.model} has no parameter left to search. Leave out --tune.")
+    for_ranking = args.min_rating is not None or args.include_seen
+    if not args.tune and (args.split or for_ranking):
+        raise ValueError("--split, --min-rating and --include-seen only steer --tune. Add it.")
+    if for_ranking and is_regressor(model):
+        raise ValueError(
+            f"{args.model} is tuned on RMSE. Leave out --min-rating and --include-seen."
+        )
+
+
+def _tune(model: Any, log: Log, args: argparse.Namespace) -> dict[str, Any]:
+    if is_regressor(model):
+        metric, scorer = "RMSE", get_scorer("neg_root_mean_squared_error")
+    else:
+        metric = "NDCG@10"
+        scorer = ranking_scorer(min_rating=args.min_rating, exclude_seen=not args.include_seen)
+    grid = grid_for(model, dict(args.set))
+    found = search(model, grid, log.X, log.y, split_log(log, args.split), scorer)
+    scores = found.cv_results_["mean_test_score"]
+    if scores.min() == scores.max():
+        tell(f"All {len(scores)} settings have the same {metric}, so the defaults are kept.")
+        return {}
+    tell(
+        f"The best of {len(scores)} settings is {settings(found.best_params_)}, "
+        f"with {metric} {abs(found.best_score_):.4f}."
+    )
+    return found.best_params_
