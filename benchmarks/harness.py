@@ -9,10 +9,14 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+DOCS = Path(__file__).parents[1] / "docs"
+
 
 def data_dir():
     if "SKLEARN_RECSYS_DATA" not in os.environ:
-        raise SystemExit("Set SKLEARN_RECSYS_DATA to the folder of data sets (docs/development.md).")
+        raise SystemExit(
+            "Set SKLEARN_RECSYS_DATA to the folder of data sets (docs/development.md)."
+        )
     return Path(os.environ["SKLEARN_RECSYS_DATA"])
 
 

@@ -1,0 +1,80 @@
+"""Run the benchmarks, and write their sections of docs/benchmarks.md."""
+
+import argparse
+import importlib
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from .harness import DOCS
+
+SECTIONS = [
+    "training",
+    "quality",
+    "ratings",
+    "accuracy",
+    "latency",
+    "scaling",
+    "compilation",
+    "limits",
+    "clustering",
+    "reading",
+    "cluster",
+]
+PACKAGES = [
+    "scikit-learn",
+    "numpy",
+    "numba",
+    "pandas",
+    "implicit",
+    "irspack",
+    "scikit-surprise",
+    "dask",
+]
+PAGE = DOCS / "benchmarks.md"
+
+
+def introduction():
+    cpu = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", cpu)
+    return f"""# Benchmarks
+
+`make bench` writes this page, and `make bench ARGS=training` one section of it. It needs Linux and the
+[data sets](development.md#real-data). Peers run in the same process as we do, taking turns. Seconds
+on a shared virtual machine vary by a third and more between runs, so trust the ratios, and those to
+about a fifth.
+
+Measured on {os.cpu_count()} cores of {name[1] if name else platform.machine()}{" with AVX-512" * ("avx512f" in cpu)}, Python {platform.python_version()},
+{", ".join(f"{package} {version(package)}" for package in PACKAGES)}.
+"""
+
+
+def write(name, text):
+    _, *parts = re.split(
+        r"^## (.*)\n", PAGE.read_text("utf-8") if PAGE.exists() else "", flags=re.MULTILINE
+    )
+    texts = dict(zip(map(str.lower, parts[::2]), parts[1::2], strict=True)) | {name: text}
+    sections = [f"## {s.title()}\n\n{texts[s].strip()}\n" for s in SECTIONS if s in texts]
+    PAGE.write_text("\n".join([introduction(), *sections]), "utf-8")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument(
+        "--quick", action="store_true", help="only check that they run; write nothing"
+    )
+    arguments = parser.parse_args()
+    for name in set(arguments.sections) - set(SECTIONS):
+        parser.error(f"there is no section {name!r}")
+    for name in arguments.sections or SECTIONS:
+        text = importlib.import_module(f"benchmarks.{name}").run(arguments.quick)
+        print(f"## {name.title()}\n\n{text}\n", flush=True)
+        if not arguments.quick:
+            write(name, text)
+
+
+if __name__ == "__main__":
+    main()
