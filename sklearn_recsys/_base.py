@@ -75,10 +75,7 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
         -------
         self
         """
-        self._check_params()
-        draft = copy.copy(self)
-        for name in [name for name in vars(draft) if name.endswith("_") and name[0] != "_"]:
-            delattr(draft, name)
+        draft, previous = self._draft()
         table = Table(X)
         draft._set_layout(Layout.of(table, self.user_col, self.item_col))
         if not table.n_rows:
@@ -100,8 +97,7 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
             pairs = collect(users, items, log.values, log.weights, shape, threads)
             del log, users, items
             draft._remember(pairs)
-            warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
-            draft._fit(pairs, self if warm else None, threads)
+            draft._fit(pairs, previous, threads)
         self.__dict__ = draft.__dict__
         return self
 
@@ -193,6 +189,15 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
 
     # Shared steps.
 
+    def _draft(self) -> tuple[Self, Self | None]:
+        """A checked copy to fit, without public fitted attributes, and the model to start from."""
+        self._check_params()
+        draft = copy.copy(self)
+        for name in [name for name in vars(draft) if name.endswith("_") and name[0] != "_"]:
+            delattr(draft, name)
+        warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        return draft, self if warm else None
+
     def _set_layout(self, layout: Layout) -> None:
         self._layout = layout
         self.n_features_in_ = layout.n_columns
@@ -206,9 +211,10 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
     def _pairs(self) -> Pairs:
         if self._history is None:
             raise ValueError(
-                "This model was fitted on a cluster and does not hold its users' histories. Use "
-                "recommend_from with their rows, sklearn_recsys.distributed.recommend, or "
-                "exclude_seen=False."
+                "This call needs the users' histories, which a model fitted on a cluster does not "
+                "hold. For lists, use recommend_from with a user's rows, or "
+                "sklearn_recsys.distributed.recommend. recommend and ranking_scorer also work "
+                "with exclude_seen=False. To add rows, fit again with warm_start=True."
             )
         return self._history
 
