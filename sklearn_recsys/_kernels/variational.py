@@ -125,8 +125,9 @@ def update(
         at = d
         for a in range(d):
             for b in range(a, d):
-                second = matrix[a, b] + mean[a] * mean[b]
-                out[row, at + b - a] = second
-                error += (1 if a == b else 2) * second * data[a, b]
+                out[row, at + b - a] = matrix[a, b] + mean[a] * mean[b]
+            # A sum in a loop that also stores would be ordered by where the arrays happen to lie.
+            for b in range(d):
+                error += (matrix[a, b] + mean[a] * mean[b]) * data[a, b]
             at += d - a
     return error, log_det
