@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import secrets
-import shutil
 import sys
 from collections.abc import Iterable
 from functools import partial
@@ -11,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from sklearn_recsys._atomic import replacing
 
 from ._formats import write_csv, write_jsonl, write_table
 
@@ -67,17 +67,6 @@ class Output:
         if self._path is None:
             self._write(frames, sys.stdout)
             return
-        target = self._path.resolve()
-        draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
-        try:
-            with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
-                if target.exists():
-                    shutil.copymode(target, draft)
-                self._write(frames, file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self._path)) from None
-        finally:
-            draft.unlink(missing_ok=True)
+        text = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+        with replacing(self._path, "t", **text) as file:
+            self._write(frames, file)

@@ -3,7 +3,6 @@
 import argparse
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from sklearn.base import is_regressor
@@ -80,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
     model.fit(log.X, log.y)
     if shows_progress:
         model.set_params(verbose=False)
-    save(model, Path(args.output).expanduser())
+    save(model, args.output)
     tell(f"Saved {args.model} to {args.output}.")
 
 

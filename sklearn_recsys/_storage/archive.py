@@ -3,15 +3,14 @@
 import json
 import math
 import os
-import secrets
-import shutil
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib import format as npy
+
+from .._atomic import replacing
 
 FORMAT = 1
 HEADER = "sklearn-recsys.json"
@@ -22,35 +21,20 @@ _NAME_OFFSET = 30
 def write_archive(path: str | os.PathLike[str], tree: Any, arrays: list[np.ndarray]) -> None:
     from .. import __version__
 
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise ValueError(f"path must name a regular file; got {os.fspath(path)!r}.")
     header = {"format": FORMAT, "written_by": __version__, "arrays": len(arrays), "model": tree}
-    text = json.dumps(header, allow_nan=False, separators=(",", ":"))
-    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.part")
-    try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            with ZipFile(file, "w") as archive:
-                archive.writestr(ZipInfo(HEADER), text)
-                for number, array in enumerate(arrays):
-                    with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                        npy.write_array(member, array, (1, 0), allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+    with replacing(path, "b") as file, ZipFile(file, "w") as archive:
+        archive.writestr(
+            ZipInfo(HEADER), json.dumps(header, allow_nan=False, separators=(",", ":"))
+        )
+        for number, array in enumerate(arrays):
+            with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+                npy.write_array(member, array, (1, 0), allow_pickle=False)
 
 
 def read_archive(path: str | os.PathLike[str], build: Callable[[Any, dict], Any]) -> Any:
     """Call `build` with the tree and the arrays by number."""
     name = repr(os.fspath(path))
-    with open(path, "rb") as file:
+    with open(os.path.expanduser(path), "rb") as file:
         start = file.read(_NAME_OFFSET + len(HEADER))
         if start[_NAME_OFFSET:] != HEADER.encode():
             raise ValueError(f"{name} is not a model written by sklearn_recsys.save{_hint(start)}.")
