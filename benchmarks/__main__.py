@@ -39,14 +39,15 @@ PAGE = DOCS / "benchmarks.md"
 def introduction():
     cpu = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", cpu)
+    model = (name[1] if name else platform.machine()) + " with AVX-512" * ("avx512f" in cpu)
     return f"""# Benchmarks
 
-`make bench` writes this page, and `make bench ARGS=training` one section of it. It needs Linux and the
-[data sets](development.md#real-data). Peers run in the same process as we do, taking turns. Seconds
-on a shared virtual machine vary by a third and more between runs, so trust the ratios, and those to
-about a fifth.
+`make bench` writes this page, and `make bench ARGS=training` one section of it. It needs Linux and
+the [data sets](development.md#real-data). Peers run in the same process as we do, taking turns.
+Seconds on a shared virtual machine vary by a third and more between runs, so trust the ratios, and
+those to about a fifth.
 
-Measured on {os.cpu_count()} cores of {name[1] if name else platform.machine()}{" with AVX-512" * ("avx512f" in cpu)}, Python {platform.python_version()},
+Measured on {os.cpu_count()} cores of {model}, Python {platform.python_version()},
 {", ".join(f"{package} {version(package)}" for package in PACKAGES)}.
 """
 

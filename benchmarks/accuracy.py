@@ -70,9 +70,10 @@ def ratings(quick):
     return [
         "Mean RMSE on ML-100k's folds u1 to u5, with default parameters.",
         table(rows),
-        f"With a random 20% held out, `BayesianMF(k=32)` reaches {large:.4f} on ML-1M. On ML-100k, its "
-        f"90% intervals cover {coverage:.1%} of the ratings. Their mean standard deviation is "
-        f"{light:.3f} for users with under 25 ratings, and {heavy:.3f} for those with over 200.",
+        f"With a random 20% held out, `BayesianMF(k=32)` reaches {large:.4f} on ML-1M. On "
+        f"ML-100k, its 90% intervals cover {coverage:.1%} of the ratings. Their mean standard "
+        f"deviation is {light:.3f} for users with under 25 ratings, and {heavy:.3f} for those "
+        "with over 200.",
     ]
 
 
@@ -88,8 +89,9 @@ def solvers():
         'steps and iterations. "direct" is ALS (`WALS` for the weighted and observed losses), the '
         "exact ridge solve, or the SVD.",
         table(rows),
-        "With the iALS settings of Rendle et al. (2021) on He et al.'s split of ML-1M, `WALS` reaches "
-        f"HR@10 {hit_rate:.3f} and NDCG@10 {ndcg:.3f}, counting ties as losses. They report 0.722 and 0.445.",
+        "With the iALS settings of Rendle et al. (2021) on He et al.'s split of ML-1M, `WALS` "
+        f"reaches HR@10 {hit_rate:.3f} and NDCG@10 {ndcg:.3f}, counting ties as losses. They "
+        "report 0.722 and 0.445.",
     ]
 
 
@@ -107,9 +109,10 @@ def cold_start():
         for name in new
     ]
     return [
-        f"A tenth of ML-100k's users, left out of a `WALS` fit and then folded in, get NDCG@10 {folded:.3f}: "
-        f"{folded / refitted:.0%} of the {refitted:.3f} that a refit gives them. Below, new items are a "
-        "fifth of ML-100k's, never seen in training and ranked among themselves. Noise is 300 columns.",
+        "A tenth of ML-100k's users, left out of a `WALS` fit and then folded in, get NDCG@10 "
+        f"{folded:.3f}: {folded / refitted:.0%} of the {refitted:.3f} that a refit gives them. "
+        "Below, new items are a fifth of ML-100k's, never seen in training and ranked among "
+        "themselves. Noise is 300 columns.",
         table(rows),
     ]
 
@@ -121,8 +124,8 @@ def recency():
     )
     scores = search.fit(data.X, data.y).cv_results_["mean_test_score"]
     return [
-        "NDCG@10 on ml-latest-small under `LeaveLastOut()`, by `half_life`. There is about one test row "
-        "for each of 610 users, so a difference under 0.01 is within the noise.",
+        "NDCG@10 on ml-latest-small under `LeaveLastOut()`, by `half_life`. There is about one "
+        "test row for each of 610 users, so a difference under 0.01 is within the noise.",
         table([{str(life): f"{score:.4f}" for life, score in zip(lives, scores, strict=True)}]),
     ]
 

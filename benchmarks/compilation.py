@@ -11,10 +11,11 @@ from . import peers, training
 from .harness import in_new_process, table
 
 METHOD = """\
-Each row is a new process that fits `WALS` on ML-1M at k = 64. "Compiling" is how much longer its first
-fit takes than its later ones. numba's target is set with `NUMBA_CPU_NAME`; the generic one has SSE2
-only. BLAS and the peers keep all of this machine's instructions, so the lower rows understate us.
-The last column is the largest difference from the first row's predictions on 10,000 pairs."""
+Each row is a new process that fits `WALS` on ML-1M at k = 64. "Compiling" is how much longer its
+first fit takes than its later ones. numba's target is set with `NUMBA_CPU_NAME`; the generic one
+has SSE2 only. BLAS and the peers keep all of this machine's instructions, so the lower rows
+understate us. The last column is the largest difference from the first row's predictions on
+10,000 pairs."""
 
 
 def measure(quick):
@@ -47,7 +48,7 @@ def run(quick):
                     "Disk cache": state,
                     "Compiling (s)": f"{compiling:.1f}",
                     "Fit (s)": f"{seconds['ours']:.2f}",
-                    "Against the faster peer": f"{min(seconds['implicit'], seconds['irspack']) / seconds['ours']:.1f}×",
+                    "Against the faster peer": f"{training.speedup(seconds):.1f}×",
                     "Difference": f"{np.abs(scores - native).max():.0e}",
                 }
             )

@@ -13,8 +13,8 @@ from sklearn_recsys.datasets import make_interactions
 from .harness import table
 
 METHOD = """\
-The median of 200 calls, in milliseconds, from raw ids to the finished frame, with {items:,} items and
-k = 64 (16 for `BayesianMF`). The history for `recommend_from` is a frame of 100 items."""
+The median of 200 calls, in milliseconds, from raw ids to the finished frame, with {items:,}
+items and k = 64 (16 for `BayesianMF`). The history for `recommend_from` is a frame of 100 items."""
 
 
 def milliseconds(call, repeats):

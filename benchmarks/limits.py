@@ -77,14 +77,16 @@ def run(quick):
     product = 2 * k * len(model.user_ids_) * len(model.item_ids_) / flops
     return "\n\n".join(
         [
-            f"Profiles on one thread, on the generated set at k = {k}. One core multiplies float32 "
-            f"matrices at {flops / 1e9:.0f} GFLOP/s and streams from memory at {bandwidth / 1e9:.0f} GB/s.",
+            f"Profiles on one thread, on the generated set at k = {k}. One core multiplies "
+            f"float32 matrices at {flops / 1e9:.0f} GFLOP/s and streams from memory at "
+            f"{bandwidth / 1e9:.0f} GB/s.",
             shares(fit_total, fit_parts, "Weights, the start, and Python"),
-            "A half-step makes at least two passes over each pair, of 4k operations each. At the rate "
-            f"above that is {arithmetic:.2f} s, so the kernel runs at {arithmetic / kernel:.0%} of the "
-            f"arithmetic limit and the whole fit at {arithmetic / fit_total:.0%}. The kernel waits for "
-            "rows instead: fetching one float32 row for each pair from memory would alone take "
-            f"{traffic:.2f} s, which the caches and the int16 copies shorten.",
+            "A half-step makes at least two passes over each pair, of 4k operations each. At the "
+            f"rate above that is {arithmetic:.2f} s, so the kernel runs at "
+            f"{arithmetic / kernel:.0%} of the arithmetic limit and the whole fit at "
+            f"{arithmetic / fit_total:.0%}. The kernel waits for rows instead: fetching one "
+            f"float32 row for each pair from memory would alone take {traffic:.2f} s, which the "
+            "caches and the int16 copies shorten.",
             shares(lists_total, lists_parts, "Matrix products, and Python"),
             f"Top-10 for all users takes {lists_total:.2f} s, where the full users × items product "
             f"alone would take {product:.2f} s at the arithmetic limit.",

@@ -86,7 +86,7 @@ def ials_reproduction():
 
 
 def intervals():
-    """The coverage of 90% intervals, and the mean std for users with under 25 and over 200 ratings."""
+    """The coverage of 90% intervals, and the mean std of users with <25 and >200 ratings."""
     X, X_test, y, y_test = holdout("ml-100k")
     mean, std = BayesianMF().fit(X, y).predict(X_test, return_std=True)
     counts = X_test["user"].map(X["user"].value_counts())

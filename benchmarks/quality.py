@@ -42,8 +42,8 @@ def run(quick):
     ]
     return "\n\n".join(
         [
-            "The objective of [Training](#training) on ML-1M, with a random 20% held out. Each point "
-            "is a whole fit; the table has the last ones, at 15 iterations.",
+            "The objective of [Training](#training) on ML-1M, with a random 20% held out. Each "
+            "point is a whole fit; the table has the last ones, at 15 iterations.",
             "![NDCG@10 against seconds of training](images/quality-time.png)",
             table(rows),
         ]

@@ -12,9 +12,10 @@ from .harness import in_new_process, peak_memory, table, take_turns
 from .peers import SurpriseSVD
 
 METHOD = """\
-ML-1M with a random 20% held out, every side starting from the frame of raw ids, with its defaults.
-Surprise uses one thread, and we use two. An epoch of SGD (k = 100 and a step of 0.005 on both sides) is
-the difference between fits of six epochs and of one, divided by five; ours includes shuffling and the loss."""
+ML-1M with a random 20% held out, every side starting from the frame of raw ids, with its
+defaults. Surprise uses one thread, and we use two. An epoch of SGD (k = 100 and a step of 0.005
+on both sides) is the difference between fits of six epochs and of one, divided by five; ours
+includes shuffling and the loss."""
 
 
 def ridge_loop(X, y, features):
@@ -85,8 +86,9 @@ def run(quick):
     shape = (1000, 100) if quick else (100_000, 50_000)
     took, peak, n_coefficients = in_new_process(wide_fit, *shape)
     wide = (
-        f"The content model on {shape[0]:,} generated users, with 20 ratings each on average, over "
-        f"{shape[1]:,} sparse features (up to 30 an item) holds {n_coefficients:,} coefficients. The "
-        f"fit takes {took:.0f} s, and the whole process peaks at {peak / 1e9:.2f} GB."
+        f"The content model on {shape[0]:,} generated users, with 20 ratings each on average, "
+        f"over {shape[1]:,} sparse features (up to 30 an item) holds {n_coefficients:,} "
+        f"coefficients. The fit takes {took:.0f} s, and the whole process peaks at "
+        f"{peak / 1e9:.2f} GB."
     )
     return "\n\n".join([METHOD, table(rows), wide])

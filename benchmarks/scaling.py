@@ -14,13 +14,13 @@ from .harness import in_new_process, peak_memory, table, take_turns
 from .training import log
 
 THREADS = """\
-The fits are those of [Training](#training), at k = 64. The search is six settings by three folds, with
-its worker processes already started, as they are from the second search on."""
+The fits are those of [Training](#training), at k = 64. The search is six settings by three
+folds, with its worker processes already started, as they are from the second search on."""
 
 SIZE = """\
-The larger log is ten copies of the generated one under new user ids, interleaved. Each fit runs once,
-in a process of its own. Memory is the peak beyond what the process held before, which includes the
-input; "a pair" also leaves out the fitted factors."""
+The larger log is ten copies of the generated one under new user ids, interleaved. Each fit runs
+once, in a process of its own. Memory is the peak beyond what the process held before, which
+includes the input; "a pair" also leaves out the fitted factors."""
 
 
 def search(X, n_jobs):

@@ -8,17 +8,17 @@ from . import peers, protocols
 from .harness import table, take_turns
 
 METHOD = """\
-Every side starts from the same frame of raw integer ids, in no useful order, and minimises the same
-objective (w0 = 0.2, all values 1) for 15 iterations on two threads. `implicit` and `irspack` use their
-default conjugate-gradient solvers, with three steps. Times are medians, with compilation done
-beforehand. The loss is computed outside all three libraries. The generated set is
-`make_interactions(137_000, 20_000, 10_000_000, n_tastes=100)`."""
+Every side starts from the same frame of raw integer ids, in no useful order, and minimises the
+same objective (w0 = 0.2, all values 1) for 15 iterations on two threads. `implicit` and
+`irspack` use their default conjugate-gradient solvers, with three steps. Times are medians, with
+compilation done beforehand. The loss is computed outside all three libraries. The generated set
+is `make_interactions(137_000, 20_000, 10_000_000, n_tastes=100)`."""
 
 LISTS = """\
 Top-10 for all users, with seen items excluded, from the models above. Ours includes building the
-frame of raw ids; `implicit` returns bare positions, and is given the better of one and two BLAS threads.
-Our search is exact, and skips items whose vectors are too short to make a list, so it gains most
-where popularity is skewed."""
+frame of raw ids; `implicit` returns bare positions, and is given the better of one and two BLAS
+threads. Our search is exact, and skips items whose vectors are too short to make a list, so it
+gains most where popularity is skewed."""
 
 
 @cache
@@ -38,6 +38,10 @@ def compare(X, k, repeats):
     return take_turns({name: partial(fit, X, k, reg) for name, fit in fits.items()}, repeats)
 
 
+def speedup(seconds):
+    return min(seconds["implicit"], seconds["irspack"]) / seconds["ours"]
+
+
 def run(quick):
     cases = [("ML-1M", 64, 7), ("10M generated", 64, 3), ("10M generated", 128, 3)]
     cases += [("ML-1M", 10, 3), ("ML-1M", 50, 3), ("ML-1M", 100, 3), ("ML-1M", 512, 1)]
@@ -52,7 +56,7 @@ def run(quick):
             | {"Runs": repeats}
             | {f"{side} (s)": f"{value:.2f}" for side, value in seconds.items()}
             | {
-                "Against the faster": f"**{min(seconds['implicit'], seconds['irspack']) / seconds['ours']:.1f}×**",
+                "Against the faster": f"**{speedup(seconds):.1f}×**",
                 "Our loss against implicit's": f"{losses['ours'] / losses['implicit'] - 1:+.2%}",
                 "irspack's": f"{losses['irspack'] / losses['implicit'] - 1:+.2%}",
             }
