@@ -1,0 +1,197 @@
+"""Alternating least squares over blocks.
+
+The factors stay on the workers, each block of them beside its pairs. In a half-step every worker
+fetches the other side's blocks from its peers, joins them once, and improves its own blocks. The
+client hears only the loss, once an iteration.
+
+The solver turns the factors into a new basis at each half-step. Each block records the basis that
+it is in, so blocks still fit together if two workers' processors choose different eigenvectors.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from distributed import Future
+from sklearn.utils.extmath import row_norms
+
+from .._kernels.vector import as_rows, zero_rows
+from .._progress import Progress
+from .._solvers import als
+from .._solvers.objective import Side, Terms
+from .._threads import Threads, spans
+from .blocks import Blocks
+from .tasks import Cluster, measured
+
+
+@dataclass(frozen=True)
+class Settings:
+    k: int
+    w0: float = 0.0
+    exact: bool = False
+
+
+@measured
+@dataclass(frozen=True)
+class _State:
+    """A block of a side."""
+
+    side: Side
+    # The rotation from the basis of the start to that of `side` and `gram`.
+    basis: np.ndarray
+    gram: np.ndarray
+    # The length of the longest row.
+    longest: float
+    loss: float = 0.0
+    penalty: float = 0.0
+
+    @classmethod
+    def of(cls, side: Side, basis: np.ndarray, *sums: float) -> "_State":
+        longest = float(row_norms(side.factors).max())
+        return cls(side, basis, als.gram(side.factors, Threads(1)), longest, *sums)
+
+    def is_in(self, basis: np.ndarray) -> bool:
+        return np.array_equal(basis, self.basis)
+
+    def turn_to(self, basis: np.ndarray) -> np.ndarray:
+        return np.linalg.solve(self.basis, basis).astype(np.float32)
+
+    def gram_in(self, basis: np.ndarray) -> np.ndarray:
+        if self.is_in(basis):
+            return self.gram
+        turn = self.turn_to(basis)
+        return turn.T @ self.gram @ turn
+
+
+@measured
+@dataclass(frozen=True)
+class _Joined:
+    """The whole of the other side, as the solver reads it."""
+
+    rows: np.ndarray
+    basis: np.ndarray
+    # The Gram matrix for the exact solver, and the kernel's `lanes` for the other.
+    shared: np.ndarray
+    unit: float = 1.0
+
+
+def _join(states: list[_State], own: Side, settings: Settings, halved: bool) -> _Joined:
+    """Put the blocks together in the basis for improving `own`, as int16 if `halved`."""
+    first, ends = states[0], np.cumsum([len(state.side.factors) for state in states])
+    rows = zero_rows(ends[-1], len(first.basis), np.int16 if halved else np.float32)
+    other = replace(first.side, factors=rows)
+    with Threads(1):
+        if settings.exact:
+            np.concatenate([state.side.factors for state in states], out=rows)
+            design, gram = als.design_of(other, settings.k)
+            return _Joined(design, first.basis, gram)
+        gram = np.sum([state.gram_in(first.basis) for state in states], axis=0)
+        turn, lanes = als.eigenbasis(gram, own, other, settings.k, settings.w0)
+        basis = first.basis @ turn
+        # No rotation takes an entry beyond its row's length, so one pass can turn and round.
+        unit = max(1e-12, *(state.longest for state in states)) / 32760 if halved else 1.0
+        buffer = np.empty((1024, len(basis)), np.float32)
+        for state, block in zip(states, np.split(rows, ends[:-1]), strict=True):
+            scaled = (turn if state.is_in(first.basis) else state.turn_to(basis)) / np.float32(unit)
+            for part in spans(len(block), len(buffer)):
+                turned = np.matmul(state.side.factors[part], scaled, out=buffer[: len(block[part])])
+                block[part] = np.rint(turned, out=turned) if halved else turned
+    return _Joined(rows, basis, lanes, unit)
+
+
+def _improve(
+    state: _State, terms: Terms, other: _Joined, settings: Settings, relaxation: float
+) -> _State:
+    # The solvers write in place, and a task must leave its input as it is.
+    factors, penalties = as_rows(state.side.factors), state.side.row_penalties.copy()
+    own, w0 = replace(state.side, factors=factors, row_penalties=penalties), settings.w0
+    with Threads(1) as threads:
+        if settings.exact:
+            sums = als.exact_step(terms, own, other.rows, other.shared, w0, threads)
+        else:
+            turn = state.turn_to(other.basis)
+            sums = als.cg_step(
+                terms, own, other.rows, turn, other.shared, w0, relaxation, threads, other.unit
+            )
+        return _State.of(own, other.basis, *sums)
+
+
+def _loss(users: list[_State], items: list[_State]) -> float:
+    return sum(state.loss for state in users) + sum(state.penalty for state in items)
+
+
+class _Half:
+    """The users or the items: their terms and factors on the workers. Only `collect` waits."""
+
+    def __init__(self, cluster: Cluster, terms: Blocks, start: Side, settings: Settings) -> None:
+        self.cluster, self.terms, self.start, self.settings = cluster, terms, start, settings
+        self.homes = cluster.homes(terms.futures)
+        home_of = {b: home for home, blocks in self.homes.items() for b in blocks}
+        basis = np.eye(start.factors.shape[1])
+        self.states = [
+            cluster.put(_State.of(self._rows(rows), basis), home_of[b])
+            for b, rows in enumerate(terms.rows())
+        ]
+
+    def fetch(self, other: "_Half", last: bool) -> None:
+        """Join the other side on each worker, for the next `improve`."""
+        large = other.start.factors.nbytes > als.CACHE_BYTES
+        halved = large and not last and not self.settings.exact
+        shared = self._rows(slice(0)), self.settings, halved
+        self.joined = {
+            home: self.cluster.each(_join, [other.states], *shared, near=home)[0]
+            for home in self.homes
+        }
+
+    def improve(self, relaxation: float) -> None:
+        for home, blocks in self.homes.items():
+            held = ([column[b] for b in blocks] for column in (self.states, self.terms.futures))
+            shared = self.joined.pop(home), self.settings, relaxation
+            states = self.cluster.map(
+                _improve, *held, *([value] * len(blocks) for value in shared), near=home
+            )
+            for b, state in zip(blocks, states, strict=True):
+                self.states[b] = state
+
+    def at(self, home: str | None) -> list[Future]:
+        return [self.states[b] for b in self.homes.get(home, [])]
+
+    def collect(self, basis: np.ndarray) -> None:
+        """Bring the factors back, a block at a time, into the side that they started from."""
+        for rows, future in zip(self.terms.rows(), self.states, strict=True):
+            state = future.result()
+            np.matmul(state.side.factors, state.turn_to(basis), out=self.start.factors[rows])
+
+    def _rows(self, rows: slice) -> Side:
+        start = self.start
+        return replace(start, factors=start.factors[rows], row_penalties=start.row_penalties[rows])
+
+
+def alternate(
+    cluster: Cluster,
+    terms: tuple[Blocks, Blocks],
+    sides: tuple[Side, Side],
+    settings: Settings,
+    constant: float,
+    progress: Progress,
+) -> None:
+    """Minimise the objective in place. `constant` includes the loss at zero."""
+    users, items = (_Half(cluster, *half, settings) for half in zip(terms, sides, strict=True))
+    items.fetch(users, als.is_last(progress))
+    while progress.running:
+        relaxation, last = als.relaxation_now(progress), als.is_last(progress)
+        items.improve(relaxation)
+        users.fetch(items, last)
+        users.improve(relaxation)
+        losses = [
+            cluster.map(_loss, [users.at(home)], [items.at(home)], near=home)[0]
+            for home in users.homes | items.homes
+        ]
+        if not last:
+            # Asked each time, because workers come and go.
+            users.homes, items.homes = (cluster.homes(blocks.futures) for blocks in terms)
+            # Queued ahead, so that the workers are busy while the client waits for the loss.
+            items.fetch(users, last=len(progress.losses) + 2 == progress.max_iter)
+        progress.record(max(constant + sum(cluster.gather(losses)), 0.0))
+    basis = users.states[0].result().basis
+    users.collect(basis)
+    items.collect(basis)

@@ -1,0 +1,74 @@
+"""Top-N lists for all users, a block of users to a task."""
+
+import copy
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import Recommender, lists_frame
+from .._input import Table
+from .._params import check_number
+from .._ranking import Lists, Seen
+from .blocks import user_pairs
+from .reading import Reader
+from .tasks import Cluster, addressed, as_frame, exchange, lazy
+
+
+def lazy_lists(model: Any, frame: Any, n: int) -> Any:
+    if not isinstance(model, Recommender):
+        raise TypeError(
+            f"model must be a recommender of sklearn_recsys; got {type(model).__name__}. "
+            "From a search, pass its best_estimator_."
+        )
+    check_is_fitted(model)
+    check_number("n", n, minimum=1, integer=True)
+    columns = model._layout.id_columns(Table(frame._meta), type(model).__name__)
+    reader = Reader(*(frame.columns[position] for position in columns))
+
+    cluster, n_users = Cluster(), len(model.user_ids_)
+    # Each user's own count is not known without reading the frame, so take the mean.
+    rows_each = int(model._popularity.sum()) // n_users + min(n, len(model.item_ids_))
+    cuts = cluster.cuts(np.full(n_users, rows_each))
+    light = copy.copy(model)
+    light._history, light.n_jobs = None, 1
+    held, held_cuts = cluster.put(light), cluster.put(cuts)
+    parts = [
+        lazy(_seen, rows, number, reader, held, held_cuts)
+        for number, rows in enumerate(reader.partitions(frame))
+    ]
+    # From a real row, so that pandas infers the types that the lists will have.
+    first = Lists(np.zeros((1, 1), np.int32), np.zeros((1, 1)))
+    meta = _frame(model, 0, first).iloc[:0]
+    lists = [
+        lazy(_lists, rows, held, *ends, n)
+        for rows, ends in zip(exchange(parts, cuts), pairwise(cuts.tolist()), strict=True)
+    ]
+    return as_frame(lists, meta)
+
+
+def _seen(
+    rows: pd.DataFrame, number: int, reader: Reader, model: Recommender, cuts: np.ndarray
+) -> pd.DataFrame:
+    try:
+        log = reader.read(rows).log
+    except ValueError as error:
+        raise ValueError(f"In partition {number} of the frame: {error}") from None
+    users = log.users.positions_in(model.user_ids_, "user")
+    items = log.items.positions_in(model.item_ids_, "item")
+    known = (users >= 0) & (items >= 0)
+    return addressed(cuts, "user", user=users[known], item=items[known])
+
+
+def _lists(rows: pd.DataFrame, model: Recommender, start: int, stop: int, n: int) -> pd.DataFrame:
+    pattern = user_pairs(rows, start, stop, len(model.item_ids_)).pattern
+    audience = model._audience(np.arange(start, stop), exclude_seen=False)
+    audience = replace(audience, seen=Seen.of(pattern, np.arange(stop - start)))
+    return _frame(model, start, model._rank(audience, n, None))
+
+
+def _frame(model: Recommender, start: int, lists: Lists) -> pd.DataFrame:
+    return lists_frame(("user", "item"), model.user_ids_[start:], model.item_ids_, lists)

@@ -1,0 +1,121 @@
+"""A frame's partitions, checked as `fit` checks a table, and the ids that are in them."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.delayed import Delayed
+from distributed import Future
+
+from .._ids import encode
+from .._input import Log, Table, read_log
+from .._recency import read_times
+from .._threads import Threads
+from .tasks import Cluster, lazy, measured
+
+
+@measured
+@dataclass(frozen=True)
+class Part:
+    log: Log
+    times: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """The labels of the columns to read."""
+
+    user: Hashable
+    item: Hashable
+    y: Hashable | None = None
+    time: Hashable | None = None
+
+    def partitions(self, frame: Any) -> list[Delayed]:
+        labels = [label for label in vars(self).values() if label is not None]
+        return frame[list(dict.fromkeys(labels))].to_delayed()
+
+    def read(self, rows: pd.DataFrame, first_row: int = 0) -> Part:
+        table, position = Table(rows, first_row), rows.columns.get_loc
+        y = None if self.y is None else rows[self.y]
+        log = read_log(table, (position(self.user), position(self.item)), y, None, Threads(1))
+        return Part(log, None if self.time is None else read_times(table, position(self.time)))
+
+
+@measured
+@dataclass(frozen=True)
+class Tally:
+    """Sorted ids, and the number of rows of each."""
+
+    ids: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def merge(cls, tallies: list["Tally"], label: str) -> "Tally":
+        # NumPy's common type for signed and unsigned integers would round them.
+        dtype = None if len({tally.ids.dtype for tally in tallies}) == 1 else object
+        ids = encode(np.concatenate([tally.ids for tally in tallies], dtype=dtype), label)
+        counts = np.bincount(ids.codes, np.concatenate([tally.counts for tally in tallies]))
+        return cls(ids.distinct, counts.astype(np.int64))
+
+
+@measured
+@dataclass(frozen=True)
+class Census:
+    users: Tally
+    items: Tally
+    # The lowest and the highest y.
+    low: float
+    high: float
+    latest: np.ndarray | None
+
+
+def read_parts(cluster: Cluster, frame: Any, reader: Reader) -> list[Future]:
+    """A `Part` for each partition that has rows. The first bad row raises its error here."""
+    partitions = reader.partitions(frame)
+    attempts = cluster.compute([lazy(_attempt, rows, reader, 0) for rows in partitions])
+    parts, first_row = [], 0
+    for rows, part, size in zip(partitions, attempts, cluster.map(_size, attempts), strict=True):
+        n_rows = size.result()
+        if n_rows is None:
+            # Only now is it known how many rows come before this partition.
+            raise cluster.compute([lazy(_attempt, rows, reader, first_row)])[0].result()
+        parts += [part] * bool(n_rows)
+        first_row += n_rows
+    if not parts:
+        raise ValueError("frame has 0 rows, and a model needs at least 1 interaction to fit.")
+    return parts
+
+
+def take_census(cluster: Cluster, parts: list[Future], labels: tuple[str, str]) -> Future:
+    def merge(censuses: list[Census]) -> Census:
+        latest = [census.latest for census in censuses if census.latest is not None]
+        return Census(
+            Tally.merge([census.users for census in censuses], labels[0]),
+            Tally.merge([census.items for census in censuses], labels[1]),
+            min(census.low for census in censuses),
+            max(census.high for census in censuses),
+            np.concatenate(latest).max(keepdims=True) if latest else None,
+        )
+
+    return cluster.reduce(merge, cluster.map(_census, parts))
+
+
+def _attempt(rows: pd.DataFrame, reader: Reader, first_row: int) -> Part | Exception:
+    try:
+        return reader.read(rows, first_row)
+    except (TypeError, ValueError) as error:
+        return error
+
+
+def _size(part: Part | Exception) -> int | None:
+    return None if isinstance(part, Exception) else len(part.log.users.codes)
+
+
+def _census(part: Part) -> Census:
+    log = part.log
+    users, items = (Tally(ids.distinct, np.bincount(ids.codes)) for ids in (log.users, log.items))
+    values = np.ones(1) if log.values is None else log.values
+    latest = None if part.times is None else part.times.max(keepdims=True)
+    return Census(users, items, float(values.min()), float(values.max()), latest)

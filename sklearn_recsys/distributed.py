@@ -1,0 +1,105 @@
+"""Fit and recommend on a Dask cluster, for a log that does not fit on one machine."""
+
+from collections.abc import Hashable
+from typing import Any, TypeVar
+
+from ._collaborative import CollaborativeFilter
+from ._wals import WALS
+
+try:
+    import dask.dataframe
+    import distributed  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        'sklearn_recsys.distributed needs the dask extra. From the source: pip install ".[dask]"'
+    ) from error
+
+from ._cluster.fitting import fit_on_cluster
+from ._cluster.lists import lazy_lists
+
+__all__ = ["fit", "recommend"]
+
+_Model = TypeVar("_Model", WALS, CollaborativeFilter)
+
+
+def fit(model: _Model, frame: Any, *, y: Hashable | None = None) -> _Model:
+    """Fit a model on the current Dask client, with the log spread over its workers.
+
+    With the same `random_state`, the result is that of `model.fit` to within rounding. The
+    factors must fit in the memory of the client and of each worker, but the log need not.
+
+    Parameters
+    ----------
+    model : WALS, or CollaborativeFilter with solver="als"
+        `item_features` is not supported. `n_jobs` is not used on the workers, where each task
+        takes one thread.
+    frame : Dask DataFrame
+        One interaction a row, partitioned in any way. The columns other than `y` are read as
+        `X` is in `model.fit`.
+    y : str, default=None
+        The name of the column of ratings or strengths. `WALS` takes None as all ones.
+
+    Returns
+    -------
+    model
+        The same object, fitted. It does not hold the log, so take lists without the seen items
+        from `recommend` in this module, or from `model.recommend_from`.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from dask.distributed import Client
+    >>> from sklearn_recsys import WALS, distributed
+    >>> log = {"user": ["u1", "u1", "u2", "u3"], "item": ["tea", "jam", "tea", "egg"]}
+    >>> with Client(processes=False, host="tcp://127.0.0.1", dashboard_address="127.0.0.1:0"):
+    ...     model = distributed.fit(WALS(k=1, random_state=0), dd.from_dict(log, npartitions=2))
+    >>> model.user_factors_.shape
+    (3, 1)
+    """
+    _check_frame(frame)
+    fit_on_cluster(model, frame, y)
+    return model
+
+
+def recommend(model: Any, frame: Any, n: int = 10) -> Any:
+    """List the best items for every user of a model, lazily, on the current Dask client.
+
+    Parameters
+    ----------
+    model : fitted recommender
+        Any recommender of this package, fitted on a cluster or on one machine.
+    frame : Dask DataFrame
+        The pairs to leave out: usually the frame given to `fit`. Rows with a user or an item
+        that the model does not know are ignored.
+    n : int, default=10
+        The length of each list. A list is shorter if fewer items remain.
+
+    Returns
+    -------
+    Dask DataFrame with the columns user, item, score and rank
+        Sorted by user and rank. Compute or write it while the client is open.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from dask.distributed import Client
+    >>> from sklearn_recsys import WALS, distributed
+    >>> log = {"user": ["u1", "u1", "u2", "u3"], "item": ["tea", "jam", "tea", "egg"]}
+    >>> with Client(processes=False, host="tcp://127.0.0.1", dashboard_address="127.0.0.1:0"):
+    ...     frame = dd.from_dict(log, npartitions=2)
+    ...     model = distributed.fit(WALS(k=1, random_state=0), frame)
+    ...     lists = distributed.recommend(model, frame, n=1).compute()
+    >>> lists[lists["user"] == "u2"]["item"].tolist()
+    ['jam']
+    """
+    _check_frame(frame)
+    return lazy_lists(model, frame, n)
+
+
+def _check_frame(frame: Any) -> None:
+    if not isinstance(frame, dask.dataframe.DataFrame):
+        kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
+        raise TypeError(
+            f"frame must be a Dask DataFrame, such as dask.dataframe.read_parquet gives; got "
+            f"{kind}. For a log that is in memory, the model's own methods are faster."
+        )
