@@ -19,6 +19,8 @@ from ._params import check_flag, check_memory
 from ._ranking import Lists, Matrix, Seen, pair_dots, top_n
 from ._threads import Threads
 
+_STRUCTURE = ["k", "loss", "normalization"]
+
 
 @dataclass(frozen=True)
 class Audience:
@@ -50,6 +52,10 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
     _history: Pairs | None
     # The number of users that each item has.
     _popularity: np.ndarray
+    # After a partial_fit, which items had no interactions in fit.
+    _newcomers: np.ndarray | None
+    # The parameters that give the fitted arrays their meaning, as they were in fit.
+    _structure: dict[str, Any]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -130,7 +136,7 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
         Parameters
         ----------
         users : one id, a list of ids, or None for all users
-            An unknown user gets the fallback list.
+            An unknown user gets the fallback list, whatever `similarity` is.
         n : int, default=10
             The length of each list. A list is shorter if fewer items remain.
         items : list of item ids, default=None
@@ -187,6 +193,10 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
         """Which user vectors say anything. The others take the fallback."""
         return np.ones(vectors.shape[0], bool)
 
+    def _nearest(self, queries: Matrix, vectors: Matrix, similarity: str, *options: Any) -> Lists:
+        """`most_similar`, for a model that has vectors."""
+        raise ValueError(f"{type(self).__name__} has no vectors; leave similarity as None.")
+
     # Shared steps.
 
     def _draft(self) -> tuple[Self, Self | None]:
@@ -195,8 +205,20 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
         draft = copy.copy(self)
         for name in [name for name in vars(draft) if name.endswith("_") and name[0] != "_"]:
             delattr(draft, name)
+        draft._newcomers = None
+        draft._structure = {name: getattr(self, name) for name in _STRUCTURE if hasattr(self, name)}
         warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
         return draft, self if warm else None
+
+    def _check_structure(self) -> None:
+        """Before solving for rows: `set_params` may have come since `fit`."""
+        check_is_fitted(self)
+        for name, fitted in self._structure.items():
+            if getattr(self, name) != fitted:
+                raise ValueError(
+                    f"{name} is {getattr(self, name)!r}, but was {fitted!r} in fit. "
+                    "Set it back, or fit again."
+                )
 
     def _set_layout(self, layout: Layout) -> None:
         self._layout = layout
@@ -263,14 +285,16 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
     def _rank(
         self, audience: Audience, n: int, allowed: np.ndarray | None, similarity: str | None = None
     ) -> Lists:
-        if similarity is not None:
-            raise ValueError(f"{type(self).__name__} has no vectors; leave similarity as None.")
         known, seen, baseline = audience.known, audience.seen, self._baseline
         right = self._vectors()[1]
         with Threads(self.n_jobs) as threads:
             vectors = audience.vectors if known.all() else audience.vectors[known]
-            lists = top_n(vectors, right, baseline.item, n, allowed, seen and seen[known], threads)
-            lists.scores[:] += audience.offsets[known, None]
+            options = n, allowed, seen and seen[known], threads
+            if similarity is None:
+                lists = top_n(vectors, right, baseline.item, *options)
+                lists.scores[:] += audience.offsets[known, None]
+            else:
+                lists = self._nearest(vectors, right, similarity, *options)
             if known.all():
                 return lists
             blank, nothing = np.empty(((~known).sum(), 0)), np.empty((right.shape[0], 0))

@@ -30,7 +30,7 @@ class Beliefs:
     """About each user's, or each item's, (vector, bias), for standardised ratings."""
 
     moments: np.ndarray
-    # Those of one drawn at random, which stand for an unknown one.
+    # A mixture of them all, which stands for an unknown one.
     typical: np.ndarray
     prior_means: PriorMeans
     prior_covariance: np.ndarray
@@ -172,8 +172,10 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
         return 12 * variational.moments_length(self.k + 1)
 
     def _terms(self, pairs: Pairs) -> Terms:
-        pulls = (pairs.totals - self._spread.mean * pairs.weights) / self._spread.std
-        return Terms(pairs.pattern, pairs.weights.astype(np.float32), pulls.astype(np.float32))
+        # Only relative weights count. Otherwise a doubled log would pass for twice the evidence.
+        weights = pairs.weights / self._spread.weight
+        pulls = weights * (pairs.means - self._spread.mean) / self._spread.std
+        return Terms(pairs.pattern, weights.astype(np.float32), pulls.astype(np.float32))
 
     def _features_of(self, items: np.ndarray) -> Any:
         return None if self._features is None else self._features[items]
@@ -202,7 +204,8 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
                 (by_item, starts[1][rated], regressions[1]),
             ]
         )
-        squares = 2 * by_user.loss_at_zero() + pairs.scatter / self._spread.std**2
+        scatter = pairs.scatter / (self._spread.weight * self._spread.std**2)
+        squares = 2 * by_user.loss_at_zero() + scatter
         with self._progress(AUTO_MAX_ITER, 1.0) as progress:
             noise = None if previous is None else previous._noise
             self._noise: float = variational.infer(users, items, squares, noise, progress, threads)
@@ -218,16 +221,14 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
             # The profile regression extrapolates badly to no ratings at all, so leave it out.
             features = self._features[rated]
             means = items.moments[:, :d].astype(np.float64)
-            guess = FeatureRidge(features, self._popularity[rated]).fit(means)
+            guess = FeatureRidge(features, _likeness(items)).fit(means)
             self._unrated = guess, replace(items, means=guess(features)).scatter() / len(rated)
         self._finish()
 
     def _finish(self) -> None:
         """Place the items that have no ratings, and derive the point estimates."""
-        unrated = self._popularity == 0
-        if self._unrated is not None and unrated.any():
-            guess, covariance = self._unrated
-            self._items.moments[unrated] = pack(guess(self._features[unrated]), covariance)
+        unrated = np.flatnonzero(self._popularity == 0)
+        self._items.moments[unrated] = pack(*self._new_item_prior(unrated))
         mean = self._spread.mean
         self.user_factors_, user_biases = self._point(self._users.moments)
         self.item_factors_, item_biases = self._point(self._items.moments)
@@ -243,31 +244,41 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
     def _point(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean vectors and biases, in the unit of y."""
         std = self._spread.std
-        return moments[..., : self.k] * np.float32(np.sqrt(std)), moments[..., self.k] * np.float64(
-            std
-        )
+        biases = std * moments[..., self.k].astype(np.float64)
+        return moments[..., : self.k] * np.float32(np.sqrt(std)), biases
 
     def _fallback_vectors(self) -> tuple[np.ndarray | None, np.ndarray | None]:
         return self._point(self._users.typical)[0], self._point(self._items.typical)[0]
 
     def _posteriors(
-        self, pairs: Pairs, own: Beliefs, other: Beliefs, threads: Threads, features: Any = None
+        self, pairs: Pairs, other: Beliefs, prior: tuple[np.ndarray, np.ndarray], threads: Threads
     ) -> np.ndarray:
-        means = own.prior_means(pairs.pattern, features)
-        out = np.zeros((len(means), own.moments.shape[1]), np.float32)
-        variational.posteriors(
-            self._terms(pairs),
-            other.moments,
-            self._noise,
-            means,
-            own.prior_covariance,
-            out,
-            threads,
-        )
+        out = np.zeros((pairs.pattern.n_rows, other.moments.shape[1]), np.float32)
+        variational.posteriors(self._terms(pairs), other.moments, self._noise, *prior, out, threads)
         return out
 
+    def _user_prior(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """The means and the covariance for users with these histories."""
+        beliefs = self._users
+        # The regression knows nothing of histories that are shorter than any in fit.
+        trust = beliefs.prior_means.trust(pairs.pattern)[:, None]
+        typical = beliefs.typical[: self.k + 1]
+        means = trust * beliefs.prior_means(pairs.pattern) + (1 - trust) * typical
+        return means, beliefs.prior_covariance
+
+    def _solve_users(self, pairs: Pairs, threads: Threads) -> np.ndarray:
+        return self._posteriors(pairs, self._items, self._user_prior(pairs), threads)
+
+    def _new_item_prior(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What is believed of these items before any rating."""
+        if self._unrated is not None:
+            guess, covariance = self._unrated
+            return guess(self._features[items]), covariance
+        mean, second = unpack(self._items.typical, self.k + 1)
+        return np.tile(mean, (len(items), 1)), second - np.outer(mean, mean)
+
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
-        vectors, biases = self._point(self._posteriors(pairs, self._users, self._items, threads))
+        vectors, biases = self._point(self._solve_users(pairs, threads))
         return vectors, self._spread.mean + biases
 
     def _reasons(
@@ -276,17 +287,15 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
         # The user's (vector, bias) is covariance · (the prior's pull + each rating's pull).
         history = self._pairs().take(np.array([user]))
         rated, terms = history.pattern.indices, self._terms(history)
-        mean, second = unpack(
-            self._posteriors(history, self._users, self._items, threads)[0], self.k + 1
-        )
+        mean, second = unpack(self._solve_users(history, threads)[0], self.k + 1)
         target = np.append(self._items.moments[item, : self.k], 1)
         reach = self._spread.std * (second - np.outer(mean, mean)) @ target
         first, second = self._items.at(rated)
         partners = np.column_stack([first[:, :-1], np.ones(len(rated))])
         biases = np.column_stack([second[:, -1, :-1], first[:, -1]])
         shares = (terms.pulls * (partners @ reach) - terms.weights * (biases @ reach)) / self._noise
-        prior = self._users.prior_means(history.pattern)[0]
-        from_prior = np.linalg.solve(self._users.prior_covariance, prior) @ reach
+        [prior], covariance = self._user_prior(history)
+        from_prior = np.linalg.solve(covariance, prior) @ reach
         # The user's bias is split up with the rest, so it leaves the baseline.
         shift = from_prior - (self._baseline.user[user] - self._spread.mean)
         return "item", self.item_ids_[rated], shares, float(shift)
@@ -301,22 +310,35 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
             for beliefs, own, other in [(self._users, users, items), (self._items, items, users)]
         )
         by_user = self._pairs().take(users.touched)
-        by_item = self._pairs().transpose(threads).take(items.touched)
+        by_item = self._pairs().transpose(threads)
+        self._users.moments[users.touched] = self._solve_users(by_user, threads)
 
-        def solve_users() -> None:
-            solved = self._posteriors(by_user, self._users, self._items, threads)
-            self._users.moments[users.touched] = solved
-
-        solve_users()
-        features = self._features_of(items.touched)
-        solved = self._posteriors(by_item, self._items, self._users, threads, features)
-        self._items.moments[items.touched] = solved
-        solve_users()
+        # The regression on who rated what would take a new item for an unpopular one.
+        is_new = np.asarray(self._newcomers)[items.touched]
+        old, new = items.touched[~is_new], items.touched[is_new]
+        means = self._items.prior_means(by_item.take(old).pattern, self._features_of(old))
+        for rows, prior in [
+            (old, (means, self._items.prior_covariance)),
+            (new, self._new_item_prior(new)),
+        ]:
+            solved = self._posteriors(by_item.take(rows), self._users, prior, threads)
+            self._items.moments[rows] = solved
+        self._users.moments[users.touched] = self._solve_users(by_user, threads)
         self._finish()
 
 
+def _likeness(group: Group) -> np.ndarray:
+    """How much each row says about one that has no ratings.
+
+    That one may be obscure, like most rows, or merely new, and bound for as many ratings as the
+    row of a random pair. Weights of 1 suit the first case and weights of n the second.
+    """
+    return np.sqrt(group.terms.pattern.row_counts())
+
+
 def _typical(group: Group) -> np.ndarray:
-    return group.moments.mean(axis=0, dtype=np.float64).astype(np.float32)
+    weights = _likeness(group)
+    return np.einsum("n,nm->m", weights / weights.sum(), group.moments).astype(np.float32)
 
 
 def _start(terms: Terms, k: int, seed: int) -> np.ndarray:

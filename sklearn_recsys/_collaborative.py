@@ -10,12 +10,14 @@ from ._input import Column
 from ._kernels.vector import MAX_K, padded, zero_rows
 from ._pairs import Pairs
 from ._params import check_choice, check_number, make_rng
+from ._ranking import Lists, Matrix
 from ._solvers import gradient
 from ._solvers.als import alternate
 from ._solvers.exact import Regressions
 from ._solvers.objective import Objective, Side, Terms
 from ._threads import Threads
 from ._vector import Growth
+from ._warnings import warn
 
 AUTO_MAX_ITER = 15
 # reg_lambda="auto", in standard deviations of y.
@@ -36,7 +38,7 @@ class CollaborativeFilter(NormalizedRecommender):
     k : int, default=32
         The length of the vectors, at most 2,000.
     reg_lambda : float or "auto", default="auto"
-        λ. "auto" is 12.5 times the standard deviation of `y`.
+        λ. "auto" is 12.5 times the standard deviation of `y`, times a pair's mean weight.
     normalization : {"bias", "item", "user", None}, default="bias"
         The baseline: μ + b_u + b_i, the item's mean, the user's mean, or 0.
     clip : bool, default=True
@@ -169,8 +171,8 @@ class CollaborativeFilter(NormalizedRecommender):
 
     def _sides(self, rng: np.random.Generator, previous: Self | None) -> tuple[Side, Side]:
         """The start, in the solver's unit. A user is (U, b, 1) and an item (V, 1, b)."""
-        auto = isinstance(self.reg_lambda, str)
-        self.reg_lambda_ = AUTO_PENALTY * self._spread.std if auto else float(self.reg_lambda)
+        auto = AUTO_PENALTY * self._spread.std * self._spread.weight
+        self.reg_lambda_ = auto if isinstance(self.reg_lambda, str) else float(self.reg_lambda)
         k, unit, biased, sides = self.k, self._solver_unit(), self.normalization == "bias", []
         for kind, own, partner in [("user", k, k + 1), ("item", k + 1, k)]:
             factors = zero_rows(len(getattr(self, f"{kind}_ids_")), k + 2 * biased)
@@ -195,11 +197,17 @@ class CollaborativeFilter(NormalizedRecommender):
         self.user_factors_ = users.factors[:, :k] * np.float32(np.sqrt(unit))
         self.item_factors_ = items.factors[:, :k] * np.float32(np.sqrt(unit))
         if self.normalization == "bias":
-            biases = (
-                users.factors[:, k] * np.float64(unit),
-                items.factors[:, k + 1] * np.float64(unit),
-            )
+            lanes = users.factors[:, k], items.factors[:, k + 1]
+            biases = (unit * lane.astype(np.float64) for lane in lanes)
             self._baseline = Baseline.of_biases(self._spread.mean, *biases)
+
+    def _nearest(self, queries: Matrix, vectors: Matrix, similarity: str, *options: Any) -> Lists:
+        if np.abs(self.item_factors_).max() ** 2 < 0.003 * self._spread.std:
+            warn(
+                "The factors are all but zero, so their similarities mean nothing: "
+                f"reg_lambda={self.reg_lambda_:g} is too strong for this little data. Lower it."
+            )
+        return super()._nearest(queries, vectors, similarity, *options)
 
     def _regressions(
         self, pairs: Pairs, own: np.ndarray, other: np.ndarray, vectors: np.ndarray, biased: bool

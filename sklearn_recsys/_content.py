@@ -46,7 +46,7 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
     normalization : {"bias", "item", "user", None}, default="bias"
         The baseline: μ + b_u + b_i, the item's mean, the user's mean, or 0.
         The baseline is fitted first. Under "bias", an item with few ratings leans on a
-        regression of all the ratings on the features.
+        regression of all the ratings on the features, and each user's mean residual is left out.
     clip : bool, default=True
         Clip predictions to the range of `y` in training. Lists are ranked by the unclipped score.
     solver : {"exact", "gd", "sgd", "minibatch"}, default="exact"
@@ -173,7 +173,7 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
             baseline = self._bias_baseline(pairs)
         else:
             baseline = self._mean_baseline(self._user_means(pairs), self._item_means(pairs))
-        residuals = self._residuals(pairs, baseline.user, baseline.item)
+        residuals = self._targets(pairs, baseline.user, baseline.item)
         if self.solver == "exact" or self._features is None:
             with self._progress(1, 1.0) as progress:
                 self.user_factors_, self.intercept_ = self._regress(pairs, residuals, threads)
@@ -205,6 +205,15 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
         if self._feature_map is None:
             return np.zeros(len(self.item_ids_))
         return self._feature_map(self._features)[:, 0]
+
+    def _targets(self, pairs: Pairs, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """What the offsets leave for the regressions."""
+        residuals = self._residuals(pairs, users, items)
+        if self.normalization == "bias" and self._features is not None:
+            # The user's level is b_u's, which is shrunk. A free intercept would undo that, and
+            # take a single rating at its word.
+            residuals -= pairs.pattern.spread(_shrunk_means(pairs, residuals, 1e-300))
+        return residuals
 
     def _regress(
         self, pairs: Pairs, residuals: np.ndarray, threads: Threads
@@ -245,16 +254,16 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
         with self._progress(gradient.AUTO_MAX_ITER, unit**2) as progress:
             gradient.descend(objective, schedule, progress, make_rng(self.random_state), threads)
         self._keep(progress.losses)
-        coef = theta[:, :d] * np.float64(unit)
+        coef = unit * theta[:, :d].astype(np.float64)
         self.user_factors_ = sparse.csr_array(coef) if sparse.issparse(self._features) else coef
-        self.intercept_ = theta[:, d] * np.float64(unit) - coef @ centre
+        self.intercept_ = unit * theta[:, d].astype(np.float64) - coef @ centre
 
     def _solve_users(self, pairs: Pairs, threads: Threads) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """These users' coefficients, intercepts and baseline offsets, given the items' offsets."""
         offsets = self._fixed_offsets(pairs)
         if self.normalization == "bias":
-            offsets += _biases(pairs, self._residuals(pairs, offsets, self._baseline.item))
-        residuals = self._residuals(pairs, offsets, self._baseline.item)
+            offsets += _shrunk_means(pairs, self._residuals(pairs, offsets, self._baseline.item))
+        residuals = self._targets(pairs, offsets, self._baseline.item)
         return *self._regress(pairs, residuals, threads), offsets
 
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[Matrix, np.ndarray]:
@@ -275,7 +284,7 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
             biases = np.where(self._popularity > 0, items.grow(old.item), priors)
             by_item = pairs.transpose(threads).take(items.touched)
             residuals = self._residuals(by_item, priors[items.touched], offsets)
-            biases[items.touched] = priors[items.touched] + _biases(by_item, residuals)
+            biases[items.touched] = priors[items.touched] + _shrunk_means(by_item, residuals)
             self._baseline = Baseline.of_biases(mean, offsets - mean, biases)
         else:
             self._baseline = self._mean_baseline(self._user_means(pairs), self._item_means(pairs))
@@ -293,9 +302,9 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
         self._baseline = replace(self._baseline, user=self._baseline.user + self.intercept_)
 
 
-def _biases(pairs: Pairs, residuals: np.ndarray) -> np.ndarray:
+def _shrunk_means(pairs: Pairs, residuals: np.ndarray, penalty: float = BIAS_PENALTY) -> np.ndarray:
     sums = pairs.pattern.row_sums
-    return sums(pairs.weights * residuals) / (sums(pairs.weights) + BIAS_PENALTY)
+    return sums(pairs.weights * residuals) / (sums(pairs.weights) + penalty)
 
 
 def _dense(matrix: Matrix) -> np.ndarray:

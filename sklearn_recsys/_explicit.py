@@ -19,16 +19,17 @@ BIAS_PENALTY = 4.0
 
 @dataclass(frozen=True)
 class Spread:
-    """The mean and the standard deviation of the training ratings."""
+    """The mean and the standard deviation of the training ratings, and a pair's mean weight."""
 
     mean: float
     std: float
+    weight: float
 
     @classmethod
     def of(cls, pairs: Pairs) -> "Spread":
         weight = pairs.weights.sum()
         mean = pairs.totals.sum() / weight
-        return cls.of_sums(mean, cls.squares(pairs, mean) / weight)
+        return cls.of_sums(mean, cls.squares(pairs, mean) / weight, weight / len(pairs.totals))
 
     @staticmethod
     def squares(pairs: Pairs, mean: float) -> float:
@@ -37,10 +38,10 @@ class Spread:
         return np.einsum("i,i,i", pairs.weights, gaps, gaps) + pairs.scatter
 
     @classmethod
-    def of_sums(cls, mean: float, variance: float) -> "Spread":
+    def of_sums(cls, mean: float, variance: float, weight: float = 1.0) -> "Spread":
         """Constant ratings, to within rounding, count as having a spread of 1."""
         std = float(np.sqrt(variance))
-        return cls(float(mean), std if std > 1e-13 * abs(mean) else 1.0)
+        return cls(float(mean), std if std > 1e-13 * abs(mean) else 1.0, float(weight))
 
 
 class RatingRecommender(RegressorMixin, VectorRecommender):

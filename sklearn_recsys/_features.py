@@ -64,7 +64,7 @@ class FeaturesMixin:
                     )
             return logged
         transform = None
-        if self.item_transformer is not None:
+        if self.item_transformer not in (None, "passthrough"):
             self.item_transformer_ = clone(self.item_transformer)
             transform = self.item_transformer_.fit_transform
         features = self._read_features(self.item_features, self.item_ids, transform, logged)
@@ -77,11 +77,9 @@ class FeaturesMixin:
         self._features, self._feature_names = features.for_items(catalogue), features.names
         return catalogue
 
-    def _grow_catalogue(self, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any) -> Any:
-        """Take in new items and features. Returns the new catalogue."""
-        catalogue = union(known, logged, "item")
+    def _add_features(self, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any) -> Any:
         if self._features is None:
-            return catalogue
+            return logged
         features = Features(known[:0], self._features[:0], self._feature_names)
         if table is not None:
             if ids is None and isinstance(self.item_ids, str):
@@ -89,10 +87,11 @@ class FeaturesMixin:
             transformer = getattr(self, "item_transformer_", None)
             transform = None if transformer is None else transformer.transform
             features = self._conform(self._read_features(table, ids, transform, known))
-            catalogue = union(catalogue, features.ids, "item")
+        changed = union(logged, features.ids, "item")
+        catalogue = union(known, changed, "item")
         old_rows = locate(known, catalogue, "item")
         self._features = features.for_items(catalogue, self._features, old_rows)
-        return catalogue
+        return changed
 
     def _conform(self, features: Features) -> Features:
         """Put new features' columns in the fitted order."""
@@ -127,7 +126,8 @@ class FeaturesMixin:
             if np.shape(table)[0] != n_rows:
                 raise ValueError(
                     f"item_transformer made {np.shape(table)[0]} rows from {n_rows} items. A text "
-                    "vectorizer needs a Series or a list of texts, not a frame: pass one column."
+                    "vectorizer needs a Series or a list of texts, not a frame: pass one column, "
+                    "as in frame.set_index('item')['title']."
                 )
         matrix, names = _numeric(table, encoded.values)
         if transform is not None and not hasattr(table, "columns"):

@@ -45,7 +45,7 @@ def encode(column: Any, name: str, first_row: int = 0) -> Ids:
             ranks = np.cumsum(present, dtype=np.int32) - 1
             return Ids(np.flatnonzero(present).astype(numbers.dtype), ranks.take(numbers))
     try:
-        codes, found = pd.factorize(column)
+        codes, found = _factorize(column)
     except TypeError:
         raise _not_an_id(name, next(v for v in column if not isinstance(v, str | Real))) from None
     if len(codes) and codes.min() < 0:
@@ -60,6 +60,14 @@ def encode(column: Any, name: str, first_row: int = 0) -> Ids:
     return Ids(distinct[order], ranks[codes])
 
 
+def _factorize(column: Any) -> tuple[np.ndarray, Any]:
+    if column.dtype != object:
+        return pd.factorize(column)
+    # Given nothing but strings, pandas 2 compares them only up to a NUL or a lone surrogate.
+    codes, found = pd.factorize(np.concatenate([column, [None]]))
+    return codes[:-1], found
+
+
 def encode_argument(ids: Any, name: str) -> Ids:
     """Read an argument that holds one id or many."""
     if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
@@ -68,7 +76,10 @@ def encode_argument(ids: Any, name: str) -> Ids:
         raise ValueError(f"{name} must be one id or a flat list of ids; got shape {ids.shape}.")
     if not isinstance(ids, pd.Series | pd.Index | np.ndarray):
         ids = ids.to_numpy() if hasattr(ids, "to_numpy") else np.fromiter(ids, object)
-    return encode(np.atleast_1d(ids) if isinstance(ids, np.ndarray) else ids, name)
+    ids = np.atleast_1d(ids) if isinstance(ids, np.ndarray) else ids
+    if len(ids) and pd.api.types.infer_dtype(ids) == "boolean":
+        raise TypeError(f"{name} must hold ids, not True and False. For a mask, pass ids[mask].")
+    return encode(ids, name)
 
 
 def _not_an_id(name: str, value: object) -> TypeError:
@@ -117,6 +128,8 @@ def _narrowed(numbers: np.ndarray) -> np.ndarray:
     whole = [isinstance(value, Integral) for value in numbers]
     exact = [int(v) if is_whole else float(v) for v, is_whole in zip(numbers, whole, strict=True)]
     for dtype in (np.int64, np.uint64, np.float64) if any(whole) else (np.float64,):
+        if dtype is np.uint64 and min(exact) < 0:
+            continue
         try:
             narrow = np.array(exact, dtype)
         except OverflowError:
@@ -154,6 +167,8 @@ def union(known: np.ndarray, ids: np.ndarray, kind: str) -> np.ndarray:
     new = ids[locate(ids, known, kind) < 0]
     if not len(new):
         return known
+    if not len(known):
+        return new
     merged = np.concatenate([known.astype(object), new.astype(object)])
     if not is_text(merged):
         merged = _narrowed(merged)

@@ -163,7 +163,7 @@ class WeightedRecommender(RankingMixin, VectorRecommender):
         ):
             warn(
                 f"The factors are all but zero: reg_lambda={self.reg_lambda_:g} is too strong for "
-                "this little data. Lower it, or use reg_lambda='auto'."
+                "this little data. Lower it."
             )
         root = np.float32(np.sqrt(unit))
         self.user_factors_ = users.factors[:, : self.k] * root
@@ -237,7 +237,11 @@ class WeightedRecommender(RankingMixin, VectorRecommender):
         shared = gram(self.user_factors_.astype(np.float64), threads)
         regressions = self._regressions(terms, self.user_factors_, shared, users.size)
         if priors is not None:
-            extra = np.asarray(regressions.row_penalties)[:, None] * priors[items.touched]
+            own, new = priors[items.touched], np.asarray(self._newcomers)[items.touched, None]
+            # Nobody has had the chance to pass over a new item. So its unobserved pairs pull it
+            # toward its prior and not toward zero, or its first row would bury it.
+            extra = np.asarray(regressions.row_penalties)[:, None] * own
+            extra += new * (own @ regressions.shared)
             regressions = replace(regressions, extra=extra)
         self.item_factors_[items.touched] = regressions.solve(threads)
         solve_users()

@@ -1,5 +1,6 @@
 """The input contract: from X, y and sample_weight to a checked log of interactions."""
 
+import re
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -17,6 +18,8 @@ Column: TypeAlias = str | int | None
 
 # The solvers square values in float32 after scaling them, and store factors of their size.
 MAX_VALUE = 1e30
+_USER_WORD = re.compile("user|customer|member|visitor|client|account", re.IGNORECASE)
+_ITEM_WORD = re.compile("item|product|movie|film|book|artist|track|song|sku", re.IGNORECASE)
 _POINTER = (
     "X needs one interaction a row: a user id and an item id. Convert a users × items matrix "
     "with sklearn_recsys.datasets.interactions_from_matrix(matrix)."
@@ -84,6 +87,8 @@ class Table:
                 found[role] = self.find(wanted, f"{role}_col")
             elif self.names and role in self.names:
                 found[role] = self.find(role, f"{role}_col")
+        if len(found) < 2:
+            self._check_ids_are_not_the_index({"user", "item"} - found.keys())
         if not found and self._looks_like_a_matrix():
             raise ValueError(
                 f"X, of shape {self._X.shape}, looks like a users × items matrix (NaN or 0 where "
@@ -94,29 +99,53 @@ class Table:
         user, item = (found[role] if role in found else next(spare) for role in ("user", "item"))
         if user == item:
             raise ValueError(f"user_col and item_col are both {self.label(user)}. Set both.")
-        if guessed and self.names and self.n_columns > 2:
+        if guessed and self.names and (self.n_columns > 2 or self._look_swapped(user, item)):
             warn(
                 f"Taking {self.names[user]!r} as the user and {self.names[item]!r} as the item, "
                 f"out of {self.n_columns} columns. To choose, set user_col and item_col."
             )
         return user, item
 
+    def _look_swapped(self, user: int, item: int) -> bool:
+        return bool(_ITEM_WORD.search(self.label(user)) or _USER_WORD.search(self.label(item)))
+
+    def _check_ids_are_not_the_index(self, missing: set[str]) -> None:
+        """As after `groupby` or `set_index`. One level alone may also be a matrix's rows."""
+        levels = self._X.index.names if isinstance(self._X, pd.DataFrame) else []
+        levels = [name for name in levels if name is not None and name not in self._X.columns]
+        misplaced = len(levels) > 1 if len(missing) == 2 else missing & set(levels)
+        if misplaced:
+            raise ValueError(
+                f"X has {levels} in its index, and ids are read from columns only. Pass "
+                "X.reset_index(), or set user_col and item_col."
+            )
+
     def _looks_like_a_matrix(self) -> bool:
         if self.n_columns < 3 or not self.n_rows:
             return False
-        top = np.asarray(self._X[:200])
+        top = self._X[:: max(self.n_rows // 200, 1)]
+        if isinstance(top, pd.DataFrame) and all(dtype.kind in "biuf" for dtype in top.dtypes):
+            if top.index.name and top.columns.name:
+                return True
+            top = top.to_numpy(np.float64, na_value=np.nan)
+        top = np.asarray(top)
         if self.is_list and pd.api.types.infer_dtype(top.ravel()) != "string":
             top = np.array(top.tolist())
         if top.dtype.kind not in "biuf":
             return False
-        if isinstance(self._X, pd.DataFrame) and self._X.index.name and self._X.columns.name:
-            return True
         # Gaps both where the ids should be and elsewhere; zeros alone might be small ids.
         gaps = np.isnan(top)
         if gaps[:, :2].mean() > 0.1 and gaps[:, 2:].mean() > 0.1:
             return True
-        zeros = top == 0
-        return self.n_columns > 5 and min(zeros[:, :2].mean(), zeros.mean()) > 0.6
+        empty = gaps | (top == 0)
+        if self.n_columns > 5 and min(empty[:, :2].mean(), empty.mean()) > 0.6:
+            return True
+        # A wide table of ratings on a short scale, or mostly of gaps, whose first columns are
+        # on the scale of the rest. scikit-learn's checks pass such tables of up to 30 columns.
+        values = np.where(gaps, 0, top)
+        alike = self.n_columns > 30 and values[:, :2].max() <= values[:, 2:].max()
+        short = len(np.unique(values)) in range(3, 22)
+        return bool(alike and (short or (self.n_columns > 100 and empty.mean() > 0.6)))
 
 
 @dataclass(frozen=True)
@@ -150,15 +179,23 @@ class Layout:
                     f"{owner} was fitted on the columns {self.names}, item first, so the order of "
                     "two unnamed columns is ambiguous. Pass a frame or a list of (user, item)."
                 )
-            return 0, 1
+            return self._bare(table, owner)
         if table.n_columns == self.n_columns:
             return self.user, self.item
         if table.n_columns == 2 and (bare or table.is_list):
-            return 0, 1
+            return self._bare(table, owner)
         raise ValueError(
             f"X has {table.n_columns} features, but {owner} is expecting {self.n_columns} features "
             "as input, or a list of (user, item) pairs."
         )
+
+    def _bare(self, table: Table, owner: str) -> tuple[int, int]:
+        if self.user > self.item and not table.is_list:
+            warn(
+                f"Reading two columns as (user, item), though {owner} was fitted with the item "
+                "first. To be sure, pass a frame with the columns 'user' and 'item'."
+            )
+        return 0, 1
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ._input import Table
+from ._pairs import Pairs
 from ._params import check_number
 from ._times import parse_times
 
@@ -38,14 +39,25 @@ def check_half_life(half_life: Any) -> float | np.timedelta64:
     return duration.to_timedelta64()
 
 
+def check_same_kind(times: np.ndarray, fitted: np.ndarray) -> None:
+    if (times.dtype.kind == "M") != (fitted.dtype.kind == "M"):
+        raise ValueError(
+            f"The times are {times.dtype}, but were {fitted.dtype} in fit. Convert them."
+        )
+
+
+def fade(pairs: Pairs, share: float) -> Pairs:
+    """The pairs with this share of their weight, as time has passed."""
+    shares = (0.5**_MAX_HALVINGS / pairs.weights).clip(share, 1)
+    return Pairs(
+        pairs.pattern, shares * pairs.weights, shares * pairs.totals, share * pairs.scatter
+    )
+
+
 def decay(times: np.ndarray, latest: np.ndarray, half_life: Any) -> np.ndarray:
-    """½ ** (age / half_life). A time after `latest` has age 0."""
+    """½ ** (age / half_life)"""
     length = check_half_life(half_life)
     dated = times.dtype.kind == "M"
-    if dated != (latest.dtype.kind == "M"):
-        raise ValueError(
-            f"The times are {times.dtype}, but were {latest.dtype} in fit. Convert them."
-        )
     if dated and isinstance(length, float):
         raise ValueError(
             f"half_life={half_life!r} has no unit, and the time column holds dates. "

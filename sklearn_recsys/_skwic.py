@@ -1,5 +1,6 @@
 """Soft clusters of documents, each with its own keyword weights."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
@@ -59,7 +60,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         Stop when no centre moves further than this. 0 runs every iteration.
     warm_start : bool, default=False
         Start from the centres of the previous fit, if there is one, in place of `init`.
-    random_state : int, RandomState or None, default=None
+    random_state : int, NumPy generator or None, default=None
         Seeds the start.
     verbose : bool, default=False
         Show a progress bar with the loss n·Σ_ij u_ij^m D_ij.
@@ -118,7 +119,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         max_iter: int = 300,
         tol: float = 1e-3,
         warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
+        random_state: Any = None,
         verbose: bool | int = False,
         n_jobs: int | None = -1,
     ) -> None:
@@ -149,6 +150,13 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         -------
         self
         """
+        # On a copy, so that a failed fit leaves the model as it was.
+        draft = copy.copy(self)
+        draft._fit(X)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _fit(self, X: Any) -> None:
         check_flag("warm_start", self.warm_start)
         warm = self.warm_start and hasattr(self, "cluster_centers_")
         X = self._validate(X, reset=not warm)
@@ -159,9 +167,12 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
                 f"n_samples={filled.sum()} (not counting rows of zeros) is fewer than "
                 f"n_clusters={self.n_clusters}. Lower n_clusters or give more documents."
             )
+        seed = self.random_state
+        if isinstance(seed, np.random.Generator):
+            seed = int(seed.integers(2**31))
         with Threads(self.n_jobs) as threads:
             documents = Documents(rows if filled.all() else rows[filled], threads)
-            solution = solve(documents, settings, check_random_state(self.random_state))
+            solution = solve(documents, settings, check_random_state(seed))
 
         self.cluster_centers_ = np.ascontiguousarray(solution.centers)
         self.feature_weights_ = np.ascontiguousarray(solution.weights)
@@ -174,7 +185,6 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self._noise_distance = solution.noise_distance
         self.membership_, self.labels_ = self._assign(X)
         _warn_about(solution, settings)
-        return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the nearest cluster of each row, or -1 if that is the noise cluster."""

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import Any, Self, TypeVar
@@ -116,7 +117,9 @@ class Threads:
                 queue.clear()
 
         self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
-        helpers = [self._pool.submit(work) for _ in range(min(self.count, len(queue)) - 1)]
+        # The context carries the caller's numpy.errstate.
+        n_helpers = min(self.count, len(queue)) - 1
+        helpers = [self._pool.submit(copy_context().run, work) for _ in range(n_helpers)]
         try:
             work()
         finally:

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import Recommender
+from ._ids import encode_argument, union
 from ._input import Table
 
 
@@ -68,20 +69,26 @@ def recommend(model: Any, users: Any = None, n: int = 10, **options: Any) -> pd.
     0   u1  jam    1.0     1
     """
     steps, recommender = unwrap(model)
+    options["users"] = users
     if steps:
-        _check_ids_pass(steps, recommender)
-    return recommender.recommend(users, n, **options)
+        ids = {"user": recommender.user_ids_, "item": recommender.item_ids_}
+        for name, kind in [("users", "user"), ("items", "item"), ("exclude", "item")]:
+            if options.get(name) is not None:
+                asked = encode_argument(options[name], name)
+                options[name], ids[kind] = asked.values, union(ids[kind], asked.distinct, kind)
+        _check_ids_pass(steps, recommender, list(ids.values()))
+    return recommender.recommend(n=n, **options)
 
 
-def _check_ids_pass(steps: list[Any], model: Recommender) -> None:
-    """Send the model's own ids through the steps: they come out the same only if they are raw."""
+def _check_ids_pass(steps: list[Any], model: Recommender, ids: list[np.ndarray]) -> None:
+    """Send the model's ids, and those asked for, through the steps. Raw ones stay the same."""
     layout, cause = model._layout, None
     names = list(getattr(steps[0], "feature_names_in_", ())) or None
     width = getattr(steps[0], "n_features_in_", None)
     if width is None:
         names, width = layout.names, layout.n_columns
-    n_rows = max(len(model.user_ids_), len(model.item_ids_))
-    ids = [np.resize(model.user_ids_, n_rows), np.resize(model.item_ids_, n_rows)]
+    n_rows = max(map(len, ids))
+    ids = [np.resize(side, n_rows) for side in ids]
 
     def passes(columns: list[np.ndarray], sides: list[int]) -> bool:
         nonlocal cause
@@ -99,14 +106,16 @@ def _check_ids_pass(steps: list[Any], model: Recommender) -> None:
     # Where the ids enter is not known. Try them in every column, then in the likely ones.
     if all(passes([ids[side]] * width, [side]) for side in (0, 1)):
         return
-    columns = [np.ones(n_rows, int)] * width
-    for side, position in enumerate([layout.user, layout.item]):
-        name = layout.names[position].rpartition("__")[2] if layout.names else None
-        columns[names.index(name) if names and name in names else position % width] = ids[side]
-    if not passes(columns, [0, 1]):
-        raise ValueError(
-            f"The Pipeline's earlier steps ({', '.join(type(step).__name__ for step in steps)}) do "
-            "not give the model's ids back unchanged, so its lists would hold codes in place of "
-            "your ids. Recommenders take raw ids: remove any encoder of them. If the ids do pass "
-            "unchanged, call pipeline[-1].recommend(...)."
-        ) from cause
+    for filler in (np.ones(n_rows, int), np.ones(n_rows, "datetime64[s]")):
+        columns = [filler] * width
+        for side, position in enumerate([layout.user, layout.item]):
+            name = layout.names[position].rpartition("__")[2] if layout.names else None
+            columns[names.index(name) if names and name in names else position % width] = ids[side]
+        if passes(columns, [0, 1]):
+            return
+    raise ValueError(
+        f"The Pipeline's earlier steps ({', '.join(type(step).__name__ for step in steps)}) "
+        "changed the ids in a trial, or failed on them, so the lists might hold codes in place of "
+        "your ids. Recommenders take raw ids: remove any encoder or other rewriter of them. If "
+        "the ids do pass unchanged, call pipeline[-1].recommend(...)."
+    ) from cause

@@ -27,8 +27,14 @@ class Growth:
     size: int
     # Where the earlier ones now are.
     old: np.ndarray
-    # Those in the new rows.
+    # Those in the new rows, or with new features.
     touched: np.ndarray
+
+    @classmethod
+    def of(cls, known: np.ndarray, touched: np.ndarray, kind: str) -> tuple[np.ndarray, "Growth"]:
+        """All the ids, and how they came about."""
+        ids = union(known, touched, kind)
+        return ids, cls(len(ids), locate(known, ids, kind), locate(touched, ids, kind))
 
     def grow(self, values: np.ndarray, fill: Any = 0) -> np.ndarray:
         grown = np.full((self.size, *values.shape[1:]), fill, values.dtype)
@@ -131,6 +137,7 @@ class VectorRecommender(TransformerMixin, Recommender):
         DataFrame with the columns user, item, score and rank
         """
         check_flag("exclude_seen", exclude_seen)
+        self._check_structure()
         table, log = self._read(X, y, sample_weight)
         if table.n_rows:
             log = self._observe(table, log, "query")
@@ -218,7 +225,9 @@ class VectorRecommender(TransformerMixin, Recommender):
             of the item's features), "baseline", or "remainder" (what an inexact solver leaves).
             A pair that gets the fallback is all baseline.
         """
-        users, items = self._positions([(user, item)])
+        self._check_structure()
+        pair = np.array([[user, item]], object)
+        users, items = self._positions(pd.DataFrame(pair, columns=["user", "item"], dtype=object))
         baseline = float(self._baseline.at(users, items)[0])
         parts: list[tuple[str, Any, float]] = []
         if users[0] >= 0 and items[0] >= 0:
@@ -259,8 +268,9 @@ class VectorRecommender(TransformerMixin, Recommender):
     def _lane_names(self) -> Any:
         return range(self.item_factors_.shape[1])
 
-    def _grow_catalogue(self, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any) -> Any:
-        return union(known, logged, "item")
+    def _add_features(self, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any) -> Any:
+        """Take in new features. Returns the ids that they describe, and those `logged`."""
+        return logged
 
     # Shared steps.
 
@@ -290,22 +300,13 @@ class VectorRecommender(TransformerMixin, Recommender):
         rows = locate(getattr(self, f"{kind}_ids_"), getattr(previous, f"{kind}_ids_"), kind)
         new[rows >= 0] = old[rows[rows >= 0]]
 
-    def _rank(
-        self, audience: Audience, n: int, allowed: np.ndarray | None, similarity: str | None = None
-    ) -> Lists:
-        check_choice("similarity", similarity, [None, *SIMILARITIES])
-        if similarity is None:
-            return super()._rank(audience, n, allowed)
-        rows = np.where(audience.known, np.arange(len(audience.known)), -1)
-        vectors = _rows_or(audience.vectors, rows, self._fallback_vectors()[0])
-        with Threads(self.n_jobs) as threads:
-            right = self.item_factors_
-            return most_similar(vectors, right, similarity, n, allowed, audience.seen, threads)
+    def _nearest(self, queries: Matrix, vectors: Matrix, similarity: str, *options: Any) -> Lists:
+        check_choice("similarity", similarity, SIMILARITIES)
+        return most_similar(queries, vectors, similarity, *options)
 
     def _neighbors(
         self, kind: str, asked: Any, ids: np.ndarray, vectors: Matrix, n: int, similarity: str
     ) -> pd.DataFrame:
-        check_choice("similarity", similarity, SIMILARITIES)
         queries = ids if asked is None else encode_argument(asked, f"{kind}s").values
         rows = locate(queries, ids, kind)
         if (rows < 0).any():
@@ -315,29 +316,24 @@ class VectorRecommender(TransformerMixin, Recommender):
             )
         itself = Seen(np.arange(len(rows)), np.arange(1, len(rows) + 1), rows)
         with Threads(self.n_jobs) as threads:
-            lists = most_similar(vectors[rows], vectors, similarity, n, None, itself, threads)
+            lists = self._nearest(vectors[rows], vectors, similarity, n, None, itself, threads)
         return lists_frame((kind, "neighbor"), queries, ids, lists)
 
     def _add(self, X: Any, y: Any, sample_weight: Any, item_features: Any, item_ids: Any) -> None:
         self._check_params()
+        self._check_structure()
         table, log = self._read(X, y, sample_weight)
         if table.n_rows:
             log = self._observe(table, log, "update")
         held = self._pairs()
-        user_ids = union(self.user_ids_, log.users.distinct, "user")
-        catalogue = self._grow_catalogue(
-            self.item_ids_, log.items.distinct, item_features, item_ids
-        )
-        users, items = (
-            Growth(len(ids), locate(old, ids, kind), locate(logged.distinct, ids, kind))
-            for kind, ids, old, logged in [
-                ("user", user_ids, self.user_ids_, log.users),
-                ("item", catalogue, self.item_ids_, log.items),
-            ]
-        )
-        self.user_ids_, self.item_ids_ = user_ids, catalogue
+        changed = self._add_features(self.item_ids_, log.items.distinct, item_features, item_ids)
+        self.user_ids_, users = Growth.of(self.user_ids_, log.users.distinct, "user")
+        self.item_ids_, items = Growth.of(self.item_ids_, changed, "item")
+        earlier = self._popularity == 0 if self._newcomers is None else self._newcomers
+        self._newcomers = items.grow(earlier, True)
         with Threads(self.n_jobs) as threads:
-            rows, columns = users.touched[log.users.codes], items.touched[log.items.codes]
+            rows = log.users.positions_in(self.user_ids_, "user")
+            columns = log.items.positions_in(self.item_ids_, "item")
             added = collect(
                 rows, columns, log.values, log.weights, (users.size, items.size), threads
             )

@@ -5,12 +5,13 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ._features import FeaturesMixin
 from ._implicit import WeightedRecommender
 from ._input import Column, Log, Table
 from ._params import check_choice, check_number
-from ._recency import check_half_life, decay, read_times
+from ._recency import check_half_life, check_same_kind, decay, fade, read_times
 from ._solvers.als import alternate
 from ._solvers.feature_ridge import FeatureRidge, LinearMap
 from ._solvers.objective import Objective
@@ -54,7 +55,7 @@ class WALS(FeaturesMixin, WeightedRecommender):
     item_transformer : transformer, default=None
         Cloned and fitted on `item_features`, for example a `TfidfVectorizer`.
     half_life : float, str or timedelta, default=None
-        A row's weight halves for each half-life between its time and the latest time in `fit`.
+        A row's weight halves for each half-life between its time and the latest time seen.
         A duration such as "30D" for dates, or a number in the unit of a numeric time column.
     time_col : str or int, default="time"
         The column of `X` that `half_life` reads.
@@ -162,9 +163,18 @@ class WALS(FeaturesMixin, WeightedRecommender):
             return log
         times = read_times(table, self.time_col)
         times = times if log.kept is None else times[log.kept]
-        if self._latest is None:
-            self._latest = times.max(keepdims=True)
-        weights = decay(times, self._latest, self.half_life)
+        latest = times.max(keepdims=True)
+        if self._latest is not None:
+            check_same_kind(times, self._latest)
+            if purpose == "query":
+                # Each user's own, so that a list does not depend on who else is asked about.
+                latest = pd.Series(times).groupby(log.users.codes).transform("max").to_numpy()
+            latest = np.maximum(latest, self._latest)
+            if purpose == "update" and latest > self._latest:
+                self._history = fade(self._pairs(), decay(self._latest, latest, self.half_life)[0])
+        if purpose != "query":
+            self._latest = latest
+        weights = decay(times, latest, self.half_life)
         return replace(log, weights=weights if log.weights is None else weights * log.weights)
 
     def _penalty_power(self) -> float:

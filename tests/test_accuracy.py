@@ -59,3 +59,16 @@ def test_useless_features_do_little_harm():
     for name in ("shuffled", "noise"):
         assert found[name]["rmse"] < 1.02 * found["none"]["rmse"]
         assert found[name]["ndcg"] > 0.98 * found["none"]["ndcg"]
+
+
+def test_first_ratings_help_with_new_users_and_items(ml100k):
+    X, y = ml100k.X[["user", "item"]], ml100k.y
+    for side in ("user", "item"):
+        new = (X[side] % 5 == 0).to_numpy()
+        place = X.sample(frac=1, random_state=0).groupby(side).cumcount().sort_index().to_numpy()
+        model, test = BayesianMF().fit(X[~new], y[~new]), new & (place >= 5)
+        errors = [protocols.rmse(model, X[test], y[test])]
+        for rows in (new & (place == n) for n in range(5)):
+            errors.append(protocols.rmse(model.partial_fit(X[rows], y[rows]), X[test], y[test]))
+        assert errors == sorted(errors, reverse=True)
+        assert errors[0] < y[test].std()

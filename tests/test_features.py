@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 from sklearn_recsys import WALS, BayesianMF, ContentBasedRegressor, FuzzySKWIC
 from sklearn_recsys._solvers.feature_ridge import FeatureRidge
@@ -158,6 +161,50 @@ def test_the_feature_regression_is_ridgecv(shape):
     features = rng.normal(1, 1, shape)
     targets = features[:, :3] @ rng.normal(size=(3, 2)) + rng.normal(size=(shape[0], 2))
     ours = FeatureRidge(features)
-    oracle = RidgeCV(alphas=ours.penalties).fit(features, targets)
+    oracle = make_pipeline(MinMaxScaler(), RidgeCV(alphas=ours.penalties)).fit(features, targets)
     new = rng.normal(size=(9, shape[1]))
     assert_allclose(ours.fit(targets)(new), oracle.predict(new), atol=1e-6)
+
+
+@pytest.mark.parametrize("cls", [WALS, BayesianMF])
+def test_the_unit_of_one_feature_does_not_matter(cls, small):
+    genres, known = small.items[small.genres], (small.X["item"] > 10).to_numpy()
+    first, second = (
+        cls(k=4, item_features=genres.assign(date=small.items["year"] * unit), random_state=0)
+        .fit(small.X[known], small.y[known])
+        .predict(small.X[~known])
+        for unit in (1, 10**12)
+    )
+    assert_allclose(first, second, atol=1e-4)
+
+
+@pytest.mark.parametrize("cls", [WALS, BayesianMF])
+def test_a_new_item_moves_from_its_first_vector(cls, small):
+    genres = small.items[small.genres]
+    model = cls(k=4, item_features=genres, random_state=0).fit(small.X, small.y)
+    model.partial_fit([], item_features=genres.loc[[1]].rename(index={1: 999}))
+    everyone = [(user, 999) for user in model.user_ids_]
+    before = model.predict(everyone)
+    for user in (1, 2):
+        assert_allclose(
+            model.partial_fit([(user, 999)], [5], 1e-9).predict(everyone), before, atol=0.01
+        )
+    assert model.partial_fit([(3, 999)], [5]).predict(everyone).mean() > before.mean()
+
+
+@pytest.mark.parametrize("cls", [WALS, BayesianMF])
+def test_new_features_of_a_known_item_count(cls, small):
+    genres = small.items[small.genres]
+    model = cls(k=4, item_features=genres, random_state=0).fit(small.X, small.y)
+    twin, before = copy.copy(model), model.item_factors_
+    twin.partial_fit([], item_features=genres.loc[[1]])
+    model.partial_fit([], item_features=1 - genres.loc[[1]])
+    assert not np.allclose(model.item_factors_[0], twin.item_factors_[0], atol=1e-6)
+    assert_allclose(model.item_factors_[1:], before[1:])
+
+
+def test_passthrough_is_no_transformer(small):
+    model = ContentBasedRegressor(item_features=small.items[small.genres])
+    expected = model.fit(small.X, small.y).predict(small.X)
+    model.set_params(item_transformer="passthrough")
+    assert_allclose(model.fit(small.X, small.y).predict(small.X), expected)

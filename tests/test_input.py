@@ -170,3 +170,50 @@ def test_work_that_cannot_fit_in_memory_is_refused(small, monkeypatch):
         WALS().fit(small.X)
     with pytest.raises(MemoryError, match="Lower n"):
         model.recommend()
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pl.Series])
+@pytest.mark.parametrize("argument", ["users", "items", "exclude"])
+def test_a_mask_is_not_taken_for_ids(small, argument, wrap):
+    with pytest.raises(TypeError, match=f"{argument} must hold ids.*mask"):
+        MostPopular().fit(small.X).recommend(**{argument: wrap([True, False, True])})
+
+
+def test_strings_that_differ_after_a_nul_stay_apart():
+    users = ["a", "a\0b", "a\0c", "\ud800", "\ud801"]
+    assert MostPopular().fit([(user, 1) for user in users]).user_ids_.tolist() == users
+
+
+def test_a_likely_swap_is_pointed_out(small):
+    with pytest.warns(UserWarning, match="Taking 'item_id' as the user"):
+        MostPopular().fit(small.X[["item", "user"]].add_suffix("_id"))
+    model = MostPopular().fit(small.X[["time", "item", "user"]])
+    with pytest.warns(UserWarning, match="fitted with the item first"):
+        model.predict(small.X[["item", "user"]].to_numpy())
+
+
+def test_explain_takes_the_user_first_whatever_the_layout(small):
+    rows = small.X[["item", "user"]].to_numpy()
+    model = WALS(k=3, user_col=1, item_col=0).fit(rows)
+    assert model.explain(100, 3)["contribution"].sum() == pytest.approx(model.predict([[3, 100]]))
+
+
+def test_ids_in_the_index_are_pointed_out(small):
+    log = small.X.assign(rating=small.y)
+    grouped = log.groupby(["user", "item"]).agg(n=("rating", "size"), mean=("rating", "mean"))
+    for X in (grouped, grouped.rename_axis(["a", "b"]), log.set_index("user")[["item", "rating"]]):
+        with pytest.raises(ValueError, match="reset_index"):
+            MostPopular().fit(X)
+    assert len(MostPopular().fit(log.set_index(["user", "item"], drop=False)).user_ids_) == 120
+
+
+def test_less_obvious_matrices_are_refused_and_wide_logs_are_not(small):
+    rng = np.random.default_rng(0)
+    counts = rng.integers(1, 999, (300, 200)) * (rng.random((300, 200)) < 0.1)
+    counts[:, :2] = rng.integers(1, 99, (300, 2))
+    crosstab = pd.crosstab(small.X["item"], small.X["user"]).astype("Int64")
+    for X in (rng.integers(1, 6, (50, 40)), counts, crosstab):
+        with pytest.raises(ValueError, match="interactions_from_matrix"):
+            MostPopular().fit(X)
+    wide = np.column_stack([small.X[["user", "item"]], rng.random((len(small.X), 150)) < 0.1])
+    assert len(MostPopular().fit(wide).user_ids_) == 120

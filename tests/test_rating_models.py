@@ -293,3 +293,30 @@ def test_lists_rank_by_the_unclipped_score():
     model.set_params(normalization=None).fit(frame(0, [0, 1]), [1, 2])
     assert model.predict(frame(0, [2, 3])).tolist() == [2, 2]
     assert model.recommend(0)["item"].tolist() == [3, 2]
+
+
+@pytest.mark.parametrize("solver", ["gd", "sgd"])
+def test_too_small_a_step_does_not_pass_for_convergence(small, solver):
+    model = CollaborativeFilter(normalization=None, solver=solver, learning_rate=1e-7, max_iter=20)
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter or learning_rate"):
+        assert model.fit(small.X, small.y).n_iter_ == 20
+
+
+@pytest.mark.parametrize("weight", [1e-3, 20])
+def test_defaults_do_not_depend_on_the_unit_of_the_weights(small, weight):
+    for model in (CollaborativeFilter(normalization="item", random_state=0), BayesianMF()):
+        expected = model.fit(small.X, small.y).predict(small.X)
+        assert_allclose(model.fit(small.X, small.y, weight).predict(small.X), expected, atol=0.01)
+
+
+def test_vanished_factors_give_no_silent_neighbors(small):
+    model = CollaborativeFilter(reg_lambda=200).fit(small.X, small.y)
+    with pytest.warns(UserWarning, match="all but zero"):
+        model.similar_items(1)
+
+
+def test_one_rating_is_not_taken_at_its_word(small):
+    model = ContentBasedRegressor(item_features=small.items[small.genres]).fit(small.X, small.y)
+    prior = model.predict([(-1, 1)])[0]
+    folded = model.recommend_from([(-1, 1)], [1], items=[1], exclude_seen=False)["score"][0]
+    assert folded == pytest.approx(prior + (1 - prior) / (1 + 4))

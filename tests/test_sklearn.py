@@ -7,7 +7,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from recommenders import rmse
+from recommenders import frame, rmse
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import StackingRegressor
@@ -161,3 +161,15 @@ with event.install_recorder("numba:compile") as compiled:
 assert before == 0 < len(compiled.buffer)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_steps_are_judged_by_what_they_do_to_the_ids(small):
+    by_day = FunctionTransformer(lambda X: X.assign(time=X["time"].dt.floor("D")))
+    pipeline = make_pipeline(by_day, MostPopular()).fit(small.X)
+    assert recommend(pipeline, iter([1, 2])).equals(pipeline[-1].recommend([1, 2]))
+
+    lower = FunctionTransformer(lambda X: X.assign(user=X["user"].str.lower()))
+    pipeline = make_pipeline(lower, MostPopular()).fit(frame(["U1", "U2"], ["tea", "jam"]))
+    assert recommend(pipeline, "u1")["item"].tolist() == ["jam"]
+    with pytest.raises(ValueError, match="rewriter"):
+        recommend(pipeline, "U1")

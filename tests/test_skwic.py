@@ -391,3 +391,11 @@ def test_accuracy_and_noise_magnet_on_bbc(bbc):
     clean = assert_magnet_is_flagged_and_removed(rows, labels, recall=0.95)
     assert nmi(labels, clean.labels_) > 0.8
     assert 0.7 < clean.membership_.max(axis=1).mean() < 0.99
+
+
+def test_a_failed_fit_leaves_the_model_as_it_was():
+    X = np.random.default_rng(0).random((30, 8))
+    model = FuzzySKWIC(3, random_state=np.random.default_rng(0)).fit(X)
+    with pytest.raises(ValueError, match="n_samples"):
+        model.fit(X[:2, :5])
+    assert model.predict(X).tolist() == model.labels_.tolist()

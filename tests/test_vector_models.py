@@ -181,3 +181,21 @@ def test_progress_is_shown_only_when_asked(make, small, capsys):
     assert capsys.readouterr() == ("", "")
     make(small.X, verbose=True).fit(small.X, small.y)
     assert "loss=" in capsys.readouterr().err
+
+
+def test_an_unknown_user_gets_the_fallback_under_any_similarity(make, small):
+    model = make(small.X).fit(small.X, small.y)
+    lists = model.recommend([-1, 1], similarity="cosine")
+    pd.testing.assert_frame_equal(lists[:10], model.recommend(-1))
+    assert lists["item"][10:].tolist() == model.recommend(1, similarity="cosine")["item"].tolist()
+
+
+def test_rows_are_not_solved_under_another_structure(make, small):
+    model = make(small.X).fit(small.X, small.y)
+    for name, value in {"k": 9, "normalization": None, "loss": "svd"}.items():
+        if name in (fitted := model.get_params()):
+            model.set_params(**{name: value})
+            for call in (model.partial_fit, model.recommend_from):
+                with pytest.raises(ValueError, match=f"{name} is {value!r}, but was"):
+                    call(small.X[:3], small.y[:3])
+            model.set_params(**{name: fitted[name]})

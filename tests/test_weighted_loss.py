@@ -236,3 +236,18 @@ def test_half_life_is_a_weight(dated):
     )
     with pytest.raises(ValueError, match="no unit" if dated else "is a duration"):
         WALS(half_life=30 if dated else "30D").fit(X.assign(time=times), y)
+
+
+def test_time_goes_on_after_fit():
+    X, y, _ = random_log(8)
+    days = np.random.default_rng(0).integers(0, 90, len(X))
+    early, timed = days < 45, X.assign(time=days)
+    model = WALS(k=3, half_life=30, random_state=0).fit(timed[early], y[early])
+
+    own_latest = timed.groupby("user")["time"].transform("max").clip(lower=days[early].max())
+    weights = 0.5 ** ((own_latest - days) / 30)
+    expected = model.recommend_from(X[["user", "item"]], y, sample_weight=weights)
+    pd.testing.assert_frame_equal(model.recommend_from(timed, y), expected, atol=1e-6)
+
+    model.partial_fit(timed[~early], y[~early])
+    assert_allclose(model._history.totals, WALS(k=3, half_life=30).fit(timed, y)._history.totals)

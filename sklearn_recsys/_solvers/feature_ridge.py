@@ -12,7 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 
 # Wider features are first reduced to this many leading directions.
 MAX_RANK = 384
-# Times the median squared singular value, so that the features' unit does not matter.
+# Times the median squared singular value.
 PENALTIES = np.logspace(-4, 4, 13)
 
 
@@ -27,7 +27,8 @@ class LinearMap:
 
 class FeatureRidge:
     def __init__(self, features: Any, weights: np.ndarray | None = None) -> None:
-        self._reduce = None
+        self._scales, self._reduce = _scales(features), None
+        features = features @ sparse.diags_array(self._scales)
         if features.shape[1] > MAX_RANK:
             rank = min(MAX_RANK, features.shape[0])
             self._reduce = randomized_svd(features, rank, n_iter=2, random_state=0)[2].T
@@ -59,4 +60,15 @@ class FeatureRidge:
         ]
         coef = self._right @ ((self._kept[np.argmin(errors)] / self._values)[:, None] * along)
         intercept = mean - self._mean @ coef
-        return LinearMap(coef if self._reduce is None else self._reduce @ coef, intercept)
+        coef = coef if self._reduce is None else self._reduce @ coef
+        return LinearMap(self._scales[:, None] * coef, intercept)
+
+
+def _scales(features: Any) -> np.ndarray:
+    """What gives each column a range of 1, so that a date or a price cannot drown the flags."""
+    low, high = (
+        bound.toarray().ravel() if sparse.issparse(bound) else bound
+        for bound in (features.min(axis=0), features.max(axis=0))
+    )
+    varies = high - low > 1e-12 * np.maximum(abs(low), abs(high))
+    return np.divide(1, high - low, out=np.zeros(len(low)), where=varies)

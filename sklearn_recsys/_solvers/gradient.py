@@ -65,9 +65,10 @@ def descend(
     with np.errstate(over="ignore", invalid="ignore"):
         (_constant if schedule.constant else _adaptive)(descent, progress)
     if progress.tol and not progress.converged:
+        remedy = "or learning_rate, or use 'auto'" if schedule.constant else "or tol"
         warn(
             f"solver={schedule.method!r} was still improving after max_iter={progress.max_iter} "
-            "epochs. Raise max_iter or tol, or change learning_rate.",
+            f"epochs. Raise max_iter {remedy}.",
             ConvergenceWarning,
         )
 
@@ -76,16 +77,20 @@ def _constant(descent: "_Descent", progress: Progress) -> None:
     rate = float(descent.schedule.learning_rate)
     for side, steps in zip(descent.sides, descent.steps, strict=True):
         steps[:] = rate * side.free
-    ceiling = 10 * max(descent.loss(), descent.at_zero)
+    loss, largest = descent.loss(), 0.0
+    ceiling = 10 * max(loss, descent.at_zero)
     while progress.running:
         descent.epoch(kernels.MEAN_BY_ROW if descent.schedule.by_user else kernels.MEAN)
-        loss = descent.loss()
+        before, loss = loss, descent.loss()
         if not loss <= ceiling:
             raise ValueError(
                 f"The loss diverged in epoch {len(progress.losses) + 1} with "
                 f"learning_rate={rate:g}. Lower it, or use learning_rate='auto'."
             )
         progress.record(loss, _PATIENCE)
+        # Too small a step changes little anywhere. Only near a minimum does the change die down.
+        largest = max(largest, abs(before - loss))
+        progress.converged &= abs(before - loss) < 0.1 * largest
 
 
 def _adaptive(descent: "_Descent", progress: Progress) -> None:

@@ -29,6 +29,10 @@ class PriorMeans:
         means = self.by_profile(_profiles(pattern, self.basis).clip(self.low, self.high))
         return means if self.by_features is None else means + self.by_features(features)
 
+    def trust(self, pattern: Pattern) -> np.ndarray:
+        """Each row's length as a share of the shortest training row's, up to 1."""
+        return (pattern.row_counts() / np.exp(self.low[-1])).clip(max=1)
+
     def moved(self, columns: np.ndarray, n_columns: int) -> "PriorMeans":
         """For a pattern in which the columns have moved to these places among more."""
         basis = np.zeros((n_columns, self.basis.shape[1]))

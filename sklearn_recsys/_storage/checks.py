@@ -101,7 +101,7 @@ def check_state(model: Any) -> None:
         return
     k = _check_vectors(state, n_users, n_items, n_features)
     if isinstance(model, RatingRecommender):
-        state.numbers("_range.0", "_range.1", "_spread.mean", "_spread.std")
+        state.numbers("_range.0", "_range.1", "_spread.mean", "_spread.std", "_spread.weight")
     if isinstance(model, BayesianMF):
         _check_beliefs(state, n_users, n_items, n_features, k + 1)
     else:
@@ -162,10 +162,11 @@ def _check_vectors(state: _State, n_users: int, n_items: int, n_features: int | 
         1
     ]
     state.array("user_factors_", n_users, k, csr=content)
+    state.model._check_structure()
     if not content and state["k"] != k:
-        raise ValueError(
-            f"k is {state['k']!r}, and the vectors have length {k}. Set k back, or fit again."
-        )
+        raise ValueError(f"k is {state['k']!r}, and the vectors have length {k}")
+    if state["_newcomers"] is not None:
+        state.array("_newcomers", n_items, dtypes=(np.bool_,))
     sides = ["user_factors_", "item_factors_"] + ["_features"] * bool(content and n_features)
     if len({sparse.issparse(state[side]) for side in sides}) > 1:
         raise ValueError("some of the vectors are sparse and some are dense")
