@@ -29,6 +29,7 @@ from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.objective import Side
 from sklearn_recsys._threads import Threads
+from sklearn_recsys.metrics import ranking_scorer
 from sklearn_recsys.model_selection import PerUserKFold
 
 
@@ -87,6 +88,7 @@ def assert_same(model, expected):
     assert score_matrix(expected).std() > 0.03
     np.testing.assert_allclose(score_matrix(model), score_matrix(expected), rtol=0, atol=1e-3)
     np.testing.assert_allclose(model.loss_curve_, expected.loss_curve_, rtol=1e-4)
+    assert model.reg_lambda_ == pytest.approx(expected.reg_lambda_)
     assert vars(model).keys() == vars(expected).keys()
 
 
@@ -363,6 +365,8 @@ def test_a_saved_model_answers_all_else_as_the_one_machine_model_does(fitted, lo
         lambda model: model.similar_items("i1", 3),
     ]:
         pd.testing.assert_frame_equal(call(loaded), call(fitted[1]), atol=1e-3)
+    scorer = ranking_scorer(exclude_seen=False)
+    assert scorer(loaded, X) == pytest.approx(scorer(fitted[1], X))
     with pytest.raises(ValueError, match="fitted on a cluster"):
         loaded.recommend()
 

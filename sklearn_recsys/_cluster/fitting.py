@@ -157,7 +157,8 @@ def _fit_ratings(
     user_sums, item_sums = by_row(cluster, _row_sums, pairs), total(cluster, _column_sums, pairs)
     overall, weight = item_sums.sum(axis=1)
     squares, scatter = total(cluster, _squares, pairs, overall / weight)
-    model._spread = Spread.of_sums(overall / weight, squares / weight)
+    n_pairs = model._popularity.sum()
+    model._spread = Spread.of_sums(overall / weight, squares / weight, weight / n_pairs)
     means = model._mean_or_global(*user_sums), model._mean_or_global(*item_sums)
     if model.normalization == "bias":
         model._baseline = Baseline.of_biases(model._spread.mean, *map(np.zeros_like, means))
