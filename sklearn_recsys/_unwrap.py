@@ -13,10 +13,12 @@ from ._ids import encode_argument, union
 from ._input import Table
 
 
-def unwrap(model: Any) -> tuple[list[Any], Recommender]:
-    """The fitted transformers that come before the recommender, and the recommender."""
+def unwrap(
+    model: Any, kind: type = Recommender, name: str = "a recommender of sklearn_recsys"
+) -> tuple[list[Any], Any]:
+    """The fitted transformers that come before the estimator of this kind, and the estimator."""
     steps: list[Any] = []
-    while not isinstance(model, Recommender):
+    while not isinstance(model, kind):
         if isinstance(model, Pipeline):
             steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
             model = model.steps[-1][1]
@@ -29,8 +31,8 @@ def unwrap(model: Any) -> tuple[list[Any], Recommender]:
             model = model.best_estimator_
         else:
             raise TypeError(
-                "Expected a recommender of sklearn_recsys, or a search or Pipeline that ends in "
-                f"one; got {type(model).__name__}."
+                f"Expected {name}, or a search or Pipeline that ends in one; got "
+                f"{type(model).__name__}."
             )
     check_is_fitted(model)
     return steps, model
@@ -76,11 +78,11 @@ def recommend(model: Any, users: Any = None, n: int = 10, **options: Any) -> pd.
             if options.get(name) is not None:
                 asked = encode_argument(options[name], name)
                 options[name], ids[kind] = asked.values, union(ids[kind], asked.distinct, kind)
-        _check_ids_pass(steps, recommender, list(ids.values()))
+        check_ids_pass(steps, recommender, list(ids.values()))
     return recommender.recommend(n=n, **options)
 
 
-def _check_ids_pass(steps: list[Any], model: Recommender, ids: list[np.ndarray]) -> None:
+def check_ids_pass(steps: list[Any], model: Recommender, ids: list[np.ndarray]) -> None:
     """Send the model's ids, and those asked for, through the steps. Raw ones stay the same."""
     layout, cause = model._layout, None
     names = list(getattr(steps[0], "feature_names_in_", ())) or None

@@ -9,10 +9,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-# Control codes, line separators, marks that reorder text, and the undecodable bytes of file names.
-_CONTROL = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-)
+from sklearn_recsys._text import printable
+
 # The library's remedies name its arguments; here they must name flags.
 _FLAGS = {
     r"another column or False as rating=": "another column or none as --rating-col",
@@ -31,10 +29,6 @@ _FLAGS = {
     r"\bn_clusters=": "--topics ",
     r"(?<=ower )n_clusters\b": "--topics",
 }
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def tell(line: str) -> None:

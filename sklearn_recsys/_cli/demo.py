@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 
 from sklearn_recsys import WALS, MostPopular
+from sklearn_recsys._text import printable
 from sklearn_recsys.datasets import load_movielens, make_interactions
 from sklearn_recsys.metrics import ranking_scorer
 from sklearn_recsys.model_selection import PerUserKFold
 
 from ._formats import write_table
-from ._terminal import count, printable
+from ._terminal import count
 from ._tuning import grid_for, search, settings
 
 SUMMARY = "Tune WALS, compare it with popularity, and show one user's top 10."

@@ -1,0 +1,16 @@
+"""Pictures of a log, a fit, a search, the items and the topics. Needs the `plot` extra."""
+
+try:
+    import matplotlib.pyplot  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "sklearn_recsys.plot needs matplotlib. Install it with: pip install 'sklearn-recsys[plot]'"
+    ) from error
+
+from ._embedding import plot_embedding
+from ._interactions import plot_interactions
+from ._keywords import plot_keywords
+from ._loss import plot_loss
+from ._search import plot_search
+
+__all__ = ["plot_embedding", "plot_interactions", "plot_keywords", "plot_loss", "plot_search"]
