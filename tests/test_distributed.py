@@ -38,6 +38,8 @@ def client():
     # Dask writes its workers' thread limits into this process's environment too.
     with (
         mock.patch.dict(os.environ),
+        # Or LocalCluster, 15 s after one kill, may retire the worker that the next has just hit.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         Client(
             n_workers=2,
             threads_per_worker=2,
