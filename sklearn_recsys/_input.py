@@ -59,8 +59,11 @@ class Table:
             return self._X[:, position]
         return self._X.to_series(position).to_numpy()
 
+    def name(self, position: int) -> Any:
+        return self.names[position] if self.names else position
+
     def label(self, position: int) -> str:
-        return f"X column {self.names[position] if self.names else position!r}"
+        return f"X column {self.name(position)!r}"
 
     def find(self, wanted: str | int, argument: str) -> int:
         if isinstance(wanted, Integral) and not isinstance(wanted, bool):

@@ -10,16 +10,17 @@ from ._input import Table
 from ._pairs import Pairs
 from ._params import check_number
 from ._times import parse_times
+from ._warnings import warn
 
-# Older rows keep this weight, so that they stay in the history and inside float32.
-_MAX_HALVINGS = 60
+# Older rows keep this weight, so that they stay in the history and its square inside float32.
+_MAX_HALVINGS = 30
 
 
 def read_times(table: Table, time_col: str | int) -> np.ndarray:
     position = table.find(time_col, "time_col")
     rows = pd.RangeIndex(table.first_row, table.first_row + table.n_rows)
     times = pd.Series(table.column(position)).set_axis(rows)
-    return parse_times(times, table.label(position), by_label=True)
+    return parse_times(times, table.name(position), by_label=True)
 
 
 def check_half_life(half_life: Any) -> float | np.timedelta64:
@@ -43,6 +44,14 @@ def check_same_kind(times: np.ndarray, fitted: np.ndarray) -> None:
     if (times.dtype.kind == "M") != (fitted.dtype.kind == "M"):
         raise ValueError(
             f"The times are {times.dtype}, but were {fitted.dtype} in fit. Convert them."
+        )
+
+
+def check_some_remain(weights: np.ndarray, half_life: Any) -> None:
+    if np.mean(weights <= 0.5**_MAX_HALVINGS) > 0.99:
+        warn(
+            f"Under half_life={half_life!r}, over 99% of the rows have faded to nothing. Check "
+            "its unit ('6m' is six minutes), and that no time lies far in the future."
         )
 
 

@@ -98,6 +98,10 @@ def _year_first(parts: pd.DataFrame, original: pd.Series, name: str) -> pd.Serie
     first, second, year = (parts[place].astype(int) for place in range(3))
     day_first, month_first = (first > 12) & (second <= 12), (second > 12) & (first <= 12)
     remedy = "Write dates as YYYY-MM-DD, or convert them with pandas.to_datetime and a format."
+    if (second <= 12).all() and (year <= 31).all() and np.ptp(first) < np.ptp(year):
+        # Days vary more than years do, so this may well be YY/MM/DD.
+        problem = "is ambiguous: the year may be first or last"
+        _refuse(original, first != year, name, problem, remedy)
     if day_first.any():
         problem = f"has the month first, but {original[day_first].iloc[0]!r} has the day first"
         _refuse(original, month_first, name, problem, remedy)

@@ -11,7 +11,7 @@ from ._features import FeaturesMixin
 from ._implicit import WeightedRecommender
 from ._input import Column, Log, Table
 from ._params import check_choice, check_number
-from ._recency import check_half_life, check_same_kind, decay, fade, read_times
+from ._recency import check_half_life, check_same_kind, check_some_remain, decay, fade, read_times
 from ._solvers.als import alternate
 from ._solvers.feature_ridge import FeatureRidge, LinearMap
 from ._solvers.objective import Objective
@@ -175,6 +175,8 @@ class WALS(FeaturesMixin, WeightedRecommender):
         if purpose != "query":
             self._latest = latest
         weights = decay(times, latest, self.half_life)
+        if purpose == "fit":
+            check_some_remain(weights, self.half_life)
         return replace(log, weights=weights if log.weights is None else weights * log.weights)
 
     def _penalty_power(self) -> float:

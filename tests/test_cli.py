@@ -391,3 +391,11 @@ def test_bars_show_on_a_terminal_only(cli, capsys, monkeypatch):
 @pytest.mark.parametrize("command", ["demo", "evaluate", "fit", "recommend", "topics"])
 def test_help(cli, command):
     assert cli(f"{command} --help")[0].startswith(f"usage: sklearn-recsys {command}")
+
+
+def test_the_columns_are_named_and_stars_may_pile_up(cli):
+    stars = np.where(np.arange(len(LOG)) % 2, 1, DATA.y)
+    DATA.X.assign(Stars=stars).rename(columns={"item": "SKU"}).to_csv("stars.csv", index=False)
+    _, err = cli("fit stars.csv -o stars.model")
+    assert "Columns: user 'user', item 'SKU', rating 'Stars'." in err
+    assert "taken as ratings" in err

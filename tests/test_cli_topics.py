@@ -113,3 +113,9 @@ def test_a_folder(topics, tmp_path):
 def test_errors(topics, tmp_path, text, flags, words):
     (tmp_path / "t.csv").write_text(text)
     assert words in topics(tmp_path / "t.csv", *flags, code=1)[1]
+
+
+def test_prose_is_not_taken_for_a_header(topics, tmp_path):
+    (tmp_path / "t.txt").write_text("\n".join(["Great goal, plot, and match", *TEXTS]), "utf-8")
+    table, _ = topics(tmp_path / "t.txt", "--documents")
+    assert table["topic"].tolist() == [1, *TOPICS]

@@ -109,6 +109,7 @@ def test_valid_utf8_is_never_taken_for_another_encoding(read, text):
     ],
 )
 @pytest.mark.parametrize("before", [0, 1200], ids=["early", "late"])
+@pytest.mark.filterwarnings("ignore:.*holds integers, and 'nan'")
 def test_ids_keep_their_spelling(read, cells, ids, before):
     text = "user,item\n" + "".join(f"{cell},5\n" for cell in cells[:1] * before + cells)
     assert read(text)[before:] == [[user, 5] for user in ids]
@@ -202,7 +203,8 @@ def test_spellings_of_numbers(read, cells, numbers):
         ("1710324000.5", pd.Timestamp("2024-03-13 10:00:00.5")),
         ("13.03.2024 10:00", pd.Timestamp("2024-03-13 10:00")),
         ("17", 17),
-        ("20240313", 20240313),
+        ("20240313", pd.Timestamp("2024-03-13")),
+        ("20241341", 20241341),
         ("202403131000", 202403131000),
     ],
 )
@@ -348,3 +350,48 @@ def test_real_files(data_dir, name, n_rows, n_users, timed):
     X, y = read_interactions(data_dir / name)
     assert (len(X), len(y), X["user"].nunique()) == (n_rows, n_rows, n_users)
     assert [dtype.kind for dtype in X.dtypes] == ["i", "i", "M"][: 2 + timed]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "customer_id,product_name,quantity,stock",
+        "user_id,title,rating,content",
+        "user_id,page_id,clicks,app",
+        "email,product_id,qty,client",
+        "user_id,track_id,plays,track_name",
+        "client,stock,rate,note",
+    ],
+)
+def test_a_word_with_another_meaning_does_not_win(read, header):
+    assert read(f"{header}\na,b,3,c\n") == [["a", "b", 3]]
+
+
+@pytest.mark.parametrize(
+    ("contents", "words"),
+    [
+        ("user_id,album_id,track_name\n1,2,c\n", "item could be"),
+        ("Customer,Item,Rate,Qty\n1,2,9.5,3\n", "rating could be"),
+        ("user,101,102,103\n1,5,3,2\n2,1,4,1\n", "interactions_from_matrix"),
+        ("user,item,date\n1,2,24/01/31\n1,3,23/12/25\n", "year may be first or last"),
+        ("user,item,date\n1,2,31012024\n1,3,01022024\n", "year last"),
+        ('{"user": 1, "item": 3}\n{"user": 1, "item": [1, 2]}\n', "row 2.*explode"),
+    ],
+)
+def test_what_would_be_misread_is_refused(read, contents, words):
+    with pytest.raises(ValueError, match=words):
+        read(contents)
+
+
+@pytest.mark.parametrize(
+    ("contents", "words"),
+    [
+        ("user,item\n1,5\nNULL,6\nNULL,7\n", "'NULL' in 2 of"),
+        ("user,isbn\n1,9.78031E+12\n2,9.78031E+12\n", "lost digits"),
+        ("".join(f"{row},7,8\n" for row in range(9)), "counts the rows"),
+        ("user,item,time\n" + "1,2,1700000000\n" * 20 + "1,2,0\n", "row 22 holds 0"),
+    ],
+)
+def test_likely_damage_is_pointed_out(read, contents, words):
+    with pytest.warns(UserWarning, match=words):
+        read(contents)

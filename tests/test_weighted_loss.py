@@ -251,3 +251,14 @@ def test_time_goes_on_after_fit():
 
     model.partial_fit(timed[~early], y[~early])
     assert_allclose(model._history.totals, WALS(k=3, half_life=30).fit(timed, y)._history.totals)
+
+
+def test_dormant_users_get_their_own_lists(small):
+    X = small.X.assign(time=np.where(small.X["user"] <= 20, 0, 1000))
+    model = WALS(k=4, half_life=1, random_state=0).fit(X)
+    dormant = X[X["user"] <= 20]
+    exact = model.recommend_from(dormant, n=1)["score"]
+    assert exact.max() < 1e-8
+    assert_allclose(model.recommend(range(1, 21), n=1)["score"], exact, rtol=0.05)
+    with pytest.warns(UserWarning, match="faded to nothing"):
+        WALS(k=2, half_life="6m").fit(small.X)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys.datasets import read_interactions
+from sklearn_recsys.datasets._columns import names_ratings
 from sklearn_recsys.model_selection import LeaveLastOut, TimeSplit
 
-from ._options import add_reading_options, reading_options
+from ._options import add_reading_options, read_rows
 from ._terminal import count, tell
 from ._tuning import Splits, random_splits
 
@@ -51,7 +51,7 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
 
 def read_log(args: argparse.Namespace, needs_time: bool) -> Log:
     """Read the file, and say what was found and assumed."""
-    X, y = read_interactions(args.file, **reading_options(args, needs_time))
+    X, y, names = read_rows(args.file, args, needs_time)
     tell(
         f"Read {count(len(X), 'row')}: {count(X['user'].nunique(), 'user')}, "
         f"{count(X['item'].nunique(), 'item')}."
@@ -66,19 +66,20 @@ def read_log(args: argparse.Namespace, needs_time: bool) -> Log:
         raise ValueError(
             f"No value reaches --min-rating {args.min_rating:g}; the top is {y.max():g}."
         )
-    kind = args.values or _guess_kind(y)
+    kind = args.values or _guess_kind(y, str(names["rating"]))
     other = "counts" if kind == "ratings" else "ratings"
     doubt = "" if args.values else f" (if they are {other}, pass --values {other})"
     tell(f"The values, from {y.min():g} to {y.max():g}, are taken as {kind}{doubt}.")
     return Log(X, y, kind)
 
 
-def _guess_kind(y: np.ndarray) -> str:
+def _guess_kind(y: np.ndarray, name: str = "") -> str:
     """Ratings spread over a short scale. Counts pile up at the bottom, and trail off."""
     levels, sizes = np.unique(y, return_counts=True)
     low, high = levels[0], levels[-1]
     short = len(levels) > 2 and max(-low, high) <= 100
     piled = y.mean() - low < 0.3 * (high - low) or (high > 1 and levels[sizes.argmax()] == 1)
+    piled = piled and not (names_ratings(name) and high <= 10)
     # A scale that goes below 0 is symmetric; orders with a few returns are not.
     returns = 0 < -low < high / 1.5
     return "ratings" if short and not piled and not returns else "counts"
@@ -122,5 +123,8 @@ def _last_rows(X: pd.DataFrame, insist: bool) -> Splits:
     if tested < (sizes > n).sum() / 10 and not insist:
         return []
     rows = "row" if n == 1 else f"{n} rows"
-    tell(f"Testing on the last {rows}, by time, of {count(tested, 'user')}.")
+    ties = f": {len(splits[0][1]):,} rows with equal times" * (len(splits[0][1]) > n * tested)
+    tell(
+        f"Testing on the last {rows}, by time, of {tested:,} of {count(len(sizes), 'user')}{ties}."
+    )
     return splits

@@ -3,6 +3,13 @@
 import argparse
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from sklearn_recsys.datasets._read import read_named
+
+from ._terminal import tell
+
 _ROLES = ["user", "item", "rating", "time"]
 
 
@@ -40,12 +47,21 @@ def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
     add_text_options(group)
 
 
-def reading_options(args: argparse.Namespace, needs_time: bool) -> dict[str, Any]:
-    """Arguments for `read_interactions`. Times that nothing uses need not be readable."""
-    options = {role: getattr(args, f"{role}_col") for role in _ROLES}
-    if options["time"] is None and not needs_time:
-        options["time"] = False
-    return options | {"sep": args.sep, "encoding": args.encoding}
+def has_reading_options(args: argparse.Namespace) -> bool:
+    names = ["sep", "encoding", *(f"{role}_col" for role in _ROLES)]
+    return any(getattr(args, name) is not None for name in names)
+
+
+def read_rows(
+    path: str, args: argparse.Namespace, needs_time: bool, id_type: type | None = None
+) -> tuple[pd.DataFrame, np.ndarray | None, dict[str, str | int]]:
+    """Read a log and say which columns were used. Times that nothing uses need not be readable."""
+    choices = {role: getattr(args, f"{role}_col") for role in _ROLES}
+    if choices["time"] is None and not needs_time:
+        choices["time"] = False
+    X, y, names = read_named(path, choices, id_type, args.sep, args.encoding)
+    tell("Columns: " + ", ".join(f"{r} {names[r]!r}" for r in _ROLES if r in names) + ".")
+    return X, y, names
 
 
 def add_length_option(parser: argparse.ArgumentParser, what: str) -> None:

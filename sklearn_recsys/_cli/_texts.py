@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from sklearn_recsys._warnings import warn
+from sklearn_recsys.datasets._columns import plain_name
 from sklearn_recsys.datasets._files import to_utf8, unpack
 from sklearn_recsys.datasets._table import read_table
 
@@ -47,7 +48,9 @@ def read_file(
     """One text a row, indexed by the id column or else by the number of the row."""
     if ".txt" in map(str.lower, path.suffixes) and column is None and sep is None:
         lines = re.split(r"\r\n?|\n", _text_of(path, encoding))
-        if not any(_is(_TEXT, cell) for line in lines[:50] for cell in re.split("[\t,;|]", line)):
+        # In prose, a space follows a comma.
+        cells = (re.split("\t|[,;|](?! )", line) for line in lines[:50] if ", " not in line)
+        if not any(_is(_TEXT, cell) for row in cells for cell in row):
             texts = pd.Series(lines, range(1, len(lines) + 1), dtype=object)
             texts = texts[texts.str.strip() != ""]
             tell(
@@ -91,12 +94,8 @@ def _text_of(path: Path, encoding: str | None) -> str:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
 def _is(pattern: str, name: str) -> bool:
-    return bool(re.fullmatch(pattern, _plain(name)))
+    return bool(re.fullmatch(pattern, plain_name(name)))
 
 
 def _strings(cells: pd.Series) -> pd.Series:
@@ -105,7 +104,7 @@ def _strings(cells: pd.Series) -> pd.Series:
 
 def _chosen(names: list[str], column: str | int, path: Path) -> int:
     matches = [at for at, name in enumerate(names) if column in (at, name)] or [
-        at for at, name in enumerate(names) if _plain(name) == _plain(str(column)) != ""
+        at for at, name in enumerate(names) if plain_name(name) == plain_name(str(column)) != ""
     ]
     if len(matches) != 1:
         raise ValueError(

@@ -14,9 +14,8 @@ from sklearn_recsys._base import Recommender
 from sklearn_recsys._ids import encode_argument, is_text
 from sklearn_recsys._threads import spans
 from sklearn_recsys._warnings import warn
-from sklearn_recsys.datasets import read_interactions
 
-from ._options import add_length_option, add_reading_options, reading_options
+from ._options import add_length_option, add_reading_options, has_reading_options, read_rows
 from ._output import Output, add_output_options
 from ._terminal import count, progress
 
@@ -44,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     output = Output(args, [args.model, args.history])
-    if args.history is None and any(v is not None for v in reading_options(args, True).values()):
+    if args.history is None and has_reading_options(args):
         raise ValueError("The column flags, --sep and --encoding describe --history. Add it.")
     model = load(args.model)
     if not isinstance(model, Recommender):
@@ -127,7 +126,7 @@ def _for_history(model: Any, args: argparse.Namespace, options: dict[str, Any]) 
     if not hasattr(model, "recommend_from"):
         raise ValueError(f"{name} cannot learn from --history. Fit another model, such as WALS.")
     fades = getattr(model, "half_life", None) is not None
-    X, y = read_interactions(args.history, id_dtype=str, **reading_options(args, fades))
+    X, y, _ = read_rows(args.history, args, fades, str)
     if y is None and is_regressor(model):
         raise ValueError(
             f"{name} needs ratings, and {args.history} has none. Add them, or pass --rating-col."

@@ -44,24 +44,32 @@ def conjugate_gradient(
     ahead, last = np.uint64(AHEAD), np.uint64(len(indices) - 1)
     half = np.float32(0.5)
     loss = penalties = 0.0
+    # Only then is a row's value 0 at zero: the rating models have lanes that are fixed at 1.
+    may_restart = w0 > 0 and not len(priors)
     for row in range(len(own)):
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
         x = load(own, row, width)
         prior = load(priors, row, width) if len(priors) else zeros(width)
         lam = row_penalties[row]
 
-        residual = zeros(width)
-        excess = np.float32(0)
-        for j in range(start, stop):
-            prefetch(other, indices[min(j + ahead, last)], width)
-            v = load(other, indices[j], width)
-            score = unit * dot(x, v)
-            a = weights[j] - w0
-            residual += (pulls[j] - a * score) * v
-            loss += score * (half * a * score - pulls[j])
-            excess += a
+        for _ in range(2):
+            residual, excess = zeros(width), np.float32(0)
+            value = 0.5 * dot(x, (gram + penalty) * x) + 0.5 * lam * dot(x - prior, x - prior)
+            for j in range(start, stop):
+                prefetch(other, indices[min(j + ahead, last)], width)
+                v = load(other, indices[j], width)
+                score = unit * dot(x, v)
+                a = weights[j] - w0
+                residual += (pulls[j] - a * score) * v
+                value += score * (half * a * score - pulls[j])
+                excess += a
+            # Start again from zero if that is better. A row of tiny weights has a tiny minimum,
+            # and would otherwise be little but what is left of its random start.
+            if value <= 0 or not may_restart:
+                break
+            x = zeros(width)
         residual = unit * residual - (gram + penalty) * x - lam * (x - prior)
-        loss += 0.5 * dot(x, (gram + penalty) * x) + 0.5 * lam * dot(x - prior, x - prior)
+        loss += value
 
         # The system's diagonal, were the row's v_j typical. The floor keeps rounding noise in
         # an unused direction from being blown up when there is no penalty.

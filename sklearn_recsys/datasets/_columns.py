@@ -13,45 +13,66 @@ from sklearn_recsys.datasets._values import epoch_unit
 Choice = str | int | None
 
 _USER = (
-    "user|customer|cust|member|visitor|reviewer|client|account|listener|reader|viewer|player"
-    "|shopper|buyer|subscriber|person|student|profile"
+    "user|customer|cust|member|visitor|reviewer|listener|reader|viewer|player|shopper|buyer"
+    "|subscriber|person|student"
 )
 _ITEM = (
-    "item|product|movie|film|book|artist|song|track|album|article|stock|game|app|anime|video"
-    "|business|recipe|course|content|show|joke|venue|sku|isbn|asin"
+    "item|product|movie|film|book|artist|song|track|album|article|game|anime|video|business"
+    "|recipe|course|show|joke|venue|sku|isbn|asin"
 )
-_ID = "(id|ids|idx|no|nr|number|code|key|uuid)?"
+# Alone, these often mean something else: a browser, a stock level, the text of a review.
+_MAYBE_USER = "client|account|profile"
+_MAYBE_ITEM = "stock|content|app|page"
+_ID = "(id|ids|idx|no|nr|number|code|key|uuid)"
 _EVENT = (
     "event|order|invoice|purchase|purchased|transaction|review|unixreview|rating|rated|created"
     "|visit|clicked|viewed|watched|played|listened|unix"
 )
 # For each role, patterns of names from the surest to the weakest. Two matches of one pattern are
-# ambiguous, except that "user_id" beats "user".
+# ambiguous, except that "track_id" beats "track" and "track_name".
 _PATTERNS = {
-    "user": [f"({_USER}){_ID}|uid", f"({_USER})name", f"session{_ID}"],
-    "item": [f"({_ITEM}){_ID}|iid", f"({_ITEM})(name|title)|title"],
+    "user": [
+        f"({_USER}){_ID}?|({_MAYBE_USER}){_ID}|uid",
+        f"({_USER}|{_MAYBE_USER})name",
+        f"({_USER})?email",
+        _MAYBE_USER,
+        f"session{_ID}?",
+    ],
+    "item": [
+        # A track's name is a rival to the id of its album or artist.
+        f"({_ITEM}){_ID}?|({_MAYBE_ITEM}){_ID}|iid|(song|track)(name|title)",
+        f"({_ITEM}|{_MAYBE_ITEM})(name|title)|title",
+        _MAYBE_ITEM,
+    ],
     "rating": [
         f"({_USER}|{_ITEM}|star)?ratings?|stars",
-        "score|overall|rate|grade",
-        "(play|listen|view|click|purchase)(s|count)|count|weight|quantity|qty|strength|value|label",
+        "score|overall|grade",
+        "(play|listen|view|click|purchase)(s|count)|count|weight|quantity|qty|strength|value|label"
+        "|rate",
     ],
     "time": ["timestamp(ms|utc)?", f"({_EVENT})?(timestamp|ts|datetime|time|date|at|on)(ms|utc)?"],
 }
 _DATE = re.compile(r"\d{1,4}[/.-](\d\d?|[A-Za-z]{3})[/.-]\d{1,4}\b|[A-Za-z]{3,9} \d\d?, \d{4}")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """A name without its case, punctuation or RecBole's type suffix."""
     return re.sub(r":(token|float)$|[\W_]", "", name.casefold())
 
 
 def is_user_name(name: str) -> bool:
-    return bool(re.fullmatch(f"user|({_USER})id", _plain(name)))
+    return bool(re.fullmatch(f"user|({_USER}|{_MAYBE_USER})id", plain_name(name)))
+
+
+def names_ratings(name: str) -> bool:
+    return bool(re.fullmatch(_PATTERNS["rating"][0], plain_name(name)))
 
 
 def is_known(name: str, choices: dict[str, Choice]) -> bool:
-    plain = _plain(name)
-    return any(isinstance(c, str) and _plain(c) == plain != "" for c in choices.values()) or any(
+    plain = plain_name(name)
+    return any(
+        isinstance(c, str) and plain_name(c) == plain != "" for c in choices.values()
+    ) or any(
         re.fullmatch(pattern, plain) for patterns in _PATTERNS.values() for pattern in patterns
     )
 
@@ -79,7 +100,16 @@ def find_columns(table: Table, choices: dict[str, Choice]) -> dict[str, int]:
                 f"{role}=. {_list(table)} For a users × items table, use interactions_from_matrix."
             )
     _mention_unused(table, found, choices)
+    if not table.headed and choices["user"] is None and _counts_rows(_cells(table, found["user"])):
+        warn(
+            "The first column counts the rows from 0, and was read as the user. If it is an "
+            "index, pass the columns' positions as user= and item=."
+        )
     return found
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    return len(cells) > 5 and cells == list(map(str, range(len(cells))))
 
 
 def _list(table: Table) -> str:
@@ -93,7 +123,7 @@ def _chosen(table: Table, role: str, choice: Choice) -> int:
     matches = []
     if isinstance(choice, str):
         matches = [at for at in places if table.names[at] == choice] or [
-            at for at in places if _plain(table.names[at]) == _plain(choice) != ""
+            at for at in places if plain_name(table.names[at]) == plain_name(choice) != ""
         ]
     elif isinstance(choice, Integral) and not isinstance(choice, bool):
         matches = [at for at in places if choice in (at, at - len(places))]
@@ -107,10 +137,11 @@ def _chosen(table: Table, role: str, choice: Choice) -> int:
 
 def _by_name(table: Table, role: str, free: list[int]) -> list[int]:
     for pattern in _PATTERNS[role]:
-        names = {at: _plain(table.names[at]) for at in free}
+        names = {at: plain_name(table.names[at]) for at in free}
         matches = {at: name for at, name in names.items() if re.fullmatch(pattern, name)}
         if matches:
-            return [at for at, name in matches.items() if name + "id" not in matches.values()]
+            ids = {at: re.sub("name$|title$", "", name) + "id" for at, name in matches.items()}
+            return [at for at in matches if ids[at] not in matches.values()]
     return []
 
 
@@ -144,7 +175,7 @@ def _mention_unused(table: Table, found: dict[str, int], choices: dict[str, Choi
     """Going without a rating or a time changes every result, so say if one may have been missed."""
     unused: dict[str, list[str | int]] = {"rating": [], "time": []}
     for at, name in enumerate(table.names):
-        is_id = table.headed and re.search("(^|id|no|number|index|unnamed0)$", _plain(name))
+        is_id = table.headed and re.search("(^|id|no|number|index|unnamed0)$", plain_name(name))
         if at in found.values() or is_id:
             continue
         if _holds_times(table, at):

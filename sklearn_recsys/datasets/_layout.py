@@ -113,11 +113,11 @@ def has_header(rows: list[list[str]], known: Known) -> bool | None:
     first, *rest = rows
     if first[0] == "" and first[1:] == [str(place) for place in range(len(first) - 1)]:
         return True  # as pandas saves a frame whose columns have no names
-    if known(first[0]) and len(first) > 4:
-        return True
+    columns = [[row[at] for row in rest if at < len(row) and row[at]] for at in range(len(first))]
+    if known(first[0]) and (len(first) > 4 or (rest and all(map(NUMBER.fullmatch, columns[0])))):
+        return True  # of a wide table, whose other names are item ids
     if any(NUMBER.fullmatch(cell) for cell in first):
         return False
-    columns = [[row[at] for row in rest if at < len(row) and row[at]] for at in range(len(first))]
     if any(map(known, first)):
         return True
     if any(name in column for name, column in zip(first, columns, strict=True)):

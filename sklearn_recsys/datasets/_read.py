@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._warnings import warn
-from sklearn_recsys.datasets._columns import find_columns, is_known
+from sklearn_recsys.datasets._columns import Choice, find_columns, is_known
 from sklearn_recsys.datasets._table import open_table
-from sklearn_recsys.datasets._values import as_ids, as_labels, as_ratings, as_times
+from sklearn_recsys.datasets._values import as_ids, as_labels, as_ratings, as_times, check_flat
 
 _ID_DTYPES = {None: None, str: str, "str": str, int: int, "int": int, np.int64: int, "int64": int}
 
@@ -74,6 +74,17 @@ def read_interactions(
         raise ValueError(f"id_dtype must be str, int or None; got {id_dtype!r}.")
     id_type = _ID_DTYPES[id_dtype]
     choices = {"user": user, "item": item, "rating": rating, "time": time}
+    return read_named(path, choices, id_type, sep, encoding)[:2]
+
+
+def read_named(
+    path: str | os.PathLike,
+    choices: dict[str, Choice],
+    id_type: type | None,
+    sep: str | None,
+    encoding: str | None,
+) -> tuple[pd.DataFrame, np.ndarray | None, dict[str, str | int]]:
+    """X, y, and for each role the name of its column or, without a header, its position."""
     with open_table(path, sep, encoding, partial(is_known, choices=choices)) as table:
         places = find_columns(table, choices)
         names = {role: table.names[at] or role for role, at in places.items()}
@@ -82,6 +93,8 @@ def read_interactions(
         if "rating" in places and table.sep == ";":
             text.append(places["rating"])  # here 1.234 may be a thousand and more
         frame = table.load(text, ids)
+        for role in ("user", "item") if table.sep is None else ():
+            check_flat(frame[places[role]], names[role])
 
         with ThreadPoolExecutor(2) as pool:
             labels = dict(
@@ -108,7 +121,7 @@ def read_interactions(
         if "time" in places:
             X["time"] = as_times(_rows(frame[places["time"]], keep), names["time"])
     _report_dropped(frame[~keep & ~repeat], path, "no id" if y is None else "no id or no rating")
-    return pd.DataFrame(X, copy=False), y
+    return pd.DataFrame(X, copy=False), y, {r: table.names[at] or at for r, at in places.items()}
 
 
 def _repeated_headers(

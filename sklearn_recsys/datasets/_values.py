@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn_recsys._times import parse_times
 from sklearn_recsys._warnings import warn
 
-_NO_RATING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"]
+_MISSING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"]
 _INTEGER = r"(0|-?[1-9][0-9]{0,18})([.,]0+)?"
 _YEAR_1990 = 631_152_000
 
@@ -40,6 +40,7 @@ def as_ids(column: pd.Series, text: pd.Index | None, name: str, dtype: type | No
     broken = text[text.str.contains("[\r\n]")]
     _refuse(column, broken, name, "holds a line break. Remove it, or close an open quote")
     plain = text.str.fullmatch(_INTEGER)
+    _mention_damage(column, text[~plain], plain.any(), name)
     if dtype is int or (dtype is None and plain.all()):
         whole = text.where(plain, "0").str.replace("[.,].*", "", regex=True)
         numbers = np.array(list(map(int, whole.tolist())), dtype=object)
@@ -55,6 +56,30 @@ def as_ids(column: pd.Series, text: pd.Index | None, name: str, dtype: type | No
             "To merge them, use the column's str.normalize('NFC')."
         )
     return pd.Index(column).astype(str).array
+
+
+def _mention_damage(column: pd.Series, odd: pd.Index, has_integers: bool, name: str) -> None:
+    """Ids keep their spelling, but some spellings merge what were different ids."""
+    rounded = odd[odd.str.fullmatch(r"\d[.,]\d+[eE]\+\d\d")]
+    if len(rounded):
+        warn(
+            f"Column {name!r} has ids such as {rounded[0]!r}, which have lost digits, so different "
+            "ids may have merged. Export the column as text."
+        )
+    elif has_integers and 0 < len(odd) < 9 and odd.str.lower().isin(_MISSING).all():
+        warn(
+            f"Column {name!r} holds integers, and {odd[0]!r} in {(column == odd[0]).sum():,} of "
+            "its rows. That is read as one id, so all are text. If it means none, empty the cells."
+        )
+
+
+def check_flat(column: pd.Series, name: str) -> None:
+    """Refuse ids from a file with types that could not be told apart as text."""
+    if column.dtype == object and (nested := column.map(pd.api.types.is_list_like)).any():
+        raise ValueError(
+            f"Column {name!r}, row {column.index[nested.argmax()]}: the cell holds several values. "
+            "Write one id a row, for example with DataFrame.explode."
+        )
 
 
 def _spread(column: pd.Series, cells: pd.Index, values: np.ndarray) -> np.ndarray:
@@ -81,7 +106,7 @@ def as_ratings(column: pd.Series, name: str, sep: str | None) -> np.ndarray:
     grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}([{thousands}]\d{{3}})+([{point}]\d*)?")
     text = text.where(~grouped, text.str.replace(thousands, ""))
     numbers = np.asarray(pd.to_numeric(text.str.replace(",", "."), errors="coerce"), np.float64)
-    bad = ~np.isfinite(numbers) & ~text.isin(_NO_RATING)
+    bad = ~np.isfinite(numbers) & ~text.isin(_MISSING)
     problem = "is not a finite number. Correct it, or pass another column or False as rating="
     _refuse(column, cells[bad], name, problem)
     return _spread(column, cells, np.append(numbers, np.nan))
@@ -111,10 +136,33 @@ def as_times(column: pd.Series, name: str) -> np.ndarray:
         raise ValueError(f"{error} To go without times, pass time=False.") from error
     unit = epoch_unit(times) if times.dtype.kind != "M" else None
     if unit is None:
-        return times
+        return times if times.dtype.kind == "M" else _from_digits(times, column.index, name)
     if times.dtype.kind == "f" and (times != np.rint(times)).any():
         return np.rint(times * (1e6 if unit == "s" else 1e3)).astype("datetime64[us]")
     return times.astype(np.int64, copy=False).view(f"datetime64[{unit}]")
+
+
+def _from_digits(numbers: np.ndarray, rows: pd.Index, name: str) -> np.ndarray:
+    """Dates, if the numbers all spell YYYYMMDD. Otherwise the numbers."""
+    if 1_011_900 <= numbers.min() <= numbers.max() <= 31_122_099:
+        codes, distinct = pd.factorize(numbers)
+        digits = pd.Index(distinct).astype(str).str.removesuffix(".0").str.zfill(8)
+        for spelling in ["%Y%m%d", "%d%m%Y", "%m%d%Y"]:
+            dates = pd.to_datetime(digits, format=spelling, errors="coerce")
+            if ((dates.year >= 1900) & (dates.year < 2100)).all():
+                if spelling == "%Y%m%d":
+                    return dates.to_numpy("datetime64[s]")[codes]
+                raise ValueError(
+                    f"Column {name!r}, row {rows[0]}: {digits[0]!r} looks like a date with the "
+                    "year last, which would sort wrongly as a number. Write dates as YYYY-MM-DD."
+                )
+    if epoch_unit(np.percentile(numbers[:: len(numbers) // 1000 + 1], [10, 90])):
+        at = np.abs(numbers - np.median(numbers)).argmax()
+        warn(
+            f"Column {name!r} looks like Unix times, but row {rows[at]} holds {numbers[at]}, so "
+            "the times stay plain numbers. Correct that row to get dates."
+        )
+    return numbers
 
 
 def epoch_unit(numbers: np.ndarray) -> str | None:
