@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 
 # Without the variable, scikit-learn skips one of its estimator checks.
 test: $(VENV)/.installed-test
-	SCIPY_ARRAY_API=1 $(BIN)/pytest -n 2
+	SCIPY_ARRAY_API=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .

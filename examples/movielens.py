@@ -3,7 +3,7 @@
     python examples/movielens.py [path/to/ml-100k] [--output FOLDER]
 
 Without a path, the data is downloaded from GroupLens, under their terms. The pictures need
-`pip install "sklearn-recsys[plot]"`.
+`pip install ".[plot]"`.
 """
 
 import argparse

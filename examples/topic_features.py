@@ -5,7 +5,7 @@
 Each film is described by its title, genres and tags. The topics of those texts are compared with
 simpler features, on films that the model has ratings for and on films that it has none for.
 Without a path, the data is downloaded from GroupLens, under their terms. The picture needs
-`pip install "sklearn-recsys[plot]"`.
+`pip install ".[plot]"`.
 """
 
 import argparse

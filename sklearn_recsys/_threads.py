@@ -29,7 +29,9 @@ def count_threads(n_jobs: int | None) -> int:
     share = os.environ.get("OMP_NUM_THREADS", "")
     if share.isdigit():
         return max(1, min(wanted, int(share)))
-    return 1 if get_active_backend()[0].nesting_level else wanted
+    # Workers that are threads cannot be told that way.
+    on_dask = threading.current_thread().name.startswith("Dask-")
+    return 1 if on_dask or get_active_backend()[0].nesting_level else wanted
 
 
 def spans(n: int, size: int) -> list[slice]:

@@ -414,6 +414,14 @@ def test_lists_leave_out_nothing_for_an_empty_frame(client, log):
 # Searches.
 
 
+def test_a_worker_without_a_thread_limit_is_not_oversubscribed(client):
+    def count():
+        with mock.patch.dict(os.environ, OMP_NUM_THREADS=""):
+            return Threads(-1).count
+
+    assert client.submit(count).result() == 1
+
+
 def test_a_search_takes_one_thread_for_each_task(client, small):
     def scoring(model, X, y=None):
         with Threads(model.n_jobs) as threads:

@@ -1,7 +1,9 @@
 """The Python blocks of each page run in order, in an empty folder."""
 
+import os
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -18,8 +20,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     namespace = {"__name__": "__main__"}
-    for block in blocks(page):
-        exec(compile(block, page.name, "exec"), namespace)
+    # A LocalCluster leaves its thread limits in the environment.
+    with mock.patch.dict(os.environ):
+        for block in blocks(page):
+            exec(compile(block, page.name, "exec"), namespace)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

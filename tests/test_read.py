@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import sys
+import warnings
 import zipfile
 
 import numpy as np
@@ -109,8 +110,8 @@ def test_valid_utf8_is_never_taken_for_another_encoding(read, text):
     ],
 )
 @pytest.mark.parametrize("before", [0, 1200], ids=["early", "late"])
-@pytest.mark.filterwarnings("ignore:.*holds integers, and 'nan'")
 def test_ids_keep_their_spelling(read, cells, ids, before):
+    warnings.filterwarnings("ignore", ".*holds integers, and 'nan'")
     text = "user,item\n" + "".join(f"{cell},5\n" for cell in cells[:1] * before + cells)
     assert read(text)[before:] == [[user, 5] for user in ids]
 
@@ -300,7 +301,7 @@ def test_a_line_past_the_limit_stops_the_reading(read):
 
 def test_a_missing_extra_is_named(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(ImportError, match=r"sklearn-recsys\[xlsx\]"):
+    with pytest.raises(ImportError, match="xlsx extra"):
         read(SAME["xlsx"])
 
 

@@ -1,7 +1,6 @@
 """Alternating least squares: solve the items given the users, then the users given the items."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -19,9 +18,6 @@ RELAXATION = 1.4
 CACHE_BYTES = 2**24
 _ROWS = 1024
 
-# From the relaxation to J less the other side's penalty and the constant, and own's penalty.
-HalfStep = Callable[[float], tuple[float, float]]
-
 
 def alternate(
     objective: Objective,
@@ -37,6 +33,7 @@ def alternate(
     constant = objective.constant + by_user.loss_at_zero()
 
     def half_step(terms: Terms, own: Side, other: Side, relaxation: float) -> tuple[float, float]:
+        """Returns J less the other side's penalty and the constant, and own's penalty."""
         if exact:
             return exact_step(terms, own, *design_of(other, objective.k), objective.w0, threads)
         turn, lanes = eigenbasis(
@@ -46,20 +43,11 @@ def alternate(
         rows, unit = compact(other.factors, is_last(progress), threads)
         return cg_step(terms, own, rows, turn, lanes, objective.w0, relaxation, threads, unit)
 
-    def improve_items(relaxation: float) -> tuple[float, float]:
+    while progress.running:
         if item_priors is not None and progress.losses:
             items.priors = as_rows(item_priors(items.factors[:, : objective.k]))
-        return half_step(by_item, items, users, relaxation)
-
-    iterate(improve_items, partial(half_step, by_user, users, items), constant, progress)
-
-
-def iterate(
-    improve_items: HalfStep, improve_users: HalfStep, constant: float, progress: Progress
-) -> None:
-    while progress.running:
-        _, item_penalty = improve_items(relaxation_now(progress))
-        loss, _ = improve_users(relaxation_now(progress))
+        _, item_penalty = half_step(by_item, items, users, relaxation_now(progress))
+        loss, _ = half_step(by_user, users, items, relaxation_now(progress))
         progress.record(max(constant + loss + item_penalty, 0.0))
 
 
@@ -105,8 +93,9 @@ def rotate(factors: np.ndarray, turn: np.ndarray, threads: Threads) -> None:
 
 
 def _turn(factors: np.ndarray, turn: np.ndarray) -> None:
+    buffer = np.empty_like(factors[:_ROWS])
     for rows in spans(len(factors), _ROWS):
-        factors[rows] = factors[rows] @ turn
+        factors[rows] = np.matmul(factors[rows], turn, out=buffer[: rows.stop - rows.start])
 
 
 def compact(factors: np.ndarray, last: bool, threads: Threads) -> tuple[np.ndarray, float]:

@@ -93,7 +93,9 @@ def _extra(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise ImportError(f'To read {name}: pip install "sklearn-recsys[{name}]"') from error
+        raise ImportError(
+            f'Reading {name} needs the {name} extra. From the source: pip install ".[{name}]"'
+        ) from error
     except (KeyError, OSError, SyntaxError, zipfile.BadZipFile) as error:
         raise ValueError(f"The {name} file is damaged ({error}).") from error
 

@@ -4,7 +4,7 @@ try:
     import matplotlib.pyplot  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        "sklearn_recsys.plot needs matplotlib. Install it with: pip install 'sklearn-recsys[plot]'"
+        'sklearn_recsys.plot needs the plot extra. From the source: pip install ".[plot]"'
     ) from error
 
 from ._embedding import plot_embedding
