@@ -108,7 +108,7 @@ def test_matplotlib_is_optional():
     )
     error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert error.splitlines()[-1].startswith("ImportError")
-    assert "sklearn-recsys[plot]" in error.splitlines()[-1]
+    assert "plot extra" in error.splitlines()[-1]
 
 
 @pytest.mark.parametrize("kind", ["stars", "constant", "plays", "signed"])
