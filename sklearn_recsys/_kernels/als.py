@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .compile import kernel
-from .vector import Width, dot, load, prefetch, store, zeros
+from .vector import Width, dot, load, prefetch, reload, store, zeros
 
 MAX_STEPS = 4
 # A row takes another step while more than this share of its squared residual is left. The
@@ -41,7 +41,8 @@ def conjugate_gradient(
     """
     gram, penalty = load(lanes, 0, width), load(lanes, 1, width)
     mean_square, free = load(lanes, 2, width), load(lanes, 3, width)
-    ahead, last = np.uint64(AHEAD), np.uint64(len(indices) - 1)
+    # Long rows are fetched fewer pairs ahead, so that they do not push each other out of L1.
+    ahead, last = np.uint64(min(AHEAD, 1 + 128 // len(width))), np.uint64(len(indices) - 1)
     half = np.float32(0.5)
     loss = penalties = 0.0
     # Only then is a row's value 0 at zero: the rating models have lanes that are fixed at 1.
@@ -57,11 +58,10 @@ def conjugate_gradient(
             value = 0.5 * dot(x, (gram + penalty) * x) + 0.5 * lam * dot(x - prior, x - prior)
             for j in range(start, stop):
                 prefetch(other, indices[min(j + ahead, last)], width)
-                v = load(other, indices[j], width)
-                score = unit * dot(x, v)
-                a = weights[j] - w0
-                residual += (pulls[j] - a * score) * v
-                value += score * (half * a * score - pulls[j])
+                i, a, pull = indices[j], weights[j] - w0, pulls[j]
+                score = unit * dot(x, load(other, i, width))
+                residual += (pull - a * score) * reload(other, i, width)
+                value += score * (half * a * score - pull)
                 excess += a
             # Start again from zero if that is better. A row of tiny weights has a tiny minimum,
             # and would otherwise be little but what is left of its random start.
@@ -87,8 +87,8 @@ def conjugate_gradient(
                 at: Any = stop - back - np.uint64(1)
                 if stop - start > LONG_ROW:
                     prefetch(other, indices[max(at, ahead) - ahead], width)
-                v = load(other, indices[at], width)
-                product += ((weights[at] - w0) * dot(direction, v)) * v
+                i, a = indices[at], weights[at] - w0
+                product += (a * dot(direction, load(other, i, width))) * reload(other, i, width)
             product = (unit * unit) * product + diagonal * direction
             curvature = dot(direction, product)
             if not curvature > 1e-6 * left:

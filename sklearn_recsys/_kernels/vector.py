@@ -25,6 +25,7 @@ intrinsic: Callable[..., Any] = extending.intrinsic
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _BLOCK = ir.VectorType(_FLOAT, LANES)
 _FUSED = ("contract",)
+_FEW_BLOCKS = 8
 
 
 def padded(k: int) -> int:
@@ -98,16 +99,30 @@ def _blocks(context: Any, builder: Any, value: Any, kind: Any, n_blocks: int) ->
     return [_pick(builder, single, [0] * LANES)] * n_blocks
 
 
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    addresses = _addresses(context, builder, signature, args, signature.return_type.n_blocks)
+    blocks = [builder.load(address, align=2) for address in addresses]
+    if signature.args[0].dtype == types.int16:
+        blocks = [builder.sitofp(block, _BLOCK) for block in blocks]
+    return cgutils.pack_array(builder, blocks)
+
+
 @intrinsic
 def load(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
     """matrix[row], of float32 or int16."""
+    signature = Vector(len(width))(matrix, row, width)
+    return (signature, _load) if _is_rows(matrix, types.int16) else None
+
+
+@intrinsic
+def reload(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
+    """`load`, for a row's second use. A short row is still in registers. A long one is read
+    again, which is cheaper than the copy on the stack that LLVM would otherwise make."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        addresses = _addresses(context, builder, signature, args, len(width))
-        blocks = [builder.load(address, align=2) for address in addresses]
-        if matrix.dtype == types.int16:
-            blocks = [builder.sitofp(block, _BLOCK) for block in blocks]
-        return cgutils.pack_array(builder, blocks)
+        if len(width) > _FEW_BLOCKS:
+            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+        return _load(context, builder, signature, args)
 
     signature = Vector(len(width))(matrix, row, width)
     return (signature, generate) if _is_rows(matrix, types.int16) else None
@@ -126,13 +141,13 @@ def store(typing: Any, matrix: Any, row: Any, vector: Any) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
-    """Start to bring matrix[row] into the cache. The CPU follows a long row by itself."""
+    """Start to bring matrix[row] into the cache. Past 2 kB the CPU follows by itself."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         addresses = _addresses(context, builder, signature, args, len(width))
-        for line in addresses[:: 32 // matrix.dtype.bitwidth][:8]:
+        for line in addresses[:: 32 // matrix.dtype.bitwidth][:32]:
             builder.call(
                 fetch, [builder.bitcast(line, cgutils.voidptr_t), _INT(0), _INT(3), _INT(1)]
             )
