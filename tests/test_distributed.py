@@ -207,12 +207,12 @@ def test_a_fit_leaves_nothing_on_the_workers(client, log):
 
 
 class Killer(WorkerPlugin):
-    """Kills the first worker to start its nth task of a kind, and notes its process id."""
+    """Kills the first worker to start its nth task of a kind, and `also` with it. Notes its id."""
 
     name = "killer"
 
-    def __init__(self, kind, nth, note):
-        self.kind, self.left, self.note = kind, nth, note
+    def __init__(self, kind, nth, note, also):
+        self.kind, self.left, self.note, self.also = kind, nth, note, also
 
     def transition(self, key, start, finish, **_):
         if finish == "executing" and self.kind in str(key):
@@ -223,25 +223,27 @@ class Killer(WorkerPlugin):
                         note.write(str(os.getpid()))
                 except FileExistsError:
                     return
-                os.kill(os.getpid(), signal.SIGKILL)
+                for pid in [*self.also - {os.getpid()}, os.getpid()]:
+                    os.kill(pid, signal.SIGKILL)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.parametrize(
-    ("kind", "nth"),
-    [("shuffle-barrier", 1), ("improve", 7)],
-    ids=["in a shuffle", "in a half-step"],
+    ("kind", "nth", "everyone"),
+    [("shuffle-barrier", 1, False), ("improve", 7, False), ("improve", 7, True)],
+    ids=["in a shuffle", "in a half-step", "with no other left"],
 )
-def test_a_fit_outlives_a_killed_worker(client, log, tmp_path, kind, nth):
+def test_a_fit_outlives_a_killed_worker(client, log, tmp_path, kind, nth, everyone):
     before, note = set(client.run(os.getpid).values()), tmp_path / "killed"
-    client.register_plugin(Killer(kind, nth, note))
+    also = before if everyone else set()
+    client.register_plugin(Killer(kind, nth, note, also))
     try:
         check_fit(wals(), split(log), log)
     finally:
         client.unregister_worker_plugin("killer")
         client.wait_for_workers(2, timeout=60)
     # The note is written only from inside one of the fit's own tasks.
-    assert before - set(client.run(os.getpid).values()) == {int(note.read_text())}
+    assert before - set(client.run(os.getpid).values()) == {int(note.read_text())} | also
 
 
 def test_blocks_are_shared_out_again_when_one_worker_holds_them_all(client):

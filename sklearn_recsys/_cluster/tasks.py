@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
-from distributed import Future, get_client
+from distributed import Future, Scheduler, SchedulerPlugin, get_client
 
 from .._ids import Ids
 from .._input import Log
@@ -45,6 +45,24 @@ for _kind in (Ids, Log, Pattern, Pairs, Terms, Side):
     measured(_kind)
 
 
+class _Unpin(SchedulerPlugin):
+    """Lets any worker take a task that prefers one, once it has found none running.
+
+    Dask would keep that task for the worker that it prefers, even a dead one, despite
+    `allow_other_workers`.
+    """
+
+    name = "sklearn-recsys-unpin"
+    idempotent = True
+
+    async def start(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+
+    def transition(self, key: Any, start: str, finish: str, *args: Any, **kwargs: Any) -> None:
+        if finish == "no-worker" and self.scheduler.tasks[key].loose_restrictions:
+            self.scheduler.set_restrictions({key: set()})
+
+
 class Cluster:
     """The current client. Leaving a `with` block frees all that was computed through it."""
 
@@ -56,6 +74,7 @@ class Cluster:
                 "There is no Dask client. Start one first: dask.distributed.Client() for this "
                 "machine, or Client(address) for a running scheduler."
             ) from None
+        self.client.register_plugin(_Unpin())
         self._futures: WeakSet[Future] = WeakSet()
 
     def __enter__(self) -> Self:
