@@ -13,9 +13,9 @@ from .harness import in_new_process, table
 METHOD = """\
 Each row is a new process that fits `WALS` on ML-1M at k = 64. "Compiling" is how much longer its
 first fit takes than its later ones. numba's target is set with `NUMBA_CPU_NAME`; the generic one
-has SSE2 only. BLAS and the peers keep all of this machine's instructions, so the lower rows
-understate us. The last column is the largest difference from the first row's predictions on
-10,000 pairs."""
+has SSE2 only. BLAS and the peers are the same in every row. `irspack`'s wheel has no AVX-512, so
+the AVX2 row is the nearest to equal instructions. The last column is the largest difference from
+the first row's predictions on 10,000 pairs."""
 
 
 def measure(quick):

@@ -84,9 +84,9 @@ def run(quick):
             "A half-step makes at least two passes over each pair, of 4k operations each. At the "
             f"rate above that is {arithmetic:.2f} s, so the kernel runs at "
             f"{arithmetic / kernel:.0%} of the arithmetic limit and the whole fit at "
-            f"{arithmetic / fit_total:.0%}. The kernel waits for rows instead: fetching one "
-            f"float32 row for each pair from memory would alone take {traffic:.2f} s, which the "
-            "caches and the int16 copies shorten.",
+            f"{arithmetic / fit_total:.0%}. The other limit is memory traffic: streaming one "
+            f"float32 row for each pair would alone take {traffic:.2f} s, or "
+            f"{traffic / kernel:.0%} of the kernel's time. Caches and the int16 copies lower that.",
             shares(lists_total, lists_parts, "Matrix products, and Python"),
             f"Top-10 for all users takes {lists_total:.2f} s, where the full users × items product "
             f"alone would take {product:.2f} s at the arithmetic limit.",

@@ -13,14 +13,30 @@ from .peers import SurpriseSVD
 
 METHOD = """\
 ML-1M with a random 20% held out, every side starting from the frame of raw ids, with its
-defaults. Surprise uses one thread, and we use two. An epoch of SGD (k = 100 and a step of 0.005
-on both sides) is the difference between fits of six epochs and of one, divided by five; ours
-includes shuffling and the loss."""
+defaults; tuning lowers Surprise's error. Surprise uses one thread, and we use two. An epoch of SGD
+(k = 100 and a step of 0.005 on both sides) is the difference between fits of six epochs and of one,
+divided by five; ours includes shuffling and the loss."""
 
 
-def ridge_loop(X, y, features):
-    rows = features.to_numpy(float)[features.index.get_indexer(X["item"])]
-    return [Ridge(alpha=30).fit(rows[at], y[at]) for at in X.groupby("user").indices.values()]
+class RidgeLoop:
+    def __init__(self, features):
+        self.features = features
+
+    def _by_user(self, X):
+        rows = self.features.to_numpy(float)[self.features.index.get_indexer(X["item"])]
+        return ((user, rows[at], at) for user, at in X.groupby("user").indices.items())
+
+    def fit(self, X, y):
+        self.mean = y.mean()
+        self.models = {u: Ridge(alpha=30).fit(rows, y[at]) for u, rows, at in self._by_user(X)}
+        return self
+
+    def predict(self, X):
+        predictions = np.full(len(X), self.mean)
+        for user, rows, at in self._by_user(X):
+            if user in self.models:
+                predictions[at] = self.models[user].predict(rows)
+        return predictions
 
 
 def wide_fit(n_users, n_features):
@@ -50,11 +66,10 @@ def run(quick):
     }
     for model in ours.values():
         model.fit(X, y)
-    models = (
-        ours | {"SVD": SurpriseSVD()} | {f"theirs {n}": SurpriseSVD(n_epochs=n) for n in (1, 6)}
-    )
+    models = ours | {"SVD": SurpriseSVD(), "Ridge": RidgeLoop(genres)}
+    models |= {f"theirs {n}": SurpriseSVD(n_epochs=n) for n in (1, 6)}
     sides = {name: lambda model=model: model.fit(X, y) for name, model in models.items()}
-    seconds, _ = take_turns(sides | {"Ridge": lambda: ridge_loop(X, y, genres)}, 1 if quick else 3)
+    seconds, _ = take_turns(sides, 1 if quick else 3)
     for side in ("ours", "theirs"):
         seconds[side] = (seconds[f"{side} 6"] - seconds[f"{side} 1"]) / 5
 

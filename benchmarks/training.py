@@ -10,9 +10,12 @@ from .harness import table, take_turns
 METHOD = """\
 Every side starts from the same frame of raw integer ids, in no useful order, and minimises the
 same objective (w0 = 0.2, all values 1) for 15 iterations on two threads. `implicit` and
-`irspack` use their default conjugate-gradient solvers, with three steps. Times are medians, with
-compilation done beforehand. The loss is computed outside all three libraries. The generated set
-is `make_interactions(137_000, 20_000, 10_000_000, n_tastes=100)`."""
+`irspack` use their default conjugate-gradient solvers, with three steps. Ours takes
+[one to four, and other shortcuts](development.md#why-it-is-fast), so compare the loss too, which is
+computed outside all three libraries. Times are medians, with compilation done beforehand. The peers
+are their published wheels, while our kernels are [compiled for this CPU](#compilation); a peer built
+from source may be faster. The generated set is
+`make_interactions(137_000, 20_000, 10_000_000, n_tastes=100)`."""
 
 LISTS = """\
 Top-10 for all users, with seen items excluded, from the models above. Ours includes building the
@@ -44,7 +47,7 @@ def speedup(seconds):
 
 def run(quick):
     cases = [("ML-1M", 64, 7), ("10M generated", 64, 3), ("10M generated", 128, 3)]
-    cases += [("ML-1M", 10, 3), ("ML-1M", 50, 3), ("ML-1M", 100, 3), ("ML-1M", 512, 1)]
+    cases += [("ML-1M", 10, 3), ("ML-1M", 50, 3), ("ML-1M", 100, 3), ("ML-1M", 512, 3)]
     fits, lists = [], []
     for name, k, repeats in [("tiny", 64, 1)] if quick else cases:
         X = log(name, quick)
