@@ -13,8 +13,8 @@ same objective (w0 = 0.2, all values 1) for 15 iterations on two threads. `impli
 `irspack` use their default conjugate-gradient solvers, with three steps. Ours takes
 [one to four, and other shortcuts](development.md#why-it-is-fast), so compare the loss too, which is
 computed outside all three libraries. Times are medians, with compilation done beforehand. The peers
-are their published wheels, while our kernels are [compiled for this CPU](#compilation); a peer built
-from source may be faster. The generated set is
+are their published wheels, while our kernels are [compiled for this CPU](#compilation); a peer
+built from source may be faster. The generated set is
 `make_interactions(137_000, 20_000, 10_000_000, n_tastes=100)`."""
 
 LISTS = """\
