@@ -22,7 +22,7 @@ from sklearn_recsys._progress import Progress
 from .harness import in_new_process, peak_memory, resident_bytes, table
 from .training import log
 
-K, WORKERS, COPIES, CAP = 64, 2, 5, 1_500_000_000
+K, WORKERS, COPIES, CAP = 64, 2, 5, 2_000_000_000
 
 MEMORY = """\
 `WALS` at k = {K} for {iterations} iterations, from Parquet files of a million rows. The larger log
@@ -180,7 +180,7 @@ def cost(client, fit, X, idle):
         "Moved once": (60 * P + 4 * (U + V), once),
         "Moved in an iteration": ((W - 1) * (U + V), moved),
         "Held by all the workers": (16 * P + U + W * V, np.median(held[1:-1])),
-        "A worker's peak, beyond idle": ((16 * P + 2 * (U + V)) / W + 2 * max(U, V) + 2e8, peak),
+        "A worker's peak, beyond idle": ((16 * P + 2 * (U + V)) / W + 2 * max(U, V) + 4e8, peak),
     }
     rows = [
         {

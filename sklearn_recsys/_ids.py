@@ -62,7 +62,9 @@ def encode(column: Any, name: str, first_row: int = 0) -> Ids:
 
 def _factorize(column: Any) -> tuple[np.ndarray, Any]:
     if column.dtype != object:
-        return pd.factorize(column)
+        # A Series would have its result wrapped in an Index, which is slow beside one history.
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+        return pd.factorize(np.asarray(column) if plain else column)
     # Given nothing but strings, pandas 2 compares them only up to a NUL or a lone surrogate.
     codes, found = pd.factorize(np.concatenate([column, [None]]))
     return codes[:-1], found

@@ -54,7 +54,9 @@ class Table:
 
     def column(self, position: int) -> Any:
         if isinstance(self._X, pd.DataFrame):
-            return self._X.iloc[:, position]
+            # By label is several times faster than by position, and one user's list notices.
+            by_label = self.names and self._X.columns.is_unique
+            return self._X[self.name(position)] if by_label else self._X.iloc[:, position]
         if isinstance(self._X, np.ndarray):
             return self._X[:, position]
         return self._X.to_series(position).to_numpy()

@@ -1,6 +1,7 @@
 """Scores of the form left·right + offset: for given pairs, and each query's best n."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -99,13 +100,16 @@ def top_n(
     places[order] = np.arange(len(order))
 
     ordered_offsets = offsets[order].astype(right.dtype) if offsets.any() else None
-    norm_left = np.maximum.accumulate(norms[order][::-1])[::-1]
-    offset_left = np.maximum.accumulate(offsets[order][::-1])[::-1]
-    rounding = 2 * np.finfo(right.dtype).eps
-    slack = rounding * ((right.shape[1] + 4) * query_norms * norm_left[0] + 2 * abs(offsets).max())
+    rounding, longest = 2 * np.finfo(right.dtype).eps, norms[order].max()
+    slack = rounding * ((right.shape[1] + 4) * query_norms * longest + 2 * abs(offsets).max())
     exact: tuple[Matrix, Matrix] = (
         (np.empty((0, 0)), np.empty((0, 0))) if is_sparse else (left, right)
     )
+
+    # On demand, since a few queries get through all the items in one block.
+    @cache
+    def largest_left() -> list[np.ndarray]:
+        return [np.maximum.accumulate(values[order][::-1])[::-1] for values in (norms, offsets)]
 
     def rank(part: slice) -> None:
         active, first = np.arange(part.start, part.stop), 0
@@ -124,6 +128,7 @@ def top_n(
             first = columns.stop
             if first == len(order):
                 break
+            norm_left, offset_left = largest_left()
             reach = query_norms[active] * norm_left[first] + offset_left[first] + slack[active]
             active = active[reach >= lists.scores[active, 0]]
         best_first = np.lexsort((lists.items[part], -lists.scores[part]))

@@ -25,7 +25,8 @@ from .._solvers.objective import Side, Terms
 from .._threads import spans
 
 # The rows that one task works on. It needs about 100 bytes for each while it sorts them.
-BLOCK_ROWS = 2_000_000
+# With fewer, Dask's few milliseconds for each task are a large part of a half-step.
+BLOCK_ROWS = 4_000_000
 # What an id costs beside its rows, in rows.
 _ID_COST = 16
 _FAN_IN = 8
