@@ -43,19 +43,20 @@ def one_fit(library, X, copies, iterations):
 
 
 def run(quick):
-    small, large, repeats = log("ML-1M", quick), log("10M generated", quick), 1 if quick else 3
+    small, large = log("ML-1M", quick), log("10M generated", quick)
     work = {
         "Fit, ML-1M": partial(peers.fit_ours, small, 64, peers.penalty(small), 15),
         "Fit, 10M generated": partial(peers.fit_ours, large, 64, peers.penalty(large), 15),
         "`GridSearchCV(n_jobs=...)`, ML-1M": partial(search, small),
     }
     rows = []
-    for name, job in work.items():
+    for (name, job), repeats in zip(work.items(), [1] * 3 if quick else [31, 9, 3], strict=True):
         job(2)
         seconds, _ = take_turns({n: partial(job, n) for n in (1, 2)}, repeats)
         rows.append(
             {
                 "Work": name,
+                "Runs": repeats,
                 "n_jobs=1 (s)": f"{seconds[1]:.2f}",
                 "n_jobs=2 (s)": f"{seconds[2]:.2f}",
                 "Ratio": f"**{seconds[1] / seconds[2]:.2f}×**",

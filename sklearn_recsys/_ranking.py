@@ -162,7 +162,11 @@ def most_similar(
 
 
 def _norms(matrix: Matrix) -> np.ndarray:
-    return row_norms(matrix).astype(np.float64)
+    if sparse.issparse(matrix):
+        return row_norms(matrix).astype(np.float64)
+    norms = np.empty(len(matrix))
+    kernels.row_norms(matrix, norms)
+    return norms
 
 
 def _unit(matrix: Matrix) -> Matrix:

@@ -23,6 +23,13 @@ def pair_dots(
         out[j] = _dot(left, rows[j], right, columns[j])
 
 
+@kernel
+def row_norms(matrix: np.ndarray, out: np.ndarray) -> None:
+    """Faster than NumPy on short rows, where it is the larger part of one user's list."""
+    for row in range(len(out)):
+        out[row] = np.sqrt(_dot(matrix, row, matrix, row))
+
+
 @helper
 def _worse(score: float, item: int, other_score: float, other_item: int) -> bool:
     return (score < other_score) | ((score == other_score) & (item > other_item))
