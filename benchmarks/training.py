@@ -46,7 +46,7 @@ def speedup(seconds):
 
 
 def run(quick):
-    cases = [("ML-1M", 64, 7), ("10M generated", 64, 3), ("10M generated", 128, 3)]
+    cases = [("ML-1M", 64, 21), ("10M generated", 64, 3), ("10M generated", 128, 3)]
     cases += [("ML-1M", 10, 3), ("ML-1M", 50, 3), ("ML-1M", 100, 3), ("ML-1M", 512, 3)]
     fits, lists = [], []
     for name, k, repeats in [("tiny", 64, 1)] if quick else cases:
