@@ -17,7 +17,7 @@ import psutil
 from dask.distributed import Client
 
 from sklearn_recsys import WALS, distributed
-from sklearn_recsys._progress import Progress
+from sklearn_recsys._utils.progress import Progress
 
 from .harness import in_new_process, peak_memory, resident_bytes, table
 from .training import log

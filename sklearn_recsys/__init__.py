@@ -1,14 +1,14 @@
 """Recommenders that are real scikit-learn estimators."""
 
-from ._bayesian import BayesianMF
-from ._collaborative import CollaborativeFilter
-from ._content import ContentBasedRegressor
-from ._popular import MostPopular
-from ._skwic import FuzzySKWIC
+from ._models.bayesian import BayesianMF
+from ._models.collaborative import CollaborativeFilter
+from ._models.content import ContentBasedRegressor
+from ._models.popular import MostPopular
+from ._models.wals import WALS
+from ._models.weighted_mf import WeightedMF
+from ._skwic.estimator import FuzzySKWIC
 from ._storage import load, save
 from ._unwrap import recommend
-from ._wals import WALS
-from ._weighted import WeightedMF
 
 __all__ = [
     "WALS",

@@ -11,13 +11,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._baseline import Baseline
-from ._ids import encode_argument, locate
-from ._input import Column, Layout, Log, Table, read_log
-from ._pairs import Pairs, collect
-from ._params import check_flag, check_memory
-from ._ranking import Lists, Matrix, Seen, pair_dots, top_n
-from ._threads import Threads
+from ._data.ids import encode_argument, locate
+from ._data.log import Log, read_log
+from ._data.pairs import Pairs, collect
+from ._data.table import Layout, Table
+from ._models.offsets import Baseline
+from ._ranking.top_n import Lists, Matrix, Seen, pair_dots, top_n
+from ._utils.params import check_flag, check_memory
+from ._utils.threads import Threads
+from ._utils.typing import Column
 
 _STRUCTURE = ["k", "loss", "normalization"]
 

@@ -9,8 +9,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import Recommender
-from ._ids import encode_argument, union
-from ._input import Table
+from ._data.ids import encode_argument, union
+from ._data.table import Table
 
 
 def unwrap(

@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
-from ._collaborative import CollaborativeFilter
-from ._wals import WALS
+from ._models.collaborative import CollaborativeFilter
+from ._models.wals import WALS
 
 try:
     import dask.dataframe

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._evaluation import METRICS, check_options, evaluate
-from ._params import check_choice
+from ._ranking.evaluation import METRICS, check_options, evaluate
 from ._unwrap import apply, unwrap
+from ._utils.params import check_choice
 
 __all__ = ["ranking_report", "ranking_scorer"]
 

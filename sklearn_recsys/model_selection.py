@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from ._ids import encode
-from ._input import Column, Table
-from ._params import check_number, make_rng
-from ._recency import read_times
+from ._data.ids import encode
+from ._data.recency import read_times
+from ._data.table import Table
+from ._utils.params import check_number, make_rng
+from ._utils.typing import Column
 
 __all__ = ["LeaveLastOut", "PerUserKFold", "TimeSplit"]
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._text import printable
+from sklearn_recsys._utils.messages import printable
 
 # One very long cell should not push every other row off the screen.
 _MAX_PADDING = 60

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys.datasets._columns import names_ratings
+from sklearn_recsys.datasets._reading.columns import names_ratings
 from sklearn_recsys.model_selection import LeaveLastOut, TimeSplit
 
 from ._options import add_reading_options, read_rows

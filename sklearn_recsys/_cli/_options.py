@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys.datasets._read import read_named
+from sklearn_recsys.datasets._reading.read import read_named
 
 from ._terminal import tell
 

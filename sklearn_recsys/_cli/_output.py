@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from sklearn_recsys._atomic import replacing
+from sklearn_recsys._utils.atomic import replacing
 
 from ._formats import write_csv, write_jsonl, write_table
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from sklearn_recsys._text import printable
+from sklearn_recsys._utils.messages import printable
 
 # The library's remedies name its arguments; here they must name flags.
 _FLAGS = {

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from sklearn_recsys._warnings import warn
-from sklearn_recsys.datasets._columns import plain_name
-from sklearn_recsys.datasets._files import to_utf8, unpack
-from sklearn_recsys.datasets._table import read_table
+from sklearn_recsys._utils.messages import warn
+from sklearn_recsys.datasets._reading.columns import plain_name
+from sklearn_recsys.datasets._reading.files import to_utf8, unpack
+from sklearn_recsys.datasets._reading.table import read_table
 
 from ._terminal import count, tell
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from sklearn_recsys import WALS, MostPopular
-from sklearn_recsys._text import printable
+from sklearn_recsys._utils.messages import printable
 from sklearn_recsys.datasets import load_movielens, make_interactions
 from sklearn_recsys.metrics import ranking_scorer
 from sklearn_recsys.model_selection import PerUserKFold

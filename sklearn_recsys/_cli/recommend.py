@@ -11,9 +11,9 @@ from sklearn.base import is_regressor
 
 from sklearn_recsys import load
 from sklearn_recsys._base import Recommender
-from sklearn_recsys._ids import encode_argument, is_text
-from sklearn_recsys._threads import spans
-from sklearn_recsys._warnings import warn
+from sklearn_recsys._data.ids import encode_argument, is_text
+from sklearn_recsys._utils.messages import warn
+from sklearn_recsys._utils.threads import spans
 
 from ._options import add_length_option, add_reading_options, has_reading_options, read_rows
 from ._output import Output, add_output_options

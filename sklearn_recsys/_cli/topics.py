@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sklearn_recsys import FuzzySKWIC
-from sklearn_recsys._params import check_memory
-from sklearn_recsys._warnings import warn
+from sklearn_recsys._utils.messages import warn
+from sklearn_recsys._utils.params import check_memory
 
 from ._options import add_length_option, add_text_options, column, positive
 from ._output import Output, add_output_options

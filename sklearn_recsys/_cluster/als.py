@@ -4,7 +4,7 @@ The factors stay on the workers, each block of them beside its pairs. In a half-
 fetches the other side's blocks from its peers, joins them once, and improves its own blocks. The
 client hears only the loss, once an iteration.
 
-The solver turns the factors into a new basis at each half-step. Each block records the basis that
+The solver rotates the factors into a new basis at each half-step. Each block records the basis that
 it is in, so blocks still fit together if two workers' processors choose different eigenvectors.
 """
 
@@ -15,16 +15,16 @@ from distributed import Future
 from sklearn.utils.extmath import row_norms
 
 from .._kernels.vector import as_rows, zero_rows
-from .._progress import Progress
 from .._solvers import als
 from .._solvers.objective import Side, Terms
-from .._threads import Threads, spans
+from .._utils.progress import Progress
+from .._utils.threads import Threads, spans
 from .blocks import Blocks
 from .tasks import Cluster, measured
 
 
 @dataclass(frozen=True)
-class Settings:
+class HalfStep:
     k: int
     w0: float = 0.0
     exact: bool = False
@@ -52,14 +52,14 @@ class _State:
     def is_in(self, basis: np.ndarray) -> bool:
         return np.array_equal(basis, self.basis)
 
-    def turn_to(self, basis: np.ndarray) -> np.ndarray:
+    def rotation_to(self, basis: np.ndarray) -> np.ndarray:
         return np.linalg.solve(self.basis, basis).astype(np.float32)
 
     def gram_in(self, basis: np.ndarray) -> np.ndarray:
         if self.is_in(basis):
             return self.gram
-        turn = self.turn_to(basis)
-        return turn.T @ self.gram @ turn
+        rotation = self.rotation_to(basis)
+        return rotation.T @ self.gram @ rotation
 
 
 @measured
@@ -74,43 +74,47 @@ class _Joined:
     unit: float = 1.0
 
 
-def _join(states: list[_State], own: Side, settings: Settings, halved: bool) -> _Joined:
-    """Put the blocks together in the basis for improving `own`, as int16 if `halved`."""
+def _join(states: list[_State], own: Side, step: HalfStep, quantized: bool) -> _Joined:
+    """Put the blocks together in the basis for improving `own`, as int16 if `quantized`."""
     first, ends = states[0], np.cumsum([len(state.side.factors) for state in states])
-    rows = zero_rows(ends[-1], len(first.basis), np.int16 if halved else np.float32)
+    rows = zero_rows(ends[-1], len(first.basis), np.int16 if quantized else np.float32)
     other = replace(first.side, factors=rows)
     with Threads(1):
-        if settings.exact:
+        if step.exact:
             np.concatenate([state.side.factors for state in states], out=rows)
-            design, gram = als.design_of(other, settings.k)
+            design, gram = als.design_of(other, step.k)
             return _Joined(design, first.basis, gram)
         gram = np.sum([state.gram_in(first.basis) for state in states], axis=0)
-        turn, lanes = als.eigenbasis(gram, own, other, settings.k, settings.w0)
-        basis = first.basis @ turn
-        # No rotation takes an entry beyond its row's length, so one pass can turn and round.
-        unit = max(1e-12, *(state.longest for state in states)) / 32760 if halved else 1.0
+        rotation, lanes = als.eigenbasis(gram, own, other, step.k, step.w0)
+        basis = first.basis @ rotation
+        # No rotation takes an entry beyond its row's length, so one pass can rotate and round.
+        unit = max(1e-12, *(state.longest for state in states)) / 32760 if quantized else 1.0
         buffer = np.empty((1024, len(basis)), np.float32)
         for state, block in zip(states, np.split(rows, ends[:-1]), strict=True):
-            scaled = (turn if state.is_in(first.basis) else state.turn_to(basis)) / np.float32(unit)
+            scaled = (
+                rotation if state.is_in(first.basis) else state.rotation_to(basis)
+            ) / np.float32(unit)
             for part in spans(len(block), len(buffer)):
-                turned = np.matmul(state.side.factors[part], scaled, out=buffer[: len(block[part])])
-                block[part] = np.rint(turned, out=turned) if halved else turned
+                rotated = np.matmul(
+                    state.side.factors[part], scaled, out=buffer[: len(block[part])]
+                )
+                block[part] = np.rint(rotated, out=rotated) if quantized else rotated
     return _Joined(rows, basis, lanes, unit)
 
 
 def _improve(
-    state: _State, terms: Terms, other: _Joined, settings: Settings, relaxation: float
+    state: _State, terms: Terms, other: _Joined, step: HalfStep, relaxation: float
 ) -> _State:
     # The solvers write in place, and a task must leave its input as it is.
     factors, penalties = as_rows(state.side.factors), state.side.row_penalties.copy()
-    own, w0 = replace(state.side, factors=factors, row_penalties=penalties), settings.w0
+    own, w0 = replace(state.side, factors=factors, row_penalties=penalties), step.w0
     with Threads(1) as threads:
-        if settings.exact:
+        if step.exact:
             sums = als.exact_step(terms, own, other.rows, other.shared, w0, threads)
         else:
-            turn = state.turn_to(other.basis)
+            rotation = state.rotation_to(other.basis)
             sums = als.cg_step(
-                terms, own, other.rows, turn, other.shared, w0, relaxation, threads, other.unit
+                terms, own, other.rows, rotation, other.shared, w0, relaxation, threads, other.unit
             )
         return _State.of(own, other.basis, *sums)
 
@@ -122,8 +126,8 @@ def _loss(users: list[_State], items: list[_State]) -> float:
 class _Half:
     """The users or the items: their terms and factors on the workers. Only `collect` waits."""
 
-    def __init__(self, cluster: Cluster, terms: Blocks, start: Side, settings: Settings) -> None:
-        self.cluster, self.terms, self.start, self.settings = cluster, terms, start, settings
+    def __init__(self, cluster: Cluster, terms: Blocks, start: Side, step: HalfStep) -> None:
+        self.cluster, self.terms, self.start, self.step = cluster, terms, start, step
         self.homes = cluster.homes(terms.futures)
         home_of = {b: home for home, blocks in self.homes.items() for b in blocks}
         basis = np.eye(start.factors.shape[1])
@@ -135,8 +139,8 @@ class _Half:
     def fetch(self, other: "_Half", last: bool) -> None:
         """Join the other side on each worker, for the next `improve`."""
         large = other.start.factors.nbytes > als.CACHE_BYTES
-        halved = large and not last and not self.settings.exact
-        shared = self._rows(slice(0)), self.settings, halved
+        quantized = large and not last and not self.step.exact
+        shared = self._rows(slice(0)), self.step, quantized
         self.joined = {
             home: self.cluster.each(_join, [other.states], *shared, near=home)[0]
             for home in self.homes
@@ -145,7 +149,7 @@ class _Half:
     def improve(self, relaxation: float) -> None:
         for home, blocks in self.homes.items():
             held = ([column[b] for b in blocks] for column in (self.states, self.terms.futures))
-            shared = self.joined.pop(home), self.settings, relaxation
+            shared = self.joined.pop(home), self.step, relaxation
             states = self.cluster.map(
                 _improve, *held, *([value] * len(blocks) for value in shared), near=home
             )
@@ -159,7 +163,7 @@ class _Half:
         """Bring the factors back, a block at a time, into the side that they started from."""
         for rows, future in zip(self.terms.rows(), self.states, strict=True):
             state = future.result()
-            np.matmul(state.side.factors, state.turn_to(basis), out=self.start.factors[rows])
+            np.matmul(state.side.factors, state.rotation_to(basis), out=self.start.factors[rows])
 
     def _rows(self, rows: slice) -> Side:
         start = self.start
@@ -170,12 +174,12 @@ def alternate(
     cluster: Cluster,
     terms: tuple[Blocks, Blocks],
     sides: tuple[Side, Side],
-    settings: Settings,
+    step: HalfStep,
     constant: float,
     progress: Progress,
 ) -> None:
     """Minimise the objective in place. `constant` includes the loss at zero."""
-    users, items = (_Half(cluster, *half, settings) for half in zip(terms, sides, strict=True))
+    users, items = (_Half(cluster, *half, step) for half in zip(terms, sides, strict=True))
     items.fetch(users, als.is_last(progress))
     while progress.running:
         relaxation, last = als.relaxation_now(progress), als.is_last(progress)

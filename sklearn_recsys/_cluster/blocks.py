@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from distributed import Future
 
-from .._pairs import Pairs, arrange, collect
-from .._recency import decay
+from .._data.pairs import Pairs, arrange, collect
+from .._data.recency import decay
 from .._solvers.objective import Terms
-from .._threads import Threads
-from .reading import Census, Part
+from .._utils.threads import Threads
+from .reading import LogSummary, Part
 from .tasks import Cluster, addressed, exchange, lazy
 
 
@@ -31,7 +31,7 @@ class Blocks:
 def user_blocks(
     cluster: Cluster,
     parts: list[Future],
-    census: Future,
+    summary: Future,
     cuts: np.ndarray,
     n_items: int,
     valued: bool,
@@ -42,7 +42,7 @@ def user_blocks(
     if half_life is not None:
         floats["weight"] = np.float64
     shared = cluster.put((cuts, half_life))
-    frames = exchange([lazy(_to_users, part, census, shared) for part in parts], cuts, **floats)
+    frames = exchange([lazy(_to_users, part, summary, shared) for part in parts], cuts, **floats)
     tasks = [
         lazy(user_pairs, rows, *ends, n_items)
         for rows, ends in zip(frames, pairwise(cuts.tolist()), strict=True)
@@ -50,12 +50,14 @@ def user_blocks(
     return Blocks(cuts, cluster.compute(tasks))
 
 
-def item_blocks(cluster: Cluster, by_user: Blocks, cuts: np.ndarray, with_pulls: bool) -> Blocks:
-    """The transpose of blocks of `Terms`. Without pulls, every target is 1."""
-    floats = dict.fromkeys(["weight", "pull"] if with_pulls else ["weight"], np.float32)
+def item_blocks(cluster: Cluster, by_user: Blocks, cuts: np.ndarray, with_targets: bool) -> Blocks:
+    """The transpose of blocks of `Terms`. Unless `with_targets`, every target is 1."""
+    floats = dict.fromkeys(
+        ["weight", "weighted_target"] if with_targets else ["weight"], np.float32
+    )
     shared, n_users = cluster.put(cuts), int(by_user.cuts[-1])
     parts = [
-        lazy(_to_items, terms, rows.start, shared, with_pulls)
+        lazy(_to_items, terms, rows.start, shared, with_targets)
         for terms, rows in zip(by_user.futures, by_user.rows(), strict=True)
     ]
     tasks = [
@@ -81,11 +83,11 @@ def user_pairs(rows: pd.DataFrame, start: int, stop: int, n_items: int) -> Pairs
     return collect(users, items, values, weights, (stop - start, n_items), Threads(1))
 
 
-def _to_users(part: Part, census: Census, shared: tuple[np.ndarray, Any]) -> pd.DataFrame:
+def _to_users(part: Part, summary: LogSummary, shared: tuple[np.ndarray, Any]) -> pd.DataFrame:
     log, (cuts, half_life) = part.log, shared
     columns = {
-        "user": log.users.positions_in(census.users.ids, "user"),
-        "item": log.items.positions_in(census.items.ids, "item"),
+        "user": log.users.positions_in(summary.users.ids, "user"),
+        "item": log.items.positions_in(summary.items.ids, "item"),
     }
     if min(positions.min() for positions in columns.values()) < 0:
         raise RuntimeError(
@@ -94,15 +96,20 @@ def _to_users(part: Part, census: Census, shared: tuple[np.ndarray, Any]) -> pd.
         )
     if log.values is not None:
         columns["value"] = log.values
-    if part.times is not None and census.latest is not None:
-        columns["weight"] = decay(part.times, census.latest, half_life)
+    if part.times is not None and summary.latest is not None:
+        columns["weight"] = decay(part.times, summary.latest, half_life)
     return addressed(cuts, "user", **columns)
 
 
-def _to_items(terms: Terms, start: int, cuts: np.ndarray, with_pulls: bool) -> pd.DataFrame:
-    pattern, pulls = terms.pattern, {"pull": terms.pulls} if with_pulls else {}
+def _to_items(terms: Terms, start: int, cuts: np.ndarray, with_targets: bool) -> pd.DataFrame:
+    pattern, weighted_targets = (
+        terms.pattern,
+        {"weighted_target": terms.weighted_targets} if with_targets else {},
+    )
     users = pattern.rows() + np.int32(start)
-    return addressed(cuts, "item", user=users, item=pattern.indices, weight=terms.weights, **pulls)
+    return addressed(
+        cuts, "item", user=users, item=pattern.indices, weight=terms.weights, **weighted_targets
+    )
 
 
 def _item_terms(rows: pd.DataFrame, start: int, stop: int, n_users: int) -> Terms:
@@ -110,7 +117,11 @@ def _item_terms(rows: pd.DataFrame, start: int, stop: int, n_users: int) -> Term
     shape = stop - start, n_users
     pattern, order = arrange(items, users, np.arange(len(rows)), shape, Threads(1))
     weights = rows["weight"].to_numpy()[order]
-    return Terms(pattern, weights, rows["pull"].to_numpy()[order] if "pull" in rows else weights)
+    return Terms(
+        pattern,
+        weights,
+        rows["weighted_target"].to_numpy()[order] if "weighted_target" in rows else weights,
+    )
 
 
 def _positions(rows: pd.DataFrame, column: str, start: int) -> np.ndarray:

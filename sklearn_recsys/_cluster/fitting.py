@@ -9,22 +9,23 @@ import numpy as np
 from distributed import wait
 from sklearn.base import clone
 
-from .. import _collaborative, _wals
-from .._baseline import Baseline
-from .._collaborative import CollaborativeFilter
-from .._explicit import Spread
-from .._ids import encode
-from .._input import Layout, Table
-from .._pairs import Pairs
-from .._params import check_memory, make_rng
-from .._recency import decay
+from .._data.ids import encode
+from .._data.pairs import Pairs
+from .._data.recency import decay
+from .._data.table import Layout, Table
+from .._models import collaborative as _collaborative
+from .._models import wals as _wals
+from .._models.collaborative import CollaborativeFilter
+from .._models.offsets import Baseline
+from .._models.ratings import Spread
+from .._models.wals import WALS
+from .._models.weighting import Weighting
 from .._solvers.objective import Terms
-from .._threads import Threads
-from .._wals import WALS
-from .._weighting import Weighting
-from .als import Settings, alternate
+from .._utils.params import check_memory, make_rng
+from .._utils.threads import Threads
+from .als import HalfStep, alternate
 from .blocks import Blocks, by_row, item_blocks, total, user_blocks
-from .reading import Census, Reader, read_parts, take_census
+from .reading import LogSummary, PartitionReader, read_parts, summarize
 from .tasks import Cluster
 
 
@@ -59,7 +60,9 @@ def _check_supported(model: Any) -> None:
             )
 
 
-def _choose_columns(draft: Any, frame: Any, y: Hashable | None) -> tuple[Reader, tuple[str, str]]:
+def _choose_columns(
+    draft: Any, frame: Any, y: Hashable | None
+) -> tuple[PartitionReader, tuple[str, str]]:
     """Set the model's layout. Returns the reader, and what errors call the id columns."""
     names = list(frame.columns)
     if y is not None and not (isinstance(y, str | int) and y in names):
@@ -85,17 +88,19 @@ def _choose_columns(draft: Any, frame: Any, y: Hashable | None) -> tuple[Reader,
             )
         sample = np.zeros(1, "datetime64[us]" if kind == "M" else float)
         decay(sample, sample, draft.half_life)
-    reader = Reader(X.columns[layout.user], X.columns[layout.item], y, time)
+    reader = PartitionReader(X.columns[layout.user], X.columns[layout.item], y, time)
     return reader, (table.label(layout.user), table.label(layout.item))
 
 
-def _read(cluster: Cluster, draft: Any, frame: Any, y: Hashable | None) -> tuple[Blocks, Census]:
-    """Set what the model knows of the log. Returns the blocks of its pairs, and its census."""
+def _read(
+    cluster: Cluster, draft: Any, frame: Any, y: Hashable | None
+) -> tuple[Blocks, LogSummary]:
+    """Set what the model knows of the log. Returns the blocks of its pairs, and its summary."""
     reader, labels = _choose_columns(draft, frame, y)
     parts = read_parts(cluster, frame, reader)
-    held = take_census(cluster, parts, labels)
-    census: Census = held.result()
-    draft.user_ids_, draft.item_ids_ = census.users.ids, census.items.ids
+    held = summarize(cluster, parts, labels)
+    summary: LogSummary = held.result()
+    draft.user_ids_, draft.item_ids_ = summary.users.ids, summary.items.ids
     for ids, label in zip((draft.user_ids_, draft.item_ids_), labels, strict=True):
         if ids.dtype.kind == "f":
             # For the warning about large float ids, which the workers gave only to their logs.
@@ -106,12 +111,12 @@ def _read(cluster: Cluster, draft: Any, frame: Any, y: Hashable | None) -> tuple
         f"A model of {n_users:,} users and {n_items:,} items",
         "Lower k, or drop the rarest users and items.",
     )
-    cuts, half_life = cluster.cuts(census.users.counts), getattr(draft, "half_life", None)
+    cuts, half_life = cluster.cuts(summary.users.counts), getattr(draft, "half_life", None)
     pairs = user_blocks(cluster, parts, held, cuts, n_items, reader.y is not None, half_life)
     # A worker drops a result once nothing refers to its future.
     del parts, held
     draft._history, draft._popularity = None, total(cluster, _column_counts, pairs)
-    return pairs, census
+    return pairs, summary
 
 
 def _fit_wals(
@@ -122,12 +127,12 @@ def _fit_wals(
     previous: WALS | None,
     threads: Threads,
 ) -> None:
-    pairs, census = _read(cluster, model, frame, y)
+    pairs, summary = _read(cluster, model, frame, y)
     model._catalogue(model.item_ids_)
-    model._latest, model._feature_map = census.latest, None
+    model._latest, model._feature_map = summary.latest, None
     weighting = model._new_weighting()
     model._item_counts = model._popularity
-    if census.low <= 0:
+    if summary.low <= 0:
         pairs = replace(pairs, futures=cluster.map(weighting.observed, pairs.futures))
         model._item_counts = total(cluster, _column_counts, pairs)
     item_counts, user_counts = cluster.put(model._item_counts), by_row(cluster, _row_counts, pairs)
@@ -136,12 +141,12 @@ def _fit_wals(
     by_user = replace(pairs, futures=terms)
     del pairs
 
-    with_pulls = model.confidence is None or census.low < 0
-    by_item, at_zero = _transpose(cluster, by_user, model._item_counts, with_pulls)
+    with_targets = model.confidence is None or summary.low < 0
+    by_item, at_zero = _transpose(cluster, by_user, model._item_counts, with_targets)
     sides = model._sides(user_counts, previous)
-    settings = Settings(model.k, model._unobserved_weight(), model.solver == "cholesky")
+    step = HalfStep(model.k, model._unobserved_weight(), model.solver == "cholesky")
     with model._progress(_wals.AUTO_MAX_ITER, model._solver_unit() ** 2) as progress:
-        alternate(cluster, (by_user, by_item), sides, settings, at_zero, progress)
+        alternate(cluster, (by_user, by_item), sides, step, at_zero, progress)
     model._settle(*sides, progress.losses, at_zero, threads)
 
 
@@ -152,8 +157,8 @@ def _fit_ratings(
     y: Hashable | None,
     previous: CollaborativeFilter | None,
 ) -> None:
-    pairs, census = _read(cluster, model, frame, y)
-    model._set_range(census.low, census.high)
+    pairs, summary = _read(cluster, model, frame, y)
+    model._set_range(summary.low, summary.high)
     user_sums, item_sums = by_row(cluster, _row_sums, pairs), total(cluster, _column_sums, pairs)
     overall, weight = item_sums.sum(axis=1)
     squares, scatter = total(cluster, _squares, pairs, overall / weight)
@@ -174,16 +179,16 @@ def _fit_ratings(
     sides = model._sides(make_rng(model.random_state), previous)
     constant = at_zero + 0.5 * scatter / unit**2
     with model._progress(_collaborative.AUTO_MAX_ITER, unit**2) as progress:
-        alternate(cluster, (by_user, by_item), sides, Settings(model.k), constant, progress)
+        alternate(cluster, (by_user, by_item), sides, HalfStep(model.k), constant, progress)
     model._settle(*sides, progress.losses)
 
 
 def _transpose(
-    cluster: Cluster, by_user: Blocks, item_counts: np.ndarray, with_pulls: bool
+    cluster: Cluster, by_user: Blocks, item_counts: np.ndarray, with_targets: bool
 ) -> tuple[Blocks, float]:
     """The terms by item, once they are in place, and their loss at zero."""
     at_zero = total(cluster, Terms.loss_at_zero, by_user)
-    by_item = item_blocks(cluster, by_user, cluster.cuts(item_counts), with_pulls)
+    by_item = item_blocks(cluster, by_user, cluster.cuts(item_counts), with_targets)
     wait(by_item.futures)
     return by_item, at_zero
 

@@ -10,11 +10,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Recommender, lists_frame
-from .._input import Table
-from .._params import check_number
-from .._ranking import Lists, Seen
+from .._data.table import Table
+from .._ranking.top_n import Lists, Seen
+from .._utils.params import check_number
 from .blocks import user_pairs
-from .reading import Reader
+from .reading import PartitionReader
 from .tasks import Cluster, addressed, as_frame, exchange, lazy
 
 
@@ -27,7 +27,7 @@ def lazy_lists(model: Any, frame: Any, n: int) -> Any:
     check_is_fitted(model)
     check_number("n", n, minimum=1, integer=True)
     columns = model._layout.id_columns(Table(frame._meta), type(model).__name__)
-    reader = Reader(*(frame.columns[position] for position in columns))
+    reader = PartitionReader(*(frame.columns[position] for position in columns))
 
     cluster, n_users = Cluster(), len(model.user_ids_)
     # Each user's own count is not known without reading the frame, so take the mean.
@@ -51,7 +51,7 @@ def lazy_lists(model: Any, frame: Any, n: int) -> Any:
 
 
 def _seen(
-    rows: pd.DataFrame, number: int, reader: Reader, model: Recommender, cuts: np.ndarray
+    rows: pd.DataFrame, number: int, reader: PartitionReader, model: Recommender, cuts: np.ndarray
 ) -> pd.DataFrame:
     try:
         log = reader.read(rows).log

@@ -9,10 +9,11 @@ import pandas as pd
 from dask.delayed import Delayed
 from distributed import Future
 
-from .._ids import encode
-from .._input import Log, Table, read_log
-from .._recency import read_times
-from .._threads import Threads
+from .._data.ids import encode
+from .._data.log import Log, read_log
+from .._data.recency import read_times
+from .._data.table import Table
+from .._utils.threads import Threads
 from .tasks import Cluster, lazy, measured
 
 
@@ -24,7 +25,7 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Reader:
+class PartitionReader:
     """The labels of the columns to read."""
 
     user: Hashable
@@ -62,7 +63,7 @@ class Tally:
 
 @measured
 @dataclass(frozen=True)
-class Census:
+class LogSummary:
     users: Tally
     items: Tally
     # The lowest and the highest y.
@@ -71,7 +72,7 @@ class Census:
     latest: np.ndarray | None
 
 
-def read_parts(cluster: Cluster, frame: Any, reader: Reader) -> list[Future]:
+def read_parts(cluster: Cluster, frame: Any, reader: PartitionReader) -> list[Future]:
     """A `Part` for each partition that has rows. The first bad row raises its error here."""
     partitions = reader.partitions(frame)
     attempts = cluster.compute([lazy(_attempt, rows, reader, 0) for rows in partitions])
@@ -88,21 +89,21 @@ def read_parts(cluster: Cluster, frame: Any, reader: Reader) -> list[Future]:
     return parts
 
 
-def take_census(cluster: Cluster, parts: list[Future], labels: tuple[str, str]) -> Future:
-    def merge(censuses: list[Census]) -> Census:
-        latest = [census.latest for census in censuses if census.latest is not None]
-        return Census(
-            Tally.merge([census.users for census in censuses], labels[0]),
-            Tally.merge([census.items for census in censuses], labels[1]),
-            min(census.low for census in censuses),
-            max(census.high for census in censuses),
+def summarize(cluster: Cluster, parts: list[Future], labels: tuple[str, str]) -> Future:
+    def merge(summaries: list[LogSummary]) -> LogSummary:
+        latest = [summary.latest for summary in summaries if summary.latest is not None]
+        return LogSummary(
+            Tally.merge([summary.users for summary in summaries], labels[0]),
+            Tally.merge([summary.items for summary in summaries], labels[1]),
+            min(summary.low for summary in summaries),
+            max(summary.high for summary in summaries),
             np.concatenate(latest).max(keepdims=True) if latest else None,
         )
 
-    return cluster.reduce(merge, cluster.map(_census, parts))
+    return cluster.reduce(merge, cluster.map(_summary, parts))
 
 
-def _attempt(rows: pd.DataFrame, reader: Reader, first_row: int) -> Part | Exception:
+def _attempt(rows: pd.DataFrame, reader: PartitionReader, first_row: int) -> Part | Exception:
     try:
         return reader.read(rows, first_row)
     except (TypeError, ValueError) as error:
@@ -113,9 +114,9 @@ def _size(part: Part | Exception) -> int | None:
     return None if isinstance(part, Exception) else len(part.log.users.codes)
 
 
-def _census(part: Part) -> Census:
+def _summary(part: Part) -> LogSummary:
     log = part.log
     users, items = (Tally(ids.distinct, np.bincount(ids.codes)) for ids in (log.users, log.items))
     values = np.ones(1) if log.values is None else log.values
     latest = None if part.times is None else part.times.max(keepdims=True)
-    return Census(users, items, float(values.min()), float(values.max()), latest)
+    return LogSummary(users, items, float(values.min()), float(values.max()), latest)

@@ -18,11 +18,11 @@ from dask.delayed import Delayed
 from dask.sizeof import sizeof
 from distributed import Future, Scheduler, SchedulerPlugin, get_client
 
-from .._ids import Ids
-from .._input import Log
-from .._pairs import Pairs, Pattern
+from .._data.ids import Ids
+from .._data.log import Log
+from .._data.pairs import Pairs, Pattern
 from .._solvers.objective import Side, Terms
-from .._threads import spans
+from .._utils.threads import spans
 
 # The rows that one task works on. It needs about 100 bytes for each while it sorts them.
 # With fewer, Dask's few milliseconds for each task are a large part of a half-step.

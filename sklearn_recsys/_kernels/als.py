@@ -20,7 +20,7 @@ def conjugate_gradient(
     indptr: np.ndarray,
     indices: np.ndarray,
     weights: np.ndarray,
-    pulls: np.ndarray,
+    weighted_targets: np.ndarray,
     own: np.ndarray,
     other: np.ndarray,
     unit: np.float32,
@@ -33,7 +33,7 @@ def conjugate_gradient(
 ) -> tuple[float, float]:
     """Move each row x of `own` toward the minimum of
 
-        Σ_j ½ (weight_j − w0) (x·v_j)² − pull_j x·v_j  +  ½ x·(gram + penalty)x  +  ½ λ ‖x − prior‖²
+        Σ_j ½ (w_j − w0) (x·v_j)² − w_j t_j x·v_j  +  ½ x·(gram + penalty)x  +  ½ λ ‖x − prior‖²
 
     where v_j are `unit` times the rows of `other` that the row's pairs name. `lanes` holds four
     vectors: the diagonals `gram` and `penalty`, the mean square of v, and 1 where x may move.
@@ -58,10 +58,10 @@ def conjugate_gradient(
             value = 0.5 * dot(x, (gram + penalty) * x) + 0.5 * lam * dot(x - prior, x - prior)
             for j in range(start, stop):
                 prefetch(other, indices[min(j + ahead, last)], width)
-                i, a, pull = indices[j], weights[j] - w0, pulls[j]
+                i, a, weighted_target = indices[j], weights[j] - w0, weighted_targets[j]
                 score = unit * dot(x, load(other, i, width))
-                residual += (pull - a * score) * reload(other, i, width)
-                value += score * (half * a * score - pull)
+                residual += (weighted_target - a * score) * reload(other, i, width)
+                value += score * (half * a * score - weighted_target)
                 excess += a
             # Start again from zero if that is better. A row of tiny weights has a tiny minimum,
             # and would otherwise be little but what is left of its random start.

@@ -13,13 +13,13 @@ def solve_rows(
     indptr: np.ndarray,
     indices: np.ndarray,
     weights: np.ndarray,
-    pulls: np.ndarray,
+    weighted_targets: np.ndarray,
     design: np.ndarray,
     shared: np.ndarray,
     row_penalties: np.ndarray,
     out: np.ndarray,
 ) -> bool:
-    """Solve (shared + λ I + Σ_j weight_j v_j v_jᵀ) x = Σ_j pull_j v_j + out[row] into out[row].
+    """Solve (shared + λ I + Σ_j w_j v_j v_jᵀ) x = Σ_j w_j t_j v_j + out[row] into out[row].
 
     Returns whether every system was positive definite.
     """
@@ -36,11 +36,15 @@ def solve_rows(
         for start in range(indptr[row], indptr[row + 1], BATCH):
             size = min(BATCH, indptr[row + 1] - start)
             for j in range(size):
-                v, weight, pull = design[indices[start + j]], weights[start + j], pulls[start + j]
+                v, weight, weighted_target = (
+                    design[indices[start + j]],
+                    weights[start + j],
+                    weighted_targets[start + j],
+                )
                 for a in range(d):
                     plain[j, a] = v[a]
                     weighted[j, a] = weight * v[a]
-                    x[a] += pull * v[a]
+                    x[a] += weighted_target * v[a]
             add_product(plain, weighted, size, matrix)
         solved &= solve(matrix, x)
     return solved

@@ -56,7 +56,7 @@ def descend(
     move_items: bool,
     width: Width,
 ) -> None:
-    """Pair j is user ids[j, 0] and item ids[j, 1], with weight − w0 and pull in values[j, 2:]."""
+    """Pair j is user ids[j, 0] and item ids[j, 1], with w − w0 and w·t in values[j, 2:]."""
     last, U, V = len(ids) - 1, users[0], items[0]
     for start in range(0, len(ids), batch_size):
         stop = min(start + batch_size, len(ids))

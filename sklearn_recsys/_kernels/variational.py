@@ -71,7 +71,7 @@ def update(
     indptr: np.ndarray,
     indices: np.ndarray,
     weights: np.ndarray,
-    pulls: np.ndarray,
+    weighted_targets: np.ndarray,
     strips: np.ndarray,
     noise_precision: float,
     prior_precision: np.ndarray,
@@ -93,7 +93,7 @@ def update(
     for row in range(len(out)):
         start, stop = indptr[row], indptr[row + 1]
         _add_rows(strips, per_row, indices, weights, start, stop, buffer, sums, width)
-        _add_rows(strips, per_row, indices, pulls, start, stop, buffer, pulled, width)
+        _add_rows(strips, per_row, indices, weighted_targets, start, stop, buffer, pulled, width)
 
         # With a = (the other vector, 1) and b the other bias: data = Σ w E[a aᵀ], and
         # linear = Σ w E[a (y − b)].
@@ -104,11 +104,11 @@ def update(
             at += d - a
             data[a, k] = data[k, a] = sums[a]
             linear[a] = pulled[a] - sums[at - 1]
-        weight, pull = 0.0, -sums[k]
+        weight, weighted_target = 0.0, -sums[k]
         for j in range(start, stop):
             weight += weights[j]
-            pull += pulls[j]
-        data[k, k], linear[k] = weight, pull
+            weighted_target += weighted_targets[j]
+        data[k, k], linear[k] = weight, weighted_target
         error += sums[at] - 2 * pulled[k]
 
         for a in range(d):

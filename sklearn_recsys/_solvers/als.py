@@ -6,8 +6,8 @@ import numpy as np
 
 from .._kernels.als import conjugate_gradient
 from .._kernels.vector import as_rows, width_of, zero_rows
-from .._progress import Progress
-from .._threads import Threads, row_spans, spans
+from .._utils.progress import Progress
+from .._utils.threads import Threads, row_spans, spans
 from .exact import Regressions
 from .objective import Objective, Side, Terms
 
@@ -36,12 +36,12 @@ def alternate(
         """Returns J less the other side's penalty and the constant, and own's penalty."""
         if exact:
             return exact_step(terms, own, *design_of(other, objective.k), objective.w0, threads)
-        turn, lanes = eigenbasis(
+        rotation, lanes = eigenbasis(
             gram(other.factors, threads), own, other, objective.k, objective.w0
         )
-        rotate(other.factors, turn, threads)
+        rotate(other.factors, rotation, threads)
         rows, unit = compact(other.factors, is_last(progress), threads)
-        return cg_step(terms, own, rows, turn, lanes, objective.w0, relaxation, threads, unit)
+        return cg_step(terms, own, rows, rotation, lanes, objective.w0, relaxation, threads, unit)
 
     while progress.running:
         if item_priors is not None and progress.losses:
@@ -56,7 +56,7 @@ def is_last(progress: Progress) -> bool:
 
 
 def relaxation_now(progress: Progress) -> float:
-    """None from the start, which is far from any minimum, and none on the way out."""
+    """No over-relaxation in the first and last iterations."""
     return RELAXATION if 0 < len(progress.losses) < progress.max_iter - 1 else 1.0
 
 
@@ -75,35 +75,39 @@ def eigenbasis(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rotation that makes the Gram matrix diagonal, and the kernel's `lanes` after it.
 
-    Turning both sides changes no score. It makes the unobserved pairs' k × k product k
+    Rotating both sides changes no score. It makes the unobserved pairs' k × k product k
     multiplications, and the diagonal a good preconditioner.
     """
-    turn = np.eye(len(other_gram), dtype=np.float32)
+    rotation = np.eye(len(other_gram), dtype=np.float32)
     squares = other_gram.diagonal().copy()
     squares[:k], vectors = np.linalg.eigh(other_gram[:k, :k])
     # An eigenvector's sign is arbitrary, so fix it: rounding must not flip a column.
-    turn[:k, :k] = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(k)])
+    rotation[:k, :k] = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(k)])
     squares = squares.clip(0)
     lanes = [w0 * squares, own.lane_penalties, squares / len(other.factors), own.free]
-    return turn, np.array(lanes, np.float32)
+    return rotation, np.array(lanes, np.float32)
 
 
-def rotate(factors: np.ndarray, turn: np.ndarray, threads: Threads) -> None:
-    threads.map(lambda part: _turn(factors[part], turn), spans(len(factors), 2 * _ROWS))
+def rotate(factors: np.ndarray, rotation: np.ndarray, threads: Threads) -> None:
+    threads.map(lambda part: _rotate_block(factors[part], rotation), spans(len(factors), 2 * _ROWS))
 
 
-def _turn(factors: np.ndarray, turn: np.ndarray) -> None:
+def _rotate_block(factors: np.ndarray, rotation: np.ndarray) -> None:
     buffer = np.empty_like(factors[:_ROWS])
     for rows in spans(len(factors), _ROWS):
-        factors[rows] = np.matmul(factors[rows], turn, out=buffer[: rows.stop - rows.start])
+        factors[rows] = np.matmul(factors[rows], rotation, out=buffer[: rows.stop - rows.start])
 
 
 def compact(factors: np.ndarray, last: bool, threads: Threads) -> tuple[np.ndarray, float]:
     """The other side's factors as `cg_step` is to read them, and their unit."""
-    return (factors, 1.0) if last or factors.nbytes <= CACHE_BYTES else _halved(factors, threads)
+    return (
+        (factors, 1.0)
+        if last or factors.nbytes <= CACHE_BYTES
+        else _quantize_int16(factors, threads)
+    )
 
 
-def _halved(factors: np.ndarray, threads: Threads) -> tuple[np.ndarray, float]:
+def _quantize_int16(factors: np.ndarray, threads: Threads) -> tuple[np.ndarray, float]:
     """The factors as int16 multiples of a unit: half the bytes, to within 2⁻¹⁶ of the largest."""
     parts = spans(len(factors), 2 * _ROWS)
     rows = zero_rows(len(factors), factors.shape[1], np.int16)
@@ -117,28 +121,28 @@ def cg_step(
     terms: Terms,
     own: Side,
     other: np.ndarray,
-    turn: np.ndarray,
+    rotation: np.ndarray,
     lanes: np.ndarray,
     w0: float,
     relaxation: float,
     threads: Threads,
     unit: float = 1.0,
 ) -> tuple[float, float]:
-    """Turn `own` into the basis that `unit` · `other` is already in, and improve it."""
+    """Rotate `own` into the basis that `unit` · `other` is already in, and improve it."""
     indptr, indices = terms.pattern.indptr, terms.pattern.indices
 
     def run(rows: slice) -> tuple[float, float]:
         factors = own.factors[rows]
-        _turn(factors, turn)
+        _rotate_block(factors, rotation)
         return conjugate_gradient(
             indptr[rows.start : rows.stop + 1],
             indices,
             terms.weights,
-            terms.pulls,
+            terms.weighted_targets,
             factors,
             other,
             np.float32(unit),
-            factors[:0] if own.priors is None else own.priors[rows] @ turn,
+            factors[:0] if own.priors is None else own.priors[rows] @ rotation,
             own.row_penalties[rows],
             lanes,
             np.float32(w0),
@@ -167,10 +171,10 @@ def exact_step(
     weights = terms.weights.astype(np.float64) - float(np.float32(w0))
     shared = float(np.float32(w0)) * other_gram
     solved = Regressions(
-        terms.pattern, weights, terms.pulls, design, shared, penalties, extra
+        terms.pattern, weights, terms.weighted_targets, design, shared, penalties, extra
     ).solve(threads)
     own.factors[:, :k] = solved
     # At the minimum of ½ xᵀAx − bᵀx the value is −½ bᵀx.
-    right_sides = terms.pattern.matrix(terms.pulls) @ design + extra
+    right_sides = terms.pattern.matrix(terms.weighted_targets) @ design + extra
     loss = 0.5 * (np.sum(extra * priors) - np.sum(right_sides * solved))
     return loss, 0.5 * penalties @ np.sum((solved - priors) ** 2, axis=1)

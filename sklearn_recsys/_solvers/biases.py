@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from .._pairs import Pattern
+from .._data.pairs import Pattern
 
 
 def fit_biases(
-    pattern: Pattern, weights: np.ndarray, pulls: np.ndarray, penalty: float
+    pattern: Pattern, weights: np.ndarray, weighted_targets: np.ndarray, penalty: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve for the items' biases with the users' eliminated, then for the users'."""
     matrix = pattern.matrix(np.ascontiguousarray(weights))
@@ -15,11 +15,11 @@ def fit_biases(
         pattern.row_sums(weights) + penalty,
         pattern.column_sums(weights) + penalty,
     )
-    user_pulls, shape = pattern.row_sums(pulls), (pattern.n_columns,) * 2
+    user_totals, shape = pattern.row_sums(weighted_targets), (pattern.n_columns,) * 2
     system = LinearOperator(
         shape, lambda b: item_mass * b - matrix.T @ (matrix @ b / user_mass), dtype=float
     )
     inverse = LinearOperator(shape, lambda r: r / item_mass, dtype=float)
-    right_side = pattern.column_sums(pulls) - matrix.T @ (user_pulls / user_mass)
+    right_side = pattern.column_sums(weighted_targets) - matrix.T @ (user_totals / user_mass)
     items, _ = cg(system, right_side, rtol=1e-7, maxiter=200, M=inverse)
-    return (user_pulls - matrix @ items) / user_mass, items
+    return (user_totals - matrix @ items) / user_mass, items

@@ -11,11 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels import gradient as kernels
 from .._kernels.vector import width_of, zero_rows
-from .._params import check_number
-from .._progress import Progress
-from .._ranking import pair_dots
-from .._threads import Threads, spans
-from .._warnings import warn
+from .._ranking.top_n import pair_dots
+from .._utils.messages import warn
+from .._utils.params import check_number
+from .._utils.progress import Progress
+from .._utils.threads import Threads, spans
 from .als import eigenbasis, gram, rotate
 from .objective import Objective, Side
 
@@ -125,7 +125,12 @@ class _Descent:
         self.masses = pattern.row_sums(self.excess), pattern.column_sums(self.excess)
         # One 16-byte record a pair, so that a shuffle moves it whole and an epoch reads in order.
         self.records = np.column_stack(
-            [self.rows, pattern.indices, self.excess.view(np.int32), terms.pulls.view(np.int32)]
+            [
+                self.rows,
+                pattern.indices,
+                self.excess.view(np.int32),
+                terms.weighted_targets.view(np.int32),
+            ]
         )
         self.steps = [zero_rows(*side.factors.shape) for side in self.sides]
         self.states = [
@@ -153,7 +158,7 @@ class _Descent:
         def observed(part: slice) -> float:
             columns = terms.pattern.indices[part]
             scores = pair_dots(users.factors, self.rows[part], items.factors, columns)
-            return scores @ (0.5 * self.excess[part] * scores - terms.pulls[part])
+            return scores @ (0.5 * self.excess[part] * scores - terms.weighted_targets[part])
 
         loss = self.at_zero + sum(self.threads.map(observed, spans(len(self.rows), 2**15)))
         if self.objective.w0:
@@ -164,9 +169,9 @@ class _Descent:
         """Turn the factors so that their lanes are uncorrelated, and per-lane steps fit well."""
         if self.objective.k:
             users, items = self.grams()
-            turn, _ = eigenbasis(users + items, *self.sides, self.objective.k, 0.0)
+            rotation, _ = eigenbasis(users + items, *self.sides, self.objective.k, 0.0)
             for side in self.sides:
-                rotate(side.factors, turn, self.threads)
+                rotate(side.factors, rotation, self.threads)
 
     def set_steps(self, rate: float) -> None:
         for own, other, masses, steps in zip(

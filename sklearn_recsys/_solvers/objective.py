@@ -9,35 +9,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._pairs import Pattern
-from .._threads import Threads
+from .._data.pairs import Pattern
+from .._utils.threads import Threads
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The observed pairs, by row, with float32 weights w and pulls w·t."""
+    """The observed pairs, by row, with float32 weights w and weighted targets w·t."""
 
     pattern: Pattern
     weights: np.ndarray
     # The same object as `weights` when every target is 1.
-    pulls: np.ndarray
+    weighted_targets: np.ndarray
 
     def transpose(self, threads: Threads) -> "Terms":
         pattern, weights = self.pattern.transpose(self.weights, threads)
-        if self.pulls is self.weights:
+        if self.weighted_targets is self.weights:
             return Terms(pattern, weights, weights)
-        return Terms(pattern, weights, self.pattern.transpose(self.pulls, threads)[1])
+        return Terms(pattern, weights, self.pattern.transpose(self.weighted_targets, threads)[1])
 
     def take(self, rows: np.ndarray) -> "Terms":
         pattern, entries = self.pattern.take(rows)
-        return Terms(pattern, self.weights[entries], self.pulls[entries])
+        return Terms(pattern, self.weights[entries], self.weighted_targets[entries])
 
     def loss_at_zero(self) -> float:
         """½ Σ w t²"""
-        if self.pulls is self.weights:
+        if self.weighted_targets is self.weights:
             return 0.5 * float(self.weights.sum(dtype=np.float64))
-        targets = self.pulls / np.maximum(self.weights, np.finfo(np.float32).tiny)
-        return 0.5 * float((self.pulls * targets).sum(dtype=np.float64))
+        targets = self.weighted_targets / np.maximum(self.weights, np.finfo(np.float32).tiny)
+        return 0.5 * float((self.weighted_targets * targets).sum(dtype=np.float64))
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Objective:
     terms: Terms
     users: Side
     items: Side
-    # The first k lanes are interchangeable: turning them on both sides leaves J as it is.
+    # The first k lanes are interchangeable: rotating them on both sides leaves J as it is.
     k: int
     w0: float = 0.0
     # Added to J, for what no factors can change.

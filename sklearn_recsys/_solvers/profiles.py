@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from .._pairs import Pattern
+from .._data.pairs import Pattern
 from .feature_ridge import FeatureRidge, LinearMap
 
 RANK = 20
@@ -48,8 +48,8 @@ class PriorRegression:
         _, values, right = randomized_svd(_scaled(pattern), rank, n_iter=3, random_state=seed)
         self._basis = np.ascontiguousarray(right[values > 1e-8 * values[0]].T)
         self._profiles = _profiles(pattern, self._basis)
-        self._centre, spread = self._profiles.mean(axis=0), self._profiles.std(axis=0)
-        scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-8)
+        self._centre, std = self._profiles.mean(axis=0), self._profiles.std(axis=0)
+        scale = np.divide(1, std, out=np.zeros_like(std), where=std > 1e-8)
         standard = (self._profiles - self._centre) * scale
         system = standard.T @ standard + PENALTY * np.eye(len(scale))
         self._solver = scale[:, None] * np.linalg.solve(system, standard.T)
@@ -70,7 +70,7 @@ class PriorRegression:
 
 
 def _scaled(pattern: Pattern) -> Any:
-    return pattern.matrix(pattern.spread(pattern.row_counts().clip(1) ** -0.5))
+    return pattern.matrix(pattern.repeat_by_row(pattern.row_counts().clip(1) ** -0.5))
 
 
 def _profiles(pattern: Pattern, basis: np.ndarray) -> np.ndarray:

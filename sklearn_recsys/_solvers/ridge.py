@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from .._pairs import Pattern
-from .._params import check_memory
-from .._threads import Threads
+from .._data.pairs import Pattern
+from .._utils.params import check_memory
+from .._utils.threads import Threads
 from .exact import Regressions
 
 # Up to here, a features × features system for each user is cheap whatever the user's size.

@@ -10,7 +10,7 @@ from .objective import Objective
 def solve_by_svd(objective: Objective, rng: np.random.Generator) -> float:
     """Set the factors of an objective whose weights are all 1, and return its value."""
     terms, k = objective.terms, objective.k
-    matrix = terms.pattern.matrix(terms.pulls.astype(np.float64))
+    matrix = terms.pattern.matrix(terms.weighted_targets.astype(np.float64))
     if min(matrix.shape) <= 2 * k + 1 or not matrix.data.any():
         # No larger than the factors themselves, and too narrow for ARPACK.
         left, values, right = np.linalg.svd(matrix.toarray(), full_matrices=False)

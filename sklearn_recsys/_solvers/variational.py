@@ -7,8 +7,8 @@ import numpy as np
 
 from .._kernels.variational import STRIP, update
 from .._kernels.vector import LANES
-from .._progress import Progress
-from .._threads import Threads, row_spans
+from .._utils.progress import Progress
+from .._utils.threads import Threads, row_spans
 from .objective import Terms
 
 # The priors and the noise are left alone until the vectors have taken some shape.
@@ -58,7 +58,7 @@ def posteriors(
             indptr[rows.start : rows.stop + 1],
             terms.pattern.indices,
             terms.weights,
-            terms.pulls,
+            terms.weighted_targets,
             strips,
             1 / noise,
             precision,

@@ -10,7 +10,7 @@ from zipfile import ZIP_STORED, ZipFile, ZipInfo
 import numpy as np
 from numpy.lib import format as npy
 
-from .._atomic import replacing
+from .._utils.atomic import replacing
 
 FORMAT = 1
 HEADER = "sklearn-recsys.json"

@@ -8,14 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from .._base import Recommender
-from .._bayesian import BayesianMF
-from .._content import ContentBasedRegressor
-from .._explicit import RatingRecommender
-from .._features import FeaturesMixin
-from .._implicit import WeightedRecommender
+from .._data.features import FeaturesMixin
+from .._models.bayesian import BayesianMF
+from .._models.content import ContentBasedRegressor
+from .._models.factor import VectorRecommender
+from .._models.ratings import RatingRecommender
+from .._models.wals import WALS
+from .._models.weighted_loss import WeightedRecommender
 from .._solvers.variational import moments_length
-from .._vector import VectorRecommender
-from .._wals import WALS
 
 _FLOATS = np.float32, np.float64
 _INTEGERS = np.int32, np.int64

@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from .._baseline import Baseline
-from .._bayesian import BayesianMF, Beliefs
-from .._collaborative import CollaborativeFilter
-from .._content import ContentBasedRegressor
-from .._explicit import Spread
-from .._input import Layout
-from .._pairs import Pairs, Pattern
-from .._popular import MostPopular
-from .._skwic import FuzzySKWIC
+from .._data.pairs import Pairs, Pattern
+from .._data.table import Layout
+from .._models.bayesian import BayesianMF, Posteriors
+from .._models.collaborative import CollaborativeFilter
+from .._models.content import ContentBasedRegressor
+from .._models.offsets import Baseline
+from .._models.popular import MostPopular
+from .._models.ratings import Spread
+from .._models.wals import WALS
+from .._models.weighted_mf import WeightedMF
+from .._models.weighting import Weighting
+from .._skwic.estimator import FuzzySKWIC
 from .._solvers.feature_ridge import LinearMap
 from .._solvers.profiles import PriorMeans
-from .._wals import WALS
-from .._weighted import WeightedMF
-from .._weighting import Weighting
 from .checks import check_state
 from .tree import Kind
 
@@ -38,7 +38,7 @@ ESTIMATORS: dict[str, type] = {
 }
 _RECORDS: dict[str, type] = {
     "baseline": Baseline,
-    "beliefs": Beliefs,
+    "beliefs": Posteriors,
     "layout": Layout,
     "linear_map": LinearMap,
     "pattern": Pattern,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch, check_random_state
 
-from sklearn_recsys._params import check_number
+from sklearn_recsys._utils.params import check_number
 from sklearn_recsys.datasets._bunch import Dataset
 from sklearn_recsys.datasets._catalogue import GENRES, describe_items
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_recsys.datasets._columns import is_user_name
+from sklearn_recsys.datasets._reading.columns import is_user_name
 
 
 def interactions_from_matrix(matrix: Any) -> tuple[pd.DataFrame, np.ndarray]:

@@ -20,10 +20,10 @@ import pandas as pd
 from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch
 
-from sklearn_recsys._params import check_choice
-from sklearn_recsys._warnings import warn
+from sklearn_recsys._utils.messages import warn
+from sklearn_recsys._utils.params import check_choice
 from sklearn_recsys.datasets._bunch import Dataset
-from sklearn_recsys.datasets._files import to_utf8, unpack
+from sklearn_recsys.datasets._reading.files import to_utf8, unpack
 
 _URL = "https://files.grouplens.org/datasets/movielens"
 _SHA256 = {

@@ -8,7 +8,7 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .._text import printable
+from .._utils.messages import printable
 
 # The settings under which the result of `plain` is drawn as it was written.
 LITERAL: dict[str, Any] = {"usetex": False, "parse_math": True}

@@ -12,7 +12,7 @@ from scipy import linalg, sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot, svd_flip
 
-from .._ids import encode_argument, locate
+from .._data.ids import encode_argument, locate
 from .._unwrap import check_ids_pass, unwrap
 from ._canvas import LITERAL, new_panel, plain, trim
 

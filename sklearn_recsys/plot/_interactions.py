@@ -7,8 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from .._input import Column, Table, read_log
-from .._threads import Threads
+from .._data.log import read_log
+from .._data.table import Table
+from .._utils.threads import Threads
+from .._utils.typing import Column
 from ._canvas import new_panels, trim, whole_ticks
 
 _BINS = 30

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._skwic import FuzzySKWIC
+from .._skwic.estimator import FuzzySKWIC
 from .._unwrap import unwrap
 from ._canvas import LITERAL, new_panels, plain, trim
 

@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._params import check_choice
+from .._utils.params import check_choice
 from ._canvas import LITERAL, new_panel, plain
 
 _MAX_VALUES = 30

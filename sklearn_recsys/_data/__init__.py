@@ -1,0 +1,1 @@
+"""From users' tables of raw ids to checked arrays of positions."""

@@ -1,0 +1,180 @@
+"""Raw ids to positions. Ids are opaque: none is ever rounded, parsed or merged with another."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._utils.messages import warn
+
+
+@dataclass(frozen=True)
+class Ids:
+    """A column of ids: `distinct` is sorted, and `distinct[codes]` is the column."""
+
+    distinct: np.ndarray
+    codes: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Ids":
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.distinct)) > 0
+        return Ids(self.distinct[used], (np.cumsum(used, dtype=np.int32) - 1)[codes])
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.distinct[self.codes]
+
+    def positions_in(self, known: np.ndarray, kind: str) -> np.ndarray:
+        """Each row's position in the sorted ids `known`, or −1."""
+        return locate(self.distinct, known, kind)[self.codes]
+
+
+def encode(column: Any, name: str, first_row: int = 0) -> Ids:
+    """Check a pandas or NumPy column of ids and number its values. Only distinct ids are sorted."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "UT":
+        column = column.astype(object)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu" and len(column):
+        numbers = np.asarray(column)
+        if numbers.min() >= 0 and (largest := int(numbers.max())) < len(numbers):
+            # Small integers can index a table, which is several times faster than hashing them.
+            present = np.zeros(largest + 1, bool)
+            present[numbers] = True
+            ranks = np.cumsum(present, dtype=np.int32) - 1
+            return Ids(np.flatnonzero(present).astype(numbers.dtype), ranks.take(numbers))
+    try:
+        codes, found = _factorize(column)
+    except TypeError:
+        raise _not_an_id(name, next(v for v in column if not isinstance(v, str | Real))) from None
+    if len(codes) and codes.min() < 0:
+        raise ValueError(
+            f"{name} has a missing id (NaN or None) at row {first_row + codes.argmin()}. "
+            "Drop or fill such rows."
+        )
+    distinct = _typed(np.asarray(found), codes, name, first_row)
+    order = np.argsort(distinct)
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    return Ids(distinct[order], ranks[codes])
+
+
+def _factorize(column: Any) -> tuple[np.ndarray, Any]:
+    if column.dtype != object:
+        # A Series would have its result wrapped in an Index, which is slow beside one history.
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+        return pd.factorize(np.asarray(column) if plain else column)
+    # Given nothing but strings, pandas 2 compares them only up to a NUL or a lone surrogate.
+    codes, found = pd.factorize(np.concatenate([column, [None]]))
+    return codes[:-1], found
+
+
+def encode_argument(ids: Any, name: str) -> Ids:
+    """Read an argument that holds one id or many."""
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        ids = [ids]
+    if len(getattr(ids, "shape", ())) > 1:
+        raise ValueError(f"{name} must be one id or a flat list of ids; got shape {ids.shape}.")
+    if not isinstance(ids, pd.Series | pd.Index | np.ndarray):
+        ids = ids.to_numpy() if hasattr(ids, "to_numpy") else np.fromiter(ids, object)
+    ids = np.atleast_1d(ids) if isinstance(ids, np.ndarray) else ids
+    if len(ids) and pd.api.types.infer_dtype(ids) == "boolean":
+        raise TypeError(f"{name} must hold ids, not True and False. For a mask, pass ids[mask].")
+    return encode(ids, name)
+
+
+def _not_an_id(name: str, value: object) -> TypeError:
+    return TypeError(
+        f"{name} holds {value!r}, of type {type(value).__name__}, but an id argument must be a "
+        "string or a number. Cast the ids, for example with astype(str)."
+    )
+
+
+def _typed(distinct: np.ndarray, codes: np.ndarray, name: str, first_row: int) -> np.ndarray:
+    """Strings as objects, and numbers in a dtype that holds each exactly."""
+    if distinct.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold strings or real numbers.")
+    if distinct.dtype.kind not in "biufO" and len(distinct):
+        raise _not_an_id(name, distinct[0])
+    if distinct.dtype.kind == "O":
+        kinds = set(map(type, distinct))
+        if all(issubclass(kind, str) for kind in kinds):
+            return distinct
+        for value in distinct:
+            if not isinstance(value, str | Real):
+                raise _not_an_id(name, value)
+        if any(issubclass(kind, str) for kind in kinds):
+            text = np.array([isinstance(value, str) for value in distinct])
+            raise ValueError(
+                f"{name} mixes strings and numbers, such as {distinct[text.argmax()]!r} and "
+                f"{distinct[text.argmin()]!r}. Cast the ids to one type, for example with "
+                "astype(str)."
+            )
+        distinct = _narrowed(distinct)
+    if distinct.dtype.kind in "fO":
+        sizes = np.abs(distinct.astype(float))
+        if np.isinf(sizes).any():
+            row = first_row + (codes == sizes.argmax()).argmax()
+            raise ValueError(f"{name} has an infinite id (inf) at row {row}. Drop such rows.")
+        if distinct.dtype.kind == "f" and (sizes >= 2 / np.finfo(distinct.dtype).eps).any():
+            warn(
+                f"{name} has {distinct.dtype} ids as large as {sizes.max():.0f}, where that type "
+                "cannot tell neighbouring ids apart. Load the ids as integers or strings."
+            )
+    return distinct
+
+
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    """Python numbers in the first NumPy dtype that changes none of them."""
+    whole = [isinstance(value, Integral) for value in numbers]
+    exact = [int(v) if is_whole else float(v) for v, is_whole in zip(numbers, whole, strict=True)]
+    for dtype in (np.int64, np.uint64, np.float64) if any(whole) else (np.float64,):
+        if dtype is np.uint64 and min(exact) < 0:
+            continue
+        try:
+            narrow = np.array(exact, dtype)
+        except OverflowError:
+            continue
+        if narrow.tolist() == exact:
+            return narrow
+    return np.array(exact, object)
+
+
+def is_text(ids: np.ndarray) -> bool:
+    return len(ids) > 0 and isinstance(ids[0], str)
+
+
+def locate(ids: np.ndarray, known: np.ndarray, kind: str) -> np.ndarray:
+    """The position of each of `ids` in the sorted array `known`, or −1. 1 and 1.0 are one id."""
+    if not len(ids) or not len(known):
+        return np.full(len(ids), -1, np.int32)
+    if is_text(ids) != is_text(known):
+        have, cast = ("strings", "str") if is_text(known) else ("numbers", "int")
+        raise ValueError(
+            f"The model's {kind} ids are {have}, such as {known[:1].tolist()[0]!r}, but it was "
+            f"given {ids[:1].tolist()[0]!r}. Cast the ids with {cast}(...) or astype({cast})."
+        )
+    if ids.dtype.kind == "O":
+        known = known.astype(object, copy=False)
+    with np.errstate(invalid="ignore", over="ignore"):
+        at = np.searchsorted(known, ids.astype(known.dtype, copy=False)).clip(max=len(known) - 1)
+    # NumPy compares an integer with a float by rounding it; Python does not.
+    common = ids.dtype if ids.dtype == known.dtype else np.dtype(object)
+    return np.where(known[at].astype(common) == ids.astype(common), at, -1).astype(np.int32)
+
+
+def union(known: np.ndarray, ids: np.ndarray, kind: str) -> np.ndarray:
+    """The sorted ids that are in either sorted array, in the dtype of `known` where that fits."""
+    new = ids[locate(ids, known, kind) < 0]
+    if not len(new):
+        return known
+    if not len(known):
+        return new
+    merged = np.concatenate([known.astype(object), new.astype(object)])
+    if not is_text(merged):
+        merged = _narrowed(merged)
+        with np.errstate(invalid="ignore", over="ignore"):
+            same = merged if merged.dtype.kind == "O" else merged.astype(known.dtype)
+        merged = same if same.tolist() == merged.tolist() else merged
+    return np.sort(merged, kind="stable")

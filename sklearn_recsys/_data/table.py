@@ -1,0 +1,197 @@
+"""X as a table of columns, and which of them hold the ids."""
+
+import re
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._utils.messages import warn
+from .._utils.typing import Column
+
+_USER_WORD = re.compile("user|customer|member|visitor|client|account", re.IGNORECASE)
+_ITEM_WORD = re.compile("item|product|movie|film|book|artist|track|song|sku", re.IGNORECASE)
+_POINTER = (
+    "X needs one interaction a row: a user id and an item id. Convert a users × items matrix "
+    "with sklearn_recsys.datasets.interactions_from_matrix(matrix)."
+)
+
+
+class Table:
+    """A frame, an array or a list of rows, read a column at a time so that no id is converted."""
+
+    def __init__(self, X: Any, first_row: int = 0) -> None:
+        # For a part of a longer log, so that errors count rows from the start of the whole.
+        self.first_row = first_row
+        if sparse.issparse(X):
+            raise TypeError(f"X is a sparse matrix, and sparse input is not supported. {_POINTER}")
+        self.is_list = isinstance(X, list | tuple)
+        if self.is_list:
+            X = np.array(X, object) if len(X) else np.empty((0, 2), object)
+        elif not isinstance(X, pd.DataFrame) and not hasattr(X, "to_series"):
+            X = X.to_pandas() if hasattr(X, "column_names") else np.asarray(X)
+        if len(X.shape) != 2:
+            raise ValueError(
+                f"X must be a table with a user and an item in each row; got shape {X.shape}. "
+                "Reshape your data: one pair is [[user, item]]."
+            )
+        if isinstance(X, np.ndarray) and X.dtype.kind == "c":
+            raise ValueError("Complex data not supported: X must hold strings or real numbers.")
+        self._X = X
+        self.n_rows, self.n_columns = X.shape
+        labels = list(getattr(X, "columns", ()))
+        named = any(isinstance(label, str) for label in labels)
+        self.names: list[Any] | None = labels if named else None
+
+    def column(self, position: int) -> Any:
+        if isinstance(self._X, pd.DataFrame):
+            # By label is several times faster than by position, and one user's list notices.
+            by_label = self.names and self._X.columns.is_unique
+            return self._X[self.name(position)] if by_label else self._X.iloc[:, position]
+        if isinstance(self._X, np.ndarray):
+            return self._X[:, position]
+        return self._X.to_series(position).to_numpy()
+
+    def name(self, position: int) -> Any:
+        return self.names[position] if self.names else position
+
+    def label(self, position: int) -> str:
+        return f"X column {self.name(position)!r}"
+
+    def find(self, wanted: str | int, argument: str) -> int:
+        if isinstance(wanted, Integral) and not isinstance(wanted, bool):
+            if -self.n_columns <= int(wanted) < self.n_columns:
+                return int(wanted) % self.n_columns
+        elif self.names and self.names.count(wanted) == 1:
+            return self.names.index(wanted)
+        have = f"the columns {self.names}" if self.names else f"{self.n_columns} unnamed columns"
+        raise ValueError(
+            f"{argument}={wanted!r} does not pick one column: X has {have}. "
+            f"Set {argument} to a column's name or position."
+        )
+
+    def id_columns(self, user_col: Column, item_col: Column) -> tuple[int, int]:
+        """Those asked for, else those named user and item, else the first that are left."""
+        if self.n_columns < 2:
+            raise ValueError(
+                f"X has {self.n_columns} feature(s) (shape={self._X.shape}) while a minimum of 2 "
+                "is required: a column of users and a column of items."
+            )
+        found: dict[str, int] = {}
+        for role, wanted in [("user", user_col), ("item", item_col)]:
+            if wanted is not None:
+                found[role] = self.find(wanted, f"{role}_col")
+            elif self.names and role in self.names:
+                found[role] = self.find(role, f"{role}_col")
+        if len(found) < 2:
+            self._check_ids_are_not_the_index({"user", "item"} - found.keys())
+        if not found and self._looks_like_a_matrix():
+            raise ValueError(
+                f"X, of shape {self._X.shape}, looks like a users × items matrix (NaN or 0 where "
+                f"there is no rating). {_POINTER} If it is not one, set user_col and item_col."
+            )
+        guessed = len(found) < 2
+        spare = (position for position in range(self.n_columns) if position not in found.values())
+        user, item = (found[role] if role in found else next(spare) for role in ("user", "item"))
+        if user == item:
+            raise ValueError(f"user_col and item_col are both {self.label(user)}. Set both.")
+        if guessed and self.names and (self.n_columns > 2 or self._look_swapped(user, item)):
+            warn(
+                f"Taking {self.names[user]!r} as the user and {self.names[item]!r} as the item, "
+                f"out of {self.n_columns} columns. To choose, set user_col and item_col."
+            )
+        return user, item
+
+    def _look_swapped(self, user: int, item: int) -> bool:
+        return bool(_ITEM_WORD.search(self.label(user)) or _USER_WORD.search(self.label(item)))
+
+    def _check_ids_are_not_the_index(self, missing: set[str]) -> None:
+        """As after `groupby` or `set_index`. One level alone may also be a matrix's rows."""
+        levels = self._X.index.names if isinstance(self._X, pd.DataFrame) else []
+        levels = [name for name in levels if name is not None and name not in self._X.columns]
+        misplaced = len(levels) > 1 if len(missing) == 2 else missing & set(levels)
+        if misplaced:
+            raise ValueError(
+                f"X has {levels} in its index, and ids are read from columns only. Pass "
+                "X.reset_index(), or set user_col and item_col."
+            )
+
+    def _looks_like_a_matrix(self) -> bool:
+        if self.n_columns < 3 or not self.n_rows:
+            return False
+        top = self._X[:: max(self.n_rows // 200, 1)]
+        if isinstance(top, pd.DataFrame) and all(dtype.kind in "biuf" for dtype in top.dtypes):
+            if top.index.name and top.columns.name:
+                return True
+            top = top.to_numpy(np.float64, na_value=np.nan)
+        top = np.asarray(top)
+        if self.is_list and pd.api.types.infer_dtype(top.ravel()) != "string":
+            top = np.array(top.tolist())
+        if top.dtype.kind not in "biuf":
+            return False
+        # Gaps both where the ids should be and elsewhere; zeros alone might be small ids.
+        gaps = np.isnan(top)
+        if gaps[:, :2].mean() > 0.1 and gaps[:, 2:].mean() > 0.1:
+            return True
+        empty = gaps | (top == 0)
+        if self.n_columns > 5 and min(empty[:, :2].mean(), empty.mean()) > 0.6:
+            return True
+        # A wide table of ratings on a short scale, or mostly of gaps, whose first columns are
+        # on the scale of the rest. scikit-learn's checks pass such tables of up to 30 columns.
+        values = np.where(gaps, 0, top)
+        alike = self.n_columns > 30 and values[:, :2].max() <= values[:, 2:].max()
+        short = len(np.unique(values)) in range(3, 22)
+        return bool(alike and (short or (self.n_columns > 100 and empty.mean() > 0.6)))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the ids were in the table given to `fit`."""
+
+    user: int
+    item: int
+    n_columns: int
+    names: list[Any] | None
+
+    @classmethod
+    def of(cls, table: Table, user_col: Column, item_col: Column) -> "Layout":
+        return cls(*table.id_columns(user_col, item_col), table.n_columns, table.names)
+
+    def id_columns(self, table: Table, owner: str, bare: bool = True) -> tuple[int, int]:
+        """Where they are in a later table: under the same names, in the same layout, or bare."""
+        fitted = [self.names[self.user], self.names[self.item]] if self.names else []
+        if table.names:
+            for user, item in filter(None, [fitted, ["user", "item"]]):
+                if user in table.names and item in table.names:
+                    return table.find(user, "user_col"), table.find(item, "item_col")
+            if fitted:
+                raise ValueError(
+                    f"X has the columns {table.names}, but {owner} was fitted on the id columns "
+                    f"{fitted}. Use those names, or 'user' and 'item'."
+                )
+        elif fitted and table.n_columns == 2:
+            if self.n_columns == 2 and self.user == 1 and not table.is_list:
+                raise ValueError(
+                    f"{owner} was fitted on the columns {self.names}, item first, so the order of "
+                    "two unnamed columns is ambiguous. Pass a frame or a list of (user, item)."
+                )
+            return self._bare(table, owner)
+        if table.n_columns == self.n_columns:
+            return self.user, self.item
+        if table.n_columns == 2 and (bare or table.is_list):
+            return self._bare(table, owner)
+        raise ValueError(
+            f"X has {table.n_columns} features, but {owner} is expecting {self.n_columns} features "
+            "as input, or a list of (user, item) pairs."
+        )
+
+    def _bare(self, table: Table, owner: str) -> tuple[int, int]:
+        if self.user > self.item and not table.is_list:
+            warn(
+                f"Reading two columns as (user, item), though {owner} was fitted with the item "
+                "first. To be sure, pass a frame with the columns 'user' and 'item'."
+            )
+        return 0, 1

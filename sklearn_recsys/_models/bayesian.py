@@ -1,0 +1,360 @@
+"""Variational Bayesian matrix factorization."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from .._data.features import FeaturesMixin
+from .._data.pairs import Pairs
+from .._solvers import variational
+from .._solvers.feature_ridge import FeatureRidge, LinearMap
+from .._solvers.objective import Terms
+from .._solvers.profiles import PriorMeans, PriorRegression
+from .._solvers.variational import Group, pack, unpack
+from .._utils.params import check_number, make_rng
+from .._utils.threads import Threads, spans
+from .._utils.typing import Column
+from .factor import IndexUpdate
+from .offsets import Baseline
+from .ratings import RatingRecommender, Spread
+
+AUTO_MAX_ITER = 30
+# Each user and item keeps a (k + 1) × (k + 1) covariance.
+MAX_K = 256
+
+
+@dataclass(frozen=True)
+class Posteriors:
+    """About each user's, or each item's, (vector, bias), for standardised ratings."""
+
+    moments: np.ndarray
+    # A mixture of them all, which stands for an unknown one.
+    typical: np.ndarray
+    prior_means: PriorMeans
+    prior_covariance: np.ndarray
+
+    def at(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        moments = np.where(rows[:, None] >= 0, self.moments[rows], self.typical)
+        return unpack(moments, len(self.prior_covariance))
+
+
+class BayesianMF(FeaturesMixin, RatingRecommender):
+    """Predict ratings with nothing to tune, and with error bars.
+
+    The model is::
+
+        y_ui = μ + b_u + b_i + U_u·V_i + Gaussian noise
+
+    Each user and item has a Gaussian posterior over its vector and bias, fitted by mean-field
+    variational Bayes. The noise and the priors are learned too. A prior's mean is a regression
+    on who rated what, and on `item_features`. An unknown user or item is an average one.
+
+    Parameters
+    ----------
+    k : int, default=16
+        The length of the vectors, at most 256. Time and memory grow with k².
+    item_features : frame, Series, array, sparse matrix or list of texts, default=None
+        One row for each item. An item with no ratings gets its vector from these.
+    item_ids : str or array-like, default=None
+        The id of each row of `item_features`, or the column that holds it. By default the index.
+    item_transformer : transformer, default=None
+        Cloned and fitted on `item_features`, for example a `TfidfVectorizer`.
+    clip : bool, default=True
+        Clip predictions to the range of `y` in training. Lists are ranked by the unclipped score.
+    max_iter : int or "auto", default="auto"
+        The most sweeps. "auto" is 30.
+    tol : float, default=1e-4
+        Stop once iterations change the loss by less than this share. 0 runs them all.
+    warm_start : bool, default=False
+        Start from the previous fit's vectors, matched by id.
+    user_col, item_col : str or int, default=None
+        The id columns of `X`. By default those named "user" and "item", or else the first two.
+    random_state : int, NumPy generator or None, default=0
+        Seeds the randomized SVDs behind the start and the priors. Nothing else is random.
+    verbose : bool, default=False
+        Show a progress bar with the loss.
+    n_jobs : int, default=-1
+        The number of threads. -1 is all cores, or this worker's share in a parallel search.
+
+    Attributes
+    ----------
+    user_ids_, item_ids_ : ndarray of shape (n_users,) and (n_items,)
+        The ids, sorted.
+    user_factors_, item_factors_ : ndarray of shape (n_users, k) and (n_items, k)
+        The posterior means.
+    loss_curve_ : ndarray of shape (n_iter_,)
+        The free energy (minus the evidence lower bound) of standardised `y`, after each sweep.
+    n_iter_ : int
+    item_transformer_ : transformer
+        The fitted `item_transformer`, if there is one.
+
+    Examples
+    --------
+    >>> from sklearn_recsys import BayesianMF
+    >>> from sklearn_recsys.datasets import make_interactions
+    >>> data = make_interactions(100, 50, 2000)
+    >>> ratings, spreads = BayesianMF().fit(data.X, data.y).predict(data.X[:3], return_std=True)
+    >>> ratings.shape, spreads.shape
+    ((3,), (3,))
+    """
+
+    _users: Posteriors
+    _items: Posteriors
+
+    def __init__(
+        self,
+        *,
+        k: int = 16,
+        item_features: Any = None,
+        item_ids: Any = None,
+        item_transformer: Any = None,
+        clip: bool = True,
+        max_iter: int | str = "auto",
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        user_col: Column = None,
+        item_col: Column = None,
+        random_state: Any = 0,
+        verbose: bool | int = False,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.k = k
+        self.item_features = item_features
+        self.item_ids = item_ids
+        self.item_transformer = item_transformer
+        self.clip = clip
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.user_col = user_col
+        self.item_col = item_col
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict each row's rating. An unknown id counts as an average one.
+
+        Parameters
+        ----------
+        X : frame, array or list
+            Rows laid out as in `fit`, or bare (user, item) pairs.
+        return_std : bool, default=False
+            Also return the standard deviation of a new rating: the noise and the model's doubt.
+
+        Returns
+        -------
+        ratings : ndarray of shape (n_rows,)
+        std : ndarray of shape (n_rows,), if `return_std`
+        """
+        users, items = self._positions(X)
+        ratings = self._clipped(self._scores(users, items))
+        if not return_std:
+            return ratings
+        variances = np.empty(len(users))
+        for part in spans(len(users), max(2**19 // self.k**2, 1)):
+            (u, uu), (v, vv) = self._users.at(users[part]), self._items.at(items[part])
+            # The prediction is (U, b_u, 1)·(V, 1, b_i), and the two sides are independent.
+            mean = np.einsum("na,na->n", u[:, :-1], v[:, :-1]) + u[:, -1] + v[:, -1]
+            square = np.einsum("nab,nab->n", uu[:, :-1, :-1], vv[:, :-1, :-1])
+            square += uu[:, -1, -1] + vv[:, -1, -1] + 2 * u[:, -1] * v[:, -1]
+            square += 2 * (uu[:, -1, :-1] * v[:, :-1] + vv[:, -1, :-1] * u[:, :-1]).sum(axis=1)
+            variances[part] = (square - mean**2).clip(0) + self._noise
+        return ratings, self._spread.std * np.sqrt(variances)
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_number("k", self.k, minimum=1, maximum=MAX_K, integer=True)
+
+    def _bytes_per_id(self) -> float:
+        return 12 * variational.moments_length(self.k + 1)
+
+    def _terms(self, pairs: Pairs) -> Terms:
+        # Only relative weights count. Otherwise a doubled log would pass for twice the evidence.
+        weights = pairs.weights / self._spread.weight
+        weighted_targets = weights * (pairs.means - self._spread.mean) / self._spread.std
+        return Terms(pairs.pattern, weights.astype(np.float32), weighted_targets.astype(np.float32))
+
+    def _features_of(self, items: np.ndarray) -> Any:
+        return None if self._features is None else self._features[items]
+
+    def _fit(self, pairs: Pairs, previous: Self | None, threads: Threads) -> None:
+        self._spread = Spread.of(pairs)
+        d, rated = self.k + 1, np.flatnonzero(self._popularity)
+        by_user = replace(self._terms(pairs), pattern=pairs.pattern.within(rated))
+        by_item = by_user.transpose(threads)
+        seed = int(make_rng(self.random_state).integers(2**31))
+        regressions = threads.map(
+            lambda side: PriorRegression(*side, seed),
+            [(by_user.pattern, None), (by_item.pattern, self._features_of(rated))],
+        )
+        covariance = variational.START_VARIANCE * np.eye(d)
+        starts = [pack(_start(by_user, self.k, seed), 0 * covariance)]
+        starts.append(pack(np.zeros((len(self.item_ids_), d)), covariance))
+        if previous is not None:
+            self._carry_over(previous, "user", previous.user_factors_, starts[0][:, : self.k])
+            self._carry_over(previous, "user", previous._users.moments, starts[0])
+            self._carry_over(previous, "item", previous._items.moments, starts[1])
+        users, items = (
+            Group(terms, moments, regress, regress(np.zeros((len(moments), d))), covariance)
+            for terms, moments, regress in [
+                (by_user, starts[0], regressions[0]),
+                (by_item, starts[1][rated], regressions[1]),
+            ]
+        )
+        scatter = pairs.scatter / (self._spread.weight * self._spread.std**2)
+        squares = 2 * by_user.loss_at_zero() + scatter
+        with self._progress(AUTO_MAX_ITER, 1.0) as progress:
+            noise = None if previous is None else previous._noise
+            self._noise: float = variational.infer(users, items, squares, noise, progress, threads)
+        self._keep(progress.losses)
+
+        everything = IndexUpdate(len(self.item_ids_), rated, rated)
+        user_priors = regressions[0].fitted.moved(rated, everything.size)
+        self._users = Posteriors(users.moments, _typical(users), user_priors, users.covariance)
+        moments = everything.grow(items.moments)
+        self._items = Posteriors(moments, _typical(items), regressions[1].fitted, items.covariance)
+        self._unrated: tuple[LinearMap, np.ndarray] | None = None
+        if self._features is not None:
+            # The profile regression extrapolates badly to no ratings at all, so leave it out.
+            features = self._features[rated]
+            means = items.moments[:, :d].astype(np.float64)
+            guess = FeatureRidge(features, _likeness(items)).fit(means)
+            self._unrated = guess, replace(items, means=guess(features)).scatter() / len(rated)
+        self._finish()
+
+    def _finish(self) -> None:
+        """Place the items that have no ratings, and derive the point estimates."""
+        unrated = np.flatnonzero(self._popularity == 0)
+        self._items.moments[unrated] = pack(*self._new_item_prior(unrated))
+        mean = self._spread.mean
+        self.user_factors_, user_biases = self._point(self._users.moments)
+        self.item_factors_, item_biases = self._point(self._items.moments)
+        (u, b_u), (v, b_i) = self._point(self._users.typical), self._point(self._items.typical)
+        self._baseline = Baseline(
+            user=mean + user_biases,
+            item=item_biases,
+            new_user=mean + b_u + item_biases + self.item_factors_ @ u,
+            new_item=mean + b_i + user_biases + self.user_factors_ @ v,
+            new_both=float(mean + b_u + b_i + u @ v),
+        )
+
+    def _point(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean vectors and biases, in the unit of y."""
+        std = self._spread.std
+        biases = std * moments[..., self.k].astype(np.float64)
+        return moments[..., : self.k] * np.float32(np.sqrt(std)), biases
+
+    def _fallback_vectors(self) -> tuple[np.ndarray | None, np.ndarray | None]:
+        return self._point(self._users.typical)[0], self._point(self._items.typical)[0]
+
+    def _posteriors(
+        self,
+        pairs: Pairs,
+        other: Posteriors,
+        prior: tuple[np.ndarray, np.ndarray],
+        threads: Threads,
+    ) -> np.ndarray:
+        out = np.zeros((pairs.pattern.n_rows, other.moments.shape[1]), np.float32)
+        variational.posteriors(self._terms(pairs), other.moments, self._noise, *prior, out, threads)
+        return out
+
+    def _user_prior(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """The means and the covariance for users with these histories."""
+        beliefs = self._users
+        # The regression knows nothing of histories that are shorter than any in fit.
+        trust = beliefs.prior_means.trust(pairs.pattern)[:, None]
+        typical = beliefs.typical[: self.k + 1]
+        means = trust * beliefs.prior_means(pairs.pattern) + (1 - trust) * typical
+        return means, beliefs.prior_covariance
+
+    def _solve_users(self, pairs: Pairs, threads: Threads) -> np.ndarray:
+        return self._posteriors(pairs, self._items, self._user_prior(pairs), threads)
+
+    def _new_item_prior(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What is believed of these items before any rating."""
+        if self._unrated is not None:
+            guess, covariance = self._unrated
+            return guess(self._features[items]), covariance
+        mean, second = unpack(self._items.typical, self.k + 1)
+        return np.tile(mean, (len(items), 1)), second - np.outer(mean, mean)
+
+    def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
+        vectors, biases = self._point(self._solve_users(pairs, threads))
+        return vectors, self._spread.mean + biases
+
+    def _reasons(
+        self, user: int, item: int, threads: Threads
+    ) -> tuple[str, np.ndarray, np.ndarray, float]:
+        # The user's (vector, bias) is covariance · (the prior's pull + each rating's pull).
+        history = self._pairs().take(np.array([user]))
+        rated, terms = history.pattern.indices, self._terms(history)
+        mean, second = unpack(self._solve_users(history, threads)[0], self.k + 1)
+        target = np.append(self._items.moments[item, : self.k], 1)
+        reach = self._spread.std * (second - np.outer(mean, mean)) @ target
+        first, second = self._items.at(rated)
+        partners = np.column_stack([first[:, :-1], np.ones(len(rated))])
+        biases = np.column_stack([second[:, -1, :-1], first[:, -1]])
+        shares = (
+            terms.weighted_targets * (partners @ reach) - terms.weights * (biases @ reach)
+        ) / self._noise
+        [prior], covariance = self._user_prior(history)
+        from_prior = np.linalg.solve(covariance, prior) @ reach
+        # The user's bias is split up with the rest, so it leaves the baseline.
+        shift = from_prior - (self._baseline.user[user] - self._spread.mean)
+        return "item", self.item_ids_[rated], shares, float(shift)
+
+    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
+        self._users, self._items = (
+            replace(
+                beliefs,
+                moments=own.grow(beliefs.moments, beliefs.typical),
+                prior_means=beliefs.prior_means.moved(other.old, other.size),
+            )
+            for beliefs, own, other in [(self._users, users, items), (self._items, items, users)]
+        )
+        by_user = self._pairs().take(users.touched)
+        by_item = self._pairs().transpose(threads)
+        self._users.moments[users.touched] = self._solve_users(by_user, threads)
+
+        # The regression on who rated what would take a new item for an unpopular one.
+        is_new = np.asarray(self._newcomers)[items.touched]
+        old, new = items.touched[~is_new], items.touched[is_new]
+        means = self._items.prior_means(by_item.take(old).pattern, self._features_of(old))
+        for rows, prior in [
+            (old, (means, self._items.prior_covariance)),
+            (new, self._new_item_prior(new)),
+        ]:
+            solved = self._posteriors(by_item.take(rows), self._users, prior, threads)
+            self._items.moments[rows] = solved
+        self._users.moments[users.touched] = self._solve_users(by_user, threads)
+        self._finish()
+
+
+def _likeness(group: Group) -> np.ndarray:
+    """How much each row says about one that has no ratings.
+
+    That one may be obscure, like most rows, or merely new, and bound for as many ratings as the
+    row of a random pair. Weights of 1 suit the first case and weights of n the second.
+    """
+    return np.sqrt(group.terms.pattern.row_counts())
+
+
+def _typical(group: Group) -> np.ndarray:
+    weights = _likeness(group)
+    return np.einsum("n,nm->m", weights / weights.sum(), group.moments).astype(np.float32)
+
+
+def _start(terms: Terms, k: int, seed: int) -> np.ndarray:
+    """The users' first (vector, bias): the leading directions of what their biases leave."""
+    pattern, start = terms.pattern, np.zeros((terms.pattern.n_rows, k + 1))
+    start[:, k] = pattern.row_sums(terms.weighted_targets) / (pattern.row_sums(terms.weights) + 4)
+    weighted_targets = terms.weighted_targets - terms.weights * pattern.repeat_by_row(start[:, k])
+    items = pattern.column_sums(weighted_targets) / (pattern.column_sums(terms.weights) + 4)
+    weighted_targets -= terms.weights * items[pattern.indices]
+    rank = min(k, pattern.n_rows, pattern.n_columns)
+    left = randomized_svd(pattern.matrix(weighted_targets), rank, n_iter=1, random_state=seed)[0]
+    start[:, :rank] = left * np.sqrt(variational.START_VARIANCE * len(left))
+    return start

@@ -1,0 +1,273 @@
+"""Collaborative filtering: factors fitted to the observed ratings."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.pairs import Pairs
+from .._kernels.vector import MAX_K, padded, zero_rows
+from .._ranking.top_n import Lists, Matrix
+from .._solvers import gradient
+from .._solvers.als import alternate
+from .._solvers.exact import Regressions
+from .._solvers.objective import Objective, Side, Terms
+from .._utils.messages import warn
+from .._utils.params import check_choice, check_number, make_rng
+from .._utils.threads import Threads
+from .._utils.typing import Column
+from .factor import IndexUpdate
+from .offsets import Baseline
+from .ratings import BIAS_PENALTY, NormalizedRecommender, Spread
+
+AUTO_MAX_ITER = 15
+# reg_lambda="auto", in standard deviations of y.
+AUTO_PENALTY = 12.5
+
+
+class CollaborativeFilter(NormalizedRecommender):
+    """Predict ratings from user and item vectors, learned from the observed ratings only.
+
+    With O the training rows, it minimises::
+
+        ½ Σ_O (U_u·V_i + baseline_ui − y_ui)²  +  ½ λ (‖U‖² + ‖V‖²)
+
+    Under `normalization="bias"` the biases are learned too, and add 2 (Σ b_u² + Σ b_i²).
+
+    Parameters
+    ----------
+    k : int, default=32
+        The length of the vectors, at most 2,000.
+    reg_lambda : float or "auto", default="auto"
+        λ. "auto" is 12.5 times the standard deviation of `y`, times a pair's mean weight.
+    normalization : {"bias", "item", "user", None}, default="bias"
+        The baseline: μ + b_u + b_i, the item's mean, the user's mean, or 0.
+    clip : bool, default=True
+        Clip predictions to the range of `y` in training. Lists are ranked by the unclipped score.
+    solver : {"als", "gd", "sgd", "minibatch"}, default="als"
+        Alternate between items and users, or move both at once along the gradient.
+    learning_rate : float or "auto", default="auto"
+        For the gradient solvers. "auto" adapts, and suits `y` of any scale. A number is a
+        constant step on the gradient averaged over the pairs used.
+    batch_size : int, default=256
+        The pairs in a batch of `solver="minibatch"`.
+    max_iter : int or "auto", default="auto"
+        The most iterations. "auto" is 15 for "als" and 300 for the others.
+    tol : float, default=1e-4
+        Stop once iterations change the loss by less than this share. 0 runs them all.
+    warm_start : bool, default=False
+        Start from the previous fit's vectors, matched by id.
+    user_col, item_col : str or int, default=None
+        The id columns of `X`. By default those named "user" and "item", or else the first two.
+    random_state : int, NumPy generator or None, default=None
+        Seeds the start and the shuffles.
+    verbose : bool, default=False
+        Show a progress bar with the loss.
+    n_jobs : int, default=-1
+        The number of threads. -1 is all cores, or this worker's share in a parallel search.
+
+    Attributes
+    ----------
+    user_ids_, item_ids_ : ndarray of shape (n_users,) and (n_items,)
+        The ids, sorted.
+    user_factors_, item_factors_ : ndarray of shape (n_users, k) and (n_items, k)
+    item_means_ : ndarray of shape (n_items,)
+        Only under `normalization="item"`.
+    reg_lambda_ : float
+        The λ that was used.
+    loss_curve_ : ndarray of shape (n_iter_,)
+        The objective after each iteration.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from sklearn_recsys import CollaborativeFilter
+    >>> X, y = [("u1", "tea"), ("u1", "jam"), ("u2", "tea")], [5, 1, 4]
+    >>> model = CollaborativeFilter(normalization="item").fit(X, y)
+    >>> model.predict([("someone new", "tea")])
+    array([4.5])
+    """
+
+    def __init__(
+        self,
+        *,
+        k: int = 32,
+        reg_lambda: float | str = "auto",
+        normalization: str | None = "bias",
+        clip: bool = True,
+        solver: str = "als",
+        learning_rate: float | str = "auto",
+        batch_size: int = 256,
+        max_iter: int | str = "auto",
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        user_col: Column = None,
+        item_col: Column = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.k = k
+        self.reg_lambda = reg_lambda
+        self.normalization = normalization
+        self.clip = clip
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.user_col = user_col
+        self.item_col = item_col
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_number("k", self.k, minimum=1, maximum=MAX_K, integer=True)
+        check_number("reg_lambda", self.reg_lambda, also=["auto"])
+        check_choice("solver", self.solver, ["als", *gradient.METHODS])
+        self._schedule()
+
+    def _schedule(self) -> gradient.Schedule:
+        return gradient.Schedule(self.solver, self.learning_rate, self.batch_size)
+
+    def _bytes_per_id(self) -> float:
+        return (8 if self.solver == "als" else 24) * padded(self.k + 2)
+
+    def _solver_unit(self) -> float:
+        """The solver works on ratings divided by this."""
+        return 1.0 if self._schedule().constant else self._spread.std
+
+    def _fit(self, pairs: Pairs, previous: Self | None, threads: Threads) -> None:
+        self._spread = Spread.of(pairs)
+        self._baseline = self._starting_baseline(pairs)
+        unit, rng = self._solver_unit(), make_rng(self.random_state)
+        users, items = self._sides(rng, previous)
+        terms = self._terms(pairs, self._baseline.user, self._baseline.item, unit)
+        objective = Objective(terms, users, items, self.k, constant=0.5 * pairs.scatter / unit**2)
+        is_als = self.solver == "als"
+        with self._progress(
+            AUTO_MAX_ITER if is_als else gradient.AUTO_MAX_ITER, unit**2
+        ) as progress:
+            if is_als:
+                alternate(objective, progress, threads)
+            else:
+                gradient.descend(objective, self._schedule(), progress, rng, threads)
+        self._settle(users, items, progress.losses)
+
+    def _starting_baseline(self, pairs: Pairs) -> Baseline:
+        if self.normalization != "bias":
+            return self._mean_baseline(self._user_means(pairs), self._item_means(pairs))
+        shape = len(self.user_ids_), len(self.item_ids_)
+        return Baseline.of_biases(self._spread.mean, *map(np.zeros, shape))
+
+    def _terms(self, pairs: Pairs, own: np.ndarray, other: np.ndarray, unit: float) -> Terms:
+        """The terms of what the rows' and the columns' offsets leave."""
+        weights = pairs.weights.astype(np.float32)
+        residuals = self._residuals(pairs, own, other)
+        residuals /= unit
+        return Terms(pairs.pattern, weights, weights * residuals.astype(np.float32))
+
+    def _sides(self, rng: np.random.Generator, previous: Self | None) -> tuple[Side, Side]:
+        """The start, in the solver's unit. A user is (U, b, 1) and an item (V, 1, b)."""
+        auto = AUTO_PENALTY * self._spread.std * self._spread.weight
+        self.reg_lambda_ = auto if isinstance(self.reg_lambda, str) else float(self.reg_lambda)
+        k, unit, biased, sides = self.k, self._solver_unit(), self.normalization == "bias", []
+        for kind, own, partner in [("user", k, k + 1), ("item", k + 1, k)]:
+            factors = zero_rows(len(getattr(self, f"{kind}_ids_")), k + 2 * biased)
+            factors[:, :k] = gradient.random_start((len(factors), k), rng)
+            learned = dict.fromkeys(range(k), self.reg_lambda_ / unit)
+            if biased:
+                factors[:, partner], learned[own] = 1, BIAS_PENALTY
+            if previous is not None:
+                old = getattr(previous, f"{kind}_factors_") / np.sqrt(unit)
+                self._carry_over(previous, kind, old, factors[:, :k])
+                if biased:
+                    offsets = getattr(previous._baseline, kind)[:, None]
+                    biases = offsets - previous._spread.mean * (kind == "user")
+                    self._carry_over(previous, kind, biases / unit, factors[:, own : own + 1])
+            sides.append(Side.of(factors, learned))
+        return sides[0], sides[1]
+
+    def _settle(self, users: Side, items: Side, losses: list[float]) -> None:
+        """Store a solver's result, in the unit of y."""
+        k, unit = self.k, self._solver_unit()
+        self._keep(losses)
+        self.user_factors_ = users.factors[:, :k] * np.float32(np.sqrt(unit))
+        self.item_factors_ = items.factors[:, :k] * np.float32(np.sqrt(unit))
+        if self.normalization == "bias":
+            lanes = users.factors[:, k], items.factors[:, k + 1]
+            biases = (unit * lane.astype(np.float64) for lane in lanes)
+            self._baseline = Baseline.of_biases(self._spread.mean, *biases)
+
+    def _nearest(self, queries: Matrix, vectors: Matrix, similarity: str, *options: Any) -> Lists:
+        if np.abs(self.item_factors_).max() ** 2 < 0.003 * self._spread.std:
+            warn(
+                "The factors are all but zero, so their similarities mean nothing: "
+                f"reg_lambda={self.reg_lambda_:g} is too strong for this little data. Lower it."
+            )
+        return super()._nearest(queries, vectors, similarity, *options)
+
+    def _regressions(
+        self, pairs: Pairs, own: np.ndarray, other: np.ndarray, vectors: np.ndarray, biased: bool
+    ) -> Regressions:
+        """Each row's vector, and its bias if `biased`, given the columns' vectors and offsets."""
+        weighted_targets = pairs.weights * self._residuals(pairs, own, other)
+        used = np.unique(pairs.pattern.indices)
+        design = np.hstack([vectors[used], np.ones((len(used), int(biased)))])
+        penalties = np.diag([self.reg_lambda_] * self.k + [BIAS_PENALTY] * biased)
+        return Regressions(
+            pairs.pattern.within(used), pairs.weights, weighted_targets, design, penalties
+        )
+
+    def _solve_rows(
+        self,
+        pairs: Pairs,
+        own: np.ndarray,
+        other: np.ndarray,
+        vectors: np.ndarray,
+        threads: Threads,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        biased = self.normalization == "bias"
+        solved = self._regressions(pairs, own, other, vectors, biased).solve(threads)
+        return solved[:, : self.k].astype(np.float32), own + solved[:, -1] * biased
+
+    def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
+        offsets = self._fixed_offsets(pairs)
+        return self._solve_rows(pairs, offsets, self._baseline.item, self.item_factors_, threads)
+
+    def _reasons(
+        self, user: int, item: int, threads: Threads
+    ) -> tuple[str, np.ndarray, np.ndarray, float]:
+        history, baseline = self._pairs().take(np.array([user])), self._baseline
+        regressions = self._regressions(
+            history, baseline.user[[user]], baseline.item, self.item_factors_, False
+        )
+        shares = regressions.shares(self.item_factors_[item], threads)
+        return "item", self.item_ids_[history.pattern.indices], shares, 0.0
+
+    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
+        pairs, old, biased = self._pairs(), self._baseline, self.normalization == "bias"
+        self.user_factors_ = users.grow(self.user_factors_)
+        self.item_factors_ = items.grow(self.item_factors_)
+        self._baseline = start = self._starting_baseline(pairs)
+        by_user, by_item = pairs.take(users.touched), pairs.transpose(threads).take(items.touched)
+        user_offsets, item_offsets = start.user.copy(), start.item.copy()
+        own_users, own_items = start.user[users.touched], start.item[items.touched]
+        if biased:
+            user_offsets[users.old], item_offsets[items.old] = old.user, old.item
+
+        def solve_users() -> None:
+            self.user_factors_[users.touched], user_offsets[users.touched] = self._solve_rows(
+                by_user, own_users, item_offsets, self.item_factors_, threads
+            )
+
+        solve_users()
+        self.item_factors_[items.touched], item_offsets[items.touched] = self._solve_rows(
+            by_item, own_items, user_offsets, self.user_factors_, threads
+        )
+        solve_users()
+        if biased:
+            mean = self._spread.mean
+            self._baseline = Baseline.of_biases(mean, user_offsets - mean, item_offsets)

@@ -1,0 +1,163 @@
+"""Weighted matrix factorization by gradient methods, or by an exact SVD."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._kernels.vector import padded
+from .._solvers.gradient import AUTO_MAX_ITER, METHODS, Schedule, descend, random_start
+from .._solvers.objective import Objective
+from .._solvers.svd import solve_by_svd
+from .._utils.params import check_choice, make_rng
+from .._utils.threads import Threads
+from .._utils.typing import Column
+from .weighted_loss import WeightedRecommender
+from .weighting import Weighting
+
+
+class WeightedMF(WeightedRecommender):
+    """Matrix factorization under the observed-only, SVD or weighted loss.
+
+    With s = U_u·V_i, and O the observed pairs, it minimises::
+
+        ½ Σ_O w (s − t)²  +  ½ w0 Σ_not O s²  +  ½ λ (‖U‖² + ‖V‖²)
+
+    This is the objective of `WALS`, which reaches its minimum sooner. An unknown user gets the
+    mean user vector, and an unknown item scores 0.
+
+    Parameters
+    ----------
+    k : int, default=32
+        The length of the vectors, at most 2,000.
+    reg_lambda : float or "auto", default="auto"
+        λ. "auto" is as in `WALS`, and 0 for `loss="svd"`.
+    w0 : float, default=0.2
+        The weight of an unobserved pair, under `loss="weighted"`.
+    loss : {"weighted", "observed", "svd"}, default="weighted"
+        "observed" sets w0 to 0. "svd" sets w0 and every w to 1.
+    confidence : {None, "log", "linear", "constant"}, default=None
+        With None, t is the mean of `y` over a pair's rows and w is the sum of their
+        sample_weight. The others are as in `WALS`.
+    item_frequency_power, user_frequency_power : float, default=0.0
+        Multiply w by n_i ** -item_frequency_power · n_u ** -user_frequency_power, keeping its mean.
+    solver : {"auto", "gd", "sgd", "minibatch"}, default="auto"
+        "auto" is the exact SVD for `loss="svd"`, and "gd" otherwise.
+    learning_rate : float or "auto", default="auto"
+        For the gradient solvers. "auto" adapts, and suits `y` of any scale. A number is a
+        constant step on the gradient averaged over the pairs used.
+    batch_size : int, default=256
+        The pairs in a batch of `solver="minibatch"`.
+    max_iter : int or "auto", default="auto"
+        The most epochs. "auto" is 300.
+    tol : float, default=1e-4
+        Stop once iterations change the loss by less than this share. 0 runs them all.
+    warm_start : bool, default=False
+        Start from the previous fit's vectors, matched by id.
+    user_col, item_col : str or int, default=None
+        The id columns of `X`. By default those named "user" and "item", or else the first two.
+    random_state : int, NumPy generator or None, default=None
+        Seeds the start and the shuffles.
+    verbose : bool, default=False
+        Show a progress bar with the loss.
+    n_jobs : int, default=-1
+        The number of threads. -1 is all cores, or this worker's share in a parallel search.
+
+    Attributes
+    ----------
+    user_ids_, item_ids_ : ndarray of shape (n_users,) and (n_items,)
+        The ids, sorted.
+    user_factors_, item_factors_ : ndarray of shape (n_users, k) and (n_items, k)
+    reg_lambda_ : float
+        The λ that was used.
+    loss_curve_ : ndarray of shape (n_iter_,)
+        The objective after each iteration.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from sklearn_recsys import WeightedMF
+    >>> X, y = [("u1", "tea"), ("u1", "jam"), ("u2", "tea"), ("u2", "jam")], [1, 2, 2, 4]
+    >>> WeightedMF(k=1, loss="svd").fit(X, y).predict(X).round(3)
+    array([1., 2., 2., 4.])
+    """
+
+    def __init__(
+        self,
+        *,
+        k: int = 32,
+        reg_lambda: float | str = "auto",
+        w0: float = 0.2,
+        loss: str = "weighted",
+        confidence: str | None = None,
+        item_frequency_power: float = 0.0,
+        user_frequency_power: float = 0.0,
+        solver: str = "auto",
+        learning_rate: float | str = "auto",
+        batch_size: int = 256,
+        max_iter: int | str = "auto",
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        user_col: Column = None,
+        item_col: Column = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.k = k
+        self.reg_lambda = reg_lambda
+        self.w0 = w0
+        self.loss = loss
+        self.confidence = confidence
+        self.item_frequency_power = item_frequency_power
+        self.user_frequency_power = user_frequency_power
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.user_col = user_col
+        self.item_col = item_col
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_choice("loss", self.loss, ["weighted", "observed", "svd"])
+        check_choice("solver", self.solver, ["auto", *METHODS])
+        self._schedule()
+
+    def _schedule(self) -> Schedule:
+        auto = "svd" if self.loss == "svd" else "gd"
+        method = auto if self.solver == "auto" else self.solver
+        return Schedule(method, self.learning_rate, self.batch_size)
+
+    def _bytes_per_id(self) -> float:
+        return 24 * padded(self.k)
+
+    def _unobserved_weight(self) -> float:
+        return {"weighted": float(self.w0), "observed": 0.0, "svd": 1.0}[self.loss]
+
+    def _new_weighting(self) -> Weighting:
+        return replace(super()._new_weighting(), uniform=self.loss == "svd")
+
+    def _solver_unit(self) -> float:
+        return 1.0 if self._schedule().constant else super()._solver_unit()
+
+    def _choose_penalty(self, user_counts: np.ndarray) -> float:
+        plain = self.loss == "svd" and self.reg_lambda == "auto"
+        return 0.0 if plain else super()._choose_penalty(user_counts)
+
+    def _start(self, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+        return random_start(shape, rng)
+
+    def _solve(self, objective: Objective, rated: np.ndarray, threads: Threads) -> list[float]:
+        schedule, rng = self._schedule(), make_rng(self.random_state)
+        with self._progress(AUTO_MAX_ITER, self._solver_unit() ** 2) as progress:
+            if schedule.method == "svd":
+                progress.record(solve_by_svd(objective, rng))
+            else:
+                descend(objective, schedule, progress, rng, threads)
+        return progress.losses

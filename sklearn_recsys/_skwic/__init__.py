@@ -1,0 +1,1 @@
+"""FuzzySKWIC: soft clusters of documents, each with its own keyword weights."""

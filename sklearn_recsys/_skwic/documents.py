@@ -1,0 +1,85 @@
+"""A document-term matrix with rows of unit length, and the two products that SKWIC needs."""
+
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.threads import Threads, row_spans, spans
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+
+
+def unit_rows(X: Matrix) -> tuple[Matrix, np.ndarray]:
+    """A float64 copy of X with rows of unit length, and a mask of the rows that are not all 0."""
+    # Each row is first divided by its largest value, so that no square overflows or vanishes.
+    if isinstance(X, np.ndarray):
+        largest = np.abs(X).max(axis=1)
+        filled = largest > 0
+        X = np.divide(X, np.where(filled, largest, 1)[:, None], dtype=float, order="C")
+        X /= np.where(filled, np.linalg.norm(X, axis=1), 1)[:, None]
+        return X, filled
+    X = sparse.csr_array(X, dtype=float, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    counts = np.diff(X.indptr)
+    filled = counts > 0
+    starts, counts = X.indptr[:-1][filled], counts[filled]
+    X.data /= np.repeat(np.maximum.reduceat(np.abs(X.data), starts), counts)
+    X.data /= np.repeat(np.sqrt(np.add.reduceat(X.data**2, starts)), counts)
+    return X, filled
+
+
+class Documents:
+    """Multiplies by X or its transpose, a block of rows to a thread.
+
+    Each row of a product comes from one block, so the threads do not change the answer.
+    """
+
+    def __init__(self, X: Matrix, threads: Threads) -> None:
+        self.X = X
+        self.threads = threads
+
+    def dot(self, vectors: np.ndarray) -> np.ndarray:
+        """X·vectorsᵀ: a row for each document, a column for each vector over the terms."""
+        return self._multiply(self._by_document, vectors.T)
+
+    def sums(self, pull: np.ndarray) -> np.ndarray:
+        """pullᵀ·X: a weighted sum of the documents for each column of `pull`."""
+        return self._multiply(self._by_term, pull).T
+
+    def cluster_sums(self, labels: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
+        """The sum and the number of each cluster's documents."""
+        members = (labels[:, None] == np.arange(n_clusters)).astype(float)
+        return self.sums(members), members.sum(axis=0)
+
+    def rows(self, positions: np.ndarray) -> np.ndarray:
+        rows = self.X[positions]
+        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+    @cached_property
+    def _by_document(self) -> list[tuple[slice, Matrix]]:
+        return _blocks(self.X)
+
+    @cached_property
+    def _by_term(self) -> list[tuple[slice, Matrix]]:
+        return _blocks(self.X.T)
+
+    def _multiply(self, blocks: list[tuple[slice, Matrix]], factor: np.ndarray) -> np.ndarray:
+        factor = np.ascontiguousarray(factor)
+        product = np.empty((blocks[-1][0].stop, factor.shape[1]), self.X.dtype)
+
+        def fill(task: tuple[slice, Matrix]) -> None:
+            span, block = task
+            product[span] = block @ factor
+
+        self.threads.map(fill, blocks)
+        return product
+
+
+def _blocks(X: Matrix) -> list[tuple[slice, Matrix]]:
+    if isinstance(X, np.ndarray):
+        return [(span, X[span]) for span in spans(len(X), max(64, 2**20 // X.shape[1]))]
+    X = X.tocsr()
+    return [(span, X[span]) for span in row_spans(X.indptr)]

@@ -1,0 +1,169 @@
+"""The fuzzy SKWIC iteration, and the diagnosis of noise magnets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._utils.progress import Progress
+from . import steps
+from .documents import Documents
+from .start import starting_centers
+
+# Cosines that differ by less than this differ by rounding.
+ROUNDING = 1e-9
+# A cluster that keeps emptying is left empty in the end, so that the fit can converge.
+RESTARTS = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The estimator's arguments, checked. None stands for "auto" in `m` and `k_tau`."""
+
+    n_clusters: int
+    m: float | None
+    k_tau: float | None
+    noise: float | None
+    init: str | np.ndarray
+    n_init: int
+    max_iter: int
+    tol: float
+    verbose: bool | int
+
+
+@dataclass(frozen=True)
+class Solution:
+    centers: np.ndarray
+    weights: np.ndarray
+    tau: np.ndarray
+    m: float
+    k_tau: float
+    k_tau_bound: float
+    noise_distance: float | None
+    distances: np.ndarray
+    labels: np.ndarray
+    cohesion: np.ndarray
+    magnets: np.ndarray
+    n_iter: int
+    converged: bool
+
+
+def solve(documents: Documents, settings: Settings, rng: np.random.RandomState) -> Solution:
+    """Cluster documents of unit length, none of them empty."""
+    n_clusters, init = settings.n_clusters, settings.init
+    if isinstance(init, str):
+        centers = starting_centers(documents, n_clusters, init, settings.n_init, rng)
+    else:
+        centers, init = init, "lsa"
+    solution = iterate(documents, centers, settings)
+    if settings.noise is None or not len(solution.magnets):
+        return solution
+    # A magnet's centre is made of its outliers, so they stay nearer to it than to the noise.
+    sound = ~np.isin(solution.labels, [-1, *solution.magnets])
+    if sound.sum() < max(n_clusters, len(sound) / 2):
+        return solution
+    subset = Documents(documents.X[sound], documents.threads)
+    centers = starting_centers(subset, n_clusters, init, settings.n_init, rng)
+    return iterate(documents, centers, settings)
+
+
+def measure(documents: Documents, centers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The distances n·D from each document to each cluster."""
+    return steps.update_distances(documents.dot(weights * centers), centers.shape[1])
+
+
+def iterate(documents: Documents, centers: np.ndarray, settings: Settings) -> Solution:
+    n_clusters, n_terms = centers.shape
+    # Both products want the clusters of one term side by side in memory.
+    centers = np.asfortranarray(centers)
+    weights = np.full_like(centers, 1 / n_terms)
+    distances = measure(documents, centers, weights)
+
+    m = settings.m or steps.choose_m(distances)
+    sums, mass = documents.cluster_sums(distances.argmin(axis=1), n_clusters)
+    bound = max(float(steps.stability_limits(sums, mass, centers)[0].max()), ROUNDING)
+    k_tau = settings.k_tau or 10 * bound
+    noise_distance = steps.choose_noise_distance(distances, settings.noise)
+
+    pull = steps.update_partition(distances, m, noise_distance)[0] ** m
+    sums, mass = documents.sums(pull), pull.sum(axis=0)
+    tau = steps.update_tau(pull, distances, weights, k_tau)
+    restarts = np.zeros(n_clusters, int)
+
+    # The objective is not monotone, so the centres decide when to stop, not the progress record.
+    with Progress("FuzzySKWIC", settings.max_iter, 0, settings.verbose) as progress:
+        while progress.running:
+            if k_tau >= bound:
+                # K suits the starting clusters. One that has since shrunk to a document and its
+                # copies has τ near 0, and would draw in whatever shares a term with it.
+                tau = np.maximum(tau, steps.stability_limits(sums, mass, centers)[1])
+            weights = steps.update_weights(sums, centers, tau)
+            distances = measure(documents, centers, weights)
+            membership, labels = steps.update_partition(distances, m, noise_distance)
+            pull = membership**m
+
+            emptied, seeds = _reseed(distances, labels, restarts < RESTARTS)
+            restarts[emptied] += 1
+            pull[seeds], pull[:, emptied] = 0, 0
+            pull[seeds, emptied] = 1
+            weights[emptied] = 1 / n_terms
+
+            sums, mass = documents.sums(pull), pull.sum(axis=0)
+            previous, centers = centers, steps.update_centers(sums, mass, centers, weights)
+            tau = steps.update_tau(pull, distances, weights, k_tau)
+            progress.record((pull * distances).sum())
+            progress.converged = bool(
+                settings.tol > 0 and steps.lengths(centers - previous).max() <= settings.tol
+            )
+
+    distances = measure(documents, centers, weights)
+    labels = steps.update_partition(distances, m, noise_distance)[1]
+    cohesion, magnets = find_magnets(documents, labels, n_clusters)
+    return Solution(
+        centers=centers,
+        weights=weights,
+        tau=tau,
+        m=m,
+        k_tau=k_tau,
+        k_tau_bound=bound,
+        noise_distance=noise_distance,
+        distances=distances,
+        labels=labels,
+        cohesion=cohesion,
+        magnets=magnets,
+        n_iter=len(progress.losses),
+        converged=progress.converged,
+    )
+
+
+def _reseed(
+    distances: np.ndarray, labels: np.ndarray, allowed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The clusters that are nearest to no document, and a worst-fitted document for each."""
+    emptied = np.setdiff1d(np.flatnonzero(allowed), labels)
+    if not len(emptied):
+        return emptied, emptied
+    misfit = distances.min(axis=1)
+    # A copy of another centre would tie with it, and an outlier would found a magnet.
+    candidates = np.flatnonzero((misfit > ROUNDING) & (labels >= 0))
+    seeds = candidates[np.argsort(-misfit[candidates], kind="stable")[: len(emptied)]]
+    return emptied[: len(seeds)], seeds
+
+
+def find_magnets(
+    documents: Documents, labels: np.ndarray, n_clusters: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cluster's mean cosine over the corpus's, and the clusters whose mean is the lower.
+
+    A cluster with no pair of members gives no evidence either way, and has the ratio 1.
+    """
+    corpus = _mean_cosine(*documents.cluster_sums(np.zeros_like(labels), 1))[0]
+    sums, sizes = documents.cluster_sums(labels, n_clusters)
+    means = _mean_cosine(sums, sizes)
+    differs = (sizes > 1) & (np.abs(means - corpus) > ROUNDING)
+    cohesion = np.where(differs, means / (corpus or ROUNDING), 1)
+    # On centred data the corpus's mean is negative, so the ratio cannot decide.
+    return cohesion, np.flatnonzero(differs & (means < corpus))
+
+
+def _mean_cosine(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return (steps.lengths(sums) ** 2 - sizes) / np.maximum(sizes * (sizes - 1), 1)

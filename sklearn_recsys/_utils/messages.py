@@ -1,0 +1,22 @@
+"""What users are shown: warnings that point at their own line, and their text made safe."""
+
+import inspect
+import re
+import warnings
+
+_LIBRARIES = ("sklearn_recsys", "sklearn", "contextlib")
+# Control codes, line separators, marks that reorder text, and the undecodable bytes of file names.
+_CONTROL = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

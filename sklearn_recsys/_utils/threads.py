@@ -1,0 +1,131 @@
+"""Plain threads for kernels that release the GIL, with BLAS held to one thread meanwhile."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
+from functools import cache
+from itertools import pairwise
+from typing import Any, Self, TypeVar
+
+import joblib
+import numpy as np
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+from .params import check_number
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Resolve `n_jobs` as joblib does, but take only our share inside a parallel search."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    wanted = min(joblib.effective_n_jobs(n_jobs), joblib.cpu_count())
+    # joblib and Dask tell their worker processes their share through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if share.isdigit():
+        return max(1, min(wanted, int(share)))
+    # Workers that are threads cannot be told that way.
+    on_dask = threading.current_thread().name.startswith("Dask-")
+    return 1 if on_dask or get_active_backend()[0].nesting_level else wanted
+
+
+def spans(n: int, size: int) -> list[slice]:
+    """Cut range(n) into slices of at most `size`."""
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def row_spans(indptr: np.ndarray, row_cost: int = 16) -> list[slice]:
+    """Cut the rows of a CSR matrix into slices of about equal work.
+
+    A row costs its entries plus `row_cost`. The cuts do not depend on the number of threads,
+    so neither does a sum over the slices.
+    """
+    n_rows = len(indptr) - 1
+    total = int(indptr[-1]) + row_cost * n_rows
+    n_spans = max(min(total // 30_000, 16), total // 400_000)
+    if n_spans < 2:
+        return [slice(0, n_rows)]
+    work = indptr + row_cost * np.arange(n_rows + 1)
+    cuts = np.unique(np.searchsorted(work, np.linspace(0, total, n_spans + 1).round()))
+    return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class Threads:
+    """A pool that stays open for a whole fit: opening one costs as much as a small half-step."""
+
+    # The BLAS limit belongs to the process. When pools overlap in time, the first one in
+    # sets it and the last one out restores it.
+    _lock = threading.Lock()
+    _open = 0
+    _limit: Any = None
+
+    def __init__(self, n_jobs: int | None) -> None:
+        check_number("n_jobs", n_jobs, minimum=-np.inf, integer=True, also=[None])
+        if n_jobs == 0:
+            raise ValueError("n_jobs must not be 0; use 1 for one thread or -1 for all cores.")
+        self._n_jobs = n_jobs
+        self._count = 0
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        with Threads._lock:
+            if not Threads._open:
+                Threads._limit = _blas().limit(limits=1)
+            Threads._open += 1
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            if self._pool is not None:
+                self._pool.shutdown()
+        finally:
+            with Threads._lock:
+                Threads._open -= 1
+                if not Threads._open:
+                    Threads._limit.restore_original_limits()
+
+    @property
+    def count(self) -> int:
+        # Counted late, since asking the system is slow beside a query for one user.
+        self._count = self._count or count_threads(self._n_jobs)
+        return self._count
+
+    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+        """Apply `function` to each task. The calling thread works too, so Ctrl-C is prompt."""
+        queue = list(enumerate(tasks))[::-1]
+        if len(queue) < 2 or self.count == 1:
+            return [function(task) for _, task in reversed(queue)]
+        results: list[Any] = [None] * len(queue)
+
+        def work() -> None:
+            try:
+                while True:
+                    try:
+                        position, task = queue.pop()
+                    except IndexError:
+                        return
+                    results[position] = function(task)
+            finally:
+                queue.clear()
+
+        self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
+        # The context carries the caller's numpy.errstate.
+        n_helpers = min(self.count, len(queue)) - 1
+        helpers = [self._pool.submit(copy_context().run, work) for _ in range(n_helpers)]
+        try:
+            work()
+        finally:
+            wait(helpers)
+        for helper in helpers:
+            helper.result()
+        return results

@@ -1,0 +1,24 @@
+"""The types of public arguments and results."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Literal, TypeAlias, Union
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Id: TypeAlias = str | int | float | np.number
+IdsLike: TypeAlias = Id | Iterable[Id]
+Column: TypeAlias = str | int | None
+Duration: TypeAlias = float | str | timedelta | np.timedelta64
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+Similarity: TypeAlias = Literal["dot", "cosine", "euclidean"]
+# One vector a row.
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+TableLike: TypeAlias = Union[pd.DataFrame, "pl.DataFrame", np.ndarray, Sequence[Sequence[object]]]
+FeaturesLike: TypeAlias = Union[TableLike, ArrayLike, sparse.sparray, sparse.spmatrix]  # noqa: UP007

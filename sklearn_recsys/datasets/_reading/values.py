@@ -1,0 +1,190 @@
+"""From cells to ids, ratings and times.
+
+Each function takes a column indexed by the file's rows, and works on its distinct values.
+"""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklearn_recsys._data.times import parse_times
+from sklearn_recsys._utils.messages import warn
+
+_MISSING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"]
+_INTEGER = r"(0|-?[1-9][0-9]{0,18})([.,]0+)?"
+_YEAR_1990 = 631_152_000
+
+
+def as_labels(column: pd.Series) -> tuple[pd.Series, pd.Index | None]:
+    """Integers as they are; or else text without outer spaces, and its distinct values."""
+    if column.dtype.kind == "i":
+        return column, None
+    if not isinstance(column.dtype, pd.StringDtype):
+        column = column.astype(str).where(column.notna())
+    cells = pd.Index(column.unique()).dropna()
+    text = cells.astype(str).str.strip()
+    if not text.equals(cells) or "" in text:
+        column = column.str.strip()
+        column, text = column.where(column != ""), text[text != ""].unique()
+    return column, text
+
+
+def as_ids(column: pd.Series, text: pd.Index | None, name: str, dtype: type | None) -> Any:
+    """The ids from `as_labels`, with none missing: integers if all are plain ones, or else text."""
+    if text is None:
+        ids = _writable(column.to_numpy(np.int64))
+        return pd.Index(ids).astype(str).array if dtype is str else ids
+    broken = text[text.str.contains("[\r\n]")]
+    _refuse(column, broken, name, "holds a line break. Remove it, or close an open quote")
+    plain = text.str.fullmatch(_INTEGER)
+    _mention_damage(column, text[~plain], plain.any(), name)
+    if dtype is int or (dtype is None and plain.all()):
+        whole = text.where(plain, "0").str.replace("[.,].*", "", regex=True)
+        numbers = np.array(list(map(int, whole.tolist())), dtype=object)
+        plain = plain & (abs(numbers) < 2**63)
+        if plain.all():
+            return _spread(column, text, numbers.astype(np.int64))
+        if dtype is int:
+            _refuse(column, text[~plain], name, "is not a plain integer. Leave out id_dtype")
+    accented = text[text.str.contains(r"[^\x00-\x7f]")]
+    if len(twins := accented[accented.str.normalize("NFC").duplicated()]):
+        warn(
+            f"Column {name!r} has {twins[0]!r} in two Unicode forms, which stay two ids. "
+            "To merge them, use the column's str.normalize('NFC')."
+        )
+    return pd.Index(column).astype(str).array
+
+
+def _mention_damage(column: pd.Series, odd: pd.Index, has_integers: bool, name: str) -> None:
+    """Ids keep their spelling, but some spellings merge what were different ids."""
+    rounded = odd[odd.str.fullmatch(r"\d[.,]\d+[eE]\+\d\d")]
+    if len(rounded):
+        warn(
+            f"Column {name!r} has ids such as {rounded[0]!r}, which have lost digits, so different "
+            "ids may have merged. Export the column as text."
+        )
+    elif has_integers and 0 < len(odd) < 9 and odd.str.lower().isin(_MISSING).all():
+        warn(
+            f"Column {name!r} holds integers, and {odd[0]!r} in {(column == odd[0]).sum():,} of "
+            "its rows. That is read as one id, so all are text. If it means none, empty the cells."
+        )
+
+
+def check_flat(column: pd.Series, name: str) -> None:
+    """Refuse ids from a file with types that could not be told apart as text."""
+    if column.dtype == object and (nested := column.map(pd.api.types.is_list_like)).any():
+        raise ValueError(
+            f"Column {name!r}, row {column.index[nested.argmax()]}: the cell holds several values. "
+            "Write one id a row, for example with DataFrame.explode."
+        )
+
+
+def _spread(column: pd.Series, cells: pd.Index, values: np.ndarray) -> np.ndarray:
+    """The value of each row's cell. A missing cell takes the last value."""
+    codes, distinct = pd.factorize(column)
+    return values[np.append(cells.get_indexer(distinct), -1)][codes]
+
+
+def as_ratings(column: pd.Series, name: str, sep: str | None) -> np.ndarray:
+    """Floats, with NaN where there is no rating."""
+    if column.dtype.kind in "iufb":
+        ratings = _writable(column.astype(np.float64).to_numpy())
+        if not np.isinf(ratings).any():
+            return ratings
+    column, cells = as_labels(column)
+    assert cells is not None
+    text = cells.astype(object).str.lower()
+    # Spaces and apostrophes only ever separate thousands.
+    text = text.str.replace(r"(?<=\d)[\s'’](?=\d{3}\b)", "", regex=True).str.replace("−", "-")
+    text = text.str.replace("^true$", "1", regex=True).str.replace("^false$", "0", regex=True)
+    point, thousands, unclear = _marks(text, sep)
+    problem = "is ambiguous: it may have thousands or decimals. Write it like 1234 or 1.2340"
+    _refuse(column, cells[unclear], name, problem)
+    grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}([{thousands}]\d{{3}})+([{point}]\d*)?")
+    text = text.where(~grouped, text.str.replace(thousands, ""))
+    numbers = np.asarray(pd.to_numeric(text.str.replace(",", "."), errors="coerce"), np.float64)
+    bad = ~np.isfinite(numbers) & ~text.isin(_MISSING)
+    problem = "is not a finite number. Correct it, or pass another column or False as rating="
+    _refuse(column, cells[bad], name, problem)
+    return _spread(column, cells, np.append(numbers, np.nan))
+
+
+def _marks(text: pd.Index, sep: str | None) -> tuple[str, str, np.ndarray]:
+    """A column's decimal mark and thousands mark, and its cells that they leave ambiguous."""
+    # 1,234 alone shows neither. 4,5 shows the first, and 1,234,567 the second.
+    unclear = {mark: text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
+    decimal = {
+        mark: (text.str.contains(rf"^[^{mark}]*[{mark}]\d+$") & ~unclear[mark]).any()
+        or text.str.contains(rf"[{other}]\d{{3}}[{other}]").any()
+        for mark, other in [(".", ","), (",", ".")]
+    }
+    if decimal["."] != decimal[","]:
+        point, thousands = (".", ",") if decimal["."] else (",", ".")
+        return point, thousands, np.zeros(len(text), bool)
+    # Semicolons go with the countries that write a thousand as 1.000.
+    doubt = decimal[","] or (sep == ";" and text.str.isdigit().any())
+    return ".", ",", unclear[","] | (unclear["."] & doubt)
+
+
+def as_times(column: pd.Series, name: str) -> np.ndarray:
+    try:
+        times = _writable(parse_times(column, name, by_label=True))
+    except ValueError as error:
+        raise ValueError(f"{error} To go without times, pass time=False.") from error
+    unit = epoch_unit(times) if times.dtype.kind != "M" else None
+    if unit is None:
+        return times if times.dtype.kind == "M" else _from_digits(times, column.index, name)
+    if times.dtype.kind == "f" and (times != np.rint(times)).any():
+        return np.rint(times * (1e6 if unit == "s" else 1e3)).astype("datetime64[us]")
+    return times.astype(np.int64, copy=False).view(f"datetime64[{unit}]")
+
+
+def _from_digits(numbers: np.ndarray, rows: pd.Index, name: str) -> np.ndarray:
+    """Dates, if the numbers all spell YYYYMMDD. Otherwise the numbers."""
+    if 1_011_900 <= numbers.min() <= numbers.max() <= 31_122_099:
+        codes, distinct = pd.factorize(numbers)
+        digits = pd.Index(distinct).astype(str).str.removesuffix(".0").str.zfill(8)
+        for spelling in ["%Y%m%d", "%d%m%Y", "%m%d%Y"]:
+            dates = pd.to_datetime(digits, format=spelling, errors="coerce")
+            if ((dates.year >= 1900) & (dates.year < 2100)).all():
+                if spelling == "%Y%m%d":
+                    return dates.to_numpy("datetime64[s]")[codes]
+                raise ValueError(
+                    f"Column {name!r}, row {rows[0]}: {digits[0]!r} looks like a date with the "
+                    "year last, which would sort wrongly as a number. Write dates as YYYY-MM-DD."
+                )
+    if epoch_unit(np.percentile(numbers[:: len(numbers) // 1000 + 1], [10, 90])):
+        at = np.abs(numbers - np.median(numbers)).argmax()
+        warn(
+            f"Column {name!r} looks like Unix times, but row {rows[at]} holds {numbers[at]}, so "
+            "the times stay plain numbers. Correct that row to get dates."
+        )
+    return numbers
+
+
+def epoch_unit(numbers: np.ndarray) -> str | None:
+    """Seconds or milliseconds, if as Unix times all fall between 1990 and a year from now."""
+    if len(numbers):
+        low, high, soon = numbers.min(), numbers.max(), time.time() + 366 * 86_400
+        for unit, scale in [("s", 1), ("ms", 1000)]:
+            if low >= _YEAR_1990 * scale and high <= soon * scale:
+                return unit
+    return None
+
+
+def _writable(array: np.ndarray) -> np.ndarray:
+    """pandas hands out read-only views. Nobody else holds the loaded frame, so spare the copy."""
+    with suppress(ValueError):
+        array.setflags(write=True)
+    return np.require(array, requirements="W")
+
+
+def _refuse(column: pd.Series, bad: pd.Index, name: str, problem: str) -> None:
+    if len(bad):
+        at = column.isin(bad).argmax()
+        raise ValueError(
+            f"Column {name!r}, row {column.index[at]}: {column.iloc[at][:80]!r} {problem}."
+        )

@@ -1,0 +1,443 @@
+"""Fits, lists and searches on a real cluster: two worker processes of two threads, on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from datetime import timedelta
+from unittest import mock
+
+import dask
+import dask.dataframe as dd
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from dask.distributed import Client, WorkerPlugin, get_worker
+from recommenders import ALL, score_matrix
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_info
+
+from sklearn_recsys import WALS, CollaborativeFilter, MostPopular, distributed, load, save
+from sklearn_recsys._cluster import tasks
+from sklearn_recsys._cluster.als import HalfStep, _join, _State
+from sklearn_recsys._kernels.vector import as_rows
+from sklearn_recsys._solvers import als
+from sklearn_recsys._solvers.objective import Side
+from sklearn_recsys._utils.threads import Threads
+from sklearn_recsys.metrics import ranking_scorer
+from sklearn_recsys.model_selection import PerUserKFold
+
+
+@pytest.fixture(scope="module")
+def client():
+    # Dask writes its workers' thread limits into this process's environment too.
+    with (
+        mock.patch.dict(os.environ),
+        # Or LocalCluster, 15 s after one kill, may retire the worker that the next has just hit.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        Client(
+            n_workers=2,
+            threads_per_worker=2,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def log(small):
+    """String ids. The last 200 rows repeat pairs of the first 200, with other ratings."""
+    rows = small.X.assign(rating=small.y)
+    rows = pd.concat([rows, rows[:200].assign(rating=6 - rows["rating"])], ignore_index=True)
+    return rows.assign(user="u" + rows["user"].astype(str), item="i" + rows["item"].astype(str))
+
+
+def wals(**params):
+    return WALS(**{"k": 6, "max_iter": 4, "random_state": 0} | params)
+
+
+def ratings(**params):
+    return CollaborativeFilter(
+        **{"k": 6, "reg_lambda": 3, "max_iter": 4, "random_state": 0} | params
+    )
+
+
+def of_parts(*parts):
+    """A Dask frame of exactly these partitions, with their types as they are."""
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(list(map(dask.delayed, parts)), parts[0][:0], verify_meta=False)
+
+
+def split(rows, *cuts):
+    ends = [0, *(cuts or [900, 1800]), len(rows)]
+    return of_parts(*map(rows.iloc.__getitem__, map(slice, ends, ends[1:])))
+
+
+def fit_here(model, rows, y="rating"):
+    return model.fit(rows.drop(columns=y or []), y and rows[y])
+
+
+def assert_same(model, expected):
+    np.testing.assert_array_equal(model.user_ids_, expected.user_ids_)
+    np.testing.assert_array_equal(model.item_ids_, expected.item_ids_)
+    assert score_matrix(expected).std() > 0.03
+    np.testing.assert_allclose(score_matrix(model), score_matrix(expected), rtol=0, atol=1e-3)
+    np.testing.assert_allclose(model.loss_curve_, expected.loss_curve_, rtol=1e-4)
+    assert model.reg_lambda_ == pytest.approx(expected.reg_lambda_)
+    assert vars(model).keys() == vars(expected).keys()
+
+
+def check_fit(model, frame, rows, y="rating"):
+    assert_same(distributed.fit(clone(model), frame, y=y), fit_here(clone(model), rows, y))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture(scope="module", params=[wals, ratings])
+def fitted(request, client, log):
+    """A model from the cluster, and the same from one machine."""
+    return distributed.fit(request.param(), split(log), y="rating"), fit_here(request.param(), log)
+
+
+# The same model as on one machine.
+
+PARTITIONINGS = {
+    "one": lambda log: of_parts(log),
+    "empty ones and a single row": lambda log: split(log, 0, 1, 1200, 1200, 2400, len(log)),
+    "shuffled into many": lambda log: dd.from_pandas(
+        log.sample(frac=1, random_state=0), 11, sort=False
+    ),
+    "by item": lambda log: split(log.sort_values("item")),
+}
+
+
+@pytest.mark.parametrize("make", [wals, ratings])
+@pytest.mark.parametrize("partition", PARTITIONINGS.values(), ids=list(PARTITIONINGS))
+def test_any_partitioning_gives_the_one_machine_model(client, log, make, partition):
+    check_fit(make(), partition(log), log)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        wals(solver="cholesky", reg_scaling=0.5),
+        wals(confidence=None, item_frequency_power=0.5, user_frequency_power=0.3),
+        wals(half_life=timedelta(days=300), confidence="linear"),
+        wals(max_iter=15, tol=0.01),
+        ratings(normalization="item"),
+        ratings(normalization="user", reg_lambda=2),
+        ratings(normalization=None, reg_lambda="auto"),
+    ],
+    ids=lambda model: "".join(repr(model).split()),
+)
+def test_options(client, log, model):
+    check_fit(model, split(log, 0, 1300), log)
+
+
+def test_negative_strengths_and_pairs_that_cancel_across_partitions(client, log):
+    rows = log.assign(rating=log["rating"] - 3)
+    check_fit(wals(), split(rows), rows)
+
+
+def test_parquet_without_y_in_more_blocks_than_threads(client, log, tmp_path, monkeypatch):
+    monkeypatch.setattr(tasks, "BLOCK_ROWS", 500)
+    rows = log.rename(columns={"user": "who", "item": "what"})[["time", "what", "who"]]
+    dd.from_pandas(rows, 3).to_parquet(tmp_path)
+    check_fit(wals(user_col="who", item_col="what"), dd.read_parquet(tmp_path), rows, None)
+
+
+@pytest.mark.parametrize("make", [wals, ratings])
+def test_large_factors_are_read_as_int16(client, log, make, monkeypatch):
+    exact = distributed.fit(make(), split(log), y="rating")
+    monkeypatch.setattr(als, "CACHE_BYTES", 0)
+    rounded = distributed.fit(make(), split(log), y="rating")
+    assert_same(rounded, fit_here(make(), log))
+    assert np.abs(score_matrix(rounded) - score_matrix(exact)).max() > 1e-5
+
+
+def test_blocks_in_different_bases_are_joined_in_one():
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(60, 16)).astype(np.float32)
+    bases = np.linalg.qr(rng.normal(size=(2, 16, 16)))[0]
+    sides = [
+        Side.of(as_rows(rows @ basis), dict.fromkeys(range(16), 0.0))
+        for rows, basis in zip(np.split(factors, 2), bases, strict=True)
+    ]
+    joined = _join(list(map(_State.of, sides, bases)), sides[0], HalfStep(16, 1.0), False)
+    np.testing.assert_allclose(joined.rows, factors @ joined.basis, atol=1e-5)
+    np.testing.assert_allclose(joined.rows.T @ joined.rows, np.diag(joined.shared[0]), atol=1e-3)
+
+
+def test_partitions_whose_ids_differ_in_type(client, small):
+    rows = small.X[["user", "item"]]
+    first = rows[:1200].astype({"user": np.int64, "item": "category"})
+    # Neighbours up here are one number as floats.
+    second = rows[1200:].astype({"user": np.uint64})
+    second["user"] += np.uint64(2**63)
+    whole = pd.concat([first.astype(object), second.astype(object)])
+    check_fit(wals(), of_parts(first, second), whole, None)
+
+
+def test_warm_start(client, log, fitted):
+    there, here = (clone(fitted[1]).set_params(warm_start=True, max_iter=1) for _ in range(2))
+    for model in (there, here):
+        fit_here(model, log[:1500])
+    assert_same(distributed.fit(there, split(log), y="rating"), fit_here(here, log))
+
+
+def test_a_fit_leaves_nothing_on_the_workers(client, log):
+    before = set(client.who_has())
+    distributed.fit(wals(max_iter=1), split(log))
+    eventually(lambda: set(client.who_has()) <= before)
+
+
+# Lost workers.
+
+
+class Killer(WorkerPlugin):
+    """Kills the first worker to start its nth task of a kind, and `also` with it. Notes its id."""
+
+    name = "killer"
+
+    def __init__(self, kind, nth, note, also):
+        self.kind, self.left, self.note, self.also = kind, nth, note, also
+
+    def transition(self, key, start, finish, **_):
+        if finish == "executing" and self.kind in str(key):
+            self.left -= 1
+            if not self.left and not self.note.exists():
+                try:
+                    with self.note.open("x") as note:
+                        note.write(str(os.getpid()))
+                except FileExistsError:
+                    return
+                for pid in [*self.also - {os.getpid()}, os.getpid()]:
+                    os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.parametrize(
+    ("kind", "nth", "everyone"),
+    [("shuffle-barrier", 1, False), ("improve", 7, False), ("improve", 7, True)],
+    ids=["in a shuffle", "in a half-step", "with no other left"],
+)
+def test_a_fit_outlives_a_killed_worker(client, log, tmp_path, kind, nth, everyone):
+    before, note = set(client.run(os.getpid).values()), tmp_path / "killed"
+    also = before if everyone else set()
+    client.register_plugin(Killer(kind, nth, note, also))
+    try:
+        check_fit(wals(), split(log), log)
+    finally:
+        client.unregister_worker_plugin("killer")
+        client.wait_for_workers(2, timeout=60)
+    # The note is written only from inside one of the fit's own tasks.
+    assert before - set(client.run(os.getpid).values()) == {int(note.read_text())} | also
+
+
+def test_blocks_are_shared_out_again_when_one_worker_holds_them_all(client):
+    with tasks.Cluster() as cluster:
+        first, second = client.nthreads()
+        blocks = client.map(abs, range(6), workers=[first], pure=False)
+        client.gather(blocks)
+        assert cluster.homes(blocks) == {first: [0, 1, 2], second: [3, 4, 5]}
+
+
+# Errors.
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("user", None),
+        ("item", 7),
+        ("item", b"tea"),
+        ("rating", np.nan),
+        ("rating", np.inf),
+        ("rating", "good"),
+        ("time", pd.NaT),
+    ],
+)
+def test_a_bad_row_gives_the_one_machine_error(client, log, column, value):
+    rows = log.astype({column: object}) if column != "time" else log.copy()
+    rows.loc[1800, column] = value
+    rows.loc[1801, "item"] = rows.loc[0, "item"]
+    model = wals(half_life="300D")
+    with pytest.raises((TypeError, ValueError), match=column) as here:
+        fit_here(model, rows)
+    with pytest.raises(here.type) as there:
+        distributed.fit(model, split(rows, 0, 900, 1800), y="rating")
+    assert str(there.value) == str(here.value)
+
+
+def test_strings_in_one_partition_and_numbers_in_another(client, log):
+    with pytest.raises(ValueError, match="X column 'user' mixes strings and numbers"):
+        distributed.fit(wals(), of_parts(log, log.assign(user=1)))
+
+
+def test_a_failed_fit_leaves_the_model_as_it_was(client, log):
+    model = fit_here(wals(), log)
+    before = dict(vars(model))
+    with pytest.raises(ValueError, match="y sums to 0 for every pair"):
+        distributed.fit(model, split(log[:50].assign(rating=0), 20), y="rating")
+    assert vars(model).keys() == before.keys()
+    assert all(value is before[name] for name, value in vars(model).items())
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "message"),
+    [
+        (ratings(solver="sgd"), "rating", "solver='sgd' is not supported on a cluster"),
+        (wals(item_features=np.eye(3)), None, "item_features is not supported on a cluster"),
+        (wals(item_ids="id"), None, "item_ids is not supported on a cluster"),
+        (wals(half_life="1D", time_col="user"), None, "time_col='user' holds"),
+        (wals(half_life=3), None, "half_life=3 has no unit"),
+        (wals(k=0), None, "k must be"),
+        (MostPopular(), None, "got MostPopular"),
+        (ratings(), None, "CollaborativeFilter requires y"),
+        (wals(), "stars", "y must be the name .* got 'stars'"),
+        (wals(), np.ones(3), "y must be the name .* got a ndarray"),
+    ],
+)
+def test_what_is_not_supported_is_refused_by_name(client, log, model, y, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        distributed.fit(model, split(log), y=y)
+
+
+def test_bad_arguments(client, log):
+    model, frame = fit_here(wals(), log), split(log)
+    with pytest.raises(ValueError, match="frame has 0 rows"):
+        distributed.fit(wals(), of_parts(log[:0], log[:0]))
+    for call in (distributed.fit, distributed.recommend):
+        with pytest.raises(TypeError, match=r"must be a Dask DataFrame.* got pandas\.DataFrame"):
+            call(model, log)
+    with pytest.raises(NotFittedError):
+        distributed.recommend(wals(), frame)
+    with pytest.raises(TypeError, match="best_estimator_"):
+        distributed.recommend(GridSearchCV(model, {}), frame)
+    with pytest.raises(ValueError, match="n must be"):
+        distributed.recommend(model, frame, 0)
+    with pytest.raises(ValueError, match="user ids are strings"):
+        distributed.recommend(model, split(log.assign(user=1))).compute()
+
+
+def test_without_dask_and_without_a_client():
+    script = """
+import sys, pytest, sklearn_recsys
+assert "dask" not in sys.modules
+sys.modules["distributed"] = None
+with pytest.raises(ImportError, match="dask extra"):
+    import sklearn_recsys.distributed
+del sys.modules["distributed"]
+import sklearn_recsys.distributed, dask.dataframe
+frame = dask.dataframe.from_dict({"user": [1], "item": [1]}, 1)
+with pytest.raises(RuntimeError, match="There is no Dask client"):
+    sklearn_recsys.distributed.fit(sklearn_recsys.WALS(), frame)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+# The fitted model.
+
+
+def test_calls_that_need_a_history_say_what_to_use(fitted, log):
+    model, X, y = fitted[0], log[["user", "item"]][:20], log["rating"][:20]
+    calls = [model.recommend, lambda: model.explain("u1", "i1"), lambda: model.partial_fit(X, y)]
+    for call in calls + [lambda: model.score(X, y)] * isinstance(model, WALS):
+        with pytest.raises(ValueError, match=r"recommend_from.*distributed\.recommend"):
+            call()
+
+
+def test_a_saved_model_answers_all_else_as_the_one_machine_model_does(fitted, log, tmp_path):
+    save(fitted[0], tmp_path / "model")
+    loaded, X, y = load(tmp_path / "model"), log[["user", "item"]][:40], log["rating"][:40]
+    np.testing.assert_array_equal(score_matrix(loaded), score_matrix(fitted[0]))
+    for call in [
+        lambda model: model.recommend_from(X, y, n=3),
+        lambda model: model.recommend(["u1", "someone new"], 3, exclude_seen=False),
+        lambda model: model.similar_items("i1", 3),
+    ]:
+        pd.testing.assert_frame_equal(call(loaded), call(fitted[1]), atol=1e-3)
+    scorer = ranking_scorer(exclude_seen=False)
+    assert scorer(loaded, X) == pytest.approx(scorer(fitted[1], X))
+    with pytest.raises(ValueError, match="fitted on a cluster"):
+        loaded.recommend()
+
+
+# Lists.
+
+
+def assert_same_lists(lists, expected):
+    types = {"user": object, "item": object}
+    lists, expected = (frame.astype(types).reset_index(drop=True) for frame in (lists, expected))
+    pd.testing.assert_frame_equal(lists, expected, atol=1e-3)
+
+
+def test_lists_are_lazy_and_go_to_parquet(client, fitted, log, tmp_path):
+    def read(rows):
+        (tmp_path / "read").touch()
+        return rows
+
+    frame = split(log, 0, 900, 2400)
+    lists = distributed.recommend(fitted[0], frame.map_partitions(read, meta=log[:0]), n=3)
+    assert lists.npartitions > 1
+    assert not (tmp_path / "read").exists()
+    lists.to_parquet(tmp_path / "lists", write_index=False)
+    assert (tmp_path / "read").exists()
+    assert_same_lists(pd.read_parquet(tmp_path / "lists"), fitted[1].recommend(n=3))
+
+
+@pytest.mark.parametrize("name", ["MostPopular", "BayesianMF", "SparseContent"])
+def test_lists_of_other_models_run_short_and_ignore_unknown_ids(client, small, name):
+    model = ALL[name](small.X).fit(small.X, small.y)
+    strangers = small.X[:2].assign(user=[1, 9999], item=[9999, 1])
+    lists = distributed.recommend(model, of_parts(small.X, strangers), n=100)
+    assert lists.dtypes.equals(model.recommend(1).dtypes)
+    assert_same_lists(lists.compute(), model.recommend(n=100))
+
+
+def test_lists_leave_out_nothing_for_an_empty_frame(client, log):
+    model = fit_here(wals(), log)
+    lists = distributed.recommend(model, of_parts(log[:0]), n=2).compute()
+    assert_same_lists(lists, model.recommend(n=2, exclude_seen=False))
+
+
+# Searches.
+
+
+def test_a_worker_without_a_thread_limit_is_not_oversubscribed(client):
+    def count():
+        with mock.patch.dict(os.environ, OMP_NUM_THREADS=""):
+            return Threads(-1).count
+
+    assert client.submit(count).result() == 1
+
+
+def test_a_search_takes_one_thread_for_each_task(client, small):
+    def scoring(model, X, y=None):
+        with Threads(model.n_jobs) as threads:
+            used = threads.map(lambda _: time.sleep(0.002) or threading.get_ident(), range(8))
+        blas = max(pool["num_threads"] for pool in threadpool_info())
+        there = {"slots": get_worker().state.nthreads, "threads": len(set(used)), "blas": blas}
+        return {"score": model.score(X), **there}
+
+    grid, cv = {"w0": [0.05, 0.3], "k": [2, 6]}, PerUserKFold(2, random_state=0)
+    here = GridSearchCV(wals(), grid, cv=cv).fit(small.X)
+    search = GridSearchCV(wals(), grid, cv=cv, scoring=scoring, refit="score", n_jobs=-1)
+    with joblib.parallel_config(backend="dask"):
+        results = search.fit(small.X).cv_results_
+    np.testing.assert_allclose(results["mean_test_score"], here.cv_results_["mean_test_score"])
+    assert search.best_params_ == here.best_params_
+    for name, expected in {"slots": 2, "threads": 1, "blas": 1}.items():
+        assert set(results[f"mean_test_{name}"]) == {expected}

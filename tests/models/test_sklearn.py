@@ -1,0 +1,175 @@
+"""The recommenders inside scikit-learn's own tools."""
+
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from recommenders import frame, rmse
+from sklearn import config_context
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import StackingRegressor
+from sklearn.model_selection import GridSearchCV, cross_validate, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from sklearn_recsys import (
+    WALS,
+    BayesianMF,
+    CollaborativeFilter,
+    ContentBasedRegressor,
+    MostPopular,
+    WeightedMF,
+    recommend,
+)
+from sklearn_recsys._utils.threads import count_threads
+from sklearn_recsys.metrics import ranking_report, ranking_scorer
+from sklearn_recsys.model_selection import PerUserKFold
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks(
+    [
+        WALS(),
+        WeightedMF(),
+        CollaborativeFilter(),
+        ContentBasedRegressor(),
+        BayesianMF(),
+        MostPopular(),
+    ]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:The factors are all but zero")
+@pytest.mark.parametrize("kind", [WALS, WeightedMF, CollaborativeFilter, ContentBasedRegressor])
+def test_a_search_rejects_a_crushing_penalty(kind, small):
+    if kind is ContentBasedRegressor:
+        model = kind(item_features=small["items"][small.genres])
+    else:
+        model = kind(k=4, random_state=0)
+    search = GridSearchCV(model, {"reg_lambda": [1e4, 6]}, cv=PerUserKFold(3), error_score="raise")
+    assert search.fit(small.X, small.y).best_params_ == {"reg_lambda": 6}
+    pd.testing.assert_frame_equal(recommend(search, n=3), search.best_estimator_.recommend(n=3))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_parallel_search_with_a_dict_of_scorers_and_weights(small, routing):
+    weights = np.random.default_rng(0).integers(0, 3, len(small.X))
+    scoring = {"ndcg": ranking_scorer(), "recall": ranking_scorer("recall", 5)}
+    with config_context(enable_metadata_routing=routing):
+        model = WALS(k=4, random_state=0)
+        model = model.set_fit_request(sample_weight=True) if routing else model
+        search = GridSearchCV(
+            model, {"w0": [0.1, 0.3]}, scoring=scoring, refit="ndcg", cv=PerUserKFold(2), n_jobs=2
+        ).fit(small.X, sample_weight=weights)
+    train, test = next(PerUserKFold(2).split(small.X))
+    model = WALS(k=4, w0=0.1, random_state=0).fit(small.X.iloc[train], sample_weight=weights[train])
+    expected = ranking_report(model, small.X.iloc[test[weights[test] > 0]], n=5)["recall"]
+    assert search.cv_results_["split0_test_recall"][0] == expected
+
+
+def test_cross_validate_a_pipeline(small):
+    X = small.X.rename(columns={"user": "who"})
+    rename = FunctionTransformer(lambda X: X.rename(columns={"who": "user"}))
+    options = {
+        "cv": PerUserKFold(2, user_col=0, item_col=1),
+        "scoring": {"ndcg": ranking_scorer(), "map": ranking_scorer("map")},
+        "return_train_score": True,
+    }
+    piped = cross_validate(make_pipeline(rename, WALS(k=4, random_state=0)), X, **options)
+    plain = cross_validate(WALS(k=4, random_state=0), small.X, **options)
+    assert piped["test_map"].tolist() == plain["test_map"].tolist()
+    train = small.X.iloc[next(options["cv"].split(X))[0]]
+    fitted = WALS(k=4, random_state=0).fit(train)
+    assert plain["train_ndcg"][0] == ranking_report(fitted, train, exclude_seen=False)["ndcg"] > 0
+
+
+def named(data):
+    X = data.X[["user", "item"]].astype(str)
+    return X.assign(user="u" + X["user"], price=np.arange(len(X)) / 2)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "passthrough",
+        FunctionTransformer(lambda X: X[["item", "user"]]),
+        make_column_transformer(("passthrough", ["user", "item"])),
+        make_column_transformer(
+            (StandardScaler(), ["price"]), remainder="passthrough", verbose_feature_names_out=False
+        ).set_output(transform="pandas"),
+    ],
+)
+def test_recommend_reaches_through_a_pipeline(small, step):
+    pipeline = make_pipeline(step, WALS(k=4, random_state=0)).fit(named(small))
+    expected = WALS(k=4, random_state=0).fit(named(small)).recommend("u3", 4, exclude=["1"])
+    pd.testing.assert_frame_equal(recommend(pipeline, "u3", 4, exclude=["1"]), expected)
+
+
+@pytest.mark.parametrize("text", [True, False])
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        OrdinalEncoder(),
+        OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
+        make_column_transformer(("passthrough", ["user"]), (OrdinalEncoder(), ["item"])),
+    ],
+)
+def test_recommend_refuses_encoded_ids(small, encoder, text):
+    X = named(small)[["user", "item"]] if text else small.X[["user", "item"]] + 10
+    with pytest.raises(ValueError, match="remove any encoder"):
+        recommend(make_pipeline(encoder, MostPopular()).fit(X))
+
+
+def test_stacking_beats_both_of_its_parts(ml100k):
+    X, X_test, y, y_test = train_test_split(ml100k.X, ml100k.y, test_size=0.2, random_state=0)
+    parts = [
+        ("factors", CollaborativeFilter(random_state=0)),
+        ("genres", ContentBasedRegressor(item_features=ml100k["items"][ml100k.genres])),
+    ]
+    stack = StackingRegressor(parts, cv=PerUserKFold(5)).fit(X, y)
+    assert rmse(stack, X_test, y_test) < min(rmse(m, X_test, y_test) for m in stack.estimators_)
+
+
+def test_pandas_output(small):
+    model = CollaborativeFilter(k=1).set_output(transform="pandas").fit(small.X, small.y)
+    features = model.transform(small.X[5:8])
+    assert list(features.columns) == ["user_0", "item_0", "baseline"]
+    assert list(features.index) == [5, 6, 7]
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_workers_of_a_search_do_not_oversubscribe(backend):
+    run = joblib.Parallel(2, backend=backend)
+    assert sum(run(joblib.delayed(count_threads)(-1) for _ in range(2))) <= max(
+        joblib.cpu_count(), 2
+    )
+
+
+def test_importing_compiles_nothing():
+    program = """
+from numba.core import event
+with event.install_recorder("numba:compile") as compiled:
+    import sklearn_recsys, sklearn_recsys.metrics, sklearn_recsys.model_selection
+    before = len(compiled.buffer)
+    import numba; numba.njit(lambda: 1)()
+assert before == 0 < len(compiled.buffer)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_steps_are_judged_by_what_they_do_to_the_ids(small):
+    by_day = FunctionTransformer(lambda X: X.assign(time=X["time"].dt.floor("D")))
+    pipeline = make_pipeline(by_day, MostPopular()).fit(small.X)
+    assert recommend(pipeline, iter([1, 2])).equals(pipeline[-1].recommend([1, 2]))
+
+    lower = FunctionTransformer(lambda X: X.assign(user=X["user"].str.lower()))
+    pipeline = make_pipeline(lower, MostPopular()).fit(frame(["U1", "U2"], ["tea", "jam"]))
+    assert recommend(pipeline, "u1")["item"].tolist() == ["jam"]
+    with pytest.raises(ValueError, match="rewriter"):
+        recommend(pipeline, "U1")
