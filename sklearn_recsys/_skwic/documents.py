@@ -1,14 +1,12 @@
 """A document-term matrix with rows of unit length, and the two products that SKWIC needs."""
 
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from .._utils.threads import Threads, row_spans, spans
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
+from .._utils.typing import Matrix
 
 
 def unit_rows(X: Matrix) -> tuple[Matrix, np.ndarray]:
@@ -16,19 +14,19 @@ def unit_rows(X: Matrix) -> tuple[Matrix, np.ndarray]:
     # Each row is first divided by its largest value, so that no square overflows or vanishes.
     if isinstance(X, np.ndarray):
         largest = np.abs(X).max(axis=1)
-        filled = largest > 0
-        X = np.divide(X, np.where(filled, largest, 1)[:, None], dtype=float, order="C")
-        X /= np.where(filled, np.linalg.norm(X, axis=1), 1)[:, None]
-        return X, filled
+        nonzero = largest > 0
+        X = np.divide(X, np.where(nonzero, largest, 1)[:, None], dtype=float, order="C")
+        X /= np.where(nonzero, np.linalg.norm(X, axis=1), 1)[:, None]
+        return X, nonzero
     X = sparse.csr_array(X, dtype=float, copy=True)
     X.sum_duplicates()
     X.eliminate_zeros()
     counts = np.diff(X.indptr)
-    filled = counts > 0
-    starts, counts = X.indptr[:-1][filled], counts[filled]
+    nonzero = counts > 0
+    starts, counts = X.indptr[:-1][nonzero], counts[nonzero]
     X.data /= np.repeat(np.maximum.reduceat(np.abs(X.data), starts), counts)
     X.data /= np.repeat(np.sqrt(np.add.reduceat(X.data**2, starts)), counts)
-    return X, filled
+    return X, nonzero
 
 
 class Documents:
@@ -45,9 +43,9 @@ class Documents:
         """X·vectorsᵀ: a row for each document, a column for each vector over the terms."""
         return self._multiply(self._by_document, vectors.T)
 
-    def sums(self, pull: np.ndarray) -> np.ndarray:
-        """pullᵀ·X: a weighted sum of the documents for each column of `pull`."""
-        return self._multiply(self._by_term, pull).T
+    def sums(self, weights: np.ndarray) -> np.ndarray:
+        """weightsᵀ·X: a weighted sum of the documents for each column of `weights`."""
+        return self._multiply(self._by_term, weights).T
 
     def cluster_sums(self, labels: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
         """The sum and the number of each cluster's documents."""

@@ -1,7 +1,7 @@
 """Soft clusters of documents, each with its own keyword weights."""
 
 import copy
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._utils.messages import warn
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.threads import Threads
-from .documents import Documents, Matrix, unit_rows
-from .iteration import ROUNDING, Settings, Solution, measure, solve
+from .._utils.typing import FeaturesLike, Matrix, Seed
+from .documents import Documents, unit_rows
+from .iteration import ROUNDING, Hyperparameters, Solution, distances_to, solve
 from .steps import update_partition
 
 
@@ -111,15 +112,15 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self,
         n_clusters: int = 8,
         *,
-        m: float | str = "auto",
-        k_tau: float | str = "auto",
+        m: float | Literal["auto"] = "auto",
+        k_tau: float | Literal["auto"] = "auto",
         noise: float | None = None,
-        init: str | ArrayLike = "lsa",
+        init: Literal["lsa", "random", "partition"] | ArrayLike = "lsa",
         n_init: int = 10,
         max_iter: int = 300,
         tol: float = 1e-3,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool | int = False,
         n_jobs: int | None = -1,
     ) -> None:
@@ -136,7 +137,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self.verbose = verbose
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: object = None) -> Self:
+    def fit(self, X: FeaturesLike, y: object = None) -> Self:
         """Cluster the rows of `X`.
 
         Parameters
@@ -156,23 +157,23 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self.__dict__ = draft.__dict__
         return self
 
-    def _fit(self, X: Any) -> None:
+    def _fit(self, X: FeaturesLike) -> None:
         check_flag("warm_start", self.warm_start)
         warm = self.warm_start and hasattr(self, "cluster_centers_")
         X = self._validate(X, reset=not warm)
-        settings = self._settings(X.shape[1], warm)
-        rows, filled = unit_rows(X)
-        if filled.sum() < self.n_clusters:
+        params = self._check_params(X.shape[1], warm)
+        rows, nonzero = unit_rows(X)
+        if nonzero.sum() < self.n_clusters:
             raise ValueError(
-                f"n_samples={filled.sum()} (not counting rows of zeros) is fewer than "
+                f"n_samples={nonzero.sum()} (not counting rows of zeros) is fewer than "
                 f"n_clusters={self.n_clusters}. Lower n_clusters or give more documents."
             )
         seed = self.random_state
         if isinstance(seed, np.random.Generator):
             seed = int(seed.integers(2**31))
         with Threads(self.n_jobs) as threads:
-            documents = Documents(rows if filled.all() else rows[filled], threads)
-            solution = solve(documents, settings, check_random_state(seed))
+            documents = Documents(rows if nonzero.all() else rows[nonzero], threads)
+            solution = solve(documents, params, check_random_state(seed))
 
         self.cluster_centers_ = np.ascontiguousarray(solution.centers)
         self.feature_weights_ = np.ascontiguousarray(solution.weights)
@@ -184,14 +185,14 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self.n_iter_ = solution.n_iter
         self._noise_distance = solution.noise_distance
         self.membership_, self.labels_ = self._assign(X)
-        _warn_about(solution, settings)
+        _warn_about(solution, params)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: FeaturesLike) -> np.ndarray:
         """Return the nearest cluster of each row, or -1 if that is the noise cluster."""
         check_is_fitted(self)
         return self._assign(self._validate(X))[1]
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: FeaturesLike) -> np.ndarray:
         """Return the memberships, of shape (n_samples, n_clusters).
 
         A row sums to 1, less the noise cluster's share. A row of zeros gets 1/n_clusters each.
@@ -199,12 +200,12 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         check_is_fitted(self)
         return self._assign(self._validate(X))[0]
 
-    def distances(self, X: Any) -> np.ndarray:
+    def distances(self, X: FeaturesLike) -> np.ndarray:
         """Return n·D, of shape (n_samples, n_clusters): with equal weights, 1 − cosine."""
         check_is_fitted(self)
-        return self._measure(self._validate(X))[0]
+        return self._distances(self._validate(X))[0]
 
-    def score(self, X: Any, y: object = None) -> float:
+    def score(self, X: FeaturesLike, y: object = None) -> float:
         """Return minus the sum of each row's smallest entry in `distances`.
 
         It favours more clusters and a smaller `k_tau` whatever the data, so search over
@@ -264,7 +265,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def _validate(self, X: Any, reset: bool = False) -> Matrix:
+    def _validate(self, X: FeaturesLike, reset: bool = False) -> Matrix:
         try:
             return validate_data(
                 self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=reset
@@ -277,7 +278,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
                 "as in make_pipeline(TfidfVectorizer(), FuzzySKWIC())."
             ) from error
 
-    def _settings(self, n_terms: int, warm: bool) -> Settings:
+    def _check_params(self, n_terms: int, warm: bool) -> Hyperparameters:
         check_number("n_clusters", self.n_clusters, minimum=1, integer=True)
         check_number("m", self.m, minimum=1, also=["auto"])
         check_number("k_tau", self.k_tau, strict=True, maximum=1e30, also=["auto"])
@@ -285,7 +286,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         check_number("n_init", self.n_init, minimum=1, integer=True)
         check_number("max_iter", self.max_iter, minimum=1, integer=True)
         check_number("tol", self.tol)
-        return Settings(
+        return Hyperparameters(
             n_clusters=self.n_clusters,
             m=None if self.m == "auto" else float(self.m),
             k_tau=None if self.k_tau == "auto" else float(self.k_tau),
@@ -314,29 +315,29 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
                 f"init must have shape (n_clusters, n_features) = ({self.n_clusters}, {n_terms}); "
                 f"got {given.shape}."
             )
-        centers, filled = unit_rows(given if isinstance(given, np.ndarray) else given.toarray())
-        if not filled.all():
+        centers, nonzero = unit_rows(given if isinstance(given, np.ndarray) else given.toarray())
+        if not nonzero.all():
             raise ValueError(
-                f"Row {filled.argmin()} of init is all zeros. Give each centre a non-zero term."
+                f"Row {nonzero.argmin()} of init is all zeros. Give each centre a non-zero term."
             )
         return centers
 
-    def _measure(self, X: Matrix) -> tuple[np.ndarray, np.ndarray]:
-        rows, filled = unit_rows(X)
+    def _distances(self, X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        rows, nonzero = unit_rows(X)
+        centers, weights = self.cluster_centers_, self.feature_weights_
         with Threads(self.n_jobs) as threads:
-            documents = Documents(rows, threads)
-            return measure(documents, self.cluster_centers_, self.feature_weights_), filled
+            return distances_to(Documents(rows, threads), centers, weights), nonzero
 
     def _assign(self, X: Matrix) -> tuple[np.ndarray, np.ndarray]:
-        distances, filled = self._measure(X)
+        distances, nonzero = self._distances(X)
         membership, labels = update_partition(distances, self.m_, self._noise_distance)
-        membership[~filled] = 1 / membership.shape[1]
+        membership[~nonzero] = 1 / membership.shape[1]
         return membership.astype(X.dtype), labels
 
 
-def _warn_about(solution: Solution, settings: Settings) -> None:
+def _warn_about(solution: Solution, params: Hyperparameters) -> None:
     """A collapse also empties clusters and stalls the fit, so it is reported in their place."""
-    n_clusters = settings.n_clusters
+    n_clusters = params.n_clusters
     top = update_partition(solution.distances, solution.m)[0].max(axis=1).mean()
     documents_differ = solution.distances.max() > ROUNDING
     found = len(np.setdiff1d(solution.labels, -1))
@@ -347,7 +348,7 @@ def _warn_about(solution: Solution, settings: Settings) -> None:
         )
     # Less than a tenth of the way from equal memberships to crisp ones.
     if documents_differ and top - 1 / n_clusters < 0.1 * (1 - 1 / n_clusters):
-        remedy = "m='auto' or " if settings.m else "fewer clusters or "
+        remedy = "m='auto' or " if params.m else "fewer clusters or "
         warn(
             f"The memberships have collapsed at m={solution.m:g}: a document's largest averages "
             f"{top:.3f}, and equal shares are {1 / n_clusters:.3f}. Use {remedy}an m nearer to 1."
@@ -358,9 +359,9 @@ def _warn_about(solution: Solution, settings: Settings) -> None:
             "distinct rows; lower n_clusters.",
             ConvergenceWarning,
         )
-    elif settings.tol > 0 and not solution.converged:
+    elif params.tol > 0 and not solution.converged:
         warn(
-            f"The centres still moved by more than tol={settings.tol:g} after "
-            f"max_iter={settings.max_iter} iterations. Raise max_iter or tol.",
+            f"The centres still moved by more than tol={params.tol:g} after "
+            f"max_iter={params.max_iter} iterations. Raise max_iter or tol.",
             ConvergenceWarning,
         )

@@ -16,7 +16,7 @@ RESTARTS = 3
 
 
 @dataclass(frozen=True)
-class Settings:
+class Hyperparameters:
     """The estimator's arguments, checked. None stands for "auto" in `m` and `k_tau`."""
 
     n_clusters: int
@@ -47,75 +47,75 @@ class Solution:
     converged: bool
 
 
-def solve(documents: Documents, settings: Settings, rng: np.random.RandomState) -> Solution:
+def solve(documents: Documents, params: Hyperparameters, rng: np.random.RandomState) -> Solution:
     """Cluster documents of unit length, none of them empty."""
-    n_clusters, init = settings.n_clusters, settings.init
+    n_clusters, init = params.n_clusters, params.init
     if isinstance(init, str):
-        centers = starting_centers(documents, n_clusters, init, settings.n_init, rng)
+        centers = starting_centers(documents, n_clusters, init, params.n_init, rng)
     else:
         centers, init = init, "lsa"
-    solution = iterate(documents, centers, settings)
-    if settings.noise is None or not len(solution.magnets):
+    solution = iterate(documents, centers, params)
+    if params.noise is None or not len(solution.magnets):
         return solution
     # A magnet's centre is made of its outliers, so they stay nearer to it than to the noise.
-    sound = ~np.isin(solution.labels, [-1, *solution.magnets])
-    if sound.sum() < max(n_clusters, len(sound) / 2):
+    inliers = ~np.isin(solution.labels, [-1, *solution.magnets])
+    if inliers.sum() < max(n_clusters, len(inliers) / 2):
         return solution
-    subset = Documents(documents.X[sound], documents.threads)
-    centers = starting_centers(subset, n_clusters, init, settings.n_init, rng)
-    return iterate(documents, centers, settings)
+    subset = Documents(documents.X[inliers], documents.threads)
+    centers = starting_centers(subset, n_clusters, init, params.n_init, rng)
+    return iterate(documents, centers, params)
 
 
-def measure(documents: Documents, centers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def distances_to(documents: Documents, centers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The distances n·D from each document to each cluster."""
     return steps.update_distances(documents.dot(weights * centers), centers.shape[1])
 
 
-def iterate(documents: Documents, centers: np.ndarray, settings: Settings) -> Solution:
+def iterate(documents: Documents, centers: np.ndarray, params: Hyperparameters) -> Solution:
     n_clusters, n_terms = centers.shape
     # Both products want the clusters of one term side by side in memory.
     centers = np.asfortranarray(centers)
     weights = np.full_like(centers, 1 / n_terms)
-    distances = measure(documents, centers, weights)
+    distances = distances_to(documents, centers, weights)
 
-    m = settings.m or steps.choose_m(distances)
-    sums, mass = documents.cluster_sums(distances.argmin(axis=1), n_clusters)
-    bound = max(float(steps.stability_limits(sums, mass, centers)[0].max()), ROUNDING)
-    k_tau = settings.k_tau or 10 * bound
-    noise_distance = steps.choose_noise_distance(distances, settings.noise)
+    m = params.m or steps.choose_m(distances)
+    sums, sizes = documents.cluster_sums(distances.argmin(axis=1), n_clusters)
+    bound = max(float(steps.stability_limits(sums, sizes, centers)[0].max()), ROUNDING)
+    k_tau = params.k_tau or 10 * bound
+    noise_distance = steps.choose_noise_distance(distances, params.noise)
 
-    pull = steps.update_partition(distances, m, noise_distance)[0] ** m
-    sums, mass = documents.sums(pull), pull.sum(axis=0)
-    tau = steps.update_tau(pull, distances, weights, k_tau)
+    u_m = steps.update_partition(distances, m, noise_distance)[0] ** m
+    sums, sizes = documents.sums(u_m), u_m.sum(axis=0)
+    tau = steps.update_tau(u_m, distances, weights, k_tau)
     restarts = np.zeros(n_clusters, int)
 
     # The objective is not monotone, so the centres decide when to stop, not the progress record.
-    with Progress("FuzzySKWIC", settings.max_iter, 0, settings.verbose) as progress:
+    with Progress("FuzzySKWIC", params.max_iter, 0, params.verbose) as progress:
         while progress.running:
             if k_tau >= bound:
                 # K suits the starting clusters. One that has since shrunk to a document and its
                 # copies has τ near 0, and would draw in whatever shares a term with it.
-                tau = np.maximum(tau, steps.stability_limits(sums, mass, centers)[1])
+                tau = np.maximum(tau, steps.stability_limits(sums, sizes, centers)[1])
             weights = steps.update_weights(sums, centers, tau)
-            distances = measure(documents, centers, weights)
+            distances = distances_to(documents, centers, weights)
             membership, labels = steps.update_partition(distances, m, noise_distance)
-            pull = membership**m
+            u_m = membership**m
 
             emptied, seeds = _reseed(distances, labels, restarts < RESTARTS)
             restarts[emptied] += 1
-            pull[seeds], pull[:, emptied] = 0, 0
-            pull[seeds, emptied] = 1
+            u_m[seeds], u_m[:, emptied] = 0, 0
+            u_m[seeds, emptied] = 1
             weights[emptied] = 1 / n_terms
 
-            sums, mass = documents.sums(pull), pull.sum(axis=0)
-            previous, centers = centers, steps.update_centers(sums, mass, centers, weights)
-            tau = steps.update_tau(pull, distances, weights, k_tau)
-            progress.record((pull * distances).sum())
+            sums, sizes = documents.sums(u_m), u_m.sum(axis=0)
+            previous, centers = centers, steps.update_centers(sums, sizes, centers, weights)
+            tau = steps.update_tau(u_m, distances, weights, k_tau)
+            progress.record((u_m * distances).sum())
             progress.converged = bool(
-                settings.tol > 0 and steps.lengths(centers - previous).max() <= settings.tol
+                params.tol > 0 and steps.row_norms(centers - previous).max() <= params.tol
             )
 
-    distances = measure(documents, centers, weights)
+    distances = distances_to(documents, centers, weights)
     labels = steps.update_partition(distances, m, noise_distance)[1]
     cohesion, magnets = find_magnets(documents, labels, n_clusters)
     return Solution(
@@ -142,10 +142,10 @@ def _reseed(
     emptied = np.setdiff1d(np.flatnonzero(allowed), labels)
     if not len(emptied):
         return emptied, emptied
-    misfit = distances.min(axis=1)
+    nearest = distances.min(axis=1)
     # A copy of another centre would tie with it, and an outlier would found a magnet.
-    candidates = np.flatnonzero((misfit > ROUNDING) & (labels >= 0))
-    seeds = candidates[np.argsort(-misfit[candidates], kind="stable")[: len(emptied)]]
+    candidates = np.flatnonzero((nearest > ROUNDING) & (labels >= 0))
+    seeds = candidates[np.argsort(-nearest[candidates], kind="stable")[: len(emptied)]]
     return emptied[: len(seeds)], seeds
 
 
@@ -166,4 +166,4 @@ def find_magnets(
 
 
 def _mean_cosine(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    return (steps.lengths(sums) ** 2 - sizes) / np.maximum(sizes * (sizes - 1), 1)
+    return (steps.row_norms(sums) ** 2 - sizes) / np.maximum(sizes * (sizes - 1), 1)

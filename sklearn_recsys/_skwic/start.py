@@ -33,8 +33,8 @@ def starting_centers(
             warnings.simplefilter("ignore", ConvergenceWarning)
             labels = KMeans(n_clusters, n_init=n_init, random_state=rng).fit(points).labels_
         sums = documents.cluster_sums(labels, n_clusters)[0]
-    centers, filled = unit_rows(sums)
-    centers[~filled] = documents.rows(rng.choice(n_documents, (~filled).sum(), replace=False))
+    centers, nonzero = unit_rows(sums)
+    centers[~nonzero] = documents.rows(rng.choice(n_documents, (~nonzero).sum(), replace=False))
     return centers
 
 

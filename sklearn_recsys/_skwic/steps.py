@@ -1,7 +1,7 @@
 """The five steps of one fuzzy SKWIC iteration, and the rules for its constants.
 
 X holds N documents of unit length over n terms. Centres and weights are C × n. `distances` is
-always n·D (N × C), which is of order 1 whatever the vocabulary. `pull` is U^m (N × C), and
+always n·D (N × C), which is of order 1 whatever the vocabulary. `u_m` is U^m (N × C), and
 `sums` is (U^m)ᵀX, through which no step needs the N × C × n per-term distances themselves.
 """
 
@@ -11,7 +11,7 @@ from scipy.special import softmax
 SMALLEST_DISTANCE = 1e-12
 
 
-def lengths(rows: np.ndarray) -> np.ndarray:
+def row_norms(rows: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ik,ik->i", rows, rows))
 
 
@@ -55,12 +55,12 @@ def update_partition(
 
 
 def update_centers(
-    sums: np.ndarray, mass: np.ndarray, centers: np.ndarray, weights: np.ndarray
+    sums: np.ndarray, sizes: np.ndarray, centers: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """The weighted mean of the documents, except at terms of weight 0, scaled to unit length."""
-    moved = sums / np.where(mass > 0, mass, 1)[:, None]
+    moved = sums / np.where(sizes > 0, sizes, 1)[:, None]
     np.copyto(moved, centers, where=weights == 0)
-    length = lengths(moved)
+    length = row_norms(moved)
     # No members, or members that cancel, give no direction to move in.
     stuck = length == 0
     moved[stuck], length[stuck] = centers[stuck], 1
@@ -69,25 +69,25 @@ def update_centers(
 
 
 def update_tau(
-    pull: np.ndarray, distances: np.ndarray, weights: np.ndarray, k_tau: float
+    u_m: np.ndarray, distances: np.ndarray, weights: np.ndarray, k_tau: float
 ) -> np.ndarray:
     """τ_i = K Σ_j u_ij^m D_ij / Σ_k v_ik², kept above 0 because the weights divide by it."""
-    spread = (pull * distances).sum(axis=0) / weights.shape[1]
-    return np.maximum(k_tau * spread / lengths(weights) ** 2, 1e-100)
+    dispersion = (u_m * distances).sum(axis=0) / weights.shape[1]
+    return np.maximum(k_tau * dispersion / row_norms(weights) ** 2, 1e-100)
 
 
 def stability_limits(
-    sums: np.ndarray, mass: np.ndarray, centers: np.ndarray
+    sums: np.ndarray, sizes: np.ndarray, centers: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each cluster, the least K at which τ has a fixed point, and that fixed point.
 
-    Let s be the cluster's mass, r the length of its mean and κ = n Σ_k c_k⁴. While the weights
+    Let s be the cluster's size, r the length of its mean and κ = n Σ_k c_k⁴. While the weights
     are near 1/n, τ = K·s·d, and the members' mean distance is d = 1 − r − κr²/(2Kd). This
     quadratic in d has a root only if K ≥ 2κr²/(1 − r)², and there τ = sκr²/(1 − r).
     """
-    r = np.minimum(lengths(sums) / np.where(mass > 0, mass, 1), 0.999)
-    kappa = centers.shape[1] * lengths(centers**2) ** 2
-    return 2 * kappa * (r / (1 - r)) ** 2, mass * kappa * r**2 / (1 - r)
+    r = np.minimum(row_norms(sums) / np.where(sizes > 0, sizes, 1), 0.999)
+    kappa = centers.shape[1] * row_norms(centers**2) ** 2
+    return 2 * kappa * (r / (1 - r)) ** 2, sizes * kappa * r**2 / (1 - r)
 
 
 def choose_m(distances: np.ndarray) -> float:

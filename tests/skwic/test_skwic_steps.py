@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 from sklearn_recsys import FuzzySKWIC
 from sklearn_recsys._skwic import steps
 from sklearn_recsys._skwic.documents import Documents
-from sklearn_recsys._skwic.iteration import measure
+from sklearn_recsys._skwic.iteration import distances_to
 from sklearn_recsys._skwic.start import latent_coordinates
 from sklearn_recsys._utils.threads import Threads
 
@@ -93,18 +93,18 @@ def test_each_step_matches_the_oracle(m, K, rules, signed, container):
         assert_allclose(weights, oracle.v, atol=1e-12)
 
         oracle.distances()
-        assert_allclose(measure(documents, oracle.c, oracle.v), TERMS * oracle.D, atol=1e-14)
+        assert_allclose(distances_to(documents, oracle.c, oracle.v), TERMS * oracle.D, atol=1e-14)
 
         oracle.partition()
         assert_allclose(steps.update_partition(TERMS * oracle.D, m)[0], oracle.u)
 
-        pull = oracle.u**m
-        centers = steps.update_centers(documents.sums(pull), pull.sum(axis=0), oracle.c, oracle.v)
+        u_m = oracle.u**m
+        centers = steps.update_centers(documents.sums(u_m), u_m.sum(axis=0), oracle.c, oracle.v)
         oracle.centers()
         assert_allclose(centers, oracle.c, atol=1e-12)
 
         oracle.update_tau()
-        assert_allclose(steps.update_tau(pull, TERMS * oracle.D, oracle.v, K), oracle.tau)
+        assert_allclose(steps.update_tau(u_m, TERMS * oracle.D, oracle.v, K), oracle.tau)
     assert oracle.fired == rules
 
 
