@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from sklearn_recsys import WALS, save
 from sklearn_recsys.datasets import load_movielens, make_interactions
 
 
@@ -23,3 +24,15 @@ def small():
 @pytest.fixture(scope="session")
 def ml100k(data_dir):
     return load_movielens(data_dir / "ml-100k")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "shop.model"
+
+
+@pytest.fixture
+def saved(small, path):
+    """The file of a small WALS."""
+    save(WALS(k=3, random_state=0).fit(small.X), path)
+    return path

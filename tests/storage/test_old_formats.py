@@ -1,0 +1,96 @@
+"""The files of every format open, whole, and answer as the version that wrote them did."""
+
+import json
+import math
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from fixtures.saved_answers import answers
+from fixtures.saved_models import FIXTURES, recipes
+from fixtures.saved_values import every_value
+from model_files import header_of, public_attributes, reloaded, tags_in
+from pandas.api.extensions import ExtensionArray
+from scipy import sparse
+
+import sklearn_recsys
+from sklearn_recsys import load
+from sklearn_recsys._storage.archive import FORMAT
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+FILES = sorted(FIXTURES.glob("format-*/*.model"))
+ESTIMATORS = [name for name in sklearn_recsys.__all__ if name[0].isupper()]
+every_format = pytest.mark.parametrize("version", range(1, FORMAT + 1))
+
+
+def are_close(found, expected):
+    return len(found) == len(expected) and all(
+        math.isclose(a, b, rel_tol=1e-4, abs_tol=2e-5) if type(a) is type(b) is float else a == b
+        for a, b in zip(found, expected, strict=True)
+    )
+
+
+def assert_as_recorded(model, file):
+    expected, found = json.loads(file.with_suffix(".json").read_text()), answers(model)
+    wrong = {
+        name: (found.get(name), value)
+        for name, value in expected.items()
+        if name not in found or not are_close(found[name], value)
+    }
+    assert not wrong, f"{list(wrong)} differ. Found and recorded: {next(iter(wrong.values()))}"
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_a_file_answers_as_recorded_and_so_does_its_conversion(file, path):
+    assert_as_recorded(load(file), file)
+    if header_of(file)["format"] < FORMAT:
+        assert_as_recorded(reloaded(load(file), path), file)
+
+
+@every_format
+def test_every_model_and_tag_has_a_file(version):
+    folder = FIXTURES / f"format-{version}"
+    files = list(folder.glob("*.model"))
+    assert {file.stem for file in files} == recipes(version).keys()
+    tags = tags_in([header_of(file)["model"] for file in files])
+    assert tags == set((folder / "tags.txt").read_text().split())
+    assert {header_of(file)["format"] for file in files} == {version}
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_old_files_have_the_public_attributes_of_a_fresh_fit(name):
+    fresh = recipes(FORMAT)[name]()
+    for file in FILES:
+        if file.stem == name:
+            assert public_attributes(load(file)) == public_attributes(fresh)
+
+
+def assert_same_value(found, expected):
+    assert type(found) is type(expected)
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_same_value(*pair)
+    elif isinstance(expected, np.ndarray):
+        np.testing.assert_array_equal(found, expected, strict=True)
+    elif sparse.issparse(expected):
+        assert_same_value(found.toarray(), expected.toarray())
+    elif isinstance(expected, np.random.Generator | np.random.RandomState):
+        assert found.random() == expected.random()
+    elif isinstance(expected, pd.DataFrame):
+        pd.testing.assert_frame_equal(found, expected, check_exact=True)
+    elif isinstance(expected, pd.Series | pd.Index | ExtensionArray | pl.Series | pl.DataFrame):
+        assert found.equals(expected)
+        assert repr(found) == repr(expected)
+    elif found is not expected:
+        assert found == expected
+        assert repr(found) == repr(expected)
+
+
+@every_format
+def test_values_come_back_as_they_were_saved(version):
+    found, expected = load(FIXTURES / f"format-{version}/values.model").notes, every_value()
+    assert len(found) >= 33
+    for name, value in found.items():
+        assert_same_value(value, expected[name])
