@@ -17,7 +17,7 @@ _MOST_HELD_OUT = 10
 
 
 @dataclass(frozen=True)
-class Log:
+class Feedback:
     X: pd.DataFrame
     y: np.ndarray | None
     # "ratings", "counts", or None without values.
@@ -49,7 +49,7 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
     add_reading_options(parser, "FILE")
 
 
-def read_log(args: argparse.Namespace, needs_time: bool) -> Log:
+def read_feedback(args: argparse.Namespace, needs_time: bool) -> Feedback:
     """Read the file, and say what was found and assumed."""
     X, y, names = read_rows(args.file, args, needs_time)
     tell(
@@ -61,7 +61,7 @@ def read_log(args: argparse.Namespace, needs_time: bool) -> Log:
             flag = "--values" if args.values else "--min-rating"
             raise ValueError(f"{flag} needs a column of values. Name it with --rating-col.")
         tell("There are no ratings or counts: each row is one interaction.")
-        return Log(X, None, None)
+        return Feedback(X, None, None)
     if args.min_rating is not None and not args.min_rating <= y.max():
         raise ValueError(
             f"No value reaches --min-rating {args.min_rating:g}; the top is {y.max():g}."
@@ -70,7 +70,7 @@ def read_log(args: argparse.Namespace, needs_time: bool) -> Log:
     other = "counts" if kind == "ratings" else "ratings"
     doubt = "" if args.values else f" (if they are {other}, pass --values {other})"
     tell(f"The values, from {y.min():g} to {y.max():g}, are taken as {kind}{doubt}.")
-    return Log(X, y, kind)
+    return Feedback(X, y, kind)
 
 
 def _guess_kind(y: np.ndarray, name: str = "") -> str:
@@ -85,12 +85,14 @@ def _guess_kind(y: np.ndarray, name: str = "") -> str:
     return "ratings" if short and not piled and not returns else "counts"
 
 
-def split_log(log: Log, split: str | None) -> Splits:
+def split_log(log: Feedback, split: str | None) -> Splits:
     """Choose the training and test rows, and say how."""
     X = log.X
     if split in ("last", "time") and "time" not in X:
         raise ValueError(f"--split {split} needs times. Name their column with --time-col.")
     if split == "time":
+        if X["time"].nunique() < 4:
+            raise ValueError("--split time needs 4 different times. Use --split random.")
         splits = list(TimeSplit(3).split(X))
         users = X["user"]
         new = np.mean(
@@ -117,7 +119,9 @@ def _last_rows(X: pd.DataFrame, insist: bool) -> Splits:
         splits = list(LeaveLastOut(n).split(X))
     except ValueError:
         if insist:
-            raise
+            raise ValueError(
+                f"No user has a row before their last {n}. Use --split random."
+            ) from None
         return []
     tested = X["user"].iloc[splits[0][1]].nunique()
     if tested < (sizes > n).sum() / 10 and not insist:

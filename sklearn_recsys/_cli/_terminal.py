@@ -9,25 +9,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from sklearn_recsys._utils.messages import printable
+from sklearn_recsys._utils.messages import Argument, Message, printable
 
-# The library's remedies name its arguments; here they must name flags.
+# The library's messages name its arguments; here they must name flags.
 _FLAGS = {
-    r"another column or False as rating=": "another column or none as --rating-col",
-    r"\b(rating|time)=False\b": r"--\1-col none",
-    r"(?<=as |nd )(user|item|rating|time)=(?=[., ]|$)": r"--\1-col",
-    r"\b(user|item|rating|time)(?= must be the name of one column)": r"--\1-col",
-    r"(?<=as |ss )(sep|encoding)=(?=[., ]|$)": r"--\1",
-    r"\bencoding=(?='[^']*' does not fit)": "--encoding ",
-    r"ranking_scorer\(exclude_seen=False\)": "--include-seen",
-    r"cv=sklearn_recsys\.model_selection\.PerUserKFold\(\)": "--split last or --split random",
-    r"Lower n(_splits)?, or use PerUserKFold": "Use --split random",
-    r"n_splits=(\d+) is more than the (\d+) distinct pairs in X": (
-        r"A test needs at least \1 different pairs of user and item, and there are \2"
-    ),
-    r"(?<=pass )y=None": "--rating-col none",
-    r"\bn_clusters=": "--topics ",
-    r"(?<=ower )n_clusters\b": "--topics",
+    **{role: f"--{role}-col" for role in ("user", "item", "rating", "time")},
+    **{name: f"--{name}" for name in ("sep", "encoding")},
+    "n_clusters": "--topics",
+    "y=None": "--rating-col none",
+    "ranking_scorer(exclude_seen=False)": "--include-seen",
+    "cv=sklearn_recsys.model_selection.PerUserKFold()": "--split last or --split random",
 }
 
 
@@ -40,12 +31,19 @@ def describe(problem: BaseException | str) -> str:
     """An error or a warning in the command line's own words."""
     if isinstance(problem, OSError) and problem.filename and problem.strerror:
         return f"{problem.filename}: {problem.strerror}."
-    text = str(problem).strip()
+    parts = Message(problem).parts
+    text = "".join(_flag(part) if isinstance(part, Argument) else part for part in parts).strip()
     if not isinstance(problem, ValueError | OSError | ImportError | MemoryError | Warning | str):
         text = f"{type(problem).__name__}: {text}"
-    for pattern, flag in _FLAGS.items():
-        text = re.sub(pattern, flag, text)
     return text or type(problem).__name__
+
+
+def _flag(argument: str) -> str:
+    name, _, value = argument.partition("=")
+    value = "none" if value == "False" else value
+    return _FLAGS.get(argument) or (
+        f"{_FLAGS[name]} {value}".strip() if name in _FLAGS else argument
+    )
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import pandas as pd
 
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys.datasets._reading.columns import plain_name
-from sklearn_recsys.datasets._reading.files import to_utf8, unpack
+from sklearn_recsys.datasets._reading.files import decode, opened, unpack
 from sklearn_recsys.datasets._reading.table import read_table
 
 from ._terminal import count, tell
@@ -87,11 +87,8 @@ def read_file(
 
 
 def _text_of(path: Path, encoding: str | None) -> str:
-    try:
-        with path.open("rb") as file:
-            return to_utf8(unpack(file), encoding).read().decode()
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+    with opened(path) as file:
+        return decode(unpack(file), encoding)
 
 
 def _is(pattern: str, name: str) -> bool:

@@ -30,8 +30,10 @@ _ENOUGH_TEST_ROWS = 50_000
 
 def random_splits(X: pd.DataFrame) -> Splits:
     """Five folds of each user's rows, or on a large log the first few."""
-    needed = -(-5 * _ENOUGH_TEST_ROWS // len(X))
-    return list(islice(PerUserKFold(5).split(X), needed))
+    try:
+        return list(islice(PerUserKFold(5).split(X), -(-5 * _ENOUGH_TEST_ROWS // len(X))))
+    except ValueError as error:
+        raise ValueError("A test needs at least 5 different pairs of user and item.") from error
 
 
 def grid_for(model: Any, fixed: Collection[str] = ()) -> dict[str, list]:

@@ -10,7 +10,7 @@ from sklearn.metrics import root_mean_squared_error
 
 from sklearn_recsys.metrics import ranking_report
 
-from ._log import Log, add_log_options, read_log, split_log
+from ._log import Feedback, add_log_options, read_feedback, split_log
 from ._models import MODELS, RATING_MODELS, check_suits, make_model, model_name
 from ._options import add_length_option
 from ._output import Output, add_output_options
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     output = Output(args, [args.file])
-    log = read_log(args, needs_time=args.split != "random")
+    log = read_feedback(args, needs_time=args.split != "random")
     names = args.model or ["WALS", *(RATING_MODELS if log.kind == "ratings" else [])]
     names = list(dict.fromkeys(["MostPopular", *names]))
     for name in names:
@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _measure(
-    name: str, log: Log, train: np.ndarray, test: np.ndarray, args: argparse.Namespace
+    name: str, log: Feedback, train: np.ndarray, test: np.ndarray, args: argparse.Namespace
 ) -> dict[str, float]:
     X_train, X_test = log.X.iloc[train], log.X.iloc[test]
     y_train, y_test = (None, None) if log.y is None else (log.y[train], log.y[test])
@@ -95,7 +95,7 @@ def _measure(
     return scores | report.to_dict()
 
 
-def _mean_baselines(log: Log, splits: Splits) -> dict[str, pd.Series]:
+def _mean_baselines(log: Feedback, splits: Splits) -> dict[str, pd.Series]:
     ratings = log.X.assign(rating=log.y)
     folds = []
     for train, test in splits:

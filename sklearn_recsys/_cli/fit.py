@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer
 from sklearn_recsys import save
 from sklearn_recsys.metrics import ranking_scorer
 
-from ._log import Log, add_log_options, read_log, split_log
+from ._log import Feedback, add_log_options, read_feedback, split_log
 from ._models import MODELS, check_suits, make_model, model_name
 from ._output import check_target
 from ._terminal import tell
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
     given = dict(args.set)
     _check_request(args, given)
     fades = given.get("half_life") is not None
-    log = read_log(args, needs_time=fades or (args.tune and args.split != "random"))
+    log = read_feedback(args, needs_time=fades or (args.tune and args.split != "random"))
     if fades and "time" not in log.X:
         raise ValueError("half_life needs times. Name their column with --time-col.")
     check_suits(args.model, log.kind)
@@ -103,7 +103,7 @@ def _check_request(args: argparse.Namespace, given: dict[str, Any]) -> None:
         )
 
 
-def _tune(model: Any, log: Log, args: argparse.Namespace) -> dict[str, Any]:
+def _tune(model: Any, log: Feedback, args: argparse.Namespace) -> dict[str, Any]:
     if is_regressor(model):
         metric, scorer = "RMSE", get_scorer("neg_root_mean_squared_error")
     else:

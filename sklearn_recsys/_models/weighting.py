@@ -6,6 +6,7 @@ import numpy as np
 
 from .._data.pairs import Pairs, Pattern
 from .._solvers.objective import Terms
+from .._utils.messages import Argument, Message
 from .._utils.threads import Threads, spans
 
 CONFIDENCES = ["log", "linear", "constant", None]
@@ -66,10 +67,11 @@ class Weighting:
     def calibrated(self, sums: np.ndarray) -> "Weighting":
         n_pairs, raw, weighted, squares = sums.tolist()
         if not squares:
-            raise ValueError(
+            problem = (
                 "y sums to 0 for every pair, and the model needs at least one sample that is not "
-                "0. To count each row as an interaction, pass y=None."
+                "0. To count each row as an interaction, pass "
             )
+            raise ValueError(Message(problem, Argument("y=None"), "."))
         scale = (n_pairs if self.confidence else raw) / weighted
         return replace(self, weight_scale=scale, target_scale=float(np.sqrt(squares / raw)))
 

@@ -7,7 +7,7 @@ import numpy as np
 from .._base import Recommender
 from .._data.ids import locate
 from .._data.pairs import collect
-from .._utils.messages import warn
+from .._utils.messages import Argument, Message, warn
 from .._utils.params import check_flag, check_number
 from .._utils.threads import Threads
 
@@ -66,11 +66,11 @@ def evaluate(
     n_items = len(model.item_ids_)
 
     if (users < 0).sum() > len(users) / 2:
-        warn(
+        problem = (
             f"{(users < 0).mean():.0%} of the test users were not in the training rows, so they "
             "are scored on the fallback list. To hold out part of each user's rows instead, use "
-            "cv=sklearn_recsys.model_selection.PerUserKFold()."
         )
+        warn(Message(problem, Argument("cv=sklearn_recsys.model_selection.PerUserKFold()"), "."))
     if exclude_seen:
         history = model._pairs().pattern
         trained = _keys(history.rows(), history.indices, n_items)
@@ -80,10 +80,11 @@ def evaluate(
             exclude_seen = False
         else:
             if (seen & relevant).sum() > relevant.sum() / 2:
-                warn(
+                problem = (
                     f"{seen[relevant].mean():.0%} of the relevant test pairs were seen in training "
-                    "and do not count. To count repeats, use ranking_scorer(exclude_seen=False)."
+                    "and do not count. To count repeats, use "
                 )
+                warn(Message(problem, Argument("ranking_scorer(exclude_seen=False)"), "."))
             relevant &= ~seen
 
     n_relevant = np.bincount(rows[relevant], minlength=len(users))

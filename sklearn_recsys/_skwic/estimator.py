@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._utils.messages import warn
+from .._utils.messages import Argument, Message, warn
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, Matrix, Seed
@@ -354,11 +354,9 @@ def _warn_about(solution: Solution, params: Hyperparameters) -> None:
             f"{top:.3f}, and equal shares are {1 / n_clusters:.3f}. Use {remedy}an m nearer to 1."
         )
     elif found < n_clusters:
-        warn(
-            f"Only {found} of n_clusters={n_clusters} clusters have documents. X may have too few "
-            "distinct rows; lower n_clusters.",
-            ConvergenceWarning,
-        )
+        problem = f"Only {found} of {n_clusters} clusters have documents. X may have too few "
+        message = Message(problem, "distinct rows; lower ", Argument("n_clusters"), ".")
+        warn(message, ConvergenceWarning)
     elif params.tol > 0 and not solution.converged:
         warn(
             f"The centres still moved by more than tol={params.tol:g} after "

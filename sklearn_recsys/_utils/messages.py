@@ -11,6 +11,26 @@ _CONTROL = re.compile(
 )
 
 
+class Argument(str):
+    """An argument as a message spells it for Python: ``sep``, ``sep=`` or ``time=False``."""
+
+
+class Message(str):
+    """Text that keeps its parts, so that the command line can spell each `Argument` as a flag."""
+
+    parts: list[str]
+
+    def __new__(cls, *pieces: str | BaseException) -> "Message":
+        parts: list[str] = []
+        for piece in pieces:
+            if isinstance(piece, BaseException):
+                piece = next((arg for arg in piece.args if isinstance(arg, Message)), str(piece))
+            parts += piece.parts if isinstance(piece, Message) else [piece]
+        message = super().__new__(cls, "".join(parts))
+        message.parts = parts
+        return message
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:

@@ -23,7 +23,7 @@ from sklearn.utils import Bunch
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.params import check_choice
 from sklearn_recsys.datasets._bunch import Dataset
-from sklearn_recsys.datasets._reading.files import to_utf8, unpack
+from sklearn_recsys.datasets._reading.files import decode, unpack
 
 _URL = "https://files.grouplens.org/datasets/movielens"
 _SHA256 = {
@@ -180,7 +180,7 @@ def _layouts(folder: _File) -> list[tuple[str, dict[str, _File]]]:
 
 def _parse(file: _File, parser: Callable[[bytes], _T]) -> _T:
     try:
-        return parser(to_utf8(unpack(io.BytesIO(file.read_bytes()))).read())
+        return parser(decode(unpack(io.BytesIO(file.read_bytes()))).encode())
     except ValueError as error:
         raise ValueError(f"{file} is not as MovieLens publishes it: {error}") from error
 

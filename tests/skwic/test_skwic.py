@@ -240,7 +240,7 @@ def test_duplicates_share_their_memberships():
 @pytest.mark.parametrize("init", ["lsa", "random", "partition"])
 @pytest.mark.parametrize("distinct", [1, 2, 3])
 def test_too_few_distinct_documents_warn(distinct, init):
-    with pytest.warns(ConvergenceWarning, match=f"Only {distinct} of n_clusters=4"):
+    with pytest.warns(ConvergenceWarning, match=f"Only {distinct} of 4 clusters"):
         assert_sound(fit_allowing_warnings(sparse.vstack([X[:distinct]] * 5), init=init))
 
 

@@ -5,12 +5,11 @@ from numbers import Integral
 
 import pandas as pd
 
-from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading.layout import NUMBER
-from sklearn_recsys.datasets._reading.table import Table
+from sklearn_recsys._utils.messages import Argument, Message, warn
+from sklearn_recsys._utils.typing import Column
+from sklearn_recsys.datasets._reading.dialect import NUMBER
+from sklearn_recsys.datasets._reading.table import FileTable
 from sklearn_recsys.datasets._reading.values import epoch_unit
-
-Choice = str | int | None
 
 _USER = (
     "user|customer|cust|member|visitor|reviewer|listener|reader|viewer|player|shopper|buyer"
@@ -68,7 +67,7 @@ def names_ratings(name: str) -> bool:
     return bool(re.fullmatch(_PATTERNS["rating"][0], plain_name(name)))
 
 
-def is_known(name: str, choices: dict[str, Choice]) -> bool:
+def is_known(name: str, choices: dict[str, Column]) -> bool:
     plain = plain_name(name)
     return any(
         isinstance(c, str) and plain_name(c) == plain != "" for c in choices.values()
@@ -77,7 +76,7 @@ def is_known(name: str, choices: dict[str, Choice]) -> bool:
     )
 
 
-def find_columns(table: Table, choices: dict[str, Choice]) -> dict[str, int]:
+def find_columns(table: FileTable, choices: dict[str, Column]) -> dict[str, int]:
     """The position of each role's column. A choice of False leaves the role out."""
     found = {
         role: _chosen(table, role, choice)
@@ -91,20 +90,19 @@ def find_columns(table: Table, choices: dict[str, Choice]) -> dict[str, int]:
         matches = _by_name(table, role, free) if table.headed else _by_place(table, role, free)
         if len(matches) > 1:
             names = " or ".join(repr(table.names[at]) for at in matches)
-            raise ValueError(f"The {role} could be {names}. Pass one as {role}=. {_list(table)}")
+            problem = f"The {role} could be {names}. Pass one as "
+            raise ValueError(Message(problem, Argument(f"{role}="), f". {_list(table)}"))
         if matches:
             found[role] = matches[0]
         elif role in ("user", "item"):
-            raise ValueError(
-                f"Cannot tell which column holds the {role}. Pass its name or position as "
-                f"{role}=. {_list(table)} For a users × items table, use interactions_from_matrix."
-            )
+            problem = f"Cannot tell which column holds the {role}. Pass its name or position as "
+            more = f". {_list(table)} For a users × items table, use interactions_from_matrix."
+            raise ValueError(Message(problem, Argument(f"{role}="), more))
     _mention_unused(table, found, choices)
     if not table.headed and choices["user"] is None and _counts_rows(_cells(table, found["user"])):
-        warn(
-            "The first column counts the rows from 0, and was read as the user. If it is an "
-            "index, pass the columns' positions as user= and item=."
-        )
+        doubt = "The first column counts the rows from 0, and was read as the user. "
+        remedy = "If it is an index, pass the columns' positions as "
+        warn(Message(doubt, remedy, Argument("user="), " and ", Argument("item="), "."))
     return found
 
 
@@ -112,13 +110,13 @@ def _counts_rows(cells: list[str]) -> bool:
     return len(cells) > 5 and cells == list(map(str, range(len(cells))))
 
 
-def _list(table: Table) -> str:
+def _list(table: FileTable) -> str:
     if table.headed:
         return f"The columns are {table.names[:40]}."
     return f"The file has no header, and its first row is {table.sample.iloc[0].tolist()[:40]}."
 
 
-def _chosen(table: Table, role: str, choice: Choice) -> int:
+def _chosen(table: FileTable, role: str, choice: Column) -> int:
     places = list(range(len(table.names)))
     matches = []
     if isinstance(choice, str):
@@ -128,14 +126,12 @@ def _chosen(table: Table, role: str, choice: Choice) -> int:
     elif isinstance(choice, Integral) and not isinstance(choice, bool):
         matches = [at for at in places if choice in (at, at - len(places))]
     if len(matches) != 1:
-        raise ValueError(
-            f"{role} must be the name of one column, or a position from 0 to {len(places) - 1}; "
-            f"got {choice!r}. {_list(table)}"
-        )
+        rule = f" must be the name of one column, or a position from 0 to {len(places) - 1}"
+        raise ValueError(Message(Argument(role), f"{rule}; got {choice!r}. {_list(table)}"))
     return matches[0]
 
 
-def _by_name(table: Table, role: str, free: list[int]) -> list[int]:
+def _by_name(table: FileTable, role: str, free: list[int]) -> list[int]:
     for pattern in _PATTERNS[role]:
         names = {at: plain_name(table.names[at]) for at in free}
         matches = {at: name for at, name in names.items() if re.fullmatch(pattern, name)}
@@ -145,7 +141,7 @@ def _by_name(table: Table, role: str, free: list[int]) -> list[int]:
     return []
 
 
-def _by_place(table: Table, role: str, free: list[int]) -> list[int]:
+def _by_place(table: FileTable, role: str, free: list[int]) -> list[int]:
     """User, item, rating, time; but a column of plain times is the time wherever it stands."""
     if len(table.names) > 4:
         return []
@@ -157,21 +153,21 @@ def _by_place(table: Table, role: str, free: list[int]) -> list[int]:
     return times[:1] or [at for at in free if at == 3]
 
 
-def _cells(table: Table, at: int) -> list[str]:
+def _cells(table: FileTable, at: int) -> list[str]:
     return [cell for cell in table.sample[at] if cell]
 
 
-def _all(table: Table, at: int, pattern: re.Pattern) -> bool:
+def _all(table: FileTable, at: int, pattern: re.Pattern) -> bool:
     cells = _cells(table, at)
     return bool(cells) and all(map(pattern.match, cells))
 
 
-def _holds_times(table: Table, at: int) -> bool:
+def _holds_times(table: FileTable, at: int) -> bool:
     numbers = pd.to_numeric(pd.Series(_cells(table, at)), errors="coerce").to_numpy(float)
     return _all(table, at, _DATE) or epoch_unit(numbers) is not None
 
 
-def _mention_unused(table: Table, found: dict[str, int], choices: dict[str, Choice]) -> None:
+def _mention_unused(table: FileTable, found: dict[str, int], choices: dict[str, Column]) -> None:
     """Going without a rating or a time changes every result, so say if one may have been missed."""
     unused: dict[str, list[str | int]] = {"rating": [], "time": []}
     for at, name in enumerate(table.names):
@@ -184,7 +180,8 @@ def _mention_unused(table: Table, found: dict[str, int], choices: dict[str, Choi
             unused["rating"].append(name or at)
     for role, names in unused.items():
         if names and role not in found and choices[role] is None:
-            warn(
-                f"No {role} was read, but it may be among the columns {names[:10]}. "
-                f"Pass one as {role}=, or {role}=False to go without."
+            doubt = (
+                f"No {role} was read, but it may be among the columns {names[:10]}. Pass one as "
             )
+            one, none = Argument(f"{role}="), Argument(f"{role}=False")
+            warn(Message(doubt, one, ", or ", none, " to go without."))

@@ -4,64 +4,74 @@ import io
 import re
 import warnings
 from collections.abc import Collection
-from itertools import count
-from typing import IO
 
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading.files import BLOCK, blocks, read_at
-from sklearn_recsys.datasets._reading.layout import HEAD_CHARS, UNIT, Known, find_layout, has_header
+from sklearn_recsys._utils.messages import Argument, Message, warn
+from sklearn_recsys.datasets._reading.dialect import (
+    HEAD_CHARS,
+    UNIT,
+    Known,
+    find_dialect,
+    has_header,
+)
+from sklearn_recsys.datasets._reading.files import BLOCK
 
 
 class Delimited:
     """A table in UTF-8 text.
 
     `names` has the header's cells, or empty ones unless `headed`. `sample` has the first rows as
-    text. Its columns, and those of loaded frames, are labelled by position.
+    text. Its columns, and those of loaded frames, are labelled by position. `path` is a file that
+    holds exactly `data`, if there is one.
     """
 
-    def __init__(self, file: IO[bytes], sep: str | None, known: Known, needs_header: bool) -> None:
-        text = read_at(file, 0, 5 * HEAD_CHARS).decode(errors="ignore")
-        layout = find_layout(text, sep, known)
-        if needs_header and sep is None and layout.sep == " " and not layout.named and layout.first:
-            layout = find_layout(text, ",", known)  # one column of short texts, not of words
-        if not layout.width:
+    def __init__(
+        self, data: bytes, path: str | None, sep: str | None, known: Known, needs_header: bool
+    ) -> None:
+        text = data[: 5 * HEAD_CHARS].decode(errors="ignore")
+        dialect = find_dialect(text, sep, known)
+        if (
+            needs_header
+            and sep is None
+            and dialect.sep == " "
+            and not dialect.named
+            and dialect.first
+        ):
+            dialect = find_dialect(text, ",", known)  # one column of short texts, not of words
+        if not dialect.width:
             raise ValueError(f"No row of a table ends within the first {HEAD_CHARS:,} characters.")
-        first = layout.first
-        rows = [row for row in layout.rows[first:] if any(row)]
-        headed = needs_header or layout.named is not None or has_header(rows, known)
+        first = dialect.first
+        rows = [row for row in dialect.rows[first:] if any(row)]
+        headed = needs_header or dialect.named is not None or has_header(rows, known)
         if headed is None and len(rows[0]) == 2:
-            warn(
-                f"The first row, {rows[0]}, was read as data. If it is a header, pass its names "
-                "as user= and item=."
-            )
-        self.sep, self.headed, self._quoting = layout.sep, bool(headed), layout.quoting
+            doubt = f"The first row, {rows[0]}, was read as data. If it is a header, pass its names"
+            warn(Message(doubt, " as ", Argument("user="), " and ", Argument("item="), "."))
+        self.sep, self.headed, self._quoting = dialect.sep, bool(headed), dialect.quoting
         self._width = max(map(len, rows))
         if self.headed:
             self.names = rows.pop(0)
         else:
             filled = (at for row in rows for at, cell in enumerate(row) if cell)
-            self.names = [""] * min(layout.width, 1 + max(filled))
+            self.names = [""] * min(dialect.width, 1 + max(filled))
         size = len(self.names)
-        if self.sep == " " and size > layout.width:
-            raise ValueError(
-                f"The header {self.names} has more names than the rows have cells. "
-                "Quote names that hold spaces, or pass sep=."
-            )
+        if self.sep == " " and size > dialect.width:
+            problem = f"The header {self.names} has more names than the rows have cells. "
+            remedy = "Quote names that hold spaces, or pass "
+            raise ValueError(Message(problem, remedy, Argument("sep="), "."))
         rows = [(row + [""] * size)[:size] for row in rows]
         self.sample = pd.DataFrame(rows, columns=range(size), dtype=object)
 
         self._skipped = first + self.headed
-        above = text[: [0, *layout.ends][self._skipped]].encode()
-        self._file, self._start, self._mark = file, len(above), self.sep
+        above = text[: [0, *dialect.ends][self._skipped]].encode()
+        self._data, self._start, self._mark = data, len(above), self.sep
         if len(self.sep.encode()) > 1:
-            data = read_at(file, self._start).replace(self.sep.encode(), UNIT.encode())
-            self._file, self._start, self._mark = io.BytesIO(data), 0, UNIT
+            data = data[self._start :].replace(self.sep.encode(), UNIT.encode())
+            self._data, self._start, self._mark = data, 0, UNIT
         # pandas can use several cores only when given a path, and then it skips lines itself.
         simple = self._skipped <= 1 and re.fullmatch(rb"([^\r\n]*\r?\n)?", above)
-        self._path = getattr(self._file, "name", None) if simple else None
+        self._path = path if simple and self._mark == self.sep else None
 
     def load(self, text: Collection[int] = (), ids: Collection[int] = ()) -> pd.DataFrame:
         """Read `text` columns as text, and `ids` as integers where that loses nothing, or as text.
@@ -73,7 +83,7 @@ class Delimited:
         text, unsure = set(text), set(ids) - set(text)
         numbers = {at for at in unsure if _all_match(self.sample[at], r"[-+.\d]*")}
         text |= {at for at in numbers if not _all_match(self.sample[at], r"(0|-?[1-9]\d*)?")}
-        if numbers - text and _has_padded_number(self._file, self._mark):
+        if numbers - text and _has_padded_number(self._data, self._mark):
             text |= numbers
         frame = self._parse(text)
         lossy = {
@@ -93,13 +103,13 @@ class Delimited:
         return frame
 
     def _parse(self, text: set[int]) -> pd.DataFrame:
-        quoted = any(b'"' in block for block in blocks(self._file))
-        self._file.seek(self._start)
+        file = io.BytesIO(self._data)
+        file.seek(self._start)
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 # Every column is read: with `usecols`, pandas lets a row with shifted cells pass.
                 frame = pd.read_csv(
-                    self._path or self._file,
+                    self._path or file,
                     skiprows=self._skipped if self._path else 0,
                     compression=None,
                     sep=r"\s+" if self._mark == " " else self._mark,
@@ -108,7 +118,7 @@ class Delimited:
                     keep_default_na=False,
                     na_values=[""],
                     quoting=self._quoting,
-                    skipinitialspace=quoted,
+                    skipinitialspace=b'"' in self._data,
                     skip_blank_lines=False,
                 )
         except pd.errors.ParserError as error:
@@ -124,27 +134,24 @@ class Delimited:
         return frame
 
     def _too_many_cells(self, row: int) -> ValueError:
-        return ValueError(
+        problem = (
             f"Row {row} has more cells than the table's {len(self.names)} columns. Put quotes "
-            f"around cells that hold the separator {self.sep!r}, or pass another as sep=."
+            f"around cells that hold the separator {self.sep!r}, or pass another as "
         )
+        return ValueError(Message(problem, Argument("sep="), "."))
 
 
 def _all_match(cells: pd.Series, pattern: str) -> bool:
     return all(map(re.compile(pattern).fullmatch, cells))
 
 
-def _has_padded_number(file: IO[bytes], sep: str) -> bool:
+def _has_padded_number(contents: bytes, sep: str) -> bool:
     """Whether any cell may be like 007, +7 or -07, which would lose its spelling as an integer."""
     border = np.zeros(256, bool)
     border[list(b' \t\r\n"\v\f' + sep.encode())] = True
-    for start in count(0, BLOCK):
+    for start in range(0, len(contents), BLOCK):
         # One byte before the block, and enough after it to finish a number.
-        data = (
-            read_at(file, start - 1, BLOCK + 32) if start else b"\n" + read_at(file, 0, BLOCK + 32)
-        )
-        if len(data) < 2:
-            break
+        data = (contents[start - 1 : start] or b"\n") + contents[start : start + BLOCK + 32]
         chars = np.frombuffer(data + b"\n\n", np.uint8)
         digit = chars - np.uint8(ord("0")) < 10
         padded = chars[1:-1] == ord("0")

@@ -3,12 +3,14 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading.columns import Choice, find_columns, is_known
+from sklearn_recsys._utils.typing import Column
+from sklearn_recsys.datasets._reading.columns import find_columns, is_known
 from sklearn_recsys.datasets._reading.table import open_table
 from sklearn_recsys.datasets._reading.values import (
     as_ids,
@@ -22,13 +24,13 @@ _ID_DTYPES = {None: None, str: str, "str": str, int: int, "int": int, np.int64: 
 
 
 def read_interactions(
-    path: str | os.PathLike,
+    path: str | os.PathLike[str],
     *,
-    user: str | int | None = None,
-    item: str | int | None = None,
-    rating: str | int | None = None,
-    time: str | int | None = None,
-    id_dtype: type | str | None = None,
+    user: Column = None,
+    item: Column = None,
+    rating: Column | Literal[False] = None,
+    time: Column | Literal[False] = None,
+    id_dtype: type[str | int | np.int64] | Literal["str", "int", "int64"] | None = None,
     sep: str | None = None,
     encoding: str | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray | None]:
@@ -85,7 +87,7 @@ def read_interactions(
 
 def read_named(
     path: str | os.PathLike,
-    choices: dict[str, Choice],
+    choices: dict[str, Column],
     id_type: type | None,
     sep: str | None,
     encoding: str | None,

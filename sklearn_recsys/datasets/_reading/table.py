@@ -7,15 +7,13 @@ import re
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO
 
 import pandas as pd
 
-from sklearn_recsys._utils.messages import warn
+from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys.datasets._reading.delimited import Delimited
-from sklearn_recsys.datasets._reading.files import binary_format, read_at, to_utf8, unpack
-from sklearn_recsys.datasets._reading.layout import HEAD_CHARS, Known, find_layout
+from sklearn_recsys.datasets._reading.dialect import HEAD_CHARS, Known, find_dialect
+from sklearn_recsys.datasets._reading.files import BINARY, decode, opened, unpack
 
 
 class Typed:
@@ -34,7 +32,7 @@ class Typed:
         return self._frame
 
 
-Table = Typed | Delimited
+FileTable = Typed | Delimited
 
 
 def read_table(
@@ -62,30 +60,31 @@ def open_table(
     encoding: str | None,
     known: Known,
     needs_header: bool = False,
-) -> Iterator[Table]:
+) -> Iterator[FileTable]:
     """Open a file by its contents, whatever its name. A ValueError meanwhile gains that name."""
     if sep is not None and not (isinstance(sep, str) and re.fullmatch('[^\r\n"]+', sep)):
-        raise ValueError(f"sep must be text such as ',' or '::'; got {sep!r}.")
-    try:
-        with Path(path).expanduser().open("rb") as raw:
-            file = unpack(raw if raw.seekable() else io.BytesIO(raw.read()))
-            kind = binary_format(file)
-            if kind == "parquet":
-                yield Typed(_parquet(file))
-                return
-            if kind == "zip":
-                file, sep = io.BytesIO(_workbook(file, known).encode()), ","
-            else:
-                file = to_utf8(file, encoding)
-            head = read_at(file, 0, HEAD_CHARS)
-            if len(head) < HEAD_CHARS and not re.search(rb'[^\s,;"]', head):
-                raise ValueError("The file is empty.")
-            if sep is None and re.match(rb'\s*(\[\s*)?\{\s*"', head):
-                yield Typed(_json(read_at(file)))
-            else:
-                yield Delimited(file, sep, known, needs_header)
-    except ValueError as error:
-        raise ValueError(f"{os.fspath(path)}: {error}") from error
+        raise ValueError(
+            Message(Argument("sep"), f" must be text such as ',' or '::'; got {sep!r}.")
+        )
+    with opened(path) as file:
+        start, data = file.peek(), unpack(file)
+        binary = BINARY.match(data)
+        if binary and binary["parquet"]:
+            yield Typed(_parquet(data))
+            return
+        if binary:
+            data, sep = _workbook(data, known).encode(), ","
+        else:
+            data = decode(data, encoding).encode()
+        head = data[:HEAD_CHARS]
+        if len(head) < HEAD_CHARS and not re.search(rb'[^\s,;"]', head):
+            raise ValueError("The file is empty.")
+        if sep is None and re.match(rb'\s*(\[\s*)?\{\s*"', head):
+            yield Typed(_json(data))
+        else:
+            local = os.path.expanduser(path)
+            unchanged = data.startswith(start) and len(data) == os.path.getsize(local)
+            yield Delimited(data, local if unchanged else None, sep, known, needs_header)
 
 
 @contextmanager
@@ -100,25 +99,25 @@ def _extra(name: str) -> Iterator[None]:
         raise ValueError(f"The {name} file is damaged ({error}).") from error
 
 
-def _parquet(file: IO[bytes]) -> pd.DataFrame:
+def _parquet(data: bytes) -> pd.DataFrame:
     with _extra("parquet"):
-        frame = pd.read_parquet(file, dtype_backend="numpy_nullable")
+        frame = pd.read_parquet(io.BytesIO(data), dtype_backend="numpy_nullable")
     frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     return frame.set_axis(frame.index + 1)
 
 
-def _workbook(file: IO[bytes], known: Known) -> str:
+def _workbook(data: bytes, known: Known) -> str:
     """The first sheet with a known header, or else with cells, as CSV."""
     with _extra("xlsx"):
         sheets = pd.read_excel(
-            file, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+            io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
         )
     texts = {
         name: sheet.to_csv(index=False, header=False)
         for name, sheet in sheets.items()
         if not sheet.empty
     }
-    names = [name for name in texts if find_layout(texts[name], ",", known).named is not None]
+    names = [name for name in texts if find_dialect(texts[name], ",", known).named is not None]
     names = names or list(texts)
     if len(names) > 1:
         warn(f"Only the first of the workbook's sheets {names} was read.")

@@ -5,13 +5,13 @@ Each function takes a column indexed by the file's rows, and works on its distin
 
 import time
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from sklearn_recsys._data.times import parse_times
-from sklearn_recsys._utils.messages import warn
+from sklearn_recsys._utils.messages import Argument, Message, warn
 
 _MISSING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"]
 _INTEGER = r"(0|-?[1-9][0-9]{0,18})([.,]0+)?"
@@ -32,7 +32,9 @@ def as_labels(column: pd.Series) -> tuple[pd.Series, pd.Index | None]:
     return column, text
 
 
-def as_ids(column: pd.Series, text: pd.Index | None, name: str, dtype: type | None) -> Any:
+def as_ids(
+    column: pd.Series, text: pd.Index | None, name: str, dtype: type | None
+) -> np.ndarray | ExtensionArray:
     """The ids from `as_labels`, with none missing: integers if all are plain ones, or else text."""
     if text is None:
         ids = _writable(column.to_numpy(np.int64))
@@ -107,8 +109,9 @@ def as_ratings(column: pd.Series, name: str, sep: str | None) -> np.ndarray:
     text = text.where(~grouped, text.str.replace(thousands, ""))
     numbers = np.asarray(pd.to_numeric(text.str.replace(",", "."), errors="coerce"), np.float64)
     bad = ~np.isfinite(numbers) & ~text.isin(_MISSING)
-    problem = "is not a finite number. Correct it, or pass another column or False as rating="
-    _refuse(column, cells[bad], name, problem)
+    problem = "is not a finite number. Correct it, or pass another column as "
+    remedy = Message(Argument("rating="), ", or ", Argument("rating=False"))
+    _refuse(column, cells[bad], name, Message(problem, remedy))
     return _spread(column, cells, np.append(numbers, np.nan))
 
 
@@ -133,7 +136,8 @@ def as_times(column: pd.Series, name: str) -> np.ndarray:
     try:
         times = _writable(parse_times(column, name, by_label=True))
     except ValueError as error:
-        raise ValueError(f"{error} To go without times, pass time=False.") from error
+        remedy = Message(" To go without times, pass ", Argument("time=False"), ".")
+        raise ValueError(Message(error, remedy)) from error
     unit = epoch_unit(times) if times.dtype.kind != "M" else None
     if unit is None:
         return times if times.dtype.kind == "M" else _from_digits(times, column.index, name)
@@ -185,6 +189,5 @@ def _writable(array: np.ndarray) -> np.ndarray:
 def _refuse(column: pd.Series, bad: pd.Index, name: str, problem: str) -> None:
     if len(bad):
         at = column.isin(bad).argmax()
-        raise ValueError(
-            f"Column {name!r}, row {column.index[at]}: {column.iloc[at][:80]!r} {problem}."
-        )
+        cell = f"Column {name!r}, row {column.index[at]}: {column.iloc[at][:80]!r} "
+        raise ValueError(Message(cell, problem, "."))

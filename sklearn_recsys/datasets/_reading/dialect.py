@@ -17,7 +17,7 @@ Known = Callable[[str], bool]
 
 
 @dataclass
-class Layout:
+class Dialect:
     sep: str
     quoting: int
     rows: list[list[str]]  # the first rows of the file, empty ones included
@@ -40,26 +40,26 @@ class Layout:
         )
 
 
-def find_layout(text: str, sep: str | None, known: Known) -> Layout:
+def find_dialect(text: str, sep: str | None, known: Known) -> Dialect:
     """`known` tells whether a cell is the name of a column that the caller looks for."""
     if sep is not None:
         return _split(text, {r"\t": "\t", r"\s+": " "}.get(sep, sep), known)
     present = [sep for sep in _SEPARATORS if sep in (",", " ") or sep in text[:HEAD_CHARS]]
-    *layouts, spaces = (_split(text, sep, known) for sep in present)
-    plausible = [layout for layout in layouts if _merit(layout) >= (False, 0.5, 2)]
+    *dialects, spaces = (_split(text, sep, known) for sep in present)
+    plausible = [dialect for dialect in dialects if _merit(dialect) >= (False, 0.5, 2)]
     # Spaces also occur inside cells, so they come last, except beside decimal commas.
     if spaces.width > 2 and not re.search(r"(?<!\d),|,(?!\d+(\s|$))", text[:1000]):
-        plausible = [layout for layout in plausible if layout.sep != ","]
+        plausible = [dialect for dialect in plausible if dialect.sep != ","]
     if not plausible and _merit(spaces) >= (False, 0.6, 2):
         return spaces
-    return max(plausible, key=_merit, default=layouts[present.index(",")])
+    return max(plausible, key=_merit, default=dialects[present.index(",")])
 
 
-def _merit(layout: Layout) -> tuple[bool, float, int]:
-    return layout.named is not None, layout.share * (layout.width > 1), layout.width
+def _merit(dialect: Dialect) -> tuple[bool, float, int]:
+    return dialect.named is not None, dialect.share * (dialect.width > 1), dialect.width
 
 
-def _split(text: str, sep: str, known: Known) -> Layout:
+def _split(text: str, sep: str, known: Known) -> Dialect:
     head = text[:HEAD_CHARS]
     lines = list(io.StringIO(head, newline=""))
     # Files with these separators often have no quoting, and titles such as: "Heroes" (live)
@@ -101,7 +101,7 @@ def _split(text: str, sep: str, known: Known) -> Layout:
         and not any(map(NUMBER.fullmatch, row))
     )
     share = widths.count(width) / max(len(widths), 1)
-    return Layout(sep, quoting, rows, ends, width, share, next(named, None))
+    return Dialect(sep, quoting, rows, ends, width, share, next(named, None))
 
 
 def _commonest(counts: list[int]) -> int:

@@ -1,0 +1,76 @@
+"""Which column is which."""
+
+import pandas as pd
+import pytest
+from exports import CLEAN
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def test_without_a_header_a_time_is_not_taken_for_a_rating(read):
+    day = pd.Timestamp("2024-03-13")
+    assert read("1,2,1710288000\n") == [[1, 2, day]]
+    assert read("2024-03-13,1,2,5\n") == [[1, 2, day, 5]]
+
+
+def test_ids_that_look_like_names_of_columns_are_data(read):
+    assert read("a,b,1\nreader,book,2\n") == [["a", "b", 1], ["reader", "book", 2]]
+
+
+def test_arguments_override(read):
+    text = "Report\nwer,was,user,Note,date\na,b,c,4,x\n"
+    assert read(text, user="WER", item=1, rating="Note", time=False) == [["a", "b", 4]]
+    assert read("1,2,3\n", user=1, item=0) == [[2, 1, 3]]
+    assert read("1,2,3\n", rating=False) == [[1, 2]]
+    assert read("1§я§3\n".encode("cp1251"), sep="§", encoding="cp1251") == [[1, "я", 3]]
+    assert read("user,user_id,title,movie_id\na,1,b,2\n") == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("user,item,hours\n1,2,3.5\n", r"No rating .*\['hours'\]"),
+        ("user,item,wann\n1,2,2024-03-13\n", r"No time .*\['wann'\]"),
+        ("who,what\na,b\n", "was read as data"),
+        ("user,item\nzoë,1\nzoe\u0308,1\n", "two Unicode forms"),
+    ],
+)
+def test_doubts_are_warnings(read, text, message):
+    with pytest.warns(UserWarning, match=message):
+        assert len(read(text)[0]) == 2
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "customer_id,product_name,quantity,stock",
+        "user_id,title,rating,content",
+        "user_id,page_id,clicks,app",
+        "email,product_id,qty,client",
+        "user_id,track_id,plays,track_name",
+        "client,stock,rate,note",
+    ],
+)
+def test_a_word_with_another_meaning_does_not_win(read, header):
+    assert read(f"{header}\na,b,3,c\n") == [["a", "b", 3]]
+
+
+REFUSED = [
+    ("wer,was,note\na,b,1\n", {}, r"user=.*\['wer', 'was', 'note'\]"),
+    ("user_id,artist_id,track_id\n1,2,3\n", {}, "'artist_id' or 'track_id'.*item="),
+    ("user,item,item\n1,2,3\n", {}, "'item' or 'item'"),
+    (",0,1,2\n0,5,3,1\n", {}, "interactions_from_matrix"),
+    ("1,2,3,4,5\n", {}, "no header"),
+    (CLEAN, {"user": "name"}, "got 'name'.*columns are"),
+    (CLEAN, {"user": 3}, "from 0 to 2"),
+    (CLEAN, {"user": 0, "item": "user"}, "of its own"),
+    ("user_id,album_id,track_name\n1,2,c\n", {}, "item could be"),
+    ("Customer,Item,Rate,Qty\n1,2,9.5,3\n", {}, "rating could be"),
+    ("user,101,102,103\n1,5,3,2\n2,1,4,1\n", {}, "interactions_from_matrix"),
+]
+
+
+@pytest.mark.parametrize(("contents", "options", "message"), REFUSED, ids=[r[2] for r in REFUSED])
+def test_errors_name_the_cause(read, contents, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(contents, **options)

@@ -1,0 +1,114 @@
+"""Encodings, compression and file formats."""
+
+import bz2
+import csv
+import gzip
+import lzma
+import sys
+
+import pandas as pd
+import pytest
+from exports import CLEAN, FRAME, ROWS, rows, workbook, zipped
+
+from sklearn_recsys.datasets import read_interactions
+from sklearn_recsys.datasets._reading import files
+from sklearn_recsys.datasets._reading.table import read_table
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+SAME = {
+    "clean": CLEAN,
+    **{f"sep {sep!r}": CLEAN.replace(",", sep) for sep in ["\t", ";", "|", "::", "  ", " , "]},
+    **{
+        f"ends {end!r}": CLEAN.replace("\n", end) for end in ["\r\n", "\r", "\n\n", ",\n", "\n,,\n"]
+    },
+    **{name: CLEAN.encode(name) for name in ["utf-8-sig", "utf-16", "cp1252"]},
+    **{module.__name__: module.compress(CLEAN.encode()) for module in [gzip, bz2, lzma]},
+    "zip": zipped(ratings=CLEAN),
+    "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal comma, spaces, no header": CLEAN[17:].replace(",", " ").replace(".", ","),
+    "titles": "Ratings by user and item\nExported, 2024\n\n" + CLEAN,
+    "padded title": "Export,,\n" + CLEAN,
+    "title, no header": "Export\n" + CLEAN[17:],
+    "title, semicolons": "sep=;\n" + CLEAN.replace(",", ";"),
+    "commented header": "# " + CLEAN.replace(",", " "),
+    "no header": CLEAN[17:],
+    "no last line end": CLEAN[:-1],
+    "header twice": CLEAN.replace("NA,", "user,item,rating\nNA,"),
+    "other names": CLEAN.replace("user,item,rating", "CUSTOMER_ID, Product Code ,Qty"),
+    "reordered, with an index": FRAME[["rating", "item", "user"]].to_csv(),
+    "quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(",", ", "),
+    "json lines": FRAME.to_json(orient="records", lines=True),
+    "json": FRAME.to_json(orient="records", indent=1),
+    "parquet": FRAME.to_parquet(),
+    "parquet with an index": FRAME.set_index("user").to_parquet(),
+    "xlsx": workbook(notes=pd.DataFrame({"About": ["An export"]}), data=FRAME),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_every_way_of_saving_gives_the_same_rows(read, name):
+    assert read(SAME[name]) == ROWS
+
+
+@pytest.mark.parametrize("text", ["−1", "ë", "€5", "搽榜", "a’s"])
+def test_valid_utf8_is_never_taken_for_another_encoding(read, text):
+    assert read(f"user,item\n50000,85100A\n50001,{text}\n")[1] == [50001, text]
+
+
+def test_the_name_of_a_file_does_not_decide_its_format(tmp_path):
+    for name, contents in [("plain.csv.gz", CLEAN.encode()), ("packed.xz", SAME["gzip"])]:
+        (tmp_path / name).write_bytes(contents)
+        assert rows(*read_interactions(tmp_path / name)) == ROWS
+
+
+def test_a_line_past_the_limit_stops_the_reading(read):
+    # The damaged end would be the error if the reading went on.
+    contents = gzip.compress(CLEAN.encode() + b"x" * (files.MAX_LINE_BYTES + 2**21), 1)[:-20]
+    with pytest.raises(ValueError, match="limit of 16 MiB"):
+        read(contents)
+    with pytest.raises(ValueError, match="limit of 16 MiB"):
+        read(CLEAN + "x" * (files.MAX_LINE_BYTES + 1) + "\n")
+
+
+def test_a_missing_extra_is_named(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(ImportError, match="xlsx extra"):
+        read(SAME["xlsx"])
+
+
+def test_read_table(save):
+    long = "word, word\n" * 20_000
+    frame = pd.DataFrame({"id": ["007", "8"], "text": ["NA", long]})
+    for text in [
+        "Corpus\n\n" + frame.to_csv(index=False) + ",\n",
+        frame.to_csv(index=False, sep="\t"),
+        frame.to_json(orient="records", lines=True),
+    ]:
+        assert read_table(save(text)).to_dict("list") == frame.to_dict("list")
+    for lines in [["one two", "three four five"], ["a b", "c d", "e f"], ["a, b", "c, d", "e, f"]]:
+        text = pd.DataFrame({"text": lines}).to_csv(index=False)
+        assert read_table(save(text)).to_dict("list") == {"text": lines}
+
+
+REFUSED = [
+    ("", {}, "empty"),
+    (CLEAN, {"encoding": "ascii"}, "encoding='ascii'"),
+    ('{"user": 1, "item": 2}\n{"user": 1,\n', {}, "Row 2 is not JSON"),
+    (bytes(range(256)), {}, "not Parquet, xlsx, or text"),
+    (SAME["gzip"][:-9], {}, "cut short"),
+    *(
+        (SAME[name][:24] + bytes(9) + SAME[name][33:], {}, "damaged")
+        for name in ["gzip", "bz2", "lzma"]
+    ),
+    ("user,item\n1,、\n".encode("shift_jis"), {}, "or pass encoding="),
+    (SAME["xlsx"][:-50], {}, "cut short"),
+    (SAME["parquet"][:-9], {}, "Parquet"),
+    (zipped(a=CLEAN, b=CLEAN), {}, "holds 2 files"),
+]
+
+
+@pytest.mark.parametrize(("contents", "options", "message"), REFUSED, ids=[r[2] for r in REFUSED])
+def test_errors_name_the_cause(read, contents, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(contents, **options)

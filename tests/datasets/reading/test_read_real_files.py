@@ -1,0 +1,36 @@
+"""Files from outside the repository."""
+
+import json
+
+import pytest
+from exports import rows
+
+from sklearn_recsys.datasets import read_interactions
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def test_the_sample_files(data_dir):
+    folder = data_dir.parent / "files"
+    if not folder.is_dir():
+        pytest.skip("no sample files beside the data sets")
+    for name, expected in json.loads((folder / "expected.json").read_text("utf-8")).items():
+        X, y = read_interactions(folder / name)
+        assert rows(X[["user", "item"]].astype(str), y) == expected, name
+
+
+@pytest.mark.parametrize(
+    ("name", "n_rows", "n_users", "timed"),
+    [
+        ("ml-100k/u.data", 100_000, 943, True),
+        ("ml-100k/ua.base", 90_570, 943, True),
+        ("ml-1m/ratings-no-timestamps.dat.xz", 1_000_209, 6040, False),
+        ("ml-1m/ratings-users-1-2999.dat.xz", 487_650, 2999, True),
+        ("ml-latest-small/ratings.csv", 100_836, 610, True),
+        ("lastfm-2k/user_artists.dat", 92_834, 1892, False),
+    ],
+)
+def test_real_files(data_dir, name, n_rows, n_users, timed):
+    X, y = read_interactions(data_dir / name)
+    assert (len(X), len(y), X["user"].nunique()) == (n_rows, n_rows, n_users)
+    assert [dtype.kind for dtype in X.dtypes] == ["i", "i", "M"][: 2 + timed]
