@@ -6,6 +6,9 @@ import pytest
 from sklearn_recsys import WALS, save
 from sklearn_recsys.datasets import load_movielens, make_interactions
 
+# --doctest-modules would import each of them under the one name "conftest".
+collect_ignore_glob = ["*conftest.py"]
+
 
 @pytest.fixture(scope="session")
 def data_dir():

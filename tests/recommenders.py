@@ -48,6 +48,13 @@ def ratings(n, seed=0):
     return np.random.default_rng(seed).integers(1, 6, n).astype(float)
 
 
+def signed_log(seed):
+    """With repeats, negative values and pairs that sum to 0."""
+    rng = np.random.default_rng(seed)
+    X = frame(rng.integers(0, 25, 400), rng.integers(0, 18, 400))
+    return X, rng.integers(-1, 5, 400).astype(float), rng.integers(1, 3, 400).astype(float)
+
+
 def score_matrix(model):
     users, items = model.user_ids_, model.item_ids_
     pairs = frame(np.repeat(users, len(items)), np.tile(items, len(users)))

@@ -1,19 +1,11 @@
 """WALS and WeightedMF against dense NumPy, written from the formulas alone."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from recommenders import frame, score_matrix
+from recommenders import frame, score_matrix, signed_log
 
 from sklearn_recsys import WALS, WeightedMF
-
-
-def random_log(seed):
-    """With repeats, negative values and pairs that sum to 0."""
-    rng = np.random.default_rng(seed)
-    X = frame(rng.integers(0, 25, 400), rng.integers(0, 18, 400))
-    return X, rng.integers(-1, 5, 400).astype(float), rng.integers(1, 3, 400).astype(float)
 
 
 class Oracle:
@@ -74,7 +66,7 @@ SETTINGS = [
 
 @pytest.mark.parametrize("settings", SETTINGS)
 def test_cholesky_takes_the_oracles_steps(settings):
-    data = random_log(0)
+    data = signed_log(0)
     model = WALS(
         k=3, solver="cholesky", max_iter=2, tol=0, warm_start=True, random_state=0, **settings
     )
@@ -91,7 +83,7 @@ def test_cholesky_takes_the_oracles_steps(settings):
 
 @pytest.mark.parametrize("settings", SETTINGS)
 def test_cg_descends_to_the_oracles_fixed_point(settings):
-    data = random_log(1)
+    data = signed_log(1)
     early = WALS(k=3, max_iter=3, random_state=0, **settings).fit(*data)
     oracle = Oracle(early, *data)
     assert early.loss_curve_[-1] == pytest.approx(
@@ -104,7 +96,7 @@ def test_cg_descends_to_the_oracles_fixed_point(settings):
 
 
 def test_large_factors_are_read_as_int16_at_little_cost(monkeypatch):
-    data = random_log(2)
+    data = signed_log(2)
     plain = WALS(k=5, tol=0, random_state=0).fit(*data)
     monkeypatch.setattr("sklearn_recsys._solvers.als.CACHE_BYTES", 0)
     halved = WALS(k=5, tol=0, random_state=0).fit(*data)
@@ -114,7 +106,7 @@ def test_large_factors_are_read_as_int16_at_little_cost(monkeypatch):
 
 @pytest.mark.parametrize("k", [17, 100, 130])
 def test_other_vector_widths(k):
-    data = random_log(2)
+    data = signed_log(2)
     model = WALS(k=k, random_state=0, tol=0, max_iter=200).fit(*data)
     exact = WALS(k=k, random_state=0, tol=0, max_iter=300, solver="cholesky").fit(*data)
     assert_allclose(score_matrix(model), score_matrix(exact), atol=1e-3)
@@ -123,7 +115,7 @@ def test_other_vector_widths(k):
 @pytest.mark.parametrize("solver", ["gd", "sgd", "minibatch"])
 @pytest.mark.parametrize("loss", ["weighted", "observed", "svd"])
 def test_gradient_solvers_reach_the_oracles_minimum(solver, loss):
-    data = random_log(3)
+    data = signed_log(3)
     model = WeightedMF(k=2, loss=loss, solver=solver, reg_lambda=6, batch_size=16, random_state=0)
     model.set_params(item_frequency_power=0.3).fit(*data)
     oracle, U = Oracle(model, *data), model.user_factors_
@@ -134,7 +126,7 @@ def test_gradient_solvers_reach_the_oracles_minimum(solver, loss):
 
 
 def test_a_constant_step_follows_finite_differences():
-    data = random_log(4)
+    data = signed_log(4)
     model = WeightedMF(k=2, solver="gd", learning_rate=0.5, max_iter=1, tol=0, warm_start=True)
     start = [model.fit(*data).user_factors_.astype(float), model.item_factors_.astype(float)]
     oracle, n_pairs = Oracle(model, *data), len(data[0].drop_duplicates())
@@ -151,7 +143,7 @@ def test_a_constant_step_follows_finite_differences():
 
 @pytest.mark.parametrize(("k", "penalty"), [(3, "auto"), (3, 9.0), (12, "auto"), (40, 2.0)])
 def test_the_svd_loss_is_numpys_svd(k, penalty):
-    data = random_log(5)
+    data = signed_log(5)
     model = WeightedMF(k=k, loss="svd", reg_lambda=penalty).fit(*data)
     oracle = Oracle(model, *data)
     left, values, right = np.linalg.svd(oracle.T, full_matrices=False)
@@ -163,7 +155,7 @@ def test_the_svd_loss_is_numpys_svd(k, penalty):
 
 
 def test_an_update_solves_the_touched_item_exactly():
-    X, y, weights = random_log(6)
+    X, y, weights = signed_log(6)
     model = WALS(k=3, confidence=None, reg_lambda=2, tol=0, max_iter=300, random_state=0)
     model.fit(X, y, weights)
     V = model.item_factors_.astype(float)
@@ -176,7 +168,7 @@ def test_an_update_solves_the_touched_item_exactly():
 
 
 def test_an_event_log_and_its_counts_give_one_model():
-    events = random_log(7)[0]
+    events = signed_log(7)[0]
     counts = events.value_counts().reset_index()
     from_counts = WALS(k=3, random_state=0).fit(counts[["user", "item"]], counts["count"])
     assert_array_equal(
@@ -215,50 +207,3 @@ def test_defaults_learn_planted_tastes_from_100_rows(seed):
         WALS(random_state=0).fit(frame(np.repeat(range(20), 5), np.ravel(items))).recommend(n=3)
     )
     assert (listed["item"] // 10 == listed["user"] % 2).mean() > 0.95
-
-
-@pytest.mark.parametrize("dated", [False, True])
-def test_half_life_is_a_weight(dated):
-    X, y, _ = random_log(8)
-    days = np.random.default_rng(0).integers(0, 90, len(X))
-    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D") if dated else days
-    faded = WALS(k=3, half_life="30D" if dated else 30, random_state=0).fit(X.assign(time=times), y)
-    weighted = WALS(k=3, random_state=0).fit(X, y, 0.5 ** ((days.max() - days) / 30))
-    assert_allclose(score_matrix(faded), score_matrix(weighted), atol=1e-5)
-    # Later rows age from the latest time in fit, not from their own.
-    old = days < 30
-    assert_allclose(
-        faded.recommend_from(X.assign(time=times)[old], y[old])["score"],
-        weighted.recommend_from(
-            X[old], y[old], sample_weight=0.5 ** ((days.max() - days[old]) / 30)
-        )["score"],
-        atol=1e-5,
-    )
-    with pytest.raises(ValueError, match="no unit" if dated else "is a duration"):
-        WALS(half_life=30 if dated else "30D").fit(X.assign(time=times), y)
-
-
-def test_time_goes_on_after_fit():
-    X, y, _ = random_log(8)
-    days = np.random.default_rng(0).integers(0, 90, len(X))
-    early, timed = days < 45, X.assign(time=days)
-    model = WALS(k=3, half_life=30, random_state=0).fit(timed[early], y[early])
-
-    own_latest = timed.groupby("user")["time"].transform("max").clip(lower=days[early].max())
-    weights = 0.5 ** ((own_latest - days) / 30)
-    expected = model.recommend_from(X[["user", "item"]], y, sample_weight=weights)
-    pd.testing.assert_frame_equal(model.recommend_from(timed, y), expected, atol=1e-6)
-
-    model.partial_fit(timed[~early], y[~early])
-    assert_allclose(model._history.totals, WALS(k=3, half_life=30).fit(timed, y)._history.totals)
-
-
-def test_dormant_users_get_their_own_lists(small):
-    X = small.X.assign(time=np.where(small.X["user"] <= 20, 0, 1000))
-    model = WALS(k=4, half_life=1, random_state=0).fit(X)
-    dormant = X[X["user"] <= 20]
-    exact = model.recommend_from(dormant, n=1)["score"]
-    assert exact.max() < 1e-8
-    assert_allclose(model.recommend(range(1, 21), n=1)["score"], exact, rtol=0.05)
-    with pytest.warns(UserWarning, match="faded to nothing"):
-        WALS(k=2, half_life="6m").fit(small.X)

@@ -1,17 +1,15 @@
-"""Metrics and splitters."""
+"""The ranking metrics against their definitions."""
 
 import math
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
 from recommenders import frame
 from sklearn.model_selection import cross_val_score, train_test_split
 
 from sklearn_recsys import WALS, MostPopular
 from sklearn_recsys.metrics import ranking_report, ranking_scorer
-from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 
 
 @pytest.mark.parametrize(("n", "min_rating"), [(10, None), (3, 4), (200, 2)])
@@ -65,60 +63,3 @@ def test_nothing_relevant_scores_zero():
 def test_plain_folds_on_a_sorted_log_warn(small):
     with pytest.warns(UserWarning, match="PerUserKFold"):
         cross_val_score(MostPopular(), small.X.sort_values("user"), cv=3)
-
-
-def random_log(seed, n=300):
-    rng = np.random.default_rng(seed)
-    X = frame(rng.geometric(0.1, n), rng.integers(0, 15, n))
-    return X.assign(time=rng.geometric(0.15, n))
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_per_user_folds(seed):
-    X = random_log(seed)
-    for fold, (train, test) in enumerate(PerUserKFold(3).split(X)):
-        assert sorted([*train, *test]) == list(range(len(X)))
-        X.loc[test, "fold"] = fold
-    assert (X.groupby(["user", "item"])["fold"].nunique() == 1).all()
-    pairs = X.drop_duplicates(["user", "item"])
-    assert np.ptp(pd.crosstab(pairs["user"], pairs["fold"]).to_numpy(), axis=1).max() <= 1
-    shuffled = X.sample(frac=1, random_state=0)
-    assert set(shuffled["fold"].iloc[next(PerUserKFold(3).split(shuffled))[1]]) == {0}
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_leave_last_out_never_trains_on_a_users_future(seed):
-    X = random_log(seed)
-    [(train, test)] = LeaveLastOut(2).split(X)
-    expected = []
-    for _, times in X.groupby("user")["time"]:
-        last = times >= times.nlargest(2).min()
-        expected += [] if last.all() else times.index[last].tolist()
-    assert test.tolist() == sorted(expected)
-    assert sorted([*train, *test]) == list(range(len(X)))
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_time_splits_train_on_all_of_the_past(seed):
-    X = random_log(seed)
-    splits = list(TimeSplit(3).split(X))
-    assert len(splits) == 3
-    for train, test in splits:
-        assert_array_equal(train, np.flatnonzero(X["time"] < X["time"][test].min()))
-        assert 40 < len(test) < 110
-    assert sum(len(test) for _, test in splits) + len(splits[0][0]) == len(X)
-
-
-def test_bunched_times_still_fill_every_period():
-    X = frame(range(23), 0).assign(time=[1, 2] + [3] * 20 + [4])
-    assert [len(test) for _, test in TimeSplit(3).split(X)] == [1, 20, 1]
-    with pytest.raises(ValueError, match="needs 5 distinct times"):
-        next(TimeSplit(4).split(X))
-
-
-@pytest.mark.parametrize("splitter", [LeaveLastOut(), TimeSplit(1)])
-def test_dates_are_not_sorted_as_text(splitter):
-    X = frame([1, 1], [1, 2]).assign(time=["13/01/2024", "25/12/2023"])
-    assert next(splitter.split(X))[1].tolist() == [0]
-    with pytest.raises(ValueError, match="time_col='time'"):
-        next(splitter.split(X[["user", "item"]]))

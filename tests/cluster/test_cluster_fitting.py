@@ -1,97 +1,29 @@
-"""Fits, lists and searches on a real cluster: two worker processes of two threads, on loopback."""
+"""A fit on a cluster gives the model of one machine, or its error."""
 
 import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from datetime import timedelta
-from unittest import mock
 
-import dask
 import dask.dataframe as dd
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from dask.distributed import Client, WorkerPlugin, get_worker
-from recommenders import ALL, score_matrix
+from dask.distributed import WorkerPlugin
+from dask_logs import assert_same, fit_here, of_parts, ratings, split, wals
+from recommenders import score_matrix
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
-from threadpoolctl import threadpool_info
 
-from sklearn_recsys import WALS, CollaborativeFilter, MostPopular, distributed, load, save
+from sklearn_recsys import MostPopular, distributed
 from sklearn_recsys._cluster import tasks
 from sklearn_recsys._cluster.als import HalfStep, _join, _State
 from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.objective import Side
-from sklearn_recsys._utils.threads import Threads
-from sklearn_recsys.metrics import ranking_scorer
-from sklearn_recsys.model_selection import PerUserKFold
-
-
-@pytest.fixture(scope="module")
-def client():
-    # Dask writes its workers' thread limits into this process's environment too.
-    with (
-        mock.patch.dict(os.environ),
-        # Or LocalCluster, 15 s after one kill, may retire the worker that the next has just hit.
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
-        Client(
-            n_workers=2,
-            threads_per_worker=2,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-        ) as client,
-    ):
-        yield client
-
-
-@pytest.fixture(scope="module")
-def log(small):
-    """String ids. The last 200 rows repeat pairs of the first 200, with other ratings."""
-    rows = small.X.assign(rating=small.y)
-    rows = pd.concat([rows, rows[:200].assign(rating=6 - rows["rating"])], ignore_index=True)
-    return rows.assign(user="u" + rows["user"].astype(str), item="i" + rows["item"].astype(str))
-
-
-def wals(**params):
-    return WALS(**{"k": 6, "max_iter": 4, "random_state": 0} | params)
-
-
-def ratings(**params):
-    return CollaborativeFilter(
-        **{"k": 6, "reg_lambda": 3, "max_iter": 4, "random_state": 0} | params
-    )
-
-
-def of_parts(*parts):
-    """A Dask frame of exactly these partitions, with their types as they are."""
-    with dask.config.set({"dataframe.convert-string": False}):
-        return dd.from_delayed(list(map(dask.delayed, parts)), parts[0][:0], verify_meta=False)
-
-
-def split(rows, *cuts):
-    ends = [0, *(cuts or [900, 1800]), len(rows)]
-    return of_parts(*map(rows.iloc.__getitem__, map(slice, ends, ends[1:])))
-
-
-def fit_here(model, rows, y="rating"):
-    return model.fit(rows.drop(columns=y or []), y and rows[y])
-
-
-def assert_same(model, expected):
-    np.testing.assert_array_equal(model.user_ids_, expected.user_ids_)
-    np.testing.assert_array_equal(model.item_ids_, expected.item_ids_)
-    assert score_matrix(expected).std() > 0.03
-    np.testing.assert_allclose(score_matrix(model), score_matrix(expected), rtol=0, atol=1e-3)
-    np.testing.assert_allclose(model.loss_curve_, expected.loss_curve_, rtol=1e-4)
-    assert model.reg_lambda_ == pytest.approx(expected.reg_lambda_)
-    assert vars(model).keys() == vars(expected).keys()
 
 
 def check_fit(model, frame, rows, y="rating"):
@@ -103,12 +35,6 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
-
-
-@pytest.fixture(scope="module", params=[wals, ratings])
-def fitted(request, client, log):
-    """A model from the cluster, and the same from one machine."""
-    return distributed.fit(request.param(), split(log), y="rating"), fit_here(request.param(), log)
 
 
 # The same model as on one machine.
@@ -346,98 +272,3 @@ with pytest.raises(RuntimeError, match="There is no Dask client"):
     sklearn_recsys.distributed.fit(sklearn_recsys.WALS(), frame)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-# The fitted model.
-
-
-def test_calls_that_need_a_history_say_what_to_use(fitted, log):
-    model, X, y = fitted[0], log[["user", "item"]][:20], log["rating"][:20]
-    calls = [model.recommend, lambda: model.explain("u1", "i1"), lambda: model.partial_fit(X, y)]
-    for call in calls + [lambda: model.score(X, y)] * isinstance(model, WALS):
-        with pytest.raises(ValueError, match=r"recommend_from.*distributed\.recommend"):
-            call()
-
-
-def test_a_saved_model_answers_all_else_as_the_one_machine_model_does(fitted, log, tmp_path):
-    save(fitted[0], tmp_path / "model")
-    loaded, X, y = load(tmp_path / "model"), log[["user", "item"]][:40], log["rating"][:40]
-    np.testing.assert_array_equal(score_matrix(loaded), score_matrix(fitted[0]))
-    for call in [
-        lambda model: model.recommend_from(X, y, n=3),
-        lambda model: model.recommend(["u1", "someone new"], 3, exclude_seen=False),
-        lambda model: model.similar_items("i1", 3),
-    ]:
-        pd.testing.assert_frame_equal(call(loaded), call(fitted[1]), atol=1e-3)
-    scorer = ranking_scorer(exclude_seen=False)
-    assert scorer(loaded, X) == pytest.approx(scorer(fitted[1], X))
-    with pytest.raises(ValueError, match="fitted on a cluster"):
-        loaded.recommend()
-
-
-# Lists.
-
-
-def assert_same_lists(lists, expected):
-    types = {"user": object, "item": object}
-    lists, expected = (frame.astype(types).reset_index(drop=True) for frame in (lists, expected))
-    pd.testing.assert_frame_equal(lists, expected, atol=1e-3)
-
-
-def test_lists_are_lazy_and_go_to_parquet(client, fitted, log, tmp_path):
-    def read(rows):
-        (tmp_path / "read").touch()
-        return rows
-
-    frame = split(log, 0, 900, 2400)
-    lists = distributed.recommend(fitted[0], frame.map_partitions(read, meta=log[:0]), n=3)
-    assert lists.npartitions > 1
-    assert not (tmp_path / "read").exists()
-    lists.to_parquet(tmp_path / "lists", write_index=False)
-    assert (tmp_path / "read").exists()
-    assert_same_lists(pd.read_parquet(tmp_path / "lists"), fitted[1].recommend(n=3))
-
-
-@pytest.mark.parametrize("name", ["MostPopular", "BayesianMF", "SparseContent"])
-def test_lists_of_other_models_run_short_and_ignore_unknown_ids(client, small, name):
-    model = ALL[name](small.X).fit(small.X, small.y)
-    strangers = small.X[:2].assign(user=[1, 9999], item=[9999, 1])
-    lists = distributed.recommend(model, of_parts(small.X, strangers), n=100)
-    assert lists.dtypes.equals(model.recommend(1).dtypes)
-    assert_same_lists(lists.compute(), model.recommend(n=100))
-
-
-def test_lists_leave_out_nothing_for_an_empty_frame(client, log):
-    model = fit_here(wals(), log)
-    lists = distributed.recommend(model, of_parts(log[:0]), n=2).compute()
-    assert_same_lists(lists, model.recommend(n=2, exclude_seen=False))
-
-
-# Searches.
-
-
-def test_a_worker_without_a_thread_limit_is_not_oversubscribed(client):
-    def count():
-        with mock.patch.dict(os.environ, OMP_NUM_THREADS=""):
-            return Threads(-1).count
-
-    assert client.submit(count).result() == 1
-
-
-def test_a_search_takes_one_thread_for_each_task(client, small):
-    def scoring(model, X, y=None):
-        with Threads(model.n_jobs) as threads:
-            used = threads.map(lambda _: time.sleep(0.002) or threading.get_ident(), range(8))
-        blas = max(pool["num_threads"] for pool in threadpool_info())
-        there = {"slots": get_worker().state.nthreads, "threads": len(set(used)), "blas": blas}
-        return {"score": model.score(X), **there}
-
-    grid, cv = {"w0": [0.05, 0.3], "k": [2, 6]}, PerUserKFold(2, random_state=0)
-    here = GridSearchCV(wals(), grid, cv=cv).fit(small.X)
-    search = GridSearchCV(wals(), grid, cv=cv, scoring=scoring, refit="score", n_jobs=-1)
-    with joblib.parallel_config(backend="dask"):
-        results = search.fit(small.X).cv_results_
-    np.testing.assert_allclose(results["mean_test_score"], here.cv_results_["mean_test_score"])
-    assert search.best_params_ == here.best_params_
-    for name, expected in {"slots": 2, "threads": 1, "blas": 1}.items():
-        assert set(results[f"mean_test_{name}"]) == {expected}

@@ -1,83 +1,19 @@
-import copy
+"""Loading and fetching MovieLens."""
+
 import hashlib
 import lzma
-import pickle
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 
 from sklearn_recsys.datasets import (
-    _generate,
     _movielens,
     fetch_movielens,
-    interactions_from_matrix,
     load_movielens,
-    make_interactions,
 )
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
-
-@pytest.fixture(scope="module")
-def data():
-    return make_interactions()
-
-
-def test_generated_pairs_are_distinct_and_counted_exactly(monkeypatch):
-    monkeypatch.setattr(_generate, "_BLOCK", 50)
-    rng = np.random.default_rng(0)
-    sizes = [(1, 1, 1), (7, 9, 63), (7, 9, 62), (50, 3, 4), (2, 200, 399)]
-    for n_users, n_items in rng.integers(1, 30, (15, 2)):
-        sizes.append((n_users, n_items, rng.integers(n_users * n_items) + 1))
-    for seed, (n_users, n_items, n_rows) in enumerate(sizes):
-        data = make_interactions(n_users, n_items, n_rows, n_tastes=1 + seed, random_state=seed)
-        X = data.X
-        assert len(X) == len(data.y) == len(X.drop_duplicates(["user", "item"])) == n_rows
-        assert X["user"].isin(data.users.index).all()
-        assert X["item"].isin(data.items.index).all()
-        assert X["time"].is_monotonic_increasing
-        assert set(data.y) <= {1, 2, 3, 4, 5}
-    with pytest.raises(ValueError, match="n_interactions=7 is more than the 6"):
-        make_interactions(2, 3, 7)
-
-
-def test_the_seed_decides(data):
-    assert make_interactions().X.equals(data.X)
-    assert not make_interactions(random_state=1).X.equals(data.X)
-
-
-def test_activity_and_popularity_are_skewed(data):
-    for column in ["user", "item"]:
-        counts = data.X[column].value_counts()
-        assert counts.max() > 5 * counts.median()
-
-
-def test_genres_and_ratings_follow_tastes(data):
-    items = data.items
-    assert items["title"].is_unique
-    assert items["genres"].str.get_dummies("|")[data.genres].equals(items[data.genres])
-    favorite = items.columns.get_indexer(data.users["favorite_genre"][data.X["user"]])
-    match = items.to_numpy()[data.X["item"] - 1, favorite] == 1
-    assert match.mean() > 2 * items[data.genres].to_numpy().mean()
-    assert data.y[match].mean() > data.y[~match].mean() + 0.2
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_two_factors_find_the_tastes_in_100_rows(seed):
-    data = make_interactions(20, 16, 100, n_tastes=2, random_state=seed)
-    left = np.linalg.svd(pd.crosstab(data.X["user"], data.X["item"]).to_numpy())[0][:, :2]
-    left /= np.linalg.norm(left, axis=1, keepdims=True)
-    taste = data.users["favorite_genre"].to_numpy()
-    same, cosine = taste[:, None] == taste, left @ left.T
-    assert cosine[same].mean() > cosine[~same].mean() + 0.4
-
-
-def test_items_is_the_table_also_in_copies(data):
-    for other in [data, pickle.loads(pickle.dumps(data)), copy.deepcopy(data)]:
-        assert other.items.equals(data["items"])
 
 
 FLAGS = "|0|1" + "|0" * 15 + "|1|0"
@@ -212,43 +148,3 @@ def test_a_failed_fetch_leaves_no_file(served, tmp_path, monkeypatch, fault):
     with expected:
         fetch_movielens(data_home=tmp_path / "home")
     assert list((tmp_path / "home" / "movielens").iterdir()) == []
-
-
-DENSE = np.array([[np.nan, 0], [3, np.nan]])
-STORED = sparse.coo_array(([1, 0, 2], ([1, 0, 1], [0, 1, 0])))
-
-
-@pytest.mark.parametrize(
-    "matrix",
-    [
-        DENSE,
-        [[None, 0], [3, None]],
-        np.ma.array([[9, 0], [3, 9]], mask=np.isnan(DENSE)),
-        pd.DataFrame(DENSE).astype("Int64"),
-        pd.DataFrame(DENSE).astype(pd.SparseDtype(float)),
-        STORED,
-        sparse.csc_matrix(STORED),
-    ],
-)
-def test_a_zero_in_a_matrix_is_observed(matrix):
-    X, y = interactions_from_matrix(matrix)
-    assert X.assign(y=y).to_numpy().tolist() == [[0, 1, 0], [1, 0, 3]]
-
-
-def test_a_frame_keeps_its_labels():
-    X, _ = interactions_from_matrix(pd.DataFrame(DENSE, [2**53 + 1, 5], ["007", "7"]))
-    assert X.to_dict("list") == {"user": [2**53 + 1, 5], "item": ["7", "007"]}
-
-
-@pytest.mark.parametrize(
-    ("matrix", "message"),
-    [
-        ([1, 2], "two axes"),
-        ([[1, np.inf]], "inf for user 0 and item 1"),
-        (pd.DataFrame({"name": ["a"], "x": [1]}), "set_index"),
-        (pd.DataFrame({"userId": [7], "x": [1]}), "'userId'.*set_index"),
-    ],
-)
-def test_bad_matrices(matrix, message):
-    with pytest.raises(ValueError, match=message):
-        interactions_from_matrix(matrix)

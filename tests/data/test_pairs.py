@@ -1,0 +1,28 @@
+"""The summed pairs against pandas, on seeded random inputs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from sklearn_recsys._data.pairs import collect
+from sklearn_recsys._utils.threads import Threads
+
+
+@pytest.mark.parametrize("n_rows", [1, 500, 150_000])
+def test_pairs_equal_a_groupby_however_they_arrive(n_rows):
+    rng = np.random.default_rng(0)
+    rows, columns = rng.integers(0, [[40], [300]], (2, n_rows + 1), np.int32)
+    y, w = rng.normal(size=n_rows + 1), rng.uniform(0.1, 2, n_rows + 1)
+    with Threads(3) as threads:
+        whole, early, late = (
+            collect(rows[part], columns[part], y[part], w[part], (42, 301), threads)
+            for part in (slice(None), slice(0, None, 2), slice(1, None, 2))
+        )
+    log = pd.DataFrame({"row": rows, "column": columns, "w": w, "total": w * y})
+    expected = log.groupby(["row", "column"], as_index=False).sum()
+    scatter = w @ y**2 - (expected["total"] ** 2 / expected["w"]).sum()
+    for pairs in (whole, early.merge(np.arange(42), np.arange(301), late)):
+        found = [pairs.pattern.rows(), pairs.pattern.indices, pairs.weights, pairs.totals]
+        assert_allclose(np.transpose(found), expected, atol=1e-12)
+        assert pairs.scatter == pytest.approx(scatter, abs=1e-9)

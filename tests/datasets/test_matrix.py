@@ -1,0 +1,52 @@
+"""From a users × items matrix to a log."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from sklearn_recsys.datasets import (
+    interactions_from_matrix,
+)
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+DENSE = np.array([[np.nan, 0], [3, np.nan]])
+STORED = sparse.coo_array(([1, 0, 2], ([1, 0, 1], [0, 1, 0])))
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        DENSE,
+        [[None, 0], [3, None]],
+        np.ma.array([[9, 0], [3, 9]], mask=np.isnan(DENSE)),
+        pd.DataFrame(DENSE).astype("Int64"),
+        pd.DataFrame(DENSE).astype(pd.SparseDtype(float)),
+        STORED,
+        sparse.csc_matrix(STORED),
+    ],
+)
+def test_a_zero_in_a_matrix_is_observed(matrix):
+    X, y = interactions_from_matrix(matrix)
+    assert X.assign(y=y).to_numpy().tolist() == [[0, 1, 0], [1, 0, 3]]
+
+
+def test_a_frame_keeps_its_labels():
+    X, _ = interactions_from_matrix(pd.DataFrame(DENSE, [2**53 + 1, 5], ["007", "7"]))
+    assert X.to_dict("list") == {"user": [2**53 + 1, 5], "item": ["7", "007"]}
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        ([1, 2], "two axes"),
+        ([[1, np.inf]], "inf for user 0 and item 1"),
+        (pd.DataFrame({"name": ["a"], "x": [1]}), "set_index"),
+        (pd.DataFrame({"userId": [7], "x": [1]}), "'userId'.*set_index"),
+    ],
+)
+def test_bad_matrices(matrix, message):
+    with pytest.raises(ValueError, match=message):
+        interactions_from_matrix(matrix)

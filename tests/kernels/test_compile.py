@@ -1,0 +1,37 @@
+"""The kernels compile on any machine."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+from sklearn_recsys import WALS
+from sklearn_recsys._kernels import compile as compiling
+from sklearn_recsys._kernels.sparse import count
+
+
+def test_kernels_work_where_no_cache_can_be_written(monkeypatch):
+    def refuse(*args, **options):
+        raise OSError("read-only file system")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    kernel, counts = compiling._variant(count.__wrapped__, "read-only"), np.zeros(2, np.int64)
+    kernel(np.int32([1, 1, 0]), counts)
+    assert counts.tolist() == [1, 2]
+    assert kernel.stats.cache_path is None
+
+
+def test_a_generic_cpu_gives_the_same_model(small, tmp_path):
+    program = f"""
+import numpy
+from sklearn_recsys import WALS
+from sklearn_recsys.datasets import make_interactions
+X = make_interactions(120, 80, 2400, n_tastes=4, random_state=0).X
+numpy.save({str(tmp_path / "scores.npy")!r}, WALS(k=20, random_state=0).fit(X).predict(X))
+"""
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | generic)
+    native = WALS(k=20, random_state=0).fit(small.X).predict(small.X)
+    assert_allclose(np.load(tmp_path / "scores.npy"), native, atol=1e-3)
