@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading.columns import plain_name
+from sklearn_recsys.datasets._reading.columns import plain_name, position_of
 from sklearn_recsys.datasets._reading.files import decode, opened, unpack
 from sklearn_recsys.datasets._reading.table import read_table
 
@@ -73,7 +73,8 @@ def read_file(
     names = list(table.columns)
     # Files that were joined end to end have their header more than once.
     table = table[~table.astype(object).eq(names).all(axis=1)]
-    at = _guess(table, path) if column is None else _chosen(names, column, path)
+    listed = f"The columns are {[name[:80] for name in names[:40]]}."
+    at = _guess(table, path) if column is None else position_of(column, names, "--text-col", listed)
     hint = " (for another, pass --text-col)" if column is None and len(names) > 1 else ""
     tell(f"Read {count(len(table), 'row')} of the column {names[at][:80]!r}{hint}.")
     texts = _strings(table.iloc[:, at])
@@ -97,18 +98,6 @@ def _is(pattern: str, name: str) -> bool:
 
 def _strings(cells: pd.Series) -> pd.Series:
     return cells.astype(object).map(lambda cell: cell if isinstance(cell, str) else "")
-
-
-def _chosen(names: list[str], column: str | int, path: Path) -> int:
-    matches = [at for at, name in enumerate(names) if column in (at, name)] or [
-        at for at, name in enumerate(names) if plain_name(name) == plain_name(str(column)) != ""
-    ]
-    if len(matches) != 1:
-        raise ValueError(
-            f"{path}: --text-col must be the name or the position of one column; got {column!r}. "
-            f"The columns are {[name[:80] for name in names[:40]]}."
-        )
-    return matches[0]
 
 
 def _guess(table: pd.DataFrame, path: Path) -> int:

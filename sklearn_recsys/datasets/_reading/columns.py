@@ -79,7 +79,7 @@ def is_known(name: str, choices: dict[str, Column]) -> bool:
 def find_columns(table: FileTable, choices: dict[str, Column]) -> dict[str, int]:
     """The position of each role's column. A choice of False leaves the role out."""
     found = {
-        role: _chosen(table, role, choice)
+        role: position_of(choice, table.names, role, _list(table))
         for role, choice in choices.items()
         if choice is not None and not (choice is False and role in ("rating", "time"))
     }
@@ -116,18 +116,18 @@ def _list(table: FileTable) -> str:
     return f"The file has no header, and its first row is {table.sample.iloc[0].tolist()[:40]}."
 
 
-def _chosen(table: FileTable, role: str, choice: Column) -> int:
-    places = list(range(len(table.names)))
+def position_of(choice: Column, names: list[str], argument: str, listing: str) -> int:
+    """The place among `names` of the column that `argument` chose by its name or position."""
     matches = []
     if isinstance(choice, str):
-        matches = [at for at in places if table.names[at] == choice] or [
-            at for at in places if plain_name(table.names[at]) == plain_name(choice) != ""
+        matches = [at for at, name in enumerate(names) if name == choice] or [
+            at for at, name in enumerate(names) if plain_name(name) == plain_name(choice) != ""
         ]
     elif isinstance(choice, Integral) and not isinstance(choice, bool):
-        matches = [at for at in places if choice in (at, at - len(places))]
+        matches = [at for at in range(len(names)) if choice in (at, at - len(names))]
     if len(matches) != 1:
-        rule = f" must be the name of one column, or a position from 0 to {len(places) - 1}"
-        raise ValueError(Message(Argument(role), f"{rule}; got {choice!r}. {_list(table)}"))
+        rule = f" must be the name of one column, or a position from 0 to {len(names) - 1}"
+        raise ValueError(Message(Argument(argument), f"{rule}; got {choice!r}. {listing}"))
     return matches[0]
 
 
