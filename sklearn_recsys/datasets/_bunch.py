@@ -1,7 +1,6 @@
 """The container of a data set."""
 
-from typing import Any
-
+import pandas as pd
 from sklearn.utils import Bunch
 
 
@@ -9,7 +8,7 @@ class Dataset(Bunch):
     """A Bunch on which ``data.items`` is the table of items, not the method of ``dict``."""
 
     @property
-    def items(self) -> Any:
+    def items(self) -> pd.DataFrame:
         return self["items"]
 
     # Pickle, copy and pprint would otherwise call `items()`.

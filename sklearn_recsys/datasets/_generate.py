@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.utils import Bunch, check_random_state
 
 from sklearn_recsys._utils.params import check_number
+from sklearn_recsys._utils.typing import Seed
 from sklearn_recsys.datasets._bunch import Dataset
 from sklearn_recsys.datasets._catalogue import GENRES, describe_items
 
@@ -23,7 +24,7 @@ def make_interactions(
     n_interactions: int = 30_000,
     *,
     n_tastes: int = 8,
-    random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+    random_state: Seed = 0,
 ) -> Bunch:
     """Generate a log of film ratings with planted tastes.
 

@@ -1,15 +1,14 @@
 """From a users × items matrix to one interaction a row."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sklearn_recsys._utils.typing import FeaturesLike
 from sklearn_recsys.datasets._reading.columns import is_user_name
 
 
-def interactions_from_matrix(matrix: Any) -> tuple[pd.DataFrame, np.ndarray]:
+def interactions_from_matrix(matrix: FeaturesLike) -> tuple[pd.DataFrame, np.ndarray]:
     """Turn a users × items matrix into one interaction a row.
 
     Parameters
@@ -46,21 +45,20 @@ def interactions_from_matrix(matrix: Any) -> tuple[pd.DataFrame, np.ndarray]:
             f"matrix has a column {named[0]!r}, which would become an item. If it holds the "
             "users' ids, make it the index of a pandas frame, with set_index."
         )
-    if users is not None and {type(dtype) for dtype in matrix.dtypes} == {pd.SparseDtype}:
+    if isinstance(matrix, pd.DataFrame) and set(map(type, matrix.dtypes)) == {pd.SparseDtype}:
         matrix = _stored_cells(matrix)
-    if not sparse.issparse(matrix):
-        matrix = _as_floats(matrix)
-    if matrix.ndim != 2:
-        raise ValueError(f"matrix must have two axes, users and items; got shape {matrix.shape}.")
+    values = matrix if isinstance(matrix, sparse.sparray | sparse.spmatrix) else _as_floats(matrix)
+    if values.ndim != 2:
+        raise ValueError(f"matrix must have two axes, users and items; got shape {values.shape}.")
 
-    if sparse.issparse(matrix):
-        cells = sparse.coo_array(matrix, dtype=np.float64, copy=True)
+    if sparse.issparse(values):
+        cells = sparse.coo_array(values, dtype=np.float64, copy=True)
         cells.sum_duplicates()
         observed = ~np.isnan(cells.data)
         row, column, y = cells.row[observed], cells.col[observed], cells.data[observed]
     else:
-        row, column = np.nonzero(~np.isnan(matrix))
-        y = matrix[row, column]
+        row, column = np.nonzero(~np.isnan(values))
+        y = values[row, column]
     user = row.astype(np.int64) if users is None else users[row]
     item = column.astype(np.int64) if items is None else items[column]
     if np.isinf(y).any():
@@ -81,7 +79,7 @@ def _stored_cells(frame: pd.DataFrame) -> sparse.csc_array:
     return sparse.csc_array((values, rows, starts), shape=frame.shape)
 
 
-def _as_floats(matrix: Any) -> np.ndarray:
+def _as_floats(matrix: FeaturesLike) -> np.ndarray:
     try:
         if isinstance(matrix, pd.DataFrame):
             return matrix.to_numpy(np.float64, na_value=np.nan)

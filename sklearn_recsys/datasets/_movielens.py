@@ -6,18 +6,16 @@ import http.client
 import io
 import os
 import re
-import shutil
 import tempfile
-import urllib.request
 import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import get_data_home
+from sklearn.datasets import fetch_file, get_data_home
 from sklearn.utils import Bunch
 
 from sklearn_recsys._utils.messages import warn
@@ -47,7 +45,11 @@ _File = Path | zipfile.Path
 _T = TypeVar("_T")
 
 
-def fetch_movielens(name: str = "100k", *, data_home: str | os.PathLike | None = None) -> Bunch:
+def fetch_movielens(
+    name: Literal["100k", "1m", "latest-small", "20m", "25m"] = "100k",
+    *,
+    data_home: str | os.PathLike | None = None,
+) -> Bunch:
     """Download a MovieLens data set, unless it is already there, and load it.
 
     The data is GroupLens's, under the terms in the README inside the zip.
@@ -78,10 +80,8 @@ def fetch_movielens(name: str = "100k", *, data_home: str | os.PathLike | None =
         return load_movielens(target)
     target.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        partial = Path(scratch, target.name)
         try:
-            with urllib.request.urlopen(url, timeout=30) as response, partial.open("wb") as file:
-                shutil.copyfileobj(response, file)
+            partial = fetch_file(url, scratch, n_retries=0)
         except (OSError, http.client.HTTPException) as error:
             raise OSError(
                 f"Could not download {url} ({error}). Download it by hand and save it as {target}."

@@ -1,7 +1,8 @@
 """What the plots share: their axes, and users' text."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib import pyplot as plt
@@ -10,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .._utils.messages import printable
 
+AxesLike: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
 # The settings under which the result of `plain` is drawn as it was written.
 LITERAL: dict[str, Any] = {"usetex": False, "parse_math": True}
 
@@ -26,7 +28,7 @@ def new_panel(ax: Axes | None, size: tuple[float, float]) -> Axes:
     return new_panels(ax, 1, 1, size)[0]
 
 
-def new_panels(ax: Any, count: int, n_columns: int, size: tuple[float, float]) -> np.ndarray:
+def new_panels(ax: AxesLike, count: int, n_columns: int, size: tuple[float, float]) -> np.ndarray:
     """A flat array of axes: those given, the parts of one, or a new figure's, each of `size`."""
     n_rows = math.ceil(count / n_columns)
     if ax is None:

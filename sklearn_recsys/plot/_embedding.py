@@ -9,11 +9,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 from scipy import linalg, sparse
+from sklearn.base import BaseEstimator
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot, svd_flip
 
 from .._data.ids import encode_argument, locate
 from .._unwrap import check_ids_pass, unwrap
+from .._utils.typing import IdsLike
 from ._canvas import LITERAL, new_panel, plain, trim
 
 _MAP_ITEMS = 1000
@@ -22,7 +24,11 @@ _MAX_LABELS = 100
 
 
 def plot_embedding(
-    model: Any, *, labels: Any = None, items: Any = None, ax: Axes | None = None
+    model: BaseEstimator,
+    *,
+    labels: pd.Series | Mapping | None = None,
+    items: IdsLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw a map of the 1,000 most popular items, on which similar ones lie close together.
 
@@ -86,7 +92,7 @@ def plot_embedding(
     return ax
 
 
-def _rows_of(items: Any, ids: np.ndarray) -> np.ndarray:
+def _rows_of(items: IdsLike, ids: np.ndarray) -> np.ndarray:
     asked = encode_argument(items, "items")
     rows = asked.positions_in(ids, "item")
     if (rows < 0).any():
@@ -102,7 +108,7 @@ def _rows_of(items: Any, ids: np.ndarray) -> np.ndarray:
     return pd.unique(rows)
 
 
-def _titles(labels: Any, ids: np.ndarray, rows: np.ndarray) -> list[str]:
+def _titles(labels: pd.Series | Mapping | None, ids: np.ndarray, rows: np.ndarray) -> list[str]:
     titles = ids.astype(object)
     if labels is not None:
         if not isinstance(labels, Mapping | pd.Series):

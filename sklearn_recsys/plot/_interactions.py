@@ -1,23 +1,28 @@
 """Histograms of a log."""
 
 import math
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from .._data.log import read_log
 from .._data.table import Table
 from .._utils.threads import Threads
-from .._utils.typing import Column
-from ._canvas import new_panels, trim, whole_ticks
+from .._utils.typing import Column, TableLike
+from ._canvas import AxesLike, new_panels, trim, whole_ticks
 
 _BINS = 30
 
 
 def plot_interactions(
-    X: Any, y: Any = None, *, user_col: Column = None, item_col: Column = None, ax: Any = None
+    X: TableLike,
+    y: ArrayLike | None = None,
+    *,
+    user_col: Column = None,
+    item_col: Column = None,
+    ax: AxesLike = None,
 ) -> np.ndarray:
     """Draw histograms of the mean rating and the number of ratings, by user and by item.
 

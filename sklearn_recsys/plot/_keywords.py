@@ -1,16 +1,19 @@
 """The keywords of each cluster."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from .._skwic.estimator import FuzzySKWIC
 from .._unwrap import unwrap
-from ._canvas import LITERAL, new_panels, plain, trim
+from ._canvas import LITERAL, AxesLike, new_panels, plain, trim
 
 
-def plot_keywords(model: Any, feature_names: Any, *, n: int = 10, ax: Any = None) -> np.ndarray:
+def plot_keywords(
+    model: BaseEstimator, feature_names: ArrayLike, *, n: int = 10, ax: AxesLike = None
+) -> np.ndarray:
     """Draw a bar chart of each cluster's keywords, as `FuzzySKWIC.keywords` lists them.
 
     Parameters

@@ -1,16 +1,15 @@
 """Loss curves."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator
 
 from .._unwrap import unwrap
 from ._canvas import LITERAL, new_panel, plain, trim, whole_ticks
 
 
-def plot_loss(model: Any, *, label: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_loss(model: BaseEstimator, *, label: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw the training loss after each iteration. To compare fits, draw them on one `ax`.
 
     Parameters

@@ -1,12 +1,13 @@
 """A search's heat map."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -18,7 +19,11 @@ _MAX_VALUES = 30
 
 
 def plot_search(
-    search: Any, *, params: Any = None, metric: str | None = None, ax: Axes | None = None
+    search: BaseEstimator,
+    *,
+    params: str | Sequence[str] | None = None,
+    metric: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw a search's mean test scores as a heat map, with the best cell outlined.
 
@@ -111,7 +116,7 @@ def plot_search(
     return ax
 
 
-def _scores(search: Any, metric: str | None) -> tuple[str, np.ndarray]:
+def _scores(search: BaseEstimator, metric: str | None) -> tuple[str, np.ndarray]:
     results, prefix = search.cv_results_, "mean_test_"
     scores = {key.removeprefix(prefix): results[key] for key in results if key.startswith(prefix)}
     if isinstance(search.scoring, str):
@@ -140,7 +145,7 @@ def _levels(candidates: list[dict[str, Any]], name: str) -> tuple[list[str], np.
     return texts, np.array([places[key] for key in keys])
 
 
-def _chosen(params: Any, varied: list[str], short: dict[str, str]) -> list[str]:
+def _chosen(params: Sequence[str] | None, varied: list[str], short: dict[str, str]) -> list[str]:
     if params is None:
         if not 1 <= len(varied) <= 2:
             raise ValueError(
@@ -155,7 +160,7 @@ def _chosen(params: Any, varied: list[str], short: dict[str, str]) -> list[str]:
     return chosen
 
 
-def _last_step(model: Any) -> Any:
+def _last_step(model: BaseEstimator) -> BaseEstimator:
     while isinstance(model, Pipeline | FrozenEstimator):
         model = model.steps[-1][1] if isinstance(model, Pipeline) else model.estimator
     return model

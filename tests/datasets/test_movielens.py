@@ -3,6 +3,10 @@
 import hashlib
 import lzma
 import shutil
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
+from socketserver import TCPServer
+from threading import Thread
 
 import pandas as pd
 import pytest
@@ -109,15 +113,20 @@ def test_real_movielens(data_dir, name, shape, n_users, n_items, n_genres):
 
 @pytest.fixture
 def served(tmp_path, monkeypatch):
-    """A local zip that stands in for the download."""
+    """A zip, served on loopback, that stands in for the download."""
     folder = write(tmp_path / "site" / "ml-100k", "100k")
     shutil.make_archive(folder, "zip", folder)
     archive = folder.with_suffix(".zip")
-    monkeypatch.setattr(_movielens, "_URL", folder.parent.as_uri())
     monkeypatch.setitem(
         _movielens._SHA256, "100k", hashlib.sha256(archive.read_bytes()).hexdigest()
     )
-    return archive
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=folder.parent)
+    with TCPServer(("127.0.0.1", 0), handler) as server:
+        monkeypatch.setattr(_movielens, "_URL", f"http://127.0.0.1:{server.server_address[1]}")
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        yield archive
+        server.shutdown()
 
 
 def test_fetch_downloads_once(served, tmp_path, monkeypatch):
@@ -132,8 +141,8 @@ def test_fetch_downloads_once(served, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("fault", ["offline", "cut short", "interrupted"])
 def test_a_failed_fetch_leaves_no_file(served, tmp_path, monkeypatch, fault):
-    def interrupt(source, target):
-        target.write(source.read(10))
+    def interrupt(url, target):
+        target.write_bytes(served.read_bytes()[:10])
         raise KeyboardInterrupt
 
     if fault == "offline":
@@ -143,7 +152,7 @@ def test_a_failed_fetch_leaves_no_file(served, tmp_path, monkeypatch, fault):
         served.write_bytes(served.read_bytes()[:-1])
         expected = pytest.raises(OSError, match="SHA-256")
     else:
-        monkeypatch.setattr(shutil, "copyfileobj", interrupt)
+        monkeypatch.setattr("sklearn.datasets._base.urlretrieve", interrupt)
         expected = pytest.raises(KeyboardInterrupt)
     with expected:
         fetch_movielens(data_home=tmp_path / "home")
