@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint docs bench clean
 
 # make demo DATA=path/to/ml-100k uses MovieLens in place of generated data.
 demo: $(VENV)/.installed
@@ -17,12 +17,17 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Any warning fails the build.
+docs: $(VENV)/.installed-docs
+	rm -rf site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env -d build/doctrees docs site
+
 # The two variables would hold the peers to an older, slower BLAS kernel.
 bench: $(VENV)/.installed-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info
+	rm -rf $(VENV) build dist site docs/api *.egg-info
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
