@@ -80,7 +80,7 @@ def summary(model, folder, seconds, peak, worker_peak=None):
     pairs = pd.read_parquet(min(folder.iterdir())).to_numpy()
     row = {
         "Fit": "Cluster" if worker_peak else "One machine, two threads",
-        "Pairs": f"{model._popularity.sum():,}",
+        "Pairs": f"{model._training_log().popularity.sum():,}",
         "Users": f"{len(model.user_ids_):,}",
         "Items": f"{len(model.item_ids_):,}",
         "Seconds": f"{seconds:.0f}",

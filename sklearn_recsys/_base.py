@@ -1,46 +1,52 @@
-"""What every recommender shares: reading the log, predicting, and top-N lists."""
+"""What every recommender shares. A model provides `_fit` and `_score`, on positions."""
 
 import copy
 from abc import ABCMeta, abstractmethod
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ._data.features import SideFeatures
 from ._data.ids import encode_argument, locate
+from ._data.interactions import Interactions, TrainingLog
 from ._data.log import Log, read_log
-from ._data.pairs import Pairs, collect
-from ._data.table import Layout, Table
-from ._models.offsets import Baseline
-from ._ranking.top_n import Lists, Matrix, Seen, pair_dots, top_n
+from ._data.pairs import Pairs
+from ._data.table import IdColumns, Table
+from ._ranking.evaluation import evaluate
+from ._ranking.filters import ItemFilter
+from ._ranking.top_n import Lists, score_blocks, select_top_n, top_n
 from ._utils.params import check_flag, check_memory
+from ._utils.state import State
 from ._utils.threads import Threads
-from ._utils.typing import Column
+from ._utils.typing import Column, IdsLike, Similarity, TableLike
 
-_STRUCTURE = ["k", "loss", "normalization"]
+Purpose: TypeAlias = Literal["fit", "update", "query"]
 
 
 @dataclass(frozen=True)
-class Audience:
-    """The users to rank items for."""
+class Query:
+    """The users to score items for."""
 
-    vectors: Matrix
-    offsets: np.ndarray
-    # False for a user who gets the fallback.
-    known: np.ndarray
-    seen: Seen | None
+    # Positions among the training users, or among those of `history`. −1 takes the fallback.
+    users: np.ndarray
+    history: Interactions | None = None
+    similarity: Similarity | None = None
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return replace(self, users=self.users[rows])
 
 
-class Recommender(BaseEstimator, metaclass=ABCMeta):
-    """A model of the form baseline + user vector · item vector, over raw ids.
-
-    Fitting works on a shallow copy, which replaces the model once it is complete. So a failed
-    or interrupted call changes nothing, provided that no fitted array is written in place.
-    """
+class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
+    """Turns raw ids into positions for a model, and its scores into predictions and lists."""
 
     user_col: Column
     item_col: Column
@@ -48,16 +54,9 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
 
     user_ids_: np.ndarray
     item_ids_: np.ndarray
-    _layout: Layout
-    _baseline: Baseline
-    # The training pairs, or None for a model that was fitted on a cluster.
-    _history: Pairs | None
-    # The number of users that each item has.
-    _popularity: np.ndarray
-    # After a partial_fit, which items had no interactions in fit.
-    _newcomers: np.ndarray | None
-    # The parameters that give the fitted arrays their meaning, as they were in fit.
-    _structure: dict[str, Any]
+    _training: TrainingLog
+    # By "item" or "user", if the model was given such features.
+    _features: dict[str, SideFeatures]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -65,9 +64,11 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_baseline")
+        return hasattr(self, "_training")
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn from a log of interactions.
 
         Parameters
@@ -83,33 +84,21 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
         -------
         self
         """
-        draft, previous = self._draft()
-        table = Table(X)
-        draft._set_layout(Layout.of(table, self.user_col, self.item_col))
-        if not table.n_rows:
-            raise ValueError("X has 0 rows, and a model needs at least 1 interaction to fit.")
-        with Threads(self.n_jobs) as threads:
-            columns = draft._layout.user, draft._layout.item
-            log = draft._observe(table, read_log(table, columns, y, sample_weight, threads), "fit")
-            draft.user_ids_ = log.users.distinct
-            draft.item_ids_ = draft._catalogue(log.items.distinct)
-            shape = len(draft.user_ids_), len(draft.item_ids_)
-            check_memory(
-                50 * table.n_rows + draft._bytes_per_id() * sum(shape),
-                f"A fit of {table.n_rows:,} rows, {shape[0]:,} users and {shape[1]:,} items",
-                "Lower k, or fit on fewer rows.",
-            )
-            users, items = log.users.codes, log.items.codes
-            if shape[1] > len(log.items.distinct):
-                items = log.items.positions_in(draft.item_ids_, "item")
-            pairs = collect(users, items, log.values, log.weights, shape, threads)
-            del log, users, items
-            draft._remember(pairs)
-            draft._fit(pairs, previous, threads)
-        self.__dict__ = draft.__dict__
+        with self._refitting() as (draft, previous), Threads(self.n_jobs) as threads:
+            table = Table(X)
+            columns = IdColumns.of(table, self.user_col, self.item_col)
+            if not table.n_rows:
+                raise ValueError("X has 0 rows, and a model needs at least 1 interaction to fit.")
+            read = partial(read_log, table, (columns.user, columns.item), y, sample_weight, threads)
+            log = draft._prepare(table, read(), "fit")
+            ids = draft._set_ids(log.users.distinct, log.items.distinct, table.n_rows)
+            pairs = log.pairs(*ids, threads)
+            del log
+            draft._set_training(TrainingLog.of(columns, pairs))
+            draft._fit(Interactions(*ids, pairs, threads, table, read, previous))
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Score each row's user and item. An unknown id gets the model's fallback, never NaN.
 
         Parameters
@@ -121,17 +110,17 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
         -------
         ndarray of shape (n_rows,)
         """
-        return self._scores(*self._positions(X))
+        return self._predict(*self._locate(X))
 
     def recommend(
         self,
-        users: Any = None,
+        users: IdsLike | None = None,
         n: int = 10,
         *,
-        items: Any = None,
-        exclude: Any = None,
+        items: IdsLike | None = None,
+        exclude: IdsLike | None = None,
         exclude_seen: bool = True,
-        similarity: str | None = None,
+        similarity: Similarity | None = None,
     ) -> pd.DataFrame:
         """List the best items for each user.
 
@@ -163,162 +152,272 @@ class Recommender(BaseEstimator, metaclass=ABCMeta):
         else:
             asked = encode_argument(users, "users")
             ids, rows = asked.values, asked.positions_in(self.user_ids_, "user")
-        audience = self._audience(rows, exclude_seen)
-        lists = self._rank(audience, n, self._allowed(items, exclude), similarity)
-        return lists_frame(("user", "item"), ids, self.item_ids_, lists)
+        keep = ItemFilter.of(self.item_ids_, items, exclude)
+        if exclude_seen:
+            keep = keep.hiding(self._training.pairs.pattern, rows)
+        return self._lists(Query(rows, None, similarity), n, keep).frame(ids, self.item_ids_)
 
-    # What a model provides.
-
-    @abstractmethod
-    def _fit(self, pairs: Pairs, previous: Self | None, threads: Threads) -> None:
-        """Set the vectors and `_baseline`. `previous` is the model to start warm from."""
+    # What every model provides.
 
     @abstractmethod
-    def _vectors(self) -> tuple[Matrix, Matrix]:
-        """The users' and the items' vectors."""
+    def _fit(self, data: Interactions) -> None:
+        """Learn. The ids, `_training` and `_features` are already set."""
+
+    @abstractmethod
+    def _score(self, query: Query) -> np.ndarray:
+        """A new float array of known users × all items. Several threads call it at once."""
+
+    # What a model may replace.
 
     def _check_params(self) -> None:
         """Refuse bad hyperparameters."""
 
-    def _observe(self, table: Table, log: Log, purpose: str) -> Log:
-        """Check or adjust rows to learn from. `purpose` is "fit", "update" or "query"."""
+    def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
+        """Check or reweight rows, before they are summed by pair."""
         return log
 
-    def _catalogue(self, logged: np.ndarray) -> np.ndarray:
-        """The ids of all the items that can be recommended, given those in the log."""
-        return logged
-
-    def _bytes_per_id(self) -> float:
+    def _fit_bytes(self) -> float:
+        """An estimate of a fit's memory beside the log, from the ids and the features."""
         return 0
 
-    def _informed(self, vectors: Matrix) -> np.ndarray:
-        """Which user vectors say anything. The others take the fallback."""
-        return np.ones(vectors.shape[0], bool)
+    def _resolve(self, query: Query) -> Query:
+        """Do what need be done only once for a query, before its users are scored in blocks."""
+        if query.similarity is not None:
+            raise ValueError(f"{type(self).__name__} has no vectors; leave similarity as None.")
+        return query
 
-    def _nearest(self, queries: Matrix, vectors: Matrix, similarity: str, *options: Any) -> Lists:
-        """`most_similar`, for a model that has vectors."""
-        raise ValueError(f"{type(self).__name__} has no vectors; leave similarity as None.")
+    def _fallback_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The scores of pairs whose user or item is unknown, which is position −1."""
+        return np.where(items >= 0, self._training.popularity[items], 0.0)
 
-    # Shared steps.
+    def _score_pairs(self, query: Query, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """_score(query)[rows, items]. Only the users that `rows` names need be known."""
+        scores, order = np.empty(len(rows)), np.argsort(rows, kind="stable")
+        used, starts, codes = np.unique(rows[order], return_index=True, return_inverse=True)
+        bounds = np.append(starts, len(rows))
 
-    def _draft(self) -> tuple[Self, Self | None]:
-        """A checked copy to fit, without public fitted attributes, and the model to start from."""
+        def fill(part: slice) -> None:
+            at = slice(bounds[part.start], bounds[part.stop])
+            block = self._score(query[used[part]])
+            scores[order[at]] = block[codes[at] - part.start, items[order[at]]]
+
+        with Threads(self.n_jobs) as threads:
+            threads.map(fill, score_blocks(len(used), len(self.item_ids_)))
+        return scores
+
+    def _top_n(self, query: Query, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        """The lists of known users."""
+        shape = len(query.users), len(self.item_ids_)
+        return select_top_n(lambda part: self._score(query[part]), shape, n, keep, threads)
+
+    def _get_state(self) -> dict[str, Any]:
+        """The private state, under the names that are part of the file format."""
+        features = {kind: features.state() for kind, features in self._features.items()}
+        return self._training.state() | {"features": features}
+
+    def _set_state(self, state: State) -> None:
+        """Restore the private state. `state` also has the public attributes, to be checked."""
+        ids = {"user": state.ids("user_ids_"), "item": state.ids("item_ids_")}
+        self._training = TrainingLog.from_state(state, *map(len, ids.values()))
+        self._features = {
+            kind: SideFeatures.from_state(state.part("features").part(kind), kind, ids[kind])
+            for kind in state["features"]
+        }
+
+    # The steps of a fit, which a fit on a cluster takes too.
+
+    @contextmanager
+    def _refitting(self) -> Iterator[tuple[Self, Self | None]]:
+        """A shallow copy to fit, which then replaces the model, and the model to start warm from.
+
+        So a failed or interrupted fit changes nothing, if no fitted array is written in place.
+        """
         self._check_params()
         draft = copy.copy(self)
         for name in [name for name in vars(draft) if name.endswith("_") and name[0] != "_"]:
             delattr(draft, name)
-        draft._newcomers = None
-        draft._structure = {name: getattr(self, name) for name in _STRUCTURE if hasattr(self, name)}
         warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
-        return draft, self if warm else None
+        yield draft, self if warm else None
+        self.__dict__ = draft.__dict__
 
-    def _check_structure(self) -> None:
-        """Before solving for rows: `set_params` may have come since `fit`."""
-        check_is_fitted(self)
-        for name, fitted in self._structure.items():
-            if getattr(self, name) != fitted:
-                raise ValueError(
-                    f"{name} is {getattr(self, name)!r}, but was {fitted!r} in fit. "
-                    "Set it back, or fit again."
-                )
+    def _set_ids(
+        self, users: np.ndarray, items: np.ndarray, n_rows: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Add the ids that have features to those of the log, and refuse too large a fit."""
+        self._features = {}
+        self.user_ids_, self.item_ids_ = users, self._fit_features("item", items)
+        check_memory(
+            50 * n_rows + self._fit_bytes(),
+            f"A fit of {len(self.user_ids_):,} users and {len(self.item_ids_):,} items",
+            "Lower k, or fit on fewer rows or features.",
+        )
+        return self.user_ids_, self.item_ids_
 
-    def _set_layout(self, layout: Layout) -> None:
-        self._layout = layout
-        self.n_features_in_ = layout.n_columns
-        if layout.names and all(isinstance(name, str) for name in layout.names):
-            self.feature_names_in_ = np.array(layout.names, object)
+    def _fit_features(self, kind: str, logged: np.ndarray) -> np.ndarray:
+        names = [f"{kind}_{name}" for name in ("features", "ids", "transformer")]
+        table, ids, transformer = (getattr(self, name, None) for name in names)
+        if table is None:
+            if ids is not None or transformer is not None:
+                given = names[2 if ids is None else 1]
+                raise ValueError(f"{given} is set, but {names[0]} is None. Pass the features.")
+            return logged
+        transformer = None if transformer in (None, "passthrough") else clone(transformer)
+        if transformer is not None:
+            setattr(self, f"{kind}_transformer_", transformer)
+        self._features[kind] = SideFeatures.fit(kind, table, ids, transformer, logged)
+        return self._features[kind].ids
 
-    def _remember(self, pairs: Pairs) -> None:
-        self._history = pairs
-        self._popularity = pairs.pattern.column_counts()
+    def _feature_rows(self, kind: str, rows: np.ndarray | slice = slice(None)) -> Any:
+        """Rows of the users' or the items' features, or None if there are none."""
+        features = self._features.get(kind)
+        return features and features.matrix[rows]
 
-    def _pairs(self) -> Pairs:
-        if self._history is None:
-            raise ValueError(
-                "This call needs the users' histories, which a model fitted on a cluster does not "
-                "hold. For lists, use recommend_from with a user's rows, or "
-                "sklearn_recsys.distributed.recommend. recommend and ranking_scorer also work "
-                "with exclude_seen=False. To add rows, fit again with warm_start=True."
-            )
-        return self._history
+    def _n_features(self, kind: str) -> int:
+        return len(self._features[kind].names) if kind in self._features else 0
+
+    def _set_training(self, training: TrainingLog) -> None:
+        self._training, columns = training, training.columns
+        self.n_features_in_ = columns.n_columns
+        if columns.names and all(isinstance(name, str) for name in columns.names):
+            self.feature_names_in_ = np.array(columns.names, object)
+
+    # The steps of a query.
 
     def _read(
         self, X: Any, y: Any = None, sample_weight: Any = None, bare: bool = True
     ) -> tuple[Table, Log]:
         check_is_fitted(self)
         table = Table(X)
-        columns = self._layout.id_columns(table, type(self).__name__, bare)
+        columns = self._training.columns.find(table, type(self).__name__, bare)
         with Threads(self.n_jobs) as threads:
             return table, read_log(table, columns, y, sample_weight, threads)
 
-    def _positions(self, X: Any, bare: bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's user and item, with −1 for those that take the fallback."""
+    def _locate(self, X: Any, bare: bool = True) -> tuple[Query, np.ndarray, np.ndarray]:
+        """The distinct users of X, and each row's place among them and its item."""
         _, log = self._read(X, bare=bare)
-        users = self._or_fallback(log.users.distinct)[log.users.codes]
-        return users, log.items.positions_in(self.item_ids_, "item")
+        query = self._resolve(Query(locate(log.users.distinct, self.user_ids_, "user")))
+        return query, log.users.codes, log.items.positions_in(self.item_ids_, "item")
 
-    def _or_fallback(self, users: np.ndarray) -> np.ndarray:
-        rows = locate(users, self.user_ids_, "user")
-        return np.where(self._informed(self._vectors()[0][rows]), rows, np.int32(-1))
+    def _history_of(self, user: int) -> Pairs:
+        return self._training.pairs.take(np.array([user]))
 
-    def _scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        scores = self._baseline.at(users, items)
+    def _predict(self, query: Query, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        users, scores = query.users[rows], np.empty(len(rows))
         known = (users >= 0) & (items >= 0)
-        left, right = self._vectors()
-        scores[known] += pair_dots(left, users[known], right, items[known])
+        scores[known] = self._score_pairs(query, rows[known], items[known])
+        scores[~known] = self._fallback_scores(users[~known], items[~known])
         return scores
 
-    def _audience(self, rows: np.ndarray, exclude_seen: bool) -> Audience:
-        vectors = self._vectors()[0][rows]
-        seen = Seen.of(self._pairs().pattern, rows) if exclude_seen else None
-        known = (rows >= 0) & self._informed(vectors)
-        return Audience(vectors, self._baseline.user[rows], known, seen)
-
-    def _allowed(self, items: Any, exclude: Any) -> np.ndarray | None:
-        if items is None and exclude is None:
-            return None
-        allowed = np.full(len(self.item_ids_), items is None)
-        for name, ids in [("items", items), ("exclude", exclude)]:
-            if ids is not None:
-                rows = locate(encode_argument(ids, name).distinct, self.item_ids_, "item")
-                allowed[rows[rows >= 0]] = name == "items"
-        return np.flatnonzero(allowed)
-
-    def _rank(
-        self, audience: Audience, n: int, allowed: np.ndarray | None, similarity: str | None = None
-    ) -> Lists:
-        known, seen, baseline = audience.known, audience.seen, self._baseline
-        right = self._vectors()[1]
+    def _lists(self, query: Query, n: int, keep: ItemFilter) -> Lists:
         with Threads(self.n_jobs) as threads:
-            vectors = audience.vectors if known.all() else audience.vectors[known]
-            options = n, allowed, seen and seen[known], threads
-            if similarity is None:
-                lists = top_n(vectors, right, baseline.item, *options)
-                lists.scores[:] += audience.offsets[known, None]
-            else:
-                lists = self._nearest(vectors, right, similarity, *options)
+            query = self._resolve(query)
+            known, items = query.users >= 0, len(self.item_ids_)
             if known.all():
-                return lists
-            blank, nothing = np.empty(((~known).sum(), 0)), np.empty((right.shape[0], 0))
-            rest = top_n(
-                blank, nothing, baseline.new_user, n, allowed, seen and seen[~known], threads
-            )
+                return self._top_n(query, n, keep, threads)
+            lists = self._top_n(query[known], n, keep[known], threads)
+            fallback = self._fallback_scores(np.full(items, -1), np.arange(items))
+            blank = np.empty(((~known).sum(), 0)), np.empty((items, 0))
+            rest = top_n(*blank, fallback, n, keep[~known], threads)
         order = np.argsort(np.argsort(~known, kind="stable"))
         return Lists(
             np.vstack([lists.items, rest.items])[order],
             np.vstack([lists.scores, rest.scores])[order],
         )
 
+    # For the rest of the package.
 
-def lists_frame(
-    names: tuple[str, str], queries: np.ndarray, ids: np.ndarray, lists: Lists
-) -> pd.DataFrame:
-    filled = lists.items >= 0
-    rows, places = np.nonzero(filled)
-    columns = {
-        names[0]: queries[rows],
-        names[1]: ids[lists.items[filled]],
-        "score": lists.scores[filled],
-        "rank": places + 1,
-    }
-    return pd.DataFrame(columns, copy=False)
+    def _training_log(self) -> TrainingLog:
+        return self._training
+
+    def _without_history(self) -> Self:
+        light = copy.copy(self)
+        light._training = replace(self._training, history=None)
+        return light
+
+    def _evaluate(
+        self, X: Any, y: Any, sample_weight: Any, n: int, min_rating: Any, exclude_seen: bool
+    ) -> dict[str, float]:
+        def top(users: np.ndarray, keep: ItemFilter) -> np.ndarray:
+            return self._lists(Query(users), n, keep).items
+
+        log, ids = self._read(X, y, sample_weight)[1], (self.user_ids_, self.item_ids_)
+        with Threads(self.n_jobs) as threads:
+            return evaluate(top, *ids, self._training, log, n, min_rating, exclude_seen, threads)
+
+
+# A mixin relies on the base class without inheriting from it. Only a type checker needs to know.
+if TYPE_CHECKING:
+    Mixin = BaseRecommender
+else:
+    Mixin = object
+
+
+class RankingMixin(Mixin):
+    """For recommenders whose scores order items but are not ratings."""
+
+    def score(
+        self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the mean NDCG@10 on held-out rows, with every unseen item a candidate.
+
+        Parameters
+        ----------
+        X : frame, array or list
+            Held-out interactions.
+        y : array-like of shape (n_rows,), default=None
+            A row is relevant if `y > 0`. With None, every row is.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Rows of weight 0 are dropped. Other weights make no difference.
+
+        Returns
+        -------
+        float
+        """
+        return self._evaluate(X, y, sample_weight, 10, None, True)["ndcg"]
+
+
+class RecommendFromMixin(Mixin):
+    """For recommenders that can score a `Query` from its `history` alone."""
+
+    def recommend_from(
+        self,
+        X: TableLike,
+        y: ArrayLike | None = None,
+        n: int = 10,
+        *,
+        sample_weight: ArrayLike | None = None,
+        items: IdsLike | None = None,
+        exclude: IdsLike | None = None,
+        exclude_seen: bool = True,
+        similarity: Similarity | None = None,
+    ) -> pd.DataFrame:
+        """List the best items for users who are described by these rows alone.
+
+        The model does not change, and what it knows under the same user ids is not used. Rows
+        with unknown items are ignored, and a user with no other rows gets the fallback list.
+        An empty `X` gives the fallback list once, with None as the user.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The users' histories, as in `fit`. Bare (user, item) pairs are accepted too.
+        n, items, exclude, exclude_seen, similarity
+            As in `recommend`.
+
+        Returns
+        -------
+        DataFrame with the columns user, item, score and rank
+        """
+        check_flag("exclude_seen", exclude_seen)
+        table, given = self._read(X, y, sample_weight)
+        log = self._prepare(table, given, "query") if table.n_rows else given
+        ids = log.users.distinct if table.n_rows else np.array([None])
+        with Threads(self.n_jobs) as threads:
+            pairs = log.pairs(ids, self.item_ids_, threads)
+            history = Interactions(ids, self.item_ids_, pairs, threads, table, lambda: given)
+            rows = np.where(pairs.pattern.row_counts() > 0, np.arange(len(ids)), -1)
+            keep = ItemFilter.of(self.item_ids_, items, exclude)
+            if exclude_seen:
+                keep = keep.hiding(pairs.pattern, rows)
+            lists = self._lists(Query(rows, history, similarity), n, keep)
+        return lists.frame(ids, self.item_ids_)

@@ -4,17 +4,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import Recommender
+from ._base import BaseRecommender
 from ._data.ids import encode_argument, union
 from ._data.table import Table
+from ._utils.typing import IdsLike
 
 
 def unwrap(
-    model: Any, kind: type = Recommender, name: str = "a recommender of sklearn_recsys"
+    model: Any, kind: type = BaseRecommender, name: str = "a recommender of sklearn_recsys"
 ) -> tuple[list[Any], Any]:
     """The fitted transformers that come before the estimator of this kind, and the estimator."""
     steps: list[Any] = []
@@ -44,7 +46,9 @@ def apply(steps: list[Any], X: Any) -> Any:
     return X
 
 
-def recommend(model: Any, users: Any = None, n: int = 10, **options: Any) -> pd.DataFrame:
+def recommend(
+    model: BaseEstimator, users: IdsLike | None = None, n: int = 10, **options: object
+) -> pd.DataFrame:
     """List the best items for each user, from a recommender, a fitted search or a Pipeline.
 
     Parameters
@@ -82,13 +86,13 @@ def recommend(model: Any, users: Any = None, n: int = 10, **options: Any) -> pd.
     return recommender.recommend(n=n, **options)
 
 
-def check_ids_pass(steps: list[Any], model: Recommender, ids: list[np.ndarray]) -> None:
+def check_ids_pass(steps: list[Any], model: BaseRecommender, ids: list[np.ndarray]) -> None:
     """Send the model's ids, and those asked for, through the steps. Raw ones stay the same."""
-    layout, cause = model._layout, None
+    fitted, cause = model._training_log().columns, None
     names = list(getattr(steps[0], "feature_names_in_", ())) or None
     width = getattr(steps[0], "n_features_in_", None)
     if width is None:
-        names, width = layout.names, layout.n_columns
+        names, width = fitted.names, fitted.n_columns
     n_rows = max(map(len, ids))
     ids = [np.resize(side, n_rows) for side in ids]
 
@@ -99,7 +103,7 @@ def check_ids_pass(steps: list[Any], model: Recommender, ids: list[np.ndarray]) 
             table = Table(
                 apply(steps, probe if names else probe.to_numpy(object if len(sides) > 1 else None))
             )
-            found = layout.id_columns(table, type(model).__name__)
+            found = fitted.find(table, type(model).__name__)
             return all(list(table.column(found[side])) == ids[side].tolist() for side in sides)
         except Exception as error:  # The steps are the user's own, and may raise anything.
             cause = error
@@ -110,8 +114,8 @@ def check_ids_pass(steps: list[Any], model: Recommender, ids: list[np.ndarray]) 
         return
     for filler in (np.ones(n_rows, int), np.ones(n_rows, "datetime64[s]")):
         columns = [filler] * width
-        for side, position in enumerate([layout.user, layout.item]):
-            name = layout.names[position].rpartition("__")[2] if layout.names else None
+        for side, position in enumerate([fitted.user, fitted.item]):
+            name = fitted.names[position].rpartition("__")[2] if fitted.names else None
             columns[names.index(name) if names and name in names else position % width] = ids[side]
         if passes(columns, [0, 1]):
             return

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
+from ._base import BaseRecommender
 from ._models.collaborative import CollaborativeFilter
 from ._models.wals import WALS
 
@@ -22,7 +23,7 @@ __all__ = ["fit", "recommend"]
 _Model = TypeVar("_Model", WALS, CollaborativeFilter)
 
 
-def fit(model: _Model, frame: Any, *, y: Hashable | None = None) -> _Model:
+def fit(model: _Model, frame: dask.dataframe.DataFrame, *, y: Hashable | None = None) -> _Model:
     """Fit a model on the current Dask client, with the log spread over its workers.
 
     With the same `random_state`, the result is that of `model.fit` to within rounding. The
@@ -61,7 +62,9 @@ def fit(model: _Model, frame: Any, *, y: Hashable | None = None) -> _Model:
     return model
 
 
-def recommend(model: Any, frame: Any, n: int = 10) -> Any:
+def recommend(
+    model: BaseRecommender, frame: dask.dataframe.DataFrame, n: int = 10
+) -> dask.dataframe.DataFrame:
     """List the best items for every user of a model, lazily, on the current Dask client.
 
     Parameters

@@ -4,24 +4,27 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._ranking.evaluation import METRICS, check_options, evaluate
+from ._ranking.evaluation import METRICS, Metric, check_options
 from ._unwrap import apply, unwrap
 from ._utils.params import check_choice
+from ._utils.typing import TableLike
 
 __all__ = ["ranking_report", "ranking_scorer"]
 
 
 def ranking_report(
-    model: Any,
-    X: Any,
-    y: Any = None,
+    model: BaseEstimator,
+    X: TableLike,
+    y: ArrayLike | None = None,
     n: int = 10,
     *,
     min_rating: float | None = None,
     exclude_seen: bool = True,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
 ) -> pd.Series:
     """Measure a fitted model's top-n lists against held-out rows.
 
@@ -57,7 +60,7 @@ def ranking_report(
     """
     steps, recommender = unwrap(model)
     X = apply(steps, X)
-    return pd.Series(evaluate(recommender, X, y, sample_weight, n, min_rating, exclude_seen))
+    return pd.Series(recommender._evaluate(X, y, sample_weight, n, min_rating, exclude_seen))
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,11 @@ class _RankingScorer:
 
 
 def ranking_scorer(
-    metric: str = "ndcg", n: int = 10, *, min_rating: float | None = None, exclude_seen: bool = True
+    metric: Metric = "ndcg",
+    n: int = 10,
+    *,
+    min_rating: float | None = None,
+    exclude_seen: bool = True,
 ) -> _RankingScorer:
     """Make a scorer for `scoring=` in searches and cross-validation. It works with `y=None`.
 

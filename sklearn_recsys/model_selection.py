@@ -1,16 +1,14 @@
 """Cross-validation splitters that suit a log of interactions."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from ._data.ids import encode
-from ._data.recency import read_times
 from ._data.table import Table
 from ._utils.params import check_number, make_rng
-from ._utils.typing import Column
+from ._utils.typing import Column, Seed, TableLike
 
 __all__ = ["LeaveLastOut", "PerUserKFold", "TimeSplit"]
 
@@ -46,7 +44,7 @@ class PerUserKFold(BaseCrossValidator):
         self,
         n_splits: int = 5,
         *,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         user_col: Column = None,
         item_col: Column = None,
     ) -> None:
@@ -56,11 +54,11 @@ class PerUserKFold(BaseCrossValidator):
         self.user_col = user_col
         self.item_col = item_col
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
         """Return the number of splits."""
         return self.n_splits
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> _Splits:
+    def split(self, X: TableLike, y: object = None, groups: object = None) -> _Splits:
         """Yield the positions of the training rows and of the test rows, for each fold."""
         users, items = _id_codes(Table(X), self.user_col, self.item_col)
         keys, pair_of_row = np.unique(users.astype(np.int64) << 32 | items, return_inverse=True)
@@ -114,15 +112,15 @@ class LeaveLastOut(BaseCrossValidator):
         self.user_col = user_col
         self.item_col = item_col
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
         """Return the number of splits, which is 1."""
         return 1
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> _Splits:
+    def split(self, X: TableLike, y: object = None, groups: object = None) -> _Splits:
         """Yield the positions of the training rows and of the test rows."""
         table = Table(X)
         users, _ = _id_codes(table, self.user_col, self.item_col)
-        times = read_times(table, self.time_col)
+        times = table.times(self.time_col)
         ordered, counts = times[np.lexsort((times, users))], np.bincount(users)
         stops = np.cumsum(counts)
         first, cut = ordered[stops - counts], ordered[stops - counts.clip(max=self.n)]
@@ -159,13 +157,13 @@ class TimeSplit(BaseCrossValidator):
         self.n_splits = n_splits
         self.time_col = time_col
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
         """Return the number of splits."""
         return self.n_splits
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> _Splits:
+    def split(self, X: TableLike, y: object = None, groups: object = None) -> _Splits:
         """Yield the positions of the training rows and of the test rows, for each period."""
-        times = read_times(Table(X), self.time_col)
+        times = Table(X).times(self.time_col)
         _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
         if len(counts) <= self.n_splits:
             raise ValueError(

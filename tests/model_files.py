@@ -11,7 +11,7 @@ from sklearn_recsys import load, save
 from sklearn_recsys._storage.archive import HEADER
 
 # Where the header keeps the array of each user's items.
-HISTORY = ["_history", "pattern"]
+HISTORY = ["history"]
 
 
 def reloaded(model, path):
@@ -49,10 +49,11 @@ def tags_in(node):
 
 
 def member_of(path, *names):
-    """The name in the zip, and the content, of the array that these attribute names lead to."""
-    node = attributes(header_of(path))
+    """The name in the zip, and the content, of the array that these names lead to."""
+    header = header_of(path)
+    node = {"values": attributes(header) | header["model"]["state"]["values"]}
     for name in names:
-        node = node[name]
+        node = node["values"][name]
     member = f"{node['number']}.npy"
     with zipfile.ZipFile(path) as archive:
         return member, np.load(io.BytesIO(archive.read(member)))

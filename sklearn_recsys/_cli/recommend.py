@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from sklearn_recsys import load
-from sklearn_recsys._base import Recommender
+from sklearn_recsys._base import BaseRecommender
 from sklearn_recsys._data.ids import encode_argument, is_text
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.threads import spans
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     if args.history is None and has_reading_options(args):
         raise ValueError("The column flags, --sep and --encoding describe --history. Add it.")
     model = load(args.model)
-    if not isinstance(model, Recommender):
+    if not isinstance(model, BaseRecommender):
         raise ValueError(f"{args.model} holds a {type(model).__name__}, which is no recommender.")
     options = {"n": args.n, "exclude_seen": not args.include_seen}
     if args.history is not None:

@@ -9,6 +9,7 @@ it is in, so blocks still fit together if two workers' processors choose differe
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from distributed import Future
@@ -19,7 +20,7 @@ from .._solvers import als
 from .._solvers.objective import Side, Terms
 from .._utils.progress import Progress
 from .._utils.threads import Threads, spans
-from .blocks import Blocks
+from .blocks import Blocks, item_blocks
 from .tasks import Cluster, measured
 
 
@@ -171,14 +172,22 @@ class _Half:
 
 
 def alternate(
-    cluster: Cluster,
-    terms: tuple[Blocks, Blocks],
-    sides: tuple[Side, Side],
-    step: HalfStep,
-    constant: float,
+    pairs: Blocks,
+    objective: Any,
     progress: Progress,
+    threads: Threads,
+    *,
+    exact: bool = False,
+    item_priors: None = None,
 ) -> None:
-    """Minimise the objective in place. `constant` includes the loss at zero."""
+    """As `_solvers.als.alternate`, for terms that were made from `pairs`, which are then freed."""
+    cluster, step = pairs.cluster, HalfStep(objective.k, objective.w0, exact)
+    constant = objective.constant + objective.terms.loss_at_zero()
+    pairs.futures.clear()
+    terms, sides = (
+        (objective.terms, item_blocks(objective.terms)),
+        (objective.users, objective.items),
+    )
     users, items = (_Half(cluster, *half, step) for half in zip(terms, sides, strict=True))
     items.fetch(users, als.is_last(progress))
     while progress.running:

@@ -1,13 +1,13 @@
 """The two layouts of a log on the workers: blocks of whole users, and blocks of whole items."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from distributed import Future
+from distributed import Future, wait
 
 from .._data.pairs import Pairs, arrange, collect
 from .._data.recency import decay
@@ -21,11 +21,36 @@ from .tasks import Cluster, addressed, exchange, lazy
 class Blocks:
     """Future b holds the rows from cuts[b] up to cuts[b + 1] of a matrix, and all its columns."""
 
+    cluster: Cluster
     cuts: np.ndarray
     futures: list[Future]
 
     def rows(self) -> list[slice]:
         return [slice(*ends) for ends in pairwise(self.cuts.tolist())]
+
+    # As in `Pairs`, which is one block.
+
+    def total(self, function: Callable[[Any], Any]) -> Any:
+        return self.cluster.reduce(sum, self._apply(function)).result()
+
+    def by_row(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
+        return np.concatenate(self.cluster.gather(self._apply(function)), axis=-1)
+
+    def map(self, function: Callable[[Any, slice], Any]) -> "Blocks":
+        return replace(self, futures=self._apply(function, self.rows()))
+
+    def loss_at_zero(self) -> float:
+        return self.total(Terms.loss_at_zero)
+
+    def _apply(self, function: Callable[..., Any], *columns: list[Any]) -> list[Future]:
+        # Sent once, because it may hold an array as long as the catalogue.
+        held = [self.cluster.put(function)] * len(self.futures)
+        return self.cluster.map(_call, held, self.futures, *columns)
+
+
+def _call(function: Callable[..., Any], *args: Any) -> Any:
+    with Threads(1):
+        return function(*args)
 
 
 def user_blocks(
@@ -47,11 +72,15 @@ def user_blocks(
         lazy(user_pairs, rows, *ends, n_items)
         for rows, ends in zip(frames, pairwise(cuts.tolist()), strict=True)
     ]
-    return Blocks(cuts, cluster.compute(tasks))
+    return Blocks(cluster, cuts, cluster.compute(tasks))
 
 
-def item_blocks(cluster: Cluster, by_user: Blocks, cuts: np.ndarray, with_targets: bool) -> Blocks:
-    """The transpose of blocks of `Terms`. Unless `with_targets`, every target is 1."""
+def item_blocks(by_user: Blocks) -> Blocks:
+    """The transpose of blocks of `Terms`, once it is in place."""
+    cluster = by_user.cluster
+    cuts = cluster.cuts(by_user.total(lambda terms: terms.pattern.column_counts()))
+    # Otherwise every target is 1.
+    with_targets = by_user.total(lambda terms: terms.weighted_targets is not terms.weights)
     floats = dict.fromkeys(
         ["weight", "weighted_target"] if with_targets else ["weight"], np.float32
     )
@@ -64,17 +93,9 @@ def item_blocks(cluster: Cluster, by_user: Blocks, cuts: np.ndarray, with_target
         lazy(_item_terms, rows, *ends, n_users)
         for rows, ends in zip(exchange(parts, cuts, **floats), pairwise(cuts.tolist()), strict=True)
     ]
-    return Blocks(cuts, cluster.compute(tasks))
-
-
-def total(cluster: Cluster, function: Callable[..., Any], blocks: Blocks, *shared: Any) -> Any:
-    """The sum of function(block, *shared) over the blocks."""
-    return cluster.reduce(sum, cluster.each(function, blocks.futures, *shared)).result()
-
-
-def by_row(cluster: Cluster, function: Callable[..., Any], blocks: Blocks) -> np.ndarray:
-    """function(block), whose last axis runs over the block's rows, for all the rows."""
-    return np.concatenate(cluster.gather(cluster.map(function, blocks.futures)), axis=-1)
+    futures = cluster.compute(tasks)
+    wait(futures)
+    return Blocks(cluster, cuts, futures)
 
 
 def user_pairs(rows: pd.DataFrame, start: int, stop: int, n_items: int) -> Pairs:

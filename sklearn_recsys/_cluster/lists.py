@@ -1,7 +1,5 @@
 """Top-N lists for all users, a block of users to a task."""
 
-import copy
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,9 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Recommender, lists_frame
+from .._base import BaseRecommender, Query
 from .._data.table import Table
-from .._ranking.top_n import Lists, Seen
+from .._ranking.filters import ItemFilter
+from .._ranking.top_n import Lists
 from .._utils.params import check_number
 from .blocks import user_pairs
 from .reading import PartitionReader
@@ -19,22 +18,22 @@ from .tasks import Cluster, addressed, as_frame, exchange, lazy
 
 
 def lazy_lists(model: Any, frame: Any, n: int) -> Any:
-    if not isinstance(model, Recommender):
+    if not isinstance(model, BaseRecommender):
         raise TypeError(
             f"model must be a recommender of sklearn_recsys; got {type(model).__name__}. "
             "From a search, pass its best_estimator_."
         )
     check_is_fitted(model)
     check_number("n", n, minimum=1, integer=True)
-    columns = model._layout.id_columns(Table(frame._meta), type(model).__name__)
+    training = model._training_log()
+    columns = training.columns.find(Table(frame._meta), type(model).__name__)
     reader = PartitionReader(*(frame.columns[position] for position in columns))
 
     cluster, n_users = Cluster(), len(model.user_ids_)
     # Each user's own count is not known without reading the frame, so take the mean.
-    rows_each = int(model._popularity.sum()) // n_users + min(n, len(model.item_ids_))
+    rows_each = int(training.popularity.sum()) // n_users + min(n, len(model.item_ids_))
     cuts = cluster.cuts(np.full(n_users, rows_each))
-    light = copy.copy(model)
-    light._history, light.n_jobs = None, 1
+    light = model._without_history().set_params(n_jobs=1)
     held, held_cuts = cluster.put(light), cluster.put(cuts)
     parts = [
         lazy(_seen, rows, number, reader, held, held_cuts)
@@ -42,7 +41,7 @@ def lazy_lists(model: Any, frame: Any, n: int) -> Any:
     ]
     # From a real row, so that pandas infers the types that the lists will have.
     first = Lists(np.zeros((1, 1), np.int32), np.zeros((1, 1)))
-    meta = _frame(model, 0, first).iloc[:0]
+    meta = first.frame(model.user_ids_, model.item_ids_).iloc[:0]
     lists = [
         lazy(_lists, rows, held, *ends, n)
         for rows, ends in zip(exchange(parts, cuts), pairwise(cuts.tolist()), strict=True)
@@ -51,7 +50,11 @@ def lazy_lists(model: Any, frame: Any, n: int) -> Any:
 
 
 def _seen(
-    rows: pd.DataFrame, number: int, reader: PartitionReader, model: Recommender, cuts: np.ndarray
+    rows: pd.DataFrame,
+    number: int,
+    reader: PartitionReader,
+    model: BaseRecommender,
+    cuts: np.ndarray,
 ) -> pd.DataFrame:
     try:
         log = reader.read(rows).log
@@ -63,12 +66,10 @@ def _seen(
     return addressed(cuts, "user", user=users[known], item=items[known])
 
 
-def _lists(rows: pd.DataFrame, model: Recommender, start: int, stop: int, n: int) -> pd.DataFrame:
+def _lists(
+    rows: pd.DataFrame, model: BaseRecommender, start: int, stop: int, n: int
+) -> pd.DataFrame:
     pattern = user_pairs(rows, start, stop, len(model.item_ids_)).pattern
-    audience = model._audience(np.arange(start, stop), exclude_seen=False)
-    audience = replace(audience, seen=Seen.of(pattern, np.arange(stop - start)))
-    return _frame(model, start, model._rank(audience, n, None))
-
-
-def _frame(model: Recommender, start: int, lists: Lists) -> pd.DataFrame:
-    return lists_frame(("user", "item"), model.user_ids_[start:], model.item_ids_, lists)
+    keep = ItemFilter().hiding(pattern, np.arange(stop - start))
+    lists = model._lists(Query(np.arange(start, stop)), n, keep)
+    return lists.frame(model.user_ids_[start:], model.item_ids_)

@@ -11,7 +11,6 @@ from distributed import Future
 
 from .._data.ids import encode
 from .._data.log import Log, read_log
-from .._data.recency import read_times
 from .._data.table import Table
 from .._utils.threads import Threads
 from .tasks import Cluster, lazy, measured
@@ -41,7 +40,7 @@ class PartitionReader:
         table, position = Table(rows, first_row), rows.columns.get_loc
         y = None if self.y is None else rows[self.y]
         log = read_log(table, (position(self.user), position(self.item)), y, None, Threads(1))
-        return Part(log, None if self.time is None else read_times(table, position(self.time)))
+        return Part(log, None if self.time is None else table.times(position(self.time)))
 
 
 @measured

@@ -1,141 +1,129 @@
-"""Item features: from a user's side table to a matrix with a row for each of the model's items."""
+"""Side features: from a user's table to a matrix with a row for each of the model's ids."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
 
-from .._ranking.top_n import Matrix
 from .._utils.messages import warn
+from .._utils.state import State
+from .._utils.typing import Matrix
 from .ids import encode_argument, locate, union
 
 
 @dataclass(frozen=True)
-class Features:
+class SideFeatures:
     """Finite float64 features, dense or CSR, for the sorted `ids`."""
 
+    # "item" or "user".
+    kind: str
     ids: np.ndarray
     matrix: Matrix
     names: np.ndarray
+    # The column that held the ids in fit, which later tables may have too.
+    id_column: str | None = None
 
-    def for_items(self, catalogue: np.ndarray, old: Matrix = None, old_rows: Any = None) -> Matrix:
-        """One row for each id of the catalogue: from here, else from `old`, else a stand-in."""
-        source = locate(catalogue, self.ids, "item")
-        blocks = [self.matrix]
-        if old is not None:
-            source[old_rows] = np.where(
-                source[old_rows] < 0, len(self.ids) + np.arange(len(old_rows)), source[old_rows]
-            )
-            blocks.append(old)
-        is_sparse = sparse.issparse(blocks[-1])
-        if (source < 0).any():
-            warn(
-                f"{(source < 0).sum():,} items in the log have no row in item_features, such as "
-                f"{catalogue[source < 0][:1].tolist()[0]!r}. They are given "
-                f"{'zero' if is_sparse else 'the mean'} features."
-            )
-            blocks.append(np.zeros((1, len(self.names))) if is_sparse else blocks[-1].mean(0)[None])
-        if is_sparse:
-            return sparse.vstack([sparse.csr_array(block) for block in blocks], "csr")[source]
-        return np.vstack([b.toarray() if sparse.issparse(b) else b for b in blocks])[source]
-
-
-class FeaturesMixin:
-    """For recommenders that take `item_features`, `item_ids` and `item_transformer`."""
-
-    item_features: Any
-    item_ids: Any
-    item_transformer: Any
-
-    # One row for each of item_ids_, or None without features.
-    _features: Matrix
-    _feature_names: np.ndarray
-
-    def _catalogue(self, logged: np.ndarray) -> np.ndarray:
-        self._features, self._feature_names = None, np.empty(0, object)
-        if self.item_features is None:
-            for name in ("item_ids", "item_transformer"):
-                if getattr(self, name) is not None:
-                    raise ValueError(
-                        f"{name} is set, but item_features is None. Pass the features."
-                    )
-            return logged
-        transform = None
-        if self.item_transformer not in (None, "passthrough"):
-            self.item_transformer_ = clone(self.item_transformer)
-            transform = self.item_transformer_.fit_transform
-        features = self._read_features(self.item_features, self.item_ids, transform, logged)
-        if (locate(logged, features.ids, "item") < 0).all():
+    @classmethod
+    def fit(
+        cls, kind: str, table: Any, ids: Any, transformer: Any, logged: np.ndarray
+    ) -> "SideFeatures":
+        """The features of the table's ids and of those `logged`. Fits `transformer`, if any."""
+        given = _read(kind, table, ids, logged, transformer, "fit_transform")
+        if (locate(logged, given.ids, kind) < 0).all():
             raise ValueError(
-                f"No item of the log, such as {logged[:1].tolist()[0]!r}, is among the ids of "
-                f"item_features, such as {features.ids[:1].tolist()[0]!r}. Check item_ids."
+                f"No {kind} of the log, such as {logged[:1].tolist()[0]!r}, is among the ids of "
+                f"{kind}_features, such as {given.ids[:1].tolist()[0]!r}. Check {kind}_ids."
             )
-        catalogue = union(logged, features.ids, "item")
-        self._features, self._feature_names = features.for_items(catalogue), features.names
-        return catalogue
+        given = replace(given, id_column=ids if isinstance(ids, str) else None)
+        return given.aligned(union(logged, given.ids, kind))
 
-    def _add_features(self, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any) -> Any:
-        if self._features is None:
-            return logged
-        features = Features(known[:0], self._features[:0], self._feature_names)
-        if table is not None:
-            if ids is None and isinstance(self.item_ids, str):
-                ids = self.item_ids if self.item_ids in getattr(table, "columns", ()) else None
-            transformer = getattr(self, "item_transformer_", None)
-            transform = None if transformer is None else transformer.transform
-            features = self._conform(self._read_features(table, ids, transform, known))
-        changed = union(logged, features.ids, "item")
-        catalogue = union(known, changed, "item")
-        old_rows = locate(known, catalogue, "item")
-        self._features = features.for_items(catalogue, self._features, old_rows)
-        return changed
-
-    def _conform(self, features: Features) -> Features:
-        """Put new features' columns in the fitted order."""
-        names, given = self._feature_names.tolist(), features.names.tolist()
+    def read_more(self, table: Any, ids: Any, transformer: Any) -> "SideFeatures":
+        """Another table, with its columns in the order of these."""
+        if ids is None and self.id_column in list(getattr(table, "columns", ())):
+            ids = self.id_column
+        new = _read(self.kind, table, ids, self.ids, transformer, "transform")
+        names, given = self.names.tolist(), new.names.tolist()
         if given == names:
-            return features
+            return new
         if sorted(given) != sorted(names) or len(set(names)) < len(names):
             raise ValueError(
-                f"item_features has {len(given)} columns, {given[:10]}, but the model was fitted "
-                f"on {len(names)}, {names[:10]}. Pass the same columns."
+                f"{self.kind}_features has {len(given)} columns, {given[:10]}, but the model was "
+                f"fitted on {len(names)}, {names[:10]}. Pass the same columns."
             )
-        order = pd.Index(given).get_indexer(names)
-        return Features(features.ids, features.matrix[:, order], self._feature_names)
+        return replace(new, matrix=new.matrix[:, pd.Index(given).get_indexer(names)])
 
-    def _read_features(self, table: Any, ids: Any, transform: Any, logged: np.ndarray) -> Features:
-        table, ids = _split(table, ids)
-        encoded = encode_argument(ids, "item_ids")
-        locate(encoded.distinct[:1], logged, "item")
-        n_rows = table.shape[0] if hasattr(table, "shape") else len(table)
-        if n_rows != len(encoded.codes) or not n_rows:
+    def aligned(self, ids: np.ndarray, new: "SideFeatures | None" = None) -> "SideFeatures":
+        """One row for each of `ids`: from `new`, else from here, else a stand-in."""
+        source, blocks = locate(ids, self.ids, self.kind), [self.matrix]
+        if new is not None:
+            source[locate(new.ids, ids, self.kind)] = len(self.ids) + np.arange(len(new.ids))
+            blocks.append(new.matrix)
+        is_sparse = sparse.issparse(self.matrix)
+        if (source < 0).any():
+            warn(
+                f"{(source < 0).sum():,} {self.kind}s in the log have no row in "
+                f"{self.kind}_features, such as {ids[source < 0][:1].tolist()[0]!r}. They are "
+                f"given {'zero' if is_sparse else 'the mean'} features."
+            )
+            blocks.append(np.zeros((1, len(self.names))) if is_sparse else blocks[0].mean(0)[None])
+        if is_sparse:
+            matrix = sparse.vstack([sparse.csr_array(block) for block in blocks], "csr")
+        else:
+            matrix = np.vstack([dense(block) for block in blocks])
+        return replace(self, ids=ids, matrix=matrix[source])
+
+    def state(self) -> dict[str, Any]:
+        return {"matrix": self.matrix, "names": self.names, "id_column": self.id_column}
+
+    @classmethod
+    def from_state(cls, state: State, kind: str, ids: np.ndarray) -> "SideFeatures":
+        names = state.array("names", None, dtypes=[object])
+        matrix = state.array("matrix", len(ids), len(names), csr=True)
+        return cls(kind, ids, matrix, names, state["id_column"])
+
+
+def dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def _read(
+    kind: str, table: Any, ids: Any, known: np.ndarray, transformer: Any, method: str
+) -> SideFeatures:
+    table, ids = _split(kind, table, ids)
+    encoded = encode_argument(ids, f"{kind}_ids")
+    # Refuses ids of the wrong type before the transformer runs.
+    locate(encoded.distinct[:1], known, kind)
+    n_rows = table.shape[0] if hasattr(table, "shape") else len(table)
+    if n_rows != len(encoded.codes) or not n_rows:
+        raise ValueError(
+            f"{kind}_features has {n_rows} rows and {kind}_ids has {len(encoded.codes)}. "
+            "They must match, and not be empty."
+        )
+    if len(encoded.distinct) < n_rows:
+        repeated = encoded.distinct[np.bincount(encoded.codes) > 1][:1].tolist()[0]
+        raise ValueError(
+            f"{kind}_features has duplicate rows for the {kind} {repeated!r}. Keep one of them."
+        )
+    if transformer is not None:
+        table = getattr(transformer, method)(table)
+        if np.shape(table)[0] != n_rows:
             raise ValueError(
-                f"item_features has {n_rows} rows and item_ids has {len(encoded.codes)}. "
-                "They must match, and not be empty."
+                f"{kind}_transformer made {np.shape(table)[0]} rows from {n_rows} {kind}s. A text "
+                "vectorizer needs a Series or a list of texts, not a frame: pass one column, "
+                f"as in frame.set_index('{kind}')['title']."
             )
-        if len(encoded.distinct) < n_rows:
-            repeated = encoded.distinct[np.bincount(encoded.codes) > 1][:1].tolist()[0]
-            raise ValueError(
-                f"item_features has duplicate rows for the item {repeated!r}. Keep one row an item."
-            )
-        if transform is not None:
-            table = transform(table)
-            if np.shape(table)[0] != n_rows:
-                raise ValueError(
-                    f"item_transformer made {np.shape(table)[0]} rows from {n_rows} items. A text "
-                    "vectorizer needs a Series or a list of texts, not a frame: pass one column, "
-                    "as in frame.set_index('item')['title']."
-                )
-        matrix, names = _numeric(table, encoded.values)
-        if transform is not None and not hasattr(table, "columns"):
-            names = _output_names(self.item_transformer_, names)
-        return Features(encoded.distinct, matrix[np.argsort(encoded.codes)], names)
+    matrix, names = _numeric(kind, table, encoded.values)
+    if transformer is not None and not hasattr(table, "columns"):
+        # A Pipeline has the method even when one of its steps does not.
+        with suppress(AttributeError):
+            names = np.asarray(transformer.get_feature_names_out(), object)
+    return SideFeatures(kind, encoded.distinct, matrix[np.argsort(encoded.codes)], names)
 
 
-def _split(table: Any, ids: Any) -> tuple[Any, Any]:
+def _split(kind: str, table: Any, ids: Any) -> tuple[Any, Any]:
     """The features and their ids, apart."""
     if isinstance(ids, str):
         columns = list(getattr(table, "columns", ()))
@@ -143,7 +131,7 @@ def _split(table: Any, ids: Any) -> tuple[Any, Any]:
             return table[[name for name in columns if name != ids]], table[ids]
         if not isinstance(table, pd.DataFrame | pd.Series) or table.index.name != ids:
             raise ValueError(
-                f"item_ids={ids!r} is not a column of item_features, which has {columns}."
+                f"{kind}_ids={ids!r} is not a column of {kind}_features, which has {columns}."
             )
     elif ids is not None:
         return table, ids
@@ -151,13 +139,14 @@ def _split(table: Any, ids: Any) -> tuple[Any, Any]:
         table.index.name is None and table.index.dtype.kind in "iu"
     ):
         raise ValueError(
-            "item_features does not say which item each row is, and row positions are not taken "
-            "for ids. Pass item_ids (a column's name, or the ids), or use a named pandas index."
+            f"{kind}_features does not say which {kind} each row is, and row positions are not "
+            f"taken for ids. Pass {kind}_ids (a column's name, or the ids), or use a named pandas "
+            "index."
         )
     return table, table.index
 
 
-def _numeric(table: Any, ids: np.ndarray) -> tuple[Matrix, np.ndarray]:
+def _numeric(kind: str, table: Any, ids: np.ndarray) -> tuple[Matrix, np.ndarray]:
     labels = list(getattr(table, "columns", ()))
     if sparse.issparse(table):
         matrix = sparse.csr_array(table, dtype=np.float64, copy=True)
@@ -172,27 +161,19 @@ def _numeric(table: Any, ids: np.ndarray) -> tuple[Matrix, np.ndarray]:
         for position, dtype in enumerate(frame.dtypes):
             if dtype.kind not in "biuf":
                 raise ValueError(
-                    f"item_features column {(labels or frame.columns)[position]!r} is {dtype}, not "
-                    "numbers. Drop it, or pass an item_transformer such as TfidfVectorizer() or "
-                    "OneHotEncoder()."
+                    f"{kind}_features column {(labels or frame.columns)[position]!r} is {dtype}, "
+                    f"not numbers. Drop it, or set {kind}_transformer to TfidfVectorizer(), "
+                    "OneHotEncoder() or the like."
                 )
         matrix = np.ascontiguousarray(frame.to_numpy(np.float64, na_value=np.nan))
         rows, columns = np.nonzero(~np.isfinite(matrix))
     names = np.array([str(n) for n in labels] or [f"x{n}" for n in range(matrix.shape[1])], object)
     if not len(names):
-        raise ValueError("item_features has no columns besides the ids. Add some, or pass None.")
+        raise ValueError(f"{kind}_features has no columns besides the ids. Add some or pass None.")
     if len(rows):
         raise ValueError(
-            f"item_features has NaN or infinity in the column {names[columns[0]]!r} for the item "
-            f"{ids[rows[:1]].tolist()[0]!r}. Fill it, for example with "
-            "item_transformer=SimpleImputer()."
+            f"{kind}_features has NaN or infinity in the column {names[columns[0]]!r} for the "
+            f"{kind} {ids[rows[:1]].tolist()[0]!r}. Fill it, for example with "
+            f"{kind}_transformer=SimpleImputer()."
         )
     return matrix, names
-
-
-def _output_names(transformer: Any, default: np.ndarray) -> np.ndarray:
-    try:
-        return np.asarray(transformer.get_feature_names_out(), object)
-    except AttributeError:
-        # A Pipeline has the method even when one of its steps does not.
-        return default

@@ -29,6 +29,8 @@ class Ids:
 
     def positions_in(self, known: np.ndarray, kind: str) -> np.ndarray:
         """Each row's position in the sorted ids `known`, or −1."""
+        if known is self.distinct:
+            return self.codes
         return locate(self.distinct, known, kind)[self.codes]
 
 
@@ -178,3 +180,24 @@ def union(known: np.ndarray, ids: np.ndarray, kind: str) -> np.ndarray:
             same = merged if merged.dtype.kind == "O" else merged.astype(known.dtype)
         merged = same if same.tolist() == merged.tolist() else merged
     return np.sort(merged, kind="stable")
+
+
+@dataclass(frozen=True)
+class IndexUpdate:
+    """How `partial_fit` changes the users, or the items."""
+
+    ids: np.ndarray
+    # Where the earlier ones now are.
+    old: np.ndarray
+    # Those in the new rows, or with new features.
+    touched: np.ndarray
+
+    @classmethod
+    def of(cls, known: np.ndarray, touched: np.ndarray, kind: str) -> "IndexUpdate":
+        ids = union(known, touched, kind)
+        return cls(ids, locate(known, ids, kind), locate(touched, ids, kind))
+
+    def grow(self, values: np.ndarray, fill: Any = 0) -> np.ndarray:
+        grown = np.full((len(self.ids), *values.shape[1:]), fill, values.dtype)
+        grown[self.old] = values
+        return grown

@@ -1,7 +1,7 @@
 """From X, y and sample_weight to a checked log of interactions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,21 @@ from sklearn.exceptions import DataConversionWarning
 from .._utils.messages import warn
 from .._utils.threads import Threads
 from .ids import Ids, encode
+from .pairs import Pairs, collect
 from .table import Table
 
 # The solvers square values in float32 after scaling them, and store factors of their size.
 MAX_VALUE = 1e30
+
+
+class Rows(NamedTuple):
+    """A `Log` with positions in place of ids."""
+
+    users: np.ndarray
+    items: np.ndarray
+    values: np.ndarray | None
+    weights: np.ndarray | None
+    times: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,23 @@ class Log:
     weights: np.ndarray | None
     # Which rows of the table these are, if not all.
     kept: np.ndarray | None = None
+
+    def times(self, table: Table, time_col: str | int) -> np.ndarray:
+        times = table.times(time_col)
+        return times if self.kept is None else times[self.kept]
+
+    def rows(self, user_ids: np.ndarray, item_ids: np.ndarray, times: Any = None) -> Rows:
+        """The rows whose items are among `item_ids`. All the users must be among `user_ids`."""
+        users = self.users.positions_in(user_ids, "user")
+        items = self.items.positions_in(item_ids, "item")
+        columns: list[Any] = [users, items, self.values, self.weights, times]
+        if items.min(initial=0) < 0:
+            columns = [None if column is None else column[items >= 0] for column in columns]
+        return Rows(*columns)
+
+    def pairs(self, user_ids: np.ndarray, item_ids: np.ndarray, threads: Threads) -> Pairs:
+        users, items, values, weights, _ = self.rows(user_ids, item_ids)
+        return collect(users, items, values, weights, (len(user_ids), len(item_ids)), threads)
 
 
 def read_log(

@@ -1,12 +1,15 @@
 """The users × items matrix of a log, with the repeats of each pair summed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._kernels import sparse as kernels
+from .._utils.state import State, check_compressed
 from .._utils.threads import Threads, spans
 
 
@@ -97,6 +100,21 @@ class Pairs:
     def means(self) -> np.ndarray:
         return self.totals / self.weights
 
+    # A cluster holds the pairs in blocks of whole rows, behind the same three methods. A fit that
+    # reaches its pairs only through them runs in both places.
+
+    def total(self, function: Callable[["Pairs"], Any]) -> Any:
+        """The sum of function(block) over the blocks."""
+        return function(self)
+
+    def by_row(self, function: Callable[["Pairs"], np.ndarray]) -> np.ndarray:
+        """function(block), whose last axis runs over the block's rows, for all the rows."""
+        return function(self)
+
+    def map(self, function: Callable[["Pairs", slice], Any]) -> Any:
+        """function(block, its rows), kept where the block is."""
+        return function(self, slice(None))
+
     def take(self, rows: np.ndarray) -> "Pairs":
         pattern, entries = self.pattern.take(rows)
         return Pairs(pattern, self.weights[entries], self.totals[entries])
@@ -128,6 +146,31 @@ class Pairs:
         indptr = np.searchsorted(keys, np.arange(added.pattern.n_rows + 1) * n_columns)
         pattern = Pattern(indptr, (keys % n_columns).astype(np.int32), n_columns)
         return Pairs(pattern, weights, totals, self.scatter + added.scatter + float(between))
+
+    def state(self) -> dict[str, Any]:
+        constant = self.weights.strides == (0,) and len(self.weights)
+        return {
+            "indptr": self.pattern.indptr,
+            "indices": self.pattern.indices,
+            "weights": float(self.weights[0]) if constant else self.weights,
+            "totals": self.totals,
+            "scatter": self.scatter,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, n_rows: int, n_columns: int) -> "Pairs":
+        indptr, indices = state["indptr"], state.array("indices", None, dtypes=[np.int32])
+        check_compressed("the history", indptr, indices, n_rows, n_columns)
+        rising = np.ones(len(indices) + 1, bool)
+        np.greater(indices[1:], indices[:-1], out=rising[1:-1])
+        rising[indptr] = True
+        state.require(rising.all(), "indices", "has a row that is not sorted and distinct")
+        totals = state.array("totals", len(indices), dtypes=[np.float64])
+        if isinstance(state["weights"], float):
+            weights = np.broadcast_to(state.number("weights"), len(indices))
+        else:
+            weights = state.array("weights", len(indices), dtypes=[np.float64])
+        return cls(Pattern(indptr, indices, n_columns), weights, totals, state.number("scatter"))
 
 
 def collect(

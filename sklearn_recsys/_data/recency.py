@@ -1,5 +1,6 @@
-"""The time column of a log, and weights that fade with age."""
+"""Weights that fade with age."""
 
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -8,19 +9,78 @@ import pandas as pd
 
 from .._utils.messages import warn
 from .._utils.params import check_number
+from .._utils.state import State
+from .._utils.typing import Duration
+from .log import Log
 from .pairs import Pairs
 from .table import Table
-from .times import parse_times
 
 # Older rows keep this weight, so that they stay in the history and its square inside float32.
 _MAX_HALVINGS = 30
 
 
-def read_times(table: Table, time_col: str | int) -> np.ndarray:
-    position = table.find(time_col, "time_col")
-    rows = pd.RangeIndex(table.first_row, table.first_row + table.n_rows)
-    times = pd.Series(table.column(position)).set_axis(rows)
-    return parse_times(times, table.name(position), by_label=True)
+@dataclass(frozen=True)
+class Recency:
+    """A fitted model's half-life, its time column, and the latest time that it has seen."""
+
+    half_life: Duration
+    time_col: str | int
+    # Of shape (1,).
+    latest: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, table: Table, log: Log, half_life: Duration, time_col: str | int
+    ) -> tuple["Recency", Log]:
+        times = log.times(table, time_col)
+        recency = cls(half_life, table.key(time_col, "time_col"), times.max(keepdims=True))
+        weights = decay(times, recency.latest, half_life)
+        if np.mean(weights <= 0.5**_MAX_HALVINGS) > 0.99:
+            warn(
+                f"Under half_life={half_life!r}, over 99% of the rows have faded to nothing. Check "
+                "its unit ('6m' is six minutes), and that no time lies far in the future."
+            )
+        return recency, _weighted(log, weights)
+
+    def query(self, table: Table, log: Log, time_col: str | int) -> Log:
+        """Each user's rows age to their own last, so that a list does not depend on the others."""
+        if table.n_columns == 2:
+            return log
+        times = self._times(table, log, time_col)
+        last = pd.Series(times).groupby(log.users.codes).transform("max").to_numpy()
+        return _weighted(log, decay(times, np.maximum(last, self.latest), self.half_life))
+
+    def update(
+        self, table: Table, log: Log, time_col: str | int, history: Pairs
+    ) -> tuple["Recency", Log, Pairs]:
+        """Later rows make the whole history age."""
+        times = self._times(table, log, time_col)
+        latest = np.maximum(times.max(keepdims=True), self.latest)
+        if latest > self.latest:
+            history = _fade(history, decay(self.latest, latest, self.half_life)[0])
+        log = _weighted(log, decay(times, latest, self.half_life))
+        return replace(self, latest=latest), log, history
+
+    def _times(self, table: Table, log: Log, time_col: str | int) -> np.ndarray:
+        """From the column used in fit or, in a table that lacks it, from `time_col`."""
+        times = log.times(table, self.time_col if table.has(self.time_col) else time_col)
+        if (times.dtype.kind == "M") != (self.latest.dtype.kind == "M"):
+            raise ValueError(
+                f"The times are {times.dtype}, but were {self.latest.dtype} in fit. Convert them."
+            )
+        return times
+
+    def state(self) -> dict[str, Any]:
+        return {"half_life": self.half_life, "time_col": self.time_col, "latest": self.latest}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Recency":
+        state.require(np.shape(state["latest"]) == (1,), "latest", "is not one time")
+        return cls(state["half_life"], state["time_col"], state["latest"])
+
+
+def _weighted(log: Log, weights: np.ndarray) -> Log:
+    return replace(log, weights=weights if log.weights is None else weights * log.weights)
 
 
 def check_half_life(half_life: Any) -> float | np.timedelta64:
@@ -40,22 +100,7 @@ def check_half_life(half_life: Any) -> float | np.timedelta64:
     return duration.to_timedelta64()
 
 
-def check_same_kind(times: np.ndarray, fitted: np.ndarray) -> None:
-    if (times.dtype.kind == "M") != (fitted.dtype.kind == "M"):
-        raise ValueError(
-            f"The times are {times.dtype}, but were {fitted.dtype} in fit. Convert them."
-        )
-
-
-def check_some_remain(weights: np.ndarray, half_life: Any) -> None:
-    if np.mean(weights <= 0.5**_MAX_HALVINGS) > 0.99:
-        warn(
-            f"Under half_life={half_life!r}, over 99% of the rows have faded to nothing. Check "
-            "its unit ('6m' is six minutes), and that no time lies far in the future."
-        )
-
-
-def fade(pairs: Pairs, share: float) -> Pairs:
+def _fade(pairs: Pairs, share: float) -> Pairs:
     """The pairs with this share of their weight, as time has passed."""
     shares = (0.5**_MAX_HALVINGS / pairs.weights).clip(share, 1)
     return Pairs(

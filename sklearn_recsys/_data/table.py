@@ -10,7 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from .._utils.messages import warn
+from .._utils.state import State
 from .._utils.typing import Column
+from .times import parse_times
 
 _USER_WORD = re.compile("user|customer|member|visitor|client|account", re.IGNORECASE)
 _ITEM_WORD = re.compile("item|product|movie|film|book|artist|track|song|sku", re.IGNORECASE)
@@ -72,6 +74,22 @@ class Table:
             f"{argument}={wanted!r} does not pick one column: X has {have}. "
             f"Set {argument} to a column's name or position."
         )
+
+    def key(self, wanted: str | int, argument: str) -> str | int:
+        """What picks this column in a later table: its name if it has one, or its position."""
+        position = self.find(wanted, argument)
+        return self.name(position) if isinstance(self.name(position), str) else position
+
+    def has(self, key: str | int) -> bool:
+        if self.names:
+            return isinstance(key, str) and key in self.names
+        return not isinstance(key, str) and key < self.n_columns
+
+    def times(self, time_col: str | int) -> np.ndarray:
+        position = self.find(time_col, "time_col")
+        rows = pd.RangeIndex(self.first_row, self.first_row + self.n_rows)
+        times = pd.Series(self.column(position)).set_axis(rows)
+        return parse_times(times, self.name(position), by_label=True)
 
     def id_columns(self, user_col: Column, item_col: Column) -> tuple[int, int]:
         """Those asked for, else those named user and item, else the first that are left."""
@@ -148,7 +166,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Layout:
+class IdColumns:
     """Where the ids were in the table given to `fit`."""
 
     user: int
@@ -157,10 +175,10 @@ class Layout:
     names: list[Any] | None
 
     @classmethod
-    def of(cls, table: Table, user_col: Column, item_col: Column) -> "Layout":
+    def of(cls, table: Table, user_col: Column, item_col: Column) -> "IdColumns":
         return cls(*table.id_columns(user_col, item_col), table.n_columns, table.names)
 
-    def id_columns(self, table: Table, owner: str, bare: bool = True) -> tuple[int, int]:
+    def find(self, table: Table, owner: str, bare: bool = True) -> tuple[int, int]:
         """Where they are in a later table: under the same names, in the same layout, or bare."""
         fitted = [self.names[self.user], self.names[self.item]] if self.names else []
         if table.names:
@@ -195,3 +213,14 @@ class Layout:
                 "first. To be sure, pass a frame with the columns 'user' and 'item'."
             )
         return 0, 1
+
+    def state(self) -> dict[str, Any]:
+        return {"user": self.user, "item": self.item, "count": self.n_columns, "names": self.names}
+
+    @classmethod
+    def from_state(cls, state: State) -> "IdColumns":
+        user, item, count, names = (state[name] for name in ("user", "item", "count", "names"))
+        whole = all(isinstance(column, Integral) for column in (user, item, count))
+        state.require(whole and 0 <= min(user, item) < max(user, item) < count, "user", "is wrong")
+        state.require(names is None or len(names) == count, "names", "has the wrong length")
+        return cls(user, item, count, names)

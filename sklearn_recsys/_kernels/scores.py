@@ -76,6 +76,7 @@ def select(
     candidates: np.ndarray,
     left: np.ndarray,
     right: np.ndarray,
+    query_offsets: np.ndarray,
     offsets: np.ndarray,
     slack: np.ndarray,
     scores: np.ndarray,
@@ -85,12 +86,13 @@ def select(
 
     BLAS rounds a score differently in different blocks, which would break ties at random. So
     the block only filters, to within `slack`, and what passes is scored again from `left` and
-    `right`. If those have no columns, the block is exact.
+    `right`. If those have no columns, the block is exact. It lacks the queries' own offsets.
     """
     n_columns = np.uint64(block.shape[1])
     for row in range(len(queries)):
         query = queries[row]
-        bar = block.dtype.type(scores[query, 0] - slack[query])
+        own = query_offsets[query]
+        bar = block.dtype.type(scores[query, 0] - own - slack[query])
         for start in range(np.uint64(0), n_columns, np.uint64(STRIDE)):
             stop = min(start + np.uint64(STRIDE), n_columns)
             if stop - start == STRIDE:
@@ -103,9 +105,9 @@ def select(
                 if block[row, column] >= bar:
                     item = candidates[column]
                     if left.shape[1]:
-                        score = _dot(left, query, right, item) + offsets[item]
+                        score = _dot(left, query, right, item) + (own + offsets[item])
                     else:
-                        score = np.float64(block[row, column])
+                        score = block[row, column] + own
                     if _worse(scores[query, 0], items[query, 0], score, item):
                         _replace_worst(scores, items, query, score, item)
-                        bar = block.dtype.type(scores[query, 0] - slack[query])
+                        bar = block.dtype.type(scores[query, 0] - own - slack[query])

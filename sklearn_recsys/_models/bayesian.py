@@ -1,46 +1,44 @@
 """Variational Bayesian matrix factorization."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Literal, overload
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from .._data.features import FeaturesMixin
+from .._data.ids import IndexUpdate
+from .._data.interactions import Interactions
 from .._data.pairs import Pairs
 from .._solvers import variational
-from .._solvers.feature_ridge import FeatureRidge, LinearMap
 from .._solvers.objective import Terms
-from .._solvers.profiles import PriorMeans, PriorRegression
+from .._solvers.profiles import PriorRegression
 from .._solvers.variational import Group, pack, unpack
 from .._utils.params import check_number, make_rng
+from .._utils.state import State
 from .._utils.threads import Threads, spans
-from .._utils.typing import Column
-from .factor import IndexUpdate
-from .offsets import Baseline
-from .ratings import RatingRecommender, Spread
+from .._utils.typing import (
+    Column,
+    FeaturesLike,
+    IdsLike,
+    Seed,
+    TableLike,
+    Transformer,
+)
+from .explanation import Explanation
+from .factor import FactorRecommender
+from .offsets import Offsets
+from .posteriors import Posteriors
+from .ratings import (
+    RatingMixin,
+    RatingScale,
+)
 
 AUTO_MAX_ITER = 30
 # Each user and item keeps a (k + 1) × (k + 1) covariance.
 MAX_K = 256
 
 
-@dataclass(frozen=True)
-class Posteriors:
-    """About each user's, or each item's, (vector, bias), for standardised ratings."""
-
-    moments: np.ndarray
-    # A mixture of them all, which stands for an unknown one.
-    typical: np.ndarray
-    prior_means: PriorMeans
-    prior_covariance: np.ndarray
-
-    def at(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        moments = np.where(rows[:, None] >= 0, self.moments[rows], self.typical)
-        return unpack(moments, len(self.prior_covariance))
-
-
-class BayesianMF(FeaturesMixin, RatingRecommender):
+class BayesianMF(RatingMixin, FactorRecommender):
     """Predict ratings with nothing to tune, and with error bars.
 
     The model is::
@@ -102,21 +100,22 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
 
     _users: Posteriors
     _items: Posteriors
+    _noise: float
 
     def __init__(
         self,
         *,
         k: int = 16,
-        item_features: Any = None,
-        item_ids: Any = None,
-        item_transformer: Any = None,
+        item_features: FeaturesLike | None = None,
+        item_ids: IdsLike | None = None,
+        item_transformer: Transformer = None,
         clip: bool = True,
-        max_iter: int | str = "auto",
+        max_iter: int | Literal["auto"] = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,
         user_col: Column = None,
         item_col: Column = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         verbose: bool | int = False,
         n_jobs: int | None = -1,
     ) -> None:
@@ -134,7 +133,13 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
         self.verbose = verbose
         self.n_jobs = n_jobs
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    @overload
+    def predict(self, X: TableLike, return_std: Literal[False] = False) -> np.ndarray: ...
+    @overload
+    def predict(self, X: TableLike, return_std: Literal[True]) -> tuple[np.ndarray, np.ndarray]: ...
+    def predict(
+        self, X: TableLike, return_std: bool = False
+    ) -> np.ndarray | tuple[np.ndarray, ...]:
         """Predict each row's rating. An unknown id counts as an average one.
 
         Parameters
@@ -149,12 +154,12 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
         ratings : ndarray of shape (n_rows,)
         std : ndarray of shape (n_rows,), if `return_std`
         """
-        users, items = self._positions(X)
-        ratings = self._clipped(self._scores(users, items))
+        query, rows, items = self._locate(X)
+        ratings = self._clipped(self._predict(query, rows, items))
         if not return_std:
             return ratings
-        variances = np.empty(len(users))
-        for part in spans(len(users), max(2**19 // self.k**2, 1)):
+        users, variances = query.users[rows], np.empty(len(rows))
+        for part in spans(len(users), max(2**19 // self.item_factors_.shape[1] ** 2, 1)):
             (u, uu), (v, vv) = self._users.at(users[part]), self._items.at(items[part])
             # The prediction is (U, b_u, 1)·(V, 1, b_i), and the two sides are independent.
             mean = np.einsum("na,na->n", u[:, :-1], v[:, :-1]) + u[:, -1] + v[:, -1]
@@ -162,41 +167,41 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
             square += uu[:, -1, -1] + vv[:, -1, -1] + 2 * u[:, -1] * v[:, -1]
             square += 2 * (uu[:, -1, :-1] * v[:, :-1] + vv[:, -1, :-1] * u[:, :-1]).sum(axis=1)
             variances[part] = (square - mean**2).clip(0) + self._noise
-        return ratings, self._spread.std * np.sqrt(variances)
+        return ratings, self._scale.std * np.sqrt(variances)
 
     def _check_params(self) -> None:
         super()._check_params()
         check_number("k", self.k, minimum=1, maximum=MAX_K, integer=True)
 
-    def _bytes_per_id(self) -> float:
-        return 12 * variational.moments_length(self.k + 1)
+    def _fit_bytes(self) -> float:
+        n_ids = len(self.user_ids_) + len(self.item_ids_)
+        return 12 * variational.moments_length(self.k + 1) * n_ids
 
     def _terms(self, pairs: Pairs) -> Terms:
         # Only relative weights count. Otherwise a doubled log would pass for twice the evidence.
-        weights = pairs.weights / self._spread.weight
-        weighted_targets = weights * (pairs.means - self._spread.mean) / self._spread.std
+        weights = pairs.weights / self._scale.weight
+        weighted_targets = weights * (pairs.means - self._scale.mean) / self._scale.std
         return Terms(pairs.pattern, weights.astype(np.float32), weighted_targets.astype(np.float32))
 
-    def _features_of(self, items: np.ndarray) -> Any:
-        return None if self._features is None else self._features[items]
-
-    def _fit(self, pairs: Pairs, previous: Self | None, threads: Threads) -> None:
-        self._spread = Spread.of(pairs)
-        d, rated = self.k + 1, np.flatnonzero(self._popularity)
+    def _fit(self, data: Interactions) -> None:
+        pairs, previous, threads = data.pairs, data.previous, data.threads
+        self._scale = RatingScale.of(pairs)
+        d, rated = self.k + 1, np.flatnonzero(self._training.popularity)
+        features = self._feature_rows("item", rated)
         by_user = replace(self._terms(pairs), pattern=pairs.pattern.within(rated))
         by_item = by_user.transpose(threads)
         seed = int(make_rng(self.random_state).integers(2**31))
         regressions = threads.map(
             lambda side: PriorRegression(*side, seed),
-            [(by_user.pattern, None), (by_item.pattern, self._features_of(rated))],
+            [(by_user.pattern, None), (by_item.pattern, features)],
         )
         covariance = variational.START_VARIANCE * np.eye(d)
         starts = [pack(_start(by_user, self.k, seed), 0 * covariance)]
         starts.append(pack(np.zeros((len(self.item_ids_), d)), covariance))
         if previous is not None:
-            self._carry_over(previous, "user", previous.user_factors_, starts[0][:, : self.k])
-            self._carry_over(previous, "user", previous._users.moments, starts[0])
-            self._carry_over(previous, "item", previous._items.moments, starts[1])
+            data.carry_over("user", previous.user_factors_, starts[0][:, : self.k])
+            data.carry_over("user", previous._users.moments, starts[0])
+            data.carry_over("item", previous._items.moments, starts[1])
         users, items = (
             Group(terms, moments, regress, regress(np.zeros((len(moments), d))), covariance)
             for terms, moments, regress in [
@@ -204,51 +209,42 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
                 (by_item, starts[1][rated], regressions[1]),
             ]
         )
-        scatter = pairs.scatter / (self._spread.weight * self._spread.std**2)
+        scatter = pairs.scatter / (self._scale.weight * self._scale.std**2)
         squares = 2 * by_user.loss_at_zero() + scatter
-        with self._progress(AUTO_MAX_ITER, 1.0) as progress:
+        with self._progress(AUTO_MAX_ITER) as progress:
             noise = None if previous is None else previous._noise
-            self._noise: float = variational.infer(users, items, squares, noise, progress, threads)
-        self._keep(progress.losses)
+            self._noise = variational.infer(users, items, squares, noise, progress, threads)
 
-        everything = IndexUpdate(len(self.item_ids_), rated, rated)
-        user_priors = regressions[0].fitted.moved(rated, everything.size)
-        self._users = Posteriors(users.moments, _typical(users), user_priors, users.covariance)
-        moments = everything.grow(items.moments)
-        self._items = Posteriors(moments, _typical(items), regressions[1].fitted, items.covariance)
-        self._unrated: tuple[LinearMap, np.ndarray] | None = None
-        if self._features is not None:
-            # The profile regression extrapolates badly to no ratings at all, so leave it out.
-            features = self._features[rated]
-            means = items.moments[:, :d].astype(np.float64)
-            guess = FeatureRidge(features, _likeness(items)).fit(means)
-            self._unrated = guess, replace(items, means=guess(features)).scatter() / len(rated)
-        self._finish()
+        rows = IndexUpdate(self.user_ids_, *[np.arange(len(self.user_ids_))] * 2)
+        user_priors = regressions[0].fitted.moved(rated, len(self.item_ids_))
+        self._users = Posteriors.of(users, user_priors, None, rows)
+        rows = IndexUpdate(self.item_ids_, rated, rated)
+        self._items = Posteriors.of(items, regressions[1].fitted, features, rows)
+        self._store()
 
-    def _finish(self) -> None:
+    def _store(self) -> None:
         """Place the items that have no ratings, and derive the point estimates."""
-        unrated = np.flatnonzero(self._popularity == 0)
+        unrated = np.flatnonzero(self._training.popularity == 0)
         self._items.moments[unrated] = pack(*self._new_item_prior(unrated))
-        mean = self._spread.mean
+        mean = self._scale.mean
         self.user_factors_, user_biases = self._point(self._users.moments)
         self.item_factors_, item_biases = self._point(self._items.moments)
         (u, b_u), (v, b_i) = self._point(self._users.typical), self._point(self._items.typical)
-        self._baseline = Baseline(
+        self._offsets = Offsets(
             user=mean + user_biases,
             item=item_biases,
             new_user=mean + b_u + item_biases + self.item_factors_ @ u,
             new_item=mean + b_i + user_biases + self.user_factors_ @ v,
             new_both=float(mean + b_u + b_i + u @ v),
+            new_user_vector=u,
+            new_item_vector=v,
         )
 
     def _point(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean vectors and biases, in the unit of y."""
-        std = self._spread.std
+        std = self._scale.std
         biases = std * moments[..., self.k].astype(np.float64)
         return moments[..., : self.k] * np.float32(np.sqrt(std)), biases
-
-    def _fallback_vectors(self) -> tuple[np.ndarray | None, np.ndarray | None]:
-        return self._point(self._users.typical)[0], self._point(self._items.typical)[0]
 
     def _posteriors(
         self,
@@ -263,37 +259,30 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
 
     def _user_prior(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
         """The means and the covariance for users with these histories."""
-        beliefs = self._users
+        users = self._users
         # The regression knows nothing of histories that are shorter than any in fit.
-        trust = beliefs.prior_means.trust(pairs.pattern)[:, None]
-        typical = beliefs.typical[: self.k + 1]
-        means = trust * beliefs.prior_means(pairs.pattern) + (1 - trust) * typical
-        return means, beliefs.prior_covariance
+        trust = users.prior_means.trust(pairs.pattern)[:, None]
+        typical = users.typical[: self.k + 1]
+        means = trust * users.prior_means(pairs.pattern) + (1 - trust) * typical
+        return means, users.prior_covariance
 
     def _solve_users(self, pairs: Pairs, threads: Threads) -> np.ndarray:
         return self._posteriors(pairs, self._items, self._user_prior(pairs), threads)
 
     def _new_item_prior(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What is believed of these items before any rating."""
-        if self._unrated is not None:
-            guess, covariance = self._unrated
-            return guess(self._features[items]), covariance
-        mean, second = unpack(self._items.typical, self.k + 1)
-        return np.tile(mean, (len(items), 1)), second - np.outer(mean, mean)
+        return self._items.unrated_prior(len(items), self._feature_rows("item", items))
 
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
         vectors, biases = self._point(self._solve_users(pairs, threads))
-        return vectors, self._spread.mean + biases
+        return vectors, self._scale.mean + biases
 
-    def _reasons(
-        self, user: int, item: int, threads: Threads
-    ) -> tuple[str, np.ndarray, np.ndarray, float]:
-        # The user's (vector, bias) is covariance · (the prior's pull + each rating's pull).
-        history = self._pairs().take(np.array([user]))
+    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
+        # The user's (vector, bias) is covariance · (a term of the prior + one of each rating).
+        history = self._history_of(user)
         rated, terms = history.pattern.indices, self._terms(history)
         mean, second = unpack(self._solve_users(history, threads)[0], self.k + 1)
         target = np.append(self._items.moments[item, : self.k], 1)
-        reach = self._spread.std * (second - np.outer(mean, mean)) @ target
+        reach = self._scale.std * (second - np.outer(mean, mean)) @ target
         first, second = self._items.at(rated)
         partners = np.column_stack([first[:, :-1], np.ones(len(rated))])
         biases = np.column_stack([second[:, -1, :-1], first[:, -1]])
@@ -303,26 +292,19 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
         [prior], covariance = self._user_prior(history)
         from_prior = np.linalg.solve(covariance, prior) @ reach
         # The user's bias is split up with the rest, so it leaves the baseline.
-        shift = from_prior - (self._baseline.user[user] - self._spread.mean)
-        return "item", self.item_ids_[rated], shares, float(shift)
+        shift = from_prior - (self._offsets.user[user] - self._scale.mean)
+        return Explanation("item", self.item_ids_[rated], shares, float(shift))
 
     def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        self._users, self._items = (
-            replace(
-                beliefs,
-                moments=own.grow(beliefs.moments, beliefs.typical),
-                prior_means=beliefs.prior_means.moved(other.old, other.size),
-            )
-            for beliefs, own, other in [(self._users, users, items), (self._items, items, users)]
-        )
-        by_user = self._pairs().take(users.touched)
-        by_item = self._pairs().transpose(threads)
+        self._users, self._items = self._users.grown(users, items), self._items.grown(items, users)
+        by_user = self._training.pairs.take(users.touched)
+        by_item = self._training.pairs.transpose(threads)
         self._users.moments[users.touched] = self._solve_users(by_user, threads)
 
         # The regression on who rated what would take a new item for an unpopular one.
-        is_new = np.asarray(self._newcomers)[items.touched]
+        is_new = np.asarray(self._new_items)[items.touched]
         old, new = items.touched[~is_new], items.touched[is_new]
-        means = self._items.prior_means(by_item.take(old).pattern, self._features_of(old))
+        means = self._items.prior_means(by_item.take(old).pattern, self._feature_rows("item", old))
         for rows, prior in [
             (old, (means, self._items.prior_covariance)),
             (new, self._new_item_prior(new)),
@@ -330,31 +312,29 @@ class BayesianMF(FeaturesMixin, RatingRecommender):
             solved = self._posteriors(by_item.take(rows), self._users, prior, threads)
             self._items.moments[rows] = solved
         self._users.moments[users.touched] = self._solve_users(by_user, threads)
-        self._finish()
+        self._store()
 
+    def _get_state(self) -> dict[str, Any]:
+        own = {"users": self._users.state(), "items": self._items.state(), "noise": self._noise}
+        return super()._get_state() | own
 
-def _likeness(group: Group) -> np.ndarray:
-    """How much each row says about one that has no ratings.
-
-    That one may be obscure, like most rows, or merely new, and bound for as many ratings as the
-    row of a random pair. Weights of 1 suit the first case and weights of n the second.
-    """
-    return np.sqrt(group.terms.pattern.row_counts())
-
-
-def _typical(group: Group) -> np.ndarray:
-    weights = _likeness(group)
-    return np.einsum("n,nm->m", weights / weights.sum(), group.moments).astype(np.float32)
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        n_users, n_items, d = len(self.user_ids_), len(self.item_ids_), self.k + 1
+        self._users = Posteriors.from_state(state.part("users"), n_users, n_items, 0, d)
+        n_features = self._n_features("item")
+        self._items = Posteriors.from_state(state.part("items"), n_items, n_users, n_features, d)
+        self._noise = state.number("noise")
 
 
 def _start(terms: Terms, k: int, seed: int) -> np.ndarray:
     """The users' first (vector, bias): the leading directions of what their biases leave."""
     pattern, start = terms.pattern, np.zeros((terms.pattern.n_rows, k + 1))
     start[:, k] = pattern.row_sums(terms.weighted_targets) / (pattern.row_sums(terms.weights) + 4)
-    weighted_targets = terms.weighted_targets - terms.weights * pattern.repeat_by_row(start[:, k])
-    items = pattern.column_sums(weighted_targets) / (pattern.column_sums(terms.weights) + 4)
-    weighted_targets -= terms.weights * items[pattern.indices]
+    totals = terms.weighted_targets - terms.weights * pattern.repeat_by_row(start[:, k])
+    items = pattern.column_sums(totals) / (pattern.column_sums(terms.weights) + 4)
+    totals -= terms.weights * items[pattern.indices]
     rank = min(k, pattern.n_rows, pattern.n_columns)
-    left = randomized_svd(pattern.matrix(weighted_targets), rank, n_iter=1, random_state=seed)[0]
+    left = randomized_svd(pattern.matrix(totals), rank, n_iter=1, random_state=seed)[0]
     start[:, :rank] = left * np.sqrt(variational.START_VARIANCE * len(left))
     return start

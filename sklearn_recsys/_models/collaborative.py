@@ -1,30 +1,44 @@
 """Collaborative filtering: factors fitted to the observed ratings."""
 
-from typing import Any, Self
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
+from .._data.ids import IndexUpdate
+from .._data.interactions import Interactions
 from .._data.pairs import Pairs
 from .._kernels.vector import MAX_K, padded, zero_rows
-from .._ranking.top_n import Lists, Matrix
-from .._solvers import gradient
-from .._solvers.als import alternate
+from .._solvers import als, gradient
 from .._solvers.exact import Regressions
 from .._solvers.objective import Objective, Side, Terms
-from .._utils.messages import warn
 from .._utils.params import check_choice, check_number, make_rng
+from .._utils.state import State
 from .._utils.threads import Threads
-from .._utils.typing import Column
-from .factor import IndexUpdate
-from .offsets import Baseline
-from .ratings import BIAS_PENALTY, NormalizedRecommender, Spread
+from .._utils.typing import (
+    Column,
+    Seed,
+)
+from .explanation import Explanation
+from .factor import FactorRecommender
+from .offsets import Offsets
+from .ratings import (
+    BIAS_PENALTY,
+    NORMALIZATIONS,
+    Normalization,
+    RatingMixin,
+    RatingScale,
+    fixed_offsets,
+    fixed_user_offsets,
+    residuals,
+)
 
 AUTO_MAX_ITER = 15
 # reg_lambda="auto", in standard deviations of y.
 AUTO_PENALTY = 12.5
 
 
-class CollaborativeFilter(NormalizedRecommender):
+class CollaborativeFilter(RatingMixin, FactorRecommender):
     """Predict ratings from user and item vectors, learned from the observed ratings only.
 
     With O the training rows, it minimises::
@@ -87,22 +101,24 @@ class CollaborativeFilter(NormalizedRecommender):
     array([4.5])
     """
 
+    _STRUCTURAL = ("k", "normalization")
+
     def __init__(
         self,
         *,
         k: int = 32,
-        reg_lambda: float | str = "auto",
-        normalization: str | None = "bias",
+        reg_lambda: float | Literal["auto"] = "auto",
+        normalization: Normalization = "bias",
         clip: bool = True,
-        solver: str = "als",
-        learning_rate: float | str = "auto",
+        solver: Literal["als"] | gradient.Method = "als",
+        learning_rate: float | Literal["auto"] = "auto",
         batch_size: int = 256,
-        max_iter: int | str = "auto",
+        max_iter: int | Literal["auto"] = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,
         user_col: Column = None,
         item_col: Column = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool | int = False,
         n_jobs: int | None = -1,
     ) -> None:
@@ -124,6 +140,7 @@ class CollaborativeFilter(NormalizedRecommender):
 
     def _check_params(self) -> None:
         super()._check_params()
+        check_choice("normalization", self.normalization, NORMALIZATIONS)
         check_number("k", self.k, minimum=1, maximum=MAX_K, integer=True)
         check_number("reg_lambda", self.reg_lambda, also=["auto"])
         check_choice("solver", self.solver, ["als", *gradient.METHODS])
@@ -132,48 +149,39 @@ class CollaborativeFilter(NormalizedRecommender):
     def _schedule(self) -> gradient.Schedule:
         return gradient.Schedule(self.solver, self.learning_rate, self.batch_size)
 
-    def _bytes_per_id(self) -> float:
-        return (8 if self.solver == "als" else 24) * padded(self.k + 2)
+    def _fit_bytes(self) -> float:
+        n_ids = len(self.user_ids_) + len(self.item_ids_)
+        return (8 if self.solver == "als" else 24) * padded(self.k + 2) * n_ids
 
-    def _solver_unit(self) -> float:
-        """The solver works on ratings divided by this."""
-        return 1.0 if self._schedule().constant else self._spread.std
-
-    def _fit(self, pairs: Pairs, previous: Self | None, threads: Threads) -> None:
-        self._spread = Spread.of(pairs)
-        self._baseline = self._starting_baseline(pairs)
-        unit, rng = self._solver_unit(), make_rng(self.random_state)
-        users, items = self._sides(rng, previous)
-        terms = self._terms(pairs, self._baseline.user, self._baseline.item, unit)
-        objective = Objective(terms, users, items, self.k, constant=0.5 * pairs.scatter / unit**2)
-        is_als = self.solver == "als"
-        with self._progress(
-            AUTO_MAX_ITER if is_als else gradient.AUTO_MAX_ITER, unit**2
-        ) as progress:
-            if is_als:
-                alternate(objective, progress, threads)
-            else:
-                gradient.descend(objective, self._schedule(), progress, rng, threads)
-        self._settle(users, items, progress.losses)
-
-    def _starting_baseline(self, pairs: Pairs) -> Baseline:
-        if self.normalization != "bias":
-            return self._mean_baseline(self._user_means(pairs), self._item_means(pairs))
-        shape = len(self.user_ids_), len(self.item_ids_)
-        return Baseline.of_biases(self._spread.mean, *map(np.zeros, shape))
-
-    def _terms(self, pairs: Pairs, own: np.ndarray, other: np.ndarray, unit: float) -> Terms:
-        """The terms of what the rows' and the columns' offsets leave."""
-        weights = pairs.weights.astype(np.float32)
-        residuals = self._residuals(pairs, own, other)
-        residuals /= unit
-        return Terms(pairs.pattern, weights, weights * residuals.astype(np.float32))
-
-    def _sides(self, rng: np.random.Generator, previous: Self | None) -> tuple[Side, Side]:
-        """The start, in the solver's unit. A user is (U, b, 1) and an item (V, 1, b)."""
-        auto = AUTO_PENALTY * self._spread.std * self._spread.weight
+    def _fit(self, data: Interactions, alternate: Any = als.alternate) -> None:
+        self._scale = scale = RatingScale.of(data.pairs)
+        auto = AUTO_PENALTY * scale.std * scale.weight
         self.reg_lambda_ = auto if isinstance(self.reg_lambda, str) else float(self.reg_lambda)
-        k, unit, biased, sides = self.k, self._solver_unit(), self.normalization == "bias", []
+        schedule, rng = self._schedule(), make_rng(self.random_state)
+        k, unit = self.k, 1.0 if schedule.constant else scale.std
+
+        offsets = fixed_offsets(data.pairs, self.normalization, scale.mean)
+        terms = data.pairs.map(partial(_terms, offsets=offsets, unit=unit))
+        users, items = self._sides(data, unit, rng)
+        constant = 0.5 * data.pairs.total(lambda block: block.scatter) / unit**2
+        objective = Objective(terms, users, items, k, constant=constant, unit=unit)
+        is_als = self.solver == "als"
+        with self._progress(AUTO_MAX_ITER if is_als else gradient.AUTO_MAX_ITER, unit) as progress:
+            if is_als:
+                alternate(objective, progress, data.threads)
+            else:
+                gradient.descend(objective, schedule, progress, rng, data.threads)
+
+        self.user_factors_ = users.factors[:, :k] * np.float32(np.sqrt(unit))
+        self.item_factors_ = items.factors[:, :k] * np.float32(np.sqrt(unit))
+        if self.normalization == "bias":
+            lanes = users.factors[:, k], items.factors[:, k + 1]
+            offsets = Offsets.of_biases(scale.mean, *(unit * b.astype(np.float64) for b in lanes))
+        self._store(offsets)
+
+    def _sides(self, data: Interactions, unit: float, rng: np.random.Generator) -> list[Side]:
+        """The start, in the solver's unit. A user is (U, b, 1) and an item (V, 1, b)."""
+        k, biased, previous, sides = self.k, self.normalization == "bias", data.previous, []
         for kind, own, partner in [("user", k, k + 1), ("item", k + 1, k)]:
             factors = zero_rows(len(getattr(self, f"{kind}_ids_")), k + 2 * biased)
             factors[:, :k] = gradient.random_start((len(factors), k), rng)
@@ -182,38 +190,29 @@ class CollaborativeFilter(NormalizedRecommender):
                 factors[:, partner], learned[own] = 1, BIAS_PENALTY
             if previous is not None:
                 old = getattr(previous, f"{kind}_factors_") / np.sqrt(unit)
-                self._carry_over(previous, kind, old, factors[:, :k])
+                data.carry_over(kind, old, factors[:, :k])
                 if biased:
-                    offsets = getattr(previous._baseline, kind)[:, None]
-                    biases = offsets - previous._spread.mean * (kind == "user")
-                    self._carry_over(previous, kind, biases / unit, factors[:, own : own + 1])
+                    offsets = getattr(previous._offsets, kind)[:, None]
+                    biases = offsets - previous._scale.mean * (kind == "user")
+                    data.carry_over(kind, biases / unit, factors[:, own : own + 1])
             sides.append(Side.of(factors, learned))
-        return sides[0], sides[1]
+        return sides
 
-    def _settle(self, users: Side, items: Side, losses: list[float]) -> None:
-        """Store a solver's result, in the unit of y."""
-        k, unit = self.k, self._solver_unit()
-        self._keep(losses)
-        self.user_factors_ = users.factors[:, :k] * np.float32(np.sqrt(unit))
-        self.item_factors_ = items.factors[:, :k] * np.float32(np.sqrt(unit))
-        if self.normalization == "bias":
-            lanes = users.factors[:, k], items.factors[:, k + 1]
-            biases = (unit * lane.astype(np.float64) for lane in lanes)
-            self._baseline = Baseline.of_biases(self._spread.mean, *biases)
-
-    def _nearest(self, queries: Matrix, vectors: Matrix, similarity: str, *options: Any) -> Lists:
-        if np.abs(self.item_factors_).max() ** 2 < 0.003 * self._spread.std:
-            warn(
+    def _store(self, offsets: Offsets) -> None:
+        self._offsets, self._similarity_warning = offsets, None
+        if self.normalization == "item":
+            self.item_means_ = offsets.item
+        if np.abs(self.item_factors_).max() ** 2 < 0.003 * self._scale.std:
+            self._similarity_warning = (
                 "The factors are all but zero, so their similarities mean nothing: "
                 f"reg_lambda={self.reg_lambda_:g} is too strong for this little data. Lower it."
             )
-        return super()._nearest(queries, vectors, similarity, *options)
 
     def _regressions(
         self, pairs: Pairs, own: np.ndarray, other: np.ndarray, vectors: np.ndarray, biased: bool
     ) -> Regressions:
         """Each row's vector, and its bias if `biased`, given the columns' vectors and offsets."""
-        weighted_targets = pairs.weights * self._residuals(pairs, own, other)
+        weighted_targets = pairs.weights * residuals(pairs, own, other)
         used = np.unique(pairs.pattern.indices)
         design = np.hstack([vectors[used], np.ones((len(used), int(biased)))])
         penalties = np.diag([self.reg_lambda_] * self.k + [BIAS_PENALTY] * biased)
@@ -234,27 +233,23 @@ class CollaborativeFilter(NormalizedRecommender):
         return solved[:, : self.k].astype(np.float32), own + solved[:, -1] * biased
 
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
-        offsets = self._fixed_offsets(pairs)
-        return self._solve_rows(pairs, offsets, self._baseline.item, self.item_factors_, threads)
+        own = fixed_user_offsets(pairs, self.normalization, self._scale.mean)
+        return self._solve_rows(pairs, own, self._offsets.item, self.item_factors_, threads)
 
-    def _reasons(
-        self, user: int, item: int, threads: Threads
-    ) -> tuple[str, np.ndarray, np.ndarray, float]:
-        history, baseline = self._pairs().take(np.array([user])), self._baseline
-        regressions = self._regressions(
-            history, baseline.user[[user]], baseline.item, self.item_factors_, False
-        )
+    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
+        history, offsets = self._history_of(user), (self._offsets.user[[user]], self._offsets.item)
+        regressions = self._regressions(history, *offsets, self.item_factors_, False)
         shares = regressions.shares(self.item_factors_[item], threads)
-        return "item", self.item_ids_[history.pattern.indices], shares, 0.0
+        return Explanation("item", self.item_ids_[history.pattern.indices], shares)
 
     def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        pairs, old, biased = self._pairs(), self._baseline, self.normalization == "bias"
+        pairs, old, biased = self._training.pairs, self._offsets, self.normalization == "bias"
         self.user_factors_ = users.grow(self.user_factors_)
         self.item_factors_ = items.grow(self.item_factors_)
-        self._baseline = start = self._starting_baseline(pairs)
+        offsets = fixed_offsets(pairs, self.normalization, self._scale.mean)
         by_user, by_item = pairs.take(users.touched), pairs.transpose(threads).take(items.touched)
-        user_offsets, item_offsets = start.user.copy(), start.item.copy()
-        own_users, own_items = start.user[users.touched], start.item[items.touched]
+        user_offsets, item_offsets = offsets.user.copy(), offsets.item.copy()
+        own_users, own_items = offsets.user[users.touched], offsets.item[items.touched]
         if biased:
             user_offsets[users.old], item_offsets[items.old] = old.user, old.item
 
@@ -269,5 +264,19 @@ class CollaborativeFilter(NormalizedRecommender):
         )
         solve_users()
         if biased:
-            mean = self._spread.mean
-            self._baseline = Baseline.of_biases(mean, user_offsets - mean, item_offsets)
+            mean = self._scale.mean
+            offsets = Offsets.of_biases(mean, user_offsets - mean, item_offsets)
+        self._store(offsets)
+
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        state.number("reg_lambda_")
+        self._store(self._offsets)
+
+
+def _terms(pairs: Pairs, rows: slice, offsets: Offsets, unit: float) -> Terms:
+    """The terms of what the offsets leave."""
+    weights = pairs.weights.astype(np.float32)
+    targets = residuals(pairs, offsets.user[rows], offsets.item)
+    targets /= unit
+    return Terms(pairs.pattern, weights, weights * targets.astype(np.float32))

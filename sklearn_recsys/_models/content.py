@@ -1,29 +1,49 @@
 """Content-based filtering: one ridge regression for each user."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
-from .._data.features import FeaturesMixin
+from .._data.features import dense
+from .._data.ids import IndexUpdate
+from .._data.interactions import Interactions
 from .._data.pairs import Pairs
 from .._kernels.vector import MAX_K, as_rows, zero_rows
-from .._ranking.top_n import Matrix, pair_dots
+from .._ranking.top_n import pair_dots
 from .._solvers import gradient
 from .._solvers.biases import fit_biases
 from .._solvers.feature_ridge import FeatureRidge, LinearMap
 from .._solvers.objective import Objective, Side, Terms
 from .._solvers.ridge import ridge_by_row
 from .._utils.params import check_choice, check_number, make_rng
+from .._utils.state import State
 from .._utils.threads import Threads
-from .._utils.typing import Column
-from .factor import IndexUpdate
-from .offsets import Baseline
-from .ratings import BIAS_PENALTY, NormalizedRecommender, Spread
+from .._utils.typing import (
+    Column,
+    FeaturesLike,
+    IdsLike,
+    Matrix,
+    Seed,
+    Transformer,
+)
+from .explanation import Explanation
+from .factor import FactorRecommender
+from .offsets import Offsets
+from .ratings import (
+    BIAS_PENALTY,
+    NORMALIZATIONS,
+    Normalization,
+    RatingMixin,
+    RatingScale,
+    fixed_offsets,
+    fixed_user_offsets,
+    residuals,
+)
 
 
-class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
+class ContentBasedRegressor(RatingMixin, FactorRecommender):
     """Predict ratings from item features, with one ridge regression for each user.
 
     For each user, over that user's m rated items with features x, it minimises::
@@ -99,24 +119,28 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
     ['honey', 'egg']
     """
 
+    _STRUCTURAL = ("normalization",)
+    # Under "bias", from an item's features to the prior of its bias.
+    _feature_map: LinearMap | None
+
     def __init__(
         self,
         *,
-        item_features: Any = None,
-        item_ids: Any = None,
-        item_transformer: Any = None,
+        item_features: FeaturesLike | None = None,
+        item_ids: IdsLike | None = None,
+        item_transformer: Transformer = None,
         reg_lambda: float = 30.0,
-        normalization: str | None = "bias",
+        normalization: Normalization = "bias",
         clip: bool = True,
-        solver: str = "exact",
-        learning_rate: float | str = "auto",
+        solver: Literal["exact"] | gradient.Method = "exact",
+        learning_rate: float | Literal["auto"] = "auto",
         batch_size: int = 256,
-        max_iter: int | str = "auto",
+        max_iter: int | Literal["auto"] = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,
         user_col: Column = None,
         item_col: Column = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool | int = False,
         n_jobs: int | None = -1,
     ) -> None:
@@ -144,6 +168,7 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
 
     def _check_params(self) -> None:
         super()._check_params()
+        check_choice("normalization", self.normalization, NORMALIZATIONS)
         check_number("reg_lambda", self.reg_lambda)
         check_choice("solver", self.solver, ["exact", *gradient.METHODS])
         self._schedule()
@@ -151,143 +176,146 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
     def _schedule(self) -> gradient.Schedule:
         return gradient.Schedule(self.solver, self.learning_rate, self.batch_size, by_user=True)
 
-    def _bytes_per_id(self) -> float:
-        n_features = len(self._feature_names)
+    def _fit_bytes(self) -> float:
+        n_features, n_ids = self._n_features("item"), len(self.user_ids_) + len(self.item_ids_)
         if self.solver == "exact":
-            return 0 if sparse.issparse(self._features) else 16 * n_features
+            return 0 if sparse.issparse(self._feature_rows("item")) else 16 * n_features * n_ids
         if n_features > MAX_K:
             raise ValueError(
                 f"solver={self.solver!r} takes at most {MAX_K:,} features, and there are "
                 f"{n_features:,}. Use solver='exact', which keeps them sparse."
             )
-        return 32 * n_features
+        return 32 * n_features * n_ids
 
-    def _lane_names(self) -> Any:
-        return self._feature_names
-
-    def _fit(self, pairs: Pairs, previous: Self | None, threads: Threads) -> None:
-        self._spread, self.reg_lambda_ = Spread.of(pairs), float(self.reg_lambda)
+    def _fit(self, data: Interactions) -> None:
+        pairs = data.pairs
+        self._scale, self.reg_lambda_ = RatingScale.of(pairs), float(self.reg_lambda)
+        self._feature_map = None
         self._set_items()
-        self._feature_map: LinearMap | None = None
         if self.normalization == "bias":
-            baseline = self._bias_baseline(pairs)
+            offsets = self._fit_biases(pairs)
         else:
-            baseline = self._mean_baseline(self._user_means(pairs), self._item_means(pairs))
-        residuals = self._targets(pairs, baseline.user, baseline.item)
-        if self.solver == "exact" or self._features is None:
-            with self._progress(1, 1.0) as progress:
-                self.user_factors_, self.intercept_ = self._regress(pairs, residuals, threads)
-                progress.record(self._loss(pairs, residuals))
-            self._keep(progress.losses)
+            offsets = fixed_offsets(pairs, self.normalization, self._scale.mean)
+        targets = self._targets(pairs, offsets.user, offsets.item)
+        if self.solver == "exact" or not self._features:
+            with self._progress(1) as progress:
+                self.user_factors_, self.intercept_ = self._regress(pairs, targets, data.threads)
+                progress.record(self._loss(pairs, targets))
         else:
-            self._descend(pairs, residuals, previous, threads)
-        self._baseline = replace(baseline, user=baseline.user + self.intercept_)
+            self._descend(data, targets)
+        self._store(offsets)
 
     def _set_items(self) -> None:
-        blank = np.empty((len(self.item_ids_), 0))
-        self.item_factors_ = blank if self._features is None else self._features
+        features = self._features.get("item")
+        self.item_factors_ = features.matrix if features else np.empty((len(self.item_ids_), 0))
+        self._vector_names = features.names if features else np.empty(0, object)
 
-    def _bias_baseline(self, pairs: Pairs) -> Baseline:
-        pattern, mean = pairs.pattern, self._spread.mean
-        weighted_targets = pairs.totals - mean * pairs.weights
-        if self._features is not None:
-            rated, weights = self._popularity > 0, pattern.column_sums(pairs.weights)
-            targets = pattern.column_sums(weighted_targets)[rated] / weights[rated]
+    def _store(self, offsets: Offsets) -> None:
+        self._offsets = replace(offsets, user=offsets.user + self.intercept_)
+        if self.normalization == "item":
+            self.item_means_ = offsets.item
+
+    def _fit_biases(self, pairs: Pairs) -> Offsets:
+        pattern, mean = pairs.pattern, self._scale.mean
+        totals = pairs.totals - mean * pairs.weights
+        if self._features:
+            rated, weights = self._training.popularity > 0, pattern.column_sums(pairs.weights)
+            targets = pattern.column_sums(totals)[rated] / weights[rated]
             # An item counts by how well its mean is known, so that the hits do not drown the rest.
             trust = weights[rated] / (weights[rated] + BIAS_PENALTY)
-            self._feature_map = FeatureRidge(self._features[rated], trust).fit(targets[:, None])
+            self._feature_map = FeatureRidge(self.item_factors_[rated], trust).fit(targets[:, None])
         priors = self._item_priors()
-        weighted_targets -= pairs.weights * priors[pattern.indices]
-        users, items = fit_biases(pattern, pairs.weights, weighted_targets, BIAS_PENALTY)
-        return Baseline.of_biases(mean, users, priors + items)
+        totals -= pairs.weights * priors[pattern.indices]
+        users, items = fit_biases(pattern, pairs.weights, totals, BIAS_PENALTY)
+        return Offsets.of_biases(mean, users, priors + items)
 
     def _item_priors(self) -> np.ndarray:
         if self._feature_map is None:
             return np.zeros(len(self.item_ids_))
-        return self._feature_map(self._features)[:, 0]
+        return self._feature_map(self.item_factors_)[:, 0]
 
     def _targets(self, pairs: Pairs, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """What the offsets leave for the regressions."""
-        residuals = self._residuals(pairs, users, items)
-        if self.normalization == "bias" and self._features is not None:
+        targets = residuals(pairs, users, items)
+        if self.normalization == "bias" and self._features:
             # The user's level is b_u's, which is shrunk. A free intercept would undo that, and
             # take a single rating at its word.
-            residuals -= pairs.pattern.repeat_by_row(_shrunk_means(pairs, residuals, 1e-300))
-        return residuals
+            targets -= pairs.pattern.repeat_by_row(_shrunk_means(pairs, targets, 1e-300))
+        return targets
 
     def _regress(
-        self, pairs: Pairs, residuals: np.ndarray, threads: Threads
+        self, pairs: Pairs, targets: np.ndarray, threads: Threads
     ) -> tuple[Matrix, np.ndarray]:
-        if self._features is None:
+        if not self._features:
             return np.empty((pairs.pattern.n_rows, 0)), np.zeros(pairs.pattern.n_rows)
         return ridge_by_row(
-            pairs.pattern, pairs.weights, residuals, self._features, self.reg_lambda_, threads
+            pairs.pattern, pairs.weights, targets, self.item_factors_, self.reg_lambda_, threads
         )
 
-    def _loss(self, pairs: Pairs, residuals: np.ndarray) -> float:
+    def _loss(self, pairs: Pairs, targets: np.ndarray) -> float:
         """At a ridge regression's minimum, the loss is ½ Σ w t (t − prediction)."""
         rows = pairs.pattern.rows()
         fitted = pair_dots(self.coef_, rows, self.item_factors_, pairs.pattern.indices)
-        errors = residuals - fitted - self.intercept_[rows]
-        return max(0.5 * (np.einsum("i,i,i", pairs.weights, residuals, errors) + pairs.scatter), 0)
+        errors = targets - fitted - self.intercept_[rows]
+        return max(0.5 * (np.einsum("i,i,i", pairs.weights, targets, errors) + pairs.scatter), 0)
 
-    def _descend(
-        self, pairs: Pairs, residuals: np.ndarray, previous: Self | None, threads: Threads
-    ) -> None:
+    def _descend(self, data: Interactions, targets: np.ndarray) -> None:
         """A factorization whose item side is fixed at (features, 1)."""
-        schedule, features = self._schedule(), _dense(self._features)
-        d = features.shape[1]
+        schedule, features = self._schedule(), dense(self.item_factors_)
+        pairs, previous, d = data.pairs, data.previous, features.shape[1]
         # The intercept absorbs a shift of the features, and steps are easier to size without one.
-        centre = np.zeros(d) if schedule.constant else features[self._popularity > 0].mean(axis=0)
-        unit = self._spread.std
+        centre = (
+            np.zeros(d)
+            if schedule.constant
+            else features[self._training.popularity > 0].mean(axis=0)
+        )
+        unit, rng = self._scale.std, make_rng(self.random_state)
         theta = zero_rows(len(self.user_ids_), d + 1)
         if previous is not None:
-            coef = _dense(previous.coef_)
-            self._carry_over(previous, "user", coef / unit, theta[:, :d])
+            coef = dense(previous.coef_)
+            data.carry_over("user", coef / unit, theta[:, :d])
             shifted = (previous.intercept_ + coef @ centre)[:, None]
-            self._carry_over(previous, "user", shifted / unit, theta[:, d : d + 1])
+            data.carry_over("user", shifted / unit, theta[:, d : d + 1])
         users = Side.of(theta, dict.fromkeys(range(d), self.reg_lambda_) | {d: 0.0})
         items = Side.of(as_rows(np.column_stack([features - centre, np.ones(len(features))])), {})
         weights = pairs.weights.astype(np.float32)
-        terms = Terms(pairs.pattern, weights, weights * (residuals / unit).astype(np.float32))
+        terms = Terms(pairs.pattern, weights, weights * (targets / unit).astype(np.float32))
         objective = Objective(terms, users, items, 0, constant=0.5 * pairs.scatter / unit**2)
-        with self._progress(gradient.AUTO_MAX_ITER, unit**2) as progress:
-            gradient.descend(objective, schedule, progress, make_rng(self.random_state), threads)
-        self._keep(progress.losses)
+        with self._progress(gradient.AUTO_MAX_ITER, unit) as progress:
+            gradient.descend(objective, schedule, progress, rng, data.threads)
         coef = unit * theta[:, :d].astype(np.float64)
-        self.user_factors_ = sparse.csr_array(coef) if sparse.issparse(self._features) else coef
+        self.user_factors_ = sparse.csr_array(coef) if sparse.issparse(self.item_factors_) else coef
         self.intercept_ = unit * theta[:, d].astype(np.float64) - coef @ centre
 
     def _solve_users(self, pairs: Pairs, threads: Threads) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """These users' coefficients, intercepts and baseline offsets, given the items' offsets."""
-        offsets = self._fixed_offsets(pairs)
+        offsets = fixed_user_offsets(pairs, self.normalization, self._scale.mean)
         if self.normalization == "bias":
-            offsets += _shrunk_means(pairs, self._residuals(pairs, offsets, self._baseline.item))
-        residuals = self._targets(pairs, offsets, self._baseline.item)
-        return *self._regress(pairs, residuals, threads), offsets
+            offsets += _shrunk_means(pairs, residuals(pairs, offsets, self._offsets.item))
+        targets = self._targets(pairs, offsets, self._offsets.item)
+        return *self._regress(pairs, targets, threads), offsets
 
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[Matrix, np.ndarray]:
         coef, intercepts, offsets = self._solve_users(pairs, threads)
         return coef, offsets + intercepts
 
-    def _reasons(
-        self, user: int, item: int, threads: Threads
-    ) -> tuple[str, np.ndarray, np.ndarray, float]:
-        shares = _dense(self.coef_[[user]] * self.item_factors_[[item]])[0]
-        return "feature", self._feature_names[shares != 0], shares[shares != 0], 0.0
+    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
+        shares = dense(self.coef_[[user]] * self.item_factors_[[item]])[0]
+        used = np.flatnonzero(shares)
+        return Explanation("feature", np.asarray(self._vector_names)[used], shares[used])
 
     def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        pairs, old, mean = self._pairs(), self._baseline, self._spread.mean
+        pairs, old, mean = self._training.pairs, self._offsets, self._scale.mean
         self._set_items()
         if self.normalization == "bias":
-            offsets, priors = users.grow(old.new_item, mean), self._item_priors()
-            biases = np.where(self._popularity > 0, items.grow(old.item), priors)
+            levels, priors = users.grow(old.new_item, mean), self._item_priors()
+            biases = np.where(self._training.popularity > 0, items.grow(old.item), priors)
             by_item = pairs.transpose(threads).take(items.touched)
-            residuals = self._residuals(by_item, priors[items.touched], offsets)
-            biases[items.touched] = priors[items.touched] + _shrunk_means(by_item, residuals)
-            self._baseline = Baseline.of_biases(mean, offsets - mean, biases)
+            targets = residuals(by_item, priors[items.touched], levels)
+            biases[items.touched] = priors[items.touched] + _shrunk_means(by_item, targets)
+            self._offsets = Offsets.of_biases(mean, levels - mean, biases)
         else:
-            self._baseline = self._mean_baseline(self._user_means(pairs), self._item_means(pairs))
+            self._offsets = fixed_offsets(pairs, self.normalization, mean)
         coef, intercepts, offsets = self._solve_users(pairs.take(users.touched), threads)
         # Row r of the result is row `source[r]` of the old rows followed by the solved ones.
         source = users.grow(np.arange(len(users.old)))
@@ -295,17 +323,28 @@ class ContentBasedRegressor(FeaturesMixin, NormalizedRecommender):
         stack = sparse.vstack if sparse.issparse(coef) else np.vstack
         self.user_factors_ = stack([self.coef_, coef])[source]
         self.intercept_ = np.concatenate([self.intercept_, intercepts])[source]
-        # In place, which under "bias" also gives these users' scores for an unknown item.
-        self._baseline.user[users.touched] = offsets
+        # In place, as these arrays are new. Under "bias" they also score an unknown item.
+        self._offsets.user[users.touched] = offsets
         if self.normalization == "bias":
-            self._baseline.new_item[users.touched] = offsets
-        self._baseline = replace(self._baseline, user=self._baseline.user + self.intercept_)
+            self._offsets.new_item[users.touched] = offsets
+        self._store(self._offsets)
+
+    def _get_state(self) -> dict[str, Any]:
+        own = {"feature_map": self._feature_map and self._feature_map.state()}
+        return super()._get_state() | own
+
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        self._set_items()
+        n_users, n_features = len(self.user_ids_), self._n_features("item")
+        state.array("user_factors_", n_users, n_features, csr=sparse.issparse(self.item_factors_))
+        state.array("intercept_", n_users)
+        state.number("reg_lambda_")
+        self._feature_map = None
+        if state["feature_map"] is not None:
+            self._feature_map = LinearMap.from_state(state.part("feature_map"), n_features, 1)
 
 
-def _shrunk_means(pairs: Pairs, residuals: np.ndarray, penalty: float = BIAS_PENALTY) -> np.ndarray:
+def _shrunk_means(pairs: Pairs, targets: np.ndarray, penalty: float = BIAS_PENALTY) -> np.ndarray:
     sums = pairs.pattern.row_sums
-    return sums(pairs.weights * residuals) / (sums(pairs.weights) + penalty)
-
-
-def _dense(matrix: Matrix) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+    return sums(pairs.weights * targets) / (sums(pairs.weights) + penalty)

@@ -1,59 +1,70 @@
-"""What the recommenders with user and item vectors add: neighbours, fold-in, updates, reasons."""
+"""Recommenders whose score is offsets + user vector · item vector."""
 
 import copy
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Audience, Recommender, lists_frame
-from .._data.ids import encode_argument, locate, union
-from .._data.pairs import Pairs, collect
-from .._ranking.top_n import SIMILARITIES, Lists, Matrix, Seen, most_similar
+from .._base import BaseRecommender, Query, RecommendFromMixin
+from .._data.features import dense
+from .._data.ids import IndexUpdate, union
+from .._data.interactions import TrainingLog
+from .._data.pairs import Pairs
+from .._ranking.filters import ItemFilter, neighbor_queries
+from .._ranking.top_n import SIMILARITIES, Lists, most_similar, pair_dots, top_n
+from .._utils.messages import warn
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.progress import Progress
+from .._utils.state import State
 from .._utils.threads import Threads
+from .._utils.typing import FeaturesLike, Id, IdsLike, Matrix, Similarity, TableLike
+from .explanation import Explanation, one_pair
+from .offsets import Offsets
 
 
-@dataclass(frozen=True)
-class IndexUpdate:
-    """How `partial_fit` changes the users, or the items."""
+@dataclass(frozen=True, kw_only=True)
+class VectorQuery(Query):
+    vectors: Matrix
+    offsets: np.ndarray
 
-    size: int
-    # Where the earlier ones now are.
-    old: np.ndarray
-    # Those in the new rows, or with new features.
-    touched: np.ndarray
-
-    @classmethod
-    def of(
-        cls, known: np.ndarray, touched: np.ndarray, kind: str
-    ) -> tuple[np.ndarray, "IndexUpdate"]:
-        """All the ids, and how they came about."""
-        ids = union(known, touched, kind)
-        return ids, cls(len(ids), locate(known, ids, kind), locate(touched, ids, kind))
-
-    def grow(self, values: np.ndarray, fill: Any = 0) -> np.ndarray:
-        grown = np.full((self.size, *values.shape[1:]), fill, values.dtype)
-        grown[self.old] = values
-        return grown
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        taken = {name: getattr(self, name)[rows] for name in ("users", "vectors", "offsets")}
+        return replace(self, **taken)
 
 
-class VectorRecommender(TransformerMixin, Recommender):
-    max_iter: int | str
+class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
+    """A model's `_fit` sets the factors and `_offsets`. It also provides three ways to solve."""
+
+    max_iter: int | Literal["auto"]
     tol: float
     verbose: bool | int
     warm_start: bool
 
     user_factors_: Matrix
     item_factors_: Matrix
+    _offsets: Offsets
+    # After a partial_fit, which items had no interactions in fit.
+    _new_items: np.ndarray | None
+    # The parameters that give the fitted arrays their meaning, and their values in fit.
+    _STRUCTURAL: ClassVar[tuple[str, ...]] = ("k",)
+    _structure: dict[str, Any]
+    # Whether a user whose vector is zero takes the fallback.
+    _ZERO_IS_UNKNOWN: ClassVar[bool] = False
+    # The names of a vector's entries, if they have any.
+    _vector_names: np.ndarray | None = None
+    # Why similarities between these vectors mean nothing, if so.
+    _similarity_warning: str | None = None
 
-    def transform(self, X: Any) -> Matrix:
+    def transform(self, X: TableLike) -> Matrix:
         """Turn each row into features: the user's vector, the item's, and the baseline if any.
 
         Training rows have shaped their own vectors, so their features have seen `y`.
@@ -68,26 +79,29 @@ class VectorRecommender(TransformerMixin, Recommender):
         ndarray of shape (n_rows, n_features_out), sparse if the vectors are
         """
         # scikit-learn requires a transformer to refuse an array that has lost a column.
-        users, items = self._positions(X, bare=False)
+        query, rows, items = self._locate(X, bare=False)
+        users, offsets = query.users[rows], self._offsets
         blocks = [
-            _rows_or(matrix, rows, fallback)
-            for matrix, rows, fallback in zip(
-                self._vectors(), (users, items), self._fallback_vectors(), strict=True
-            )
+            _rows_or(self.user_factors_, users, offsets.new_user_vector),
+            _rows_or(self.item_factors_, items, offsets.new_item_vector),
         ]
-        if self._has_baseline():
-            blocks.append(self._baseline.at(users, items)[:, None])
+        if offsets.is_baseline:
+            blocks.append(offsets.at(users, items)[:, None])
         if sparse.issparse(blocks[0]):
             return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
         return np.hstack(blocks, dtype=np.float64)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name the columns of `transform`. `input_features` is ignored."""
         check_is_fitted(self)
-        names = [f"{side}_{lane}" for side in ("user", "item") for lane in self._lane_names()]
-        return np.array(names + ["baseline"] * self._has_baseline(), object)
+        k, named = self.item_factors_.shape[1], self._vector_names
+        entries = range(k) if named is None else named
+        names = [f"{side}_{entry}" for side in ("user", "item") for entry in entries]
+        return np.array(names + ["baseline"] * self._offsets.is_baseline, object)
 
-    def similar_items(self, items: Any, n: int = 10, *, similarity: str = "cosine") -> pd.DataFrame:
+    def similar_items(
+        self, items: IdsLike | None, n: int = 10, *, similarity: Similarity = "cosine"
+    ) -> pd.DataFrame:
         """List each item's nearest other items.
 
         Parameters
@@ -104,67 +118,21 @@ class VectorRecommender(TransformerMixin, Recommender):
         check_is_fitted(self)
         return self._neighbors("item", items, self.item_ids_, self.item_factors_, n, similarity)
 
-    def similar_users(self, users: Any, n: int = 10, *, similarity: str = "cosine") -> pd.DataFrame:
+    def similar_users(
+        self, users: IdsLike | None, n: int = 10, *, similarity: Similarity = "cosine"
+    ) -> pd.DataFrame:
         """List each user's nearest other users, as `similar_items` does for items."""
         check_is_fitted(self)
         return self._neighbors("user", users, self.user_ids_, self.user_factors_, n, similarity)
 
-    def recommend_from(
-        self,
-        X: Any,
-        y: Any = None,
-        n: int = 10,
-        *,
-        sample_weight: Any = None,
-        items: Any = None,
-        exclude: Any = None,
-        exclude_seen: bool = True,
-        similarity: str | None = None,
-    ) -> pd.DataFrame:
-        """List the best items for users who are described by these rows alone.
-
-        The model does not change, and what it knows under the same user ids is not used. Rows
-        with unknown items are ignored, and a user with no other rows gets the fallback list.
-        An empty `X` gives the fallback list once, with None as the user.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            The users' histories, as in `fit`. Bare (user, item) pairs are accepted too.
-        n, items, exclude, exclude_seen, similarity
-            As in `recommend`.
-
-        Returns
-        -------
-        DataFrame with the columns user, item, score and rank
-        """
-        check_flag("exclude_seen", exclude_seen)
-        self._check_structure()
-        table, log = self._read(X, y, sample_weight)
-        if table.n_rows:
-            log = self._observe(table, log, "query")
-        ids = log.users.distinct if table.n_rows else np.array([None])
-        columns = log.items.positions_in(self.item_ids_, "item")
-        kept = columns >= 0
-        values, weights = (None if a is None else a[kept] for a in (log.values, log.weights))
-        with Threads(self.n_jobs) as threads:
-            shape = len(ids), len(self.item_ids_)
-            pairs = collect(log.users.codes[kept], columns[kept], values, weights, shape, threads)
-            vectors, offsets = self._fold_in(pairs, threads)
-            known = (pairs.pattern.row_counts() > 0) & self._informed(vectors)
-            seen = Seen.of(pairs.pattern, np.arange(len(ids))) if exclude_seen else None
-            audience = Audience(vectors, offsets, known, seen)
-            lists = self._rank(audience, n, self._allowed(items, exclude), similarity)
-        return lists_frame(("user", "item"), ids, self.item_ids_, lists)
-
     def partial_fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
+        X: TableLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
         *,
-        item_features: Any = None,
-        item_ids: Any = None,
+        item_features: FeaturesLike | None = None,
+        item_ids: IdsLike | None = None,
     ) -> Self:
         """Add rows, users and items to those held, and solve again for the ones they touch.
 
@@ -187,10 +155,8 @@ class VectorRecommender(TransformerMixin, Recommender):
         draft, fitted = copy.copy(self), self.__sklearn_is_fitted__()
         if item_features is None and item_ids is not None:
             raise ValueError("item_ids is given, but item_features is None. Pass the features.")
-        featured = getattr(self, "_features", None) is not None
-        if item_features is not None and not (
-            featured if fitted else hasattr(self, "item_features")
-        ):
+        featured = "item" in self._features if fitted else hasattr(self, "item_features")
+        if item_features is not None and not featured:
             raise ValueError(
                 f"This {type(self).__name__} has no item features, so partial_fit cannot add any. "
                 "Leave item_features out, or fit a model that has them."
@@ -213,7 +179,7 @@ class VectorRecommender(TransformerMixin, Recommender):
         self.__dict__ = draft.__dict__
         return self
 
-    def explain(self, user: Any, item: Any) -> pd.DataFrame:
+    def explain(self, user: Id, item: Id) -> pd.DataFrame:
         """Split one score into parts that sum to it, before any clipping.
 
         Parameters
@@ -228,119 +194,153 @@ class VectorRecommender(TransformerMixin, Recommender):
             A pair that gets the fallback is all baseline.
         """
         self._check_structure()
-        pair = np.array([[user, item]], object)
-        users, items = self._positions(pd.DataFrame(pair, columns=["user", "item"], dtype=object))
-        baseline = float(self._baseline.at(users, items)[0])
-        parts: list[tuple[str, Any, float]] = []
-        if users[0] >= 0 and items[0] >= 0:
-            with Threads(self.n_jobs) as threads:
-                kind, sources, shares, shift = self._reasons(users[0], items[0], threads)
-            parts = [(kind, *part) for part in zip(sources.tolist(), shares.tolist(), strict=True)]
-            baseline += shift
-            if kind == "item":
-                remainder = self._scores(users, items)[0] - baseline - shares.sum()
-                parts.append(("remainder", None, remainder))
-        parts = sorted([*parts, ("baseline", None, baseline)], key=lambda part: -part[2])
-        frame = pd.DataFrame(parts, columns=["kind", "source", "contribution"], dtype=object)
-        return frame.astype({"kind": str, "contribution": float})
+        query, rows, items = self._locate(one_pair(user, item))
+        baseline = float(self._offsets.at(query.users, items)[0])
+        if min(query.users[0], items[0]) < 0:
+            return Explanation("item", items[:0], items[:0]).frame(baseline)
+        with Threads(self.n_jobs) as threads:
+            parts = self._explain(query.users[0], items[0], threads)
+        # The items' shares come from an exact solve, which the stored vector only approaches.
+        score = self._predict(query, rows, items)[0] if parts.kind == "item" else None
+        return parts.frame(baseline, score)
 
     # What a model provides.
 
     @abstractmethod
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[Matrix, np.ndarray]:
-        """The vectors and baseline offsets of users with these histories."""
+        """The vectors and offsets of users with these histories."""
 
     @abstractmethod
     def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
         """Make room for new ids and solve for the touched ones. The history is already merged."""
 
     @abstractmethod
-    def _reasons(
-        self, user: int, item: int, threads: Threads
-    ) -> tuple[str, np.ndarray, np.ndarray, float]:
-        """The kind, sources and sizes of a score's parts, and what else belongs to the baseline."""
+    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
+        """The parts of a known pair's score."""
 
-    def _fallback_vectors(self) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """The vectors of an unknown user and an unknown item. None is zero."""
-        return None, None
+    # Scoring.
 
-    def _has_baseline(self) -> bool:
-        return False
+    def _resolve(self, query: Query) -> VectorQuery:
+        if query.history is None:
+            vectors, offsets = self.user_factors_[query.users], self._offsets.user[query.users]
+        else:
+            self._check_structure()
+            vectors, offsets = self._fold_in(query.history.pairs, query.history.threads)
+        has_signal = vectors.any(axis=1) if self._ZERO_IS_UNKNOWN else True
+        users = np.where(has_signal, query.users, -1)
+        return VectorQuery(users, query.history, query.similarity, vectors=vectors, offsets=offsets)
 
-    def _lane_names(self) -> Any:
-        return range(self.item_factors_.shape[1])
+    def _score(self, query: Any) -> np.ndarray:
+        products = dense(query.vectors.astype(np.float64) @ self.item_factors_.T)
+        return products + (query.offsets[:, None] + self._offsets.item)
 
-    def _add_features(self, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any) -> Any:
-        """Take in new features. Returns the ids that they describe, and those `logged`."""
-        return logged
+    def _score_pairs(self, query: Any, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        offsets = query.offsets[rows] + self._offsets.item[items]
+        return offsets + pair_dots(query.vectors, rows, self.item_factors_, items)
 
-    # Shared steps.
+    def _fallback_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return self._offsets.at(users, items)
 
-    def _vectors(self) -> tuple[Matrix, Matrix]:
-        return self.user_factors_, self.item_factors_
+    def _top_n(self, query: Any, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        vectors = query.vectors, self.item_factors_
+        if query.similarity is None:
+            return top_n(*vectors, self._offsets.item, n, keep, threads, query.offsets)
+        self._check_similarity(query.similarity)
+        return most_similar(*vectors, query.similarity, n, keep, threads)
 
-    def _check_params(self) -> None:
-        super()._check_params()
-        check_number("max_iter", self.max_iter, minimum=1, integer=True, also=["auto"])
-        check_number("tol", self.tol)
-        check_flag("warm_start", self.warm_start)
-
-    def _progress(self, auto_max_iter: int, unit: float) -> Progress:
-        max_iter = auto_max_iter if isinstance(self.max_iter, str) else self.max_iter
-        return Progress(type(self).__name__, max_iter, self.tol, self.verbose, unit)
-
-    def _keep(self, losses: list[float]) -> None:
-        self.loss_curve_, self.n_iter_ = np.array(losses), len(losses)
-
-    def _carry_over(self, previous: Self, kind: str, old: np.ndarray, new: np.ndarray) -> None:
-        """For a warm start, copy the rows of `old` whose ids are still here into `new`."""
-        if old.shape[1] != new.shape[1]:
-            raise ValueError(
-                "warm_start=True needs vectors of the same length as in the previous fit. "
-                "Set warm_start=False to change k or the features."
-            )
-        rows = locate(getattr(self, f"{kind}_ids_"), getattr(previous, f"{kind}_ids_"), kind)
-        new[rows >= 0] = old[rows[rows >= 0]]
-
-    def _nearest(self, queries: Matrix, vectors: Matrix, similarity: str, *options: Any) -> Lists:
+    def _check_similarity(self, similarity: str) -> None:
         check_choice("similarity", similarity, SIMILARITIES)
-        return most_similar(queries, vectors, similarity, *options)
+        if self._similarity_warning:
+            warn(self._similarity_warning)
 
     def _neighbors(
         self, kind: str, asked: Any, ids: np.ndarray, vectors: Matrix, n: int, similarity: str
     ) -> pd.DataFrame:
-        queries = ids if asked is None else encode_argument(asked, f"{kind}s").values
-        rows = locate(queries, ids, kind)
-        if (rows < 0).any():
-            raise ValueError(
-                f"The {kind} {queries[rows < 0][:1].tolist()[0]!r} is unknown to the model, so it "
-                f"has no neighbours. The known ones are in {kind}_ids_."
-            )
-        itself = Seen(np.arange(len(rows)), np.arange(1, len(rows) + 1), rows)
+        queries, rows, keep = neighbor_queries(kind, asked, ids)
+        self._check_similarity(similarity)
         with Threads(self.n_jobs) as threads:
-            lists = self._nearest(vectors[rows], vectors, similarity, n, None, itself, threads)
-        return lists_frame((kind, "neighbor"), queries, ids, lists)
+            lists = most_similar(vectors[rows], vectors, similarity, n, keep, threads)
+        return lists.frame(queries, ids, (kind, "neighbor"))
+
+    # Fitting and updating.
+
+    def _check_params(self) -> None:
+        check_number("max_iter", self.max_iter, minimum=1, integer=True, also=["auto"])
+        check_number("tol", self.tol)
+        check_flag("warm_start", self.warm_start)
+
+    def _set_training(self, training: TrainingLog) -> None:
+        super()._set_training(training)
+        self._new_items = None
+        self._structure = {name: getattr(self, name) for name in self._STRUCTURAL}
+
+    def _check_structure(self) -> None:
+        """Before solving for rows: `set_params` may have come since `fit`."""
+        check_is_fitted(self)
+        for name, fitted in self._structure.items():
+            if getattr(self, name) != fitted:
+                raise ValueError(
+                    f"{name} is {getattr(self, name)!r}, but was {fitted!r} in fit. "
+                    "Set it back, or fit again."
+                )
+
+    @contextmanager
+    def _progress(self, auto_max_iter: int, unit: float = 1.0) -> Iterator[Progress]:
+        """For a solver that works on targets divided by `unit`. Sets the loss curve at the end."""
+        max_iter = auto_max_iter if isinstance(self.max_iter, str) else self.max_iter
+        with Progress(type(self).__name__, max_iter, self.tol, self.verbose, unit**2) as progress:
+            yield progress
+        self.loss_curve_, self.n_iter_ = np.array(progress.losses), len(progress.losses)
 
     def _add(self, X: Any, y: Any, sample_weight: Any, item_features: Any, item_ids: Any) -> None:
         self._check_params()
         self._check_structure()
         table, log = self._read(X, y, sample_weight)
         if table.n_rows:
-            log = self._observe(table, log, "update")
-        held = self._pairs()
-        changed = self._add_features(self.item_ids_, log.items.distinct, item_features, item_ids)
-        self.user_ids_, users = IndexUpdate.of(self.user_ids_, log.users.distinct, "user")
-        self.item_ids_, items = IndexUpdate.of(self.item_ids_, changed, "item")
-        earlier = self._popularity == 0 if self._newcomers is None else self._newcomers
-        self._newcomers = items.grow(earlier, True)
+            log = self._prepare(table, log, "update")
+        held = self._training
+        users = IndexUpdate.of(self.user_ids_, log.users.distinct, "user")
+        items = self._add_ids("item", self.item_ids_, log.items.distinct, item_features, item_ids)
+        self.user_ids_, self.item_ids_ = users.ids, items.ids
+        earlier = held.popularity == 0 if self._new_items is None else self._new_items
+        self._new_items = items.grow(earlier, True)
         with Threads(self.n_jobs) as threads:
-            rows = log.users.positions_in(self.user_ids_, "user")
-            columns = log.items.positions_in(self.item_ids_, "item")
-            added = collect(
-                rows, columns, log.values, log.weights, (users.size, items.size), threads
+            merged = held.pairs.merge(
+                users.old, items.old, log.pairs(users.ids, items.ids, threads)
             )
-            self._remember(held.merge(users.old, items.old, added))
+            self._training = TrainingLog.of(held.columns, merged)
             self._update(users, items, threads)
+
+    def _add_ids(
+        self, kind: str, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any
+    ) -> IndexUpdate:
+        """Take in the ids of new rows and of new features, and those features."""
+        if kind not in self._features:
+            return IndexUpdate.of(known, logged, kind)
+        old, transformer = self._features[kind], getattr(self, f"{kind}_transformer_", None)
+        new = None if table is None else old.read_more(table, ids, transformer)
+        update = IndexUpdate.of(known, union(logged, new.ids, kind) if new else logged, kind)
+        self._features = self._features | {kind: old.aligned(update.ids, new)}
+        return update
+
+    def _get_state(self) -> dict[str, Any]:
+        self._check_structure()
+        own = {"offsets": self._offsets.state(), "new_items": self._new_items}
+        return super()._get_state() | own
+
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        self._structure = {name: getattr(self, name) for name in self._STRUCTURAL}
+        n_users, n_items, k = len(self.user_ids_), len(self.item_ids_), self._structure.get("k")
+        items = state.array("item_factors_", n_items, k, csr=k is None)
+        users = state.array("user_factors_", n_users, items.shape[1], csr=k is None)
+        state.require(
+            type(users) is type(items), "user_factors_", "is not stored as the items' are"
+        )
+        self._offsets = Offsets.from_state(state.part("offsets"), n_users, *items.shape)
+        self._new_items = None
+        if state["new_items"] is not None:
+            self._new_items = state.array("new_items", n_items, dtypes=[np.bool_])
 
 
 def _rows_or(matrix: Matrix, rows: np.ndarray, fallback: np.ndarray | None) -> Matrix:

@@ -1,18 +1,13 @@
 """The popularity baseline."""
 
-from typing import Self
-
 import numpy as np
 
-from .._base import Recommender
-from .._data.pairs import Pairs
-from .._ranking.evaluation import RankingMixin
-from .._utils.threads import Threads
+from .._base import BaseRecommender, Query, RankingMixin
+from .._data.interactions import Interactions
 from .._utils.typing import Column
-from .offsets import Baseline
 
 
-class MostPopular(RankingMixin, Recommender):
+class MostPopular(RankingMixin, BaseRecommender):
     """Rank items by their number of distinct users, whatever `y` is: the baseline to beat.
 
     Parameters
@@ -44,8 +39,12 @@ class MostPopular(RankingMixin, Recommender):
         self.item_col = item_col
         self.n_jobs = n_jobs
 
-    def _fit(self, pairs: Pairs, previous: Self | None, threads: Threads) -> None:
-        self._baseline = Baseline.of_biases(0.0, np.zeros(len(self.user_ids_)), self._popularity)
+    def _fit(self, data: Interactions) -> None:
+        """The base class has counted each item's users."""
 
-    def _vectors(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.empty((len(self.user_ids_), 0)), np.empty((len(self.item_ids_), 0))
+    def _score(self, query: Query) -> np.ndarray:
+        return np.tile(self._training.popularity.astype(float), (len(query.users), 1))
+
+    def _resolve(self, query: Query) -> Query:
+        # Everyone gets the fallback, which is listed without a score for each user and item.
+        return Query(np.full_like(super()._resolve(query).users, -1))

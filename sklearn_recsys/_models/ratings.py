@@ -1,25 +1,29 @@
 """What the rating models share: checks of y, clipping, and mean normalization."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from .._base import Mixin, Purpose
 from .._data.log import Log
 from .._data.pairs import Pairs
 from .._data.table import Table
 from .._utils.messages import warn
-from .._utils.params import check_choice, check_flag
-from .factor import VectorRecommender
-from .offsets import Baseline
+from .._utils.params import check_flag
+from .._utils.state import State
+from .._utils.typing import TableLike
+from .offsets import Offsets
 
+Normalization: TypeAlias = Literal["bias", "item", "user"] | None
+NORMALIZATIONS = ["bias", "item", "user", None]
 BIAS_PENALTY = 4.0
 
 
 @dataclass(frozen=True)
-class Spread:
+class RatingScale:
     """The mean and the standard deviation of the training ratings, and a pair's mean weight."""
 
     mean: float
@@ -27,30 +31,29 @@ class Spread:
     weight: float
 
     @classmethod
-    def of(cls, pairs: Pairs) -> "Spread":
-        weight = pairs.weights.sum()
-        mean = pairs.totals.sum() / weight
-        return cls.of_sums(mean, cls.squares(pairs, mean) / weight, weight / len(pairs.totals))
+    def of(cls, pairs: Pairs) -> "RatingScale":
+        """Constant ratings, to within rounding, count as having a deviation of 1."""
+        n, weight, total = pairs.total(
+            lambda block: np.array([len(block.totals), block.weights.sum(), block.totals.sum()])
+        )
+        mean = float(total / weight)
 
-    @staticmethod
-    def squares(pairs: Pairs, mean: float) -> float:
-        """Σ weight · (y − mean)² over the rows."""
-        gaps = pairs.means - mean
-        return np.einsum("i,i,i", pairs.weights, gaps, gaps) + pairs.scatter
+        def squares(block: Pairs) -> float:
+            gaps = block.means - mean
+            return np.einsum("i,i,i", block.weights, gaps, gaps) + block.scatter
 
-    @classmethod
-    def of_sums(cls, mean: float, variance: float, weight: float = 1.0) -> "Spread":
-        """Constant ratings, to within rounding, count as having a spread of 1."""
-        std = float(np.sqrt(variance))
-        return cls(float(mean), std if std > 1e-13 * abs(mean) else 1.0, float(weight))
+        std = float(np.sqrt(pairs.total(squares) / weight))
+        return cls(mean, std if std > 1e-13 * abs(mean) else 1.0, float(weight / n))
 
 
-class RatingRecommender(RegressorMixin, VectorRecommender):
+class RatingMixin(RegressorMixin, Mixin):
+    """For recommenders that predict ratings. Their `_fit` sets `_scale`."""
+
     clip: bool
 
     # The lowest and the highest rating.
     _range: tuple[float, float]
-    _spread: Spread
+    _scale: RatingScale
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -58,7 +61,7 @@ class RatingRecommender(RegressorMixin, VectorRecommender):
         tags.regressor_tags.poor_score = True
         return tags
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Predict each row's rating. An unknown id gets the model's fallback, never NaN.
 
         Parameters
@@ -79,10 +82,7 @@ class RatingRecommender(RegressorMixin, VectorRecommender):
         super()._check_params()
         check_flag("clip", self.clip)
 
-    def _has_baseline(self) -> bool:
-        return True
-
-    def _observe(self, table: Table, log: Log, purpose: str) -> Log:
+    def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
         if log.values is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
@@ -103,51 +103,51 @@ class RatingRecommender(RegressorMixin, VectorRecommender):
                 "To rank items from clicks, plays or purchases, use WALS."
             )
 
+    def _get_state(self) -> dict[str, Any]:
+        scale, (low, high) = self._scale, self._range
+        own = {"mean": scale.mean, "std": scale.std, "weight": scale.weight}
+        return super()._get_state() | {"ratings": own | {"low": low, "high": high}}
 
-class NormalizedRecommender(RatingRecommender):
-    """A rating model that is fitted to what a baseline leaves."""
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        number = state.part("ratings").number
+        self._scale = RatingScale(number("mean"), number("std"), number("weight"))
+        self._range = number("low"), number("high")
 
-    normalization: str | None
 
-    def _check_params(self) -> None:
-        super()._check_params()
-        check_choice("normalization", self.normalization, ["bias", "item", "user", None])
+def fixed_offsets(pairs: Pairs, normalization: Normalization, mean: float) -> Offsets:
+    """The offsets that are known before anything is solved. Biases start from zero."""
+    users = pairs.by_row(lambda block: np.zeros(block.pattern.n_rows))
+    items = pairs.total(lambda block: np.zeros(block.pattern.n_columns))
+    if normalization == "bias":
+        return Offsets.of_biases(mean, users, items)
+    if normalization is None:
+        return Offsets(users, items, items, users, 0.0, is_baseline=False)
+    user_means = _means(pairs.by_row(lambda block: _sums(block, block.pattern.row_sums)), mean)
+    item_means = _means(pairs.total(lambda block: _sums(block, block.pattern.column_sums)), mean)
+    offsets = Offsets(users, items, item_means, user_means, mean)
+    if normalization == "user":
+        return replace(offsets, user=user_means)
+    return replace(offsets, item=item_means)
 
-    def _has_baseline(self) -> bool:
-        return self.normalization is not None
 
-    def _mean_or_global(self, totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.divide(
-            totals, weights, out=np.full(len(totals), self._spread.mean), where=weights > 0
-        )
+def fixed_user_offsets(pairs: Pairs, normalization: Normalization, mean: float) -> np.ndarray:
+    """`fixed_offsets(...).user`, at a cost that does not grow with the catalogue."""
+    if normalization == "user":
+        return _means(_sums(pairs, pairs.pattern.row_sums), mean)
+    return np.full(pairs.pattern.n_rows, mean * (normalization == "bias"))
 
-    def _user_means(self, pairs: Pairs) -> np.ndarray:
-        return self._mean_or_global(*map(pairs.pattern.row_sums, (pairs.totals, pairs.weights)))
 
-    def _item_means(self, pairs: Pairs) -> np.ndarray:
-        return self._mean_or_global(*map(pairs.pattern.column_sums, (pairs.totals, pairs.weights)))
+def residuals(pairs: Pairs, row_offsets: np.ndarray, column_offsets: np.ndarray) -> np.ndarray:
+    left = pairs.means
+    left -= pairs.pattern.repeat_by_row(row_offsets)
+    left -= column_offsets[pairs.pattern.indices]
+    return left
 
-    def _mean_baseline(self, user_means: np.ndarray, item_means: np.ndarray) -> Baseline:
-        """The baseline of a normalization other than "bias"."""
-        users, items = np.zeros(len(user_means)), np.zeros(len(item_means))
-        if self.normalization is None:
-            return Baseline(users, items, items, users, 0.0)
-        baseline = Baseline(users, items, item_means, user_means, self._spread.mean)
-        if self.normalization == "user":
-            return replace(baseline, user=user_means)
-        self.item_means_ = item_means
-        return replace(baseline, item=item_means)
 
-    def _residuals(
-        self, pairs: Pairs, user_offsets: np.ndarray, item_offsets: np.ndarray
-    ) -> np.ndarray:
-        residuals = pairs.means
-        residuals -= pairs.pattern.repeat_by_row(user_offsets)
-        residuals -= item_offsets[pairs.pattern.indices]
-        return residuals
+def _sums(pairs: Pairs, add_up: Any) -> np.ndarray:
+    return np.array([add_up(pairs.totals), add_up(pairs.weights)])
 
-    def _fixed_offsets(self, pairs: Pairs) -> np.ndarray:
-        """The part of these users' baseline that is known before anything is solved."""
-        if self.normalization == "user":
-            return self._user_means(pairs)
-        return np.full(pairs.pattern.n_rows, self._spread.mean * (self.normalization == "bias"))
+
+def _means(sums: np.ndarray, default: float) -> np.ndarray:
+    return np.divide(sums[0], sums[1], out=np.full(sums.shape[1], default), where=sums[1] > 0)

@@ -1,35 +1,41 @@
 """Weighted alternating least squares."""
 
 from dataclasses import replace
-from datetime import timedelta
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
-from .._data.features import FeaturesMixin
+from .._base import Purpose, RankingMixin
+from .._data.ids import IndexUpdate
+from .._data.interactions import Interactions
 from .._data.log import Log
-from .._data.recency import (
-    check_half_life,
-    check_same_kind,
-    check_some_remain,
-    decay,
-    fade,
-    read_times,
-)
+from .._data.pairs import Pairs
+from .._data.recency import Recency, check_half_life
 from .._data.table import Table
-from .._solvers.als import alternate
+from .._kernels.vector import padded
+from .._solvers import als
 from .._solvers.feature_ridge import FeatureRidge, LinearMap
-from .._solvers.objective import Objective
-from .._utils.params import check_choice, check_number
+from .._utils.params import check_choice, check_number, make_rng
+from .._utils.state import State
 from .._utils.threads import Threads
-from .._utils.typing import Column
-from .weighted_loss import WeightedRecommender
+from .._utils.typing import (
+    Column,
+    Duration,
+    FeaturesLike,
+    IdsLike,
+    Seed,
+    Transformer,
+)
+from .explanation import Explanation
+from .factor import FactorRecommender
+from .weighted_loss import WeightedFactors, WeightedLoss, check_loss_params
+from .weighting import Confidence, Weighting
 
 AUTO_MAX_ITER = 15
 
 
-class WALS(FeaturesMixin, WeightedRecommender):
+class WALS(RankingMixin, FactorRecommender):
     """Matrix factorization for implicit feedback, by weighted alternating least squares.
 
     With s = U_u·V_i, and O the observed pairs, it minimises::
@@ -106,28 +112,33 @@ class WALS(FeaturesMixin, WeightedRecommender):
     0   u3  jam
     """
 
+    _ZERO_IS_UNKNOWN = True
+    _recency: Recency | None
+    # From an item's features to its prior.
+    _feature_map: LinearMap | None
+
     def __init__(
         self,
         *,
         k: int = 64,
-        reg_lambda: float | str = "auto",
+        reg_lambda: float | Literal["auto"] = "auto",
         w0: float = 0.2,
         reg_scaling: float = 0.0,
-        confidence: str | None = "log",
+        confidence: Confidence = "log",
         item_frequency_power: float = 0.0,
         user_frequency_power: float = 0.0,
-        solver: str = "cg",
-        item_features: Any = None,
-        item_ids: Any = None,
-        item_transformer: Any = None,
-        half_life: float | str | timedelta | None = None,
+        solver: Literal["cg", "cholesky"] = "cg",
+        item_features: FeaturesLike | None = None,
+        item_ids: IdsLike | None = None,
+        item_transformer: Transformer = None,
+        half_life: Duration | None = None,
         time_col: str | int = "time",
-        max_iter: int | str = "auto",
+        max_iter: int | Literal["auto"] = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,
         user_col: Column = None,
         item_col: Column = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool | int = False,
         n_jobs: int | None = -1,
     ) -> None:
@@ -155,6 +166,7 @@ class WALS(FeaturesMixin, WeightedRecommender):
 
     def _check_params(self) -> None:
         super()._check_params()
+        check_loss_params(self)
         check_number("reg_scaling", self.reg_scaling, maximum=2)
         check_choice("solver", self.solver, ["cg", "cholesky"])
         if self.half_life is not None:
@@ -164,55 +176,74 @@ class WALS(FeaturesMixin, WeightedRecommender):
                     "half_life changes nothing under confidence='constant'. Use another confidence."
                 )
 
-    def _observe(self, table: Table, log: Log, purpose: str) -> Log:
+    def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
         if purpose == "fit":
-            self._latest: np.ndarray | None = None
-        bare = table.n_columns == 2 and purpose == "query"
-        if self.half_life is None or bare:
-            return log
-        times = read_times(table, self.time_col)
-        times = times if log.kept is None else times[log.kept]
-        latest = times.max(keepdims=True)
-        if self._latest is not None:
-            check_same_kind(times, self._latest)
-            if purpose == "query":
-                # Each user's own, so that a list does not depend on who else is asked about.
-                latest = pd.Series(times).groupby(log.users.codes).transform("max").to_numpy()
-            latest = np.maximum(latest, self._latest)
-            if purpose == "update" and latest > self._latest:
-                self._history = fade(self._pairs(), decay(self._latest, latest, self.half_life)[0])
-        if purpose != "query":
-            self._latest = latest
-        weights = decay(times, latest, self.half_life)
-        if purpose == "fit":
-            check_some_remain(weights, self.half_life)
-        return replace(log, weights=weights if log.weights is None else weights * log.weights)
+            self._recency = None
+            if self.half_life is not None:
+                self._recency, log = Recency.fit(table, log, self.half_life, self.time_col)
+        elif self._recency and purpose == "query":
+            log = self._recency.query(table, log, self.time_col)
+        elif self._recency:
+            held = self._training
+            self._recency, log, aged = self._recency.update(table, log, self.time_col, held.pairs)
+            self._training = replace(held, history=aged)
+        return log
 
-    def _penalty_power(self) -> float:
-        return float(self.reg_scaling)
+    def _set_recency(self, recency: Recency | None) -> None:
+        """For a cluster, whose workers weight the rows themselves."""
+        self._recency = recency
 
-    def _start(self, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-        # Small positive values reach a lower loss in few iterations than a normal start.
-        start = rng.random(shape, np.float32)
-        start *= 0.01
-        return start
+    def _fit_bytes(self) -> float:
+        return 8 * padded(self.k) * (len(self.user_ids_) + len(self.item_ids_))
 
-    def _item_priors(self) -> np.ndarray | None:
-        return None if self._feature_map is None else self._feature_map(self._features)
+    def _fit(self, data: Interactions, alternate: Any = als.alternate) -> None:
+        start = partial(als.random_start, rng=make_rng(self.random_state))
+        weighting = Weighting(self.confidence, self.item_frequency_power, self.user_frequency_power)
+        loss = WeightedLoss(weighting, float(self.w0), self.reg_lambda, float(self.reg_scaling))
+        loss, objective = loss.objective(data, self._training.popularity, self.k, start)
 
-    def _solve(self, objective: Objective, rated: np.ndarray, threads: Threads) -> list[float]:
-        self._feature_map: LinearMap | None = None
-        unit, priors = self._solver_unit(), None
-        if self._features is not None:
-            features = self._features[rated]
-            ridge = FeatureRidge(features)
-
-            def priors(factors: np.ndarray) -> np.ndarray:
-                return ridge.fit(factors)(features)
-
-        with self._progress(AUTO_MAX_ITER, unit**2) as progress:
+        features = self._feature_rows("item", loss.rated)
+        ridge = None if features is None else FeatureRidge(features)
+        priors = ridge and (lambda factors: ridge.fit(factors)(features))
+        with self._progress(AUTO_MAX_ITER, objective.unit) as progress:
             exact = self.solver == "cholesky"
-            alternate(objective, progress, threads, exact=exact, item_priors=priors)
-        if self._features is not None:
-            self._feature_map = ridge.fit(objective.items.factors[:, : self.k] * np.sqrt(unit))
-        return progress.losses
+            alternate(objective, progress, data.threads, exact=exact, item_priors=priors)
+
+        users, items = loss.solution(objective, progress.losses[-1])
+        self._feature_map = None
+        if ridge:
+            solved = objective.items.factors[:, : self.k] * np.sqrt(objective.unit)
+            self._feature_map = ridge.fit(solved)
+            items[~loss.rated] = self._feature_map(self._feature_rows("item", ~loss.rated))
+        self._store(WeightedFactors.of(loss, users, items, data.threads))
+
+    def _store(self, factors: WeightedFactors) -> None:
+        self.user_factors_, self.item_factors_ = factors.users, factors.items
+        self.reg_lambda_ = float(factors.loss.reg_lambda)
+        self._factors, self._offsets = factors, factors.offsets()
+
+    def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
+        return self._factors.fold_in(pairs, threads)
+
+    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
+        return self._factors.explain(self._history_of(user), item, self.item_ids_, threads)
+
+    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
+        priors = self._feature_map(self._feature_rows("item")) if self._feature_map else None
+        changes = self._training, users, items
+        self._store(self._factors.updated(*changes, threads, priors, self._new_items))
+
+    def _get_state(self) -> dict[str, Any]:
+        own = {
+            "recency": self._recency and self._recency.state(),
+            "feature_map": self._feature_map and self._feature_map.state(),
+        }
+        return super()._get_state() | self._factors.state() | own
+
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        self._factors = WeightedFactors.from_state(state, self._training)
+        self._recency = state["recency"] and Recency.from_state(state.part("recency"))
+        self._feature_map = None
+        if n_features := self._n_features("item"):
+            self._feature_map = LinearMap.from_state(state.part("feature_map"), n_features, self.k)

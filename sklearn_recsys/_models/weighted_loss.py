@@ -1,24 +1,34 @@
-"""What WALS and WeightedMF share: the weighted loss, its penalties, and exact solves for a row."""
+"""The loss of WALS and WeightedMF: its penalties, its objective, and exact solves for a row."""
 
-from abc import abstractmethod
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
+from .._data.ids import IndexUpdate
+from .._data.interactions import Interactions, TrainingLog
 from .._data.pairs import Pairs
-from .._kernels.vector import MAX_K, padded, zero_rows
-from .._ranking.evaluation import RankingMixin
-from .._ranking.top_n import Matrix
+from .._kernels.vector import MAX_K, zero_rows
 from .._solvers.als import gram
 from .._solvers.exact import Regressions
 from .._solvers.objective import Objective, Side, Terms
 from .._utils.messages import warn
-from .._utils.params import check_choice, check_number, make_rng
+from .._utils.params import check_choice, check_number
+from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
-from .factor import IndexUpdate, VectorRecommender
-from .offsets import Baseline
+from .explanation import Explanation
+from .offsets import Offsets
 from .weighting import CONFIDENCES, Weighting
+
+
+def check_loss_params(model: Any) -> None:
+    check_number("k", model.k, minimum=1, maximum=MAX_K, integer=True)
+    check_number("reg_lambda", model.reg_lambda, also=["auto"])
+    check_number("w0", model.w0)
+    check_choice("confidence", model.confidence, CONFIDENCES)
+    for name in ("item_frequency_power", "user_frequency_power"):
+        check_number(name, getattr(model, name), minimum=-4, maximum=4)
 
 
 def auto_penalty(user_counts: np.ndarray, item_counts: np.ndarray) -> float:
@@ -32,219 +42,198 @@ def auto_penalty(user_counts: np.ndarray, item_counts: np.ndarray) -> float:
     return float(max(0.9 * np.sqrt(user_counts.mean()), floor))
 
 
-class WeightedRecommender(RankingMixin, VectorRecommender):
-    k: int
-    reg_lambda: float | str
+@dataclass(frozen=True)
+class WeightedLoss:
+    """½ Σ_O w (s − t)²  +  ½ w0 Σ_not O s²  +  ½ Σ_rows λ_row ‖row‖²"""
+
+    weighting: Weighting
     w0: float
-    confidence: str | None
-    item_frequency_power: float
-    user_frequency_power: float
-    random_state: Any
+    reg_lambda: float | Literal["auto"]
+    reg_scaling: float = 0.0
+    # Learned from the log: each item's number of observed pairs, and whether it has any rows.
+    # An item that has only features is not in the loss.
+    item_counts: np.ndarray = field(default_factory=lambda: np.empty(0))
+    rated: np.ndarray = field(default_factory=lambda: np.empty(0))
 
-    _weighting: Weighting
-    # The number of observed pairs of each item.
-    _item_counts: np.ndarray
-    # VᵀV over the items that have interactions, kept so that a fold-in need not read them all.
-    _item_gram: np.ndarray
-    _mean_user: np.ndarray
+    @property
+    def n_rated(self) -> int:
+        return int(np.count_nonzero(self.rated))
 
-    # What a model provides.
+    def objective(
+        self,
+        data: Interactions,
+        popularity: np.ndarray,
+        k: int,
+        start: Callable[[tuple[int, int]], np.ndarray],
+        rescale: bool = True,
+    ) -> tuple["WeightedLoss", Objective]:
+        """This loss calibrated on a log, and its objective at the start, over the rated items.
 
-    @abstractmethod
-    def _solve(self, objective: Objective, rated: np.ndarray, threads: Threads) -> list[float]:
-        """Minimise the objective, over the `rated` items, in place. Returns the loss curve."""
+        `popularity` is each item's number of pairs. With `rescale`,
+        the solver works on targets of size 1.
+        """
+        threads, (loss, pairs) = data.threads, self.counted(data.pairs, popularity)
+        counts, user_counts = loss.item_counts, pairs.by_row(lambda b: b.pattern.row_counts())
+        sums = pairs.total(lambda block: self.weighting.sums(block, counts, threads))
+        loss = replace(loss, weighting=self.weighting.calibrated(sums))
+        scale, n_rated = loss.weighting.target_scale, loss.n_rated
+        if isinstance(self.reg_lambda, str):
+            penalty = auto_penalty(user_counts, counts[loss.rated]) * scale
+            penalty /= loss.penalty_scales(user_counts, n_rated).mean()
+            loss = replace(loss, reg_lambda=float(penalty))
 
-    @abstractmethod
-    def _start(self, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-        """Random starting factors."""
-
-    def _unobserved_weight(self) -> float:
-        return float(self.w0)
-
-    def _penalty_power(self) -> float:
-        return 0.0
-
-    def _item_priors(self) -> np.ndarray | None:
-        """What each item's vector is pulled toward. None is zero."""
-        return None
-
-    def _new_weighting(self) -> Weighting:
-        powers = float(self.item_frequency_power), float(self.user_frequency_power)
-        return Weighting(self.confidence, *powers)
-
-    def _solver_unit(self) -> float:
-        """The solver works on targets divided by this."""
-        return self._weighting.target_scale
-
-    # Fitting.
-
-    def _check_params(self) -> None:
-        super()._check_params()
-        check_number("k", self.k, minimum=1, maximum=MAX_K, integer=True)
-        check_number("reg_lambda", self.reg_lambda, also=["auto"])
-        check_number("w0", self.w0)
-        check_choice("confidence", self.confidence, CONFIDENCES)
-        for name in ("item_frequency_power", "user_frequency_power"):
-            check_number(name, getattr(self, name), minimum=-4, maximum=4)
-
-    def _bytes_per_id(self) -> float:
-        return 8 * padded(self.k)
-
-    def _fit(self, pairs: Pairs, previous: Self | None, threads: Threads) -> None:
-        weighting = self._new_weighting()
-        pairs = self._count_items(weighting)
-        sums = weighting.sums(pairs, self._item_counts, threads)
-        self._weighting = weighting.calibrated(sums)
-        unit = self._solver_unit()
-        terms = replace(self._weighting, target_scale=unit).terms(pairs, self._item_counts, threads)
-        rated = np.flatnonzero(self._popularity)
-        if len(rated) < len(self.item_ids_):
-            terms = replace(terms, pattern=pairs.pattern.within(rated))
-        users, items = self._sides(pairs.pattern.row_counts(), previous)
-        objective = Objective(terms, users, items, self.k, self._unobserved_weight())
-        losses = self._solve(objective, rated, threads)
-        self._settle(users, items, losses, terms.loss_at_zero(), threads)
-
-    def _count_items(self, weighting: Weighting) -> Pairs:
-        """Count, and return, the observed pairs of the history."""
-        pairs = weighting.observed(self._pairs())
-        same = pairs is self._history
-        self._item_counts = self._popularity if same else pairs.pattern.column_counts()
-        return pairs
-
-    def _choose_penalty(self, user_counts: np.ndarray) -> float:
-        if not isinstance(self.reg_lambda, str):
-            return float(self.reg_lambda)
-        penalty = (
-            auto_penalty(user_counts, self._item_counts[self._popularity > 0])
-            * self._weighting.target_scale
-        )
-        return float(penalty / self._spread(user_counts, self._n_rated()).mean())
-
-    def _n_rated(self) -> int:
-        return int(np.count_nonzero(self._popularity))
-
-    def _spread(self, counts: np.ndarray, n_others: int) -> np.ndarray:
-        """λ_row / λ"""
-        return (counts + self._unobserved_weight() * (n_others - counts)) ** self._penalty_power()
-
-    def _sides(self, user_counts: np.ndarray, previous: Self | None) -> tuple[Side, Side]:
-        """The starting users and rated items, in the solver's unit."""
-        self.reg_lambda_ = self._choose_penalty(user_counts)
-        rng, unit, sides = make_rng(self.random_state), self._solver_unit(), []
-        rated = self._popularity > 0
-        for kind, counts, kept, n_others in [
-            ("user", user_counts, np.ones(len(user_counts), bool), self._n_rated()),
-            ("item", self._item_counts, rated, len(user_counts)),
+        unit = scale if rescale else 1.0
+        weighting = replace(loss.weighting, target_scale=unit)
+        terms = pairs.map(lambda block, _: weighting.terms(block, counts, threads))
+        if n_rated < len(counts):
+            terms = replace(terms, pattern=terms.pattern.within(np.flatnonzero(loss.rated)))
+        sides = []
+        for kind, own, kept, n_others in [
+            ("user", user_counts, np.ones(len(user_counts), bool), n_rated),
+            ("item", counts, loss.rated, len(user_counts)),
         ]:
-            start = self._start((len(counts), self.k), rng)
-            if previous is not None:
-                old = getattr(previous, f"{kind}_factors_") / np.sqrt(unit)
+            first = start((len(own), k))
+            if data.previous is not None:
+                old = getattr(data.previous, f"{kind}_factors_") / np.sqrt(unit)
                 # Factors that an earlier penalty drove to zero could never leave it.
                 if np.abs(old).max() > 1e-3:
-                    self._carry_over(previous, kind, old, start)
-            start[counts == 0] = 0
-            factors = zero_rows(len(counts[kept]), self.k)
-            factors[:, : self.k] = start[kept]
-            penalties = self.reg_lambda_ / unit * self._spread(counts[kept], n_others)
-            sides.append(Side.of(factors, dict.fromkeys(range(self.k), 0.0), penalties))
-        return sides[0], sides[1]
+                    data.carry_over(kind, old, first)
+            first[own == 0] = 0
+            factors = zero_rows(len(own[kept]), k)
+            factors[:, :k] = first[kept]
+            penalties = float(loss.reg_lambda) / unit * loss.penalty_scales(own[kept], n_others)
+            sides.append(Side.of(factors, dict.fromkeys(range(k), 0.0), penalties))
+        return loss, Objective(terms, sides[0], sides[1], k, self.w0, unit=unit)
 
-    def _settle(
-        self, users: Side, items: Side, losses: list[float], at_zero: float, threads: Threads
-    ) -> None:
-        """Store a solver's result, in the user's unit."""
-        unit = self._solver_unit()
-        self._keep(losses)
-        useless = losses[-1] >= at_zero * unit**2 * (1 - 1e-5)
-        if (
-            useless
-            and np.abs(users.factors).max() ** 2 * unit < 0.05 * self._weighting.target_scale
-        ):
+    def counted(self, pairs: Pairs, popularity: np.ndarray) -> tuple["WeightedLoss", Pairs]:
+        """This loss with the items' counts, and the observed pairs."""
+        counts = popularity
+        if self.weighting.confidence and pairs.total(lambda block: not block.totals.all()):
+            pairs = pairs.map(lambda block, _: self.weighting.observed(block))
+            counts = pairs.total(lambda block: block.pattern.column_counts())
+        return replace(self, item_counts=counts, rated=popularity > 0), pairs
+
+    def penalty_scales(self, counts: np.ndarray, n_others: int) -> np.ndarray:
+        """λ_row / λ"""
+        return (counts + self.w0 * (n_others - counts)) ** self.reg_scaling
+
+    def solution(self, objective: Objective, value: float) -> tuple[np.ndarray, np.ndarray]:
+        """The users' and all the items' factors, in the unit of y, from a solved objective."""
+        unit, k, users = objective.unit, objective.k, objective.users.factors
+        tiny = np.abs(users).max() ** 2 * unit < 0.05 * self.weighting.target_scale
+        if tiny and value >= objective.terms.loss_at_zero() * unit**2 * (1 - 1e-5):
             warn(
-                f"The factors are all but zero: reg_lambda={self.reg_lambda_:g} is too strong for "
+                f"The factors are all but zero: reg_lambda={self.reg_lambda:g} is too strong for "
                 "this little data. Lower it."
             )
-        root = np.float32(np.sqrt(unit))
-        self.user_factors_ = users.factors[:, : self.k] * root
-        self.item_factors_ = np.zeros((len(self.item_ids_), self.k), np.float32)
-        self.item_factors_[self._popularity > 0] = items.factors[:, : self.k] * root
-        self._finish(threads)
+        root, items = np.float32(np.sqrt(unit)), np.zeros((len(self.rated), k), np.float32)
+        items[self.rated] = objective.items.factors[:, :k] * root
+        return users[:, :k] * root, items
 
-    def _finish(self, threads: Threads) -> None:
-        """Derive what queries need from the factors."""
-        rated, priors = self._popularity > 0, self._item_priors()
-        if priors is not None:
-            self.item_factors_[~rated] = priors[~rated]
-        self._item_gram = gram(self.item_factors_[rated].astype(np.float64), threads)
-        self._mean_user = self.user_factors_.mean(axis=0, dtype=np.float64)
-        users, items = np.zeros(len(self.user_ids_)), np.zeros(len(self.item_ids_))
-        self._baseline = Baseline(users, items, self.item_factors_ @ self._mean_user, users, 0.0)
+    def terms(self, pairs: Pairs, threads: Threads) -> Terms:
+        weighting = replace(self.weighting, target_scale=1.0)
+        return weighting.terms(weighting.observed(pairs), self.item_counts, threads)
 
-    # Solving for single rows.
-
-    def _informed(self, vectors: Matrix) -> np.ndarray:
-        return vectors.any(axis=1)
-
-    def _fallback_vectors(self) -> tuple[np.ndarray | None, np.ndarray | None]:
-        return self._mean_user, None
-
-    def _terms(self, pairs: Pairs, threads: Threads) -> Terms:
-        weighting = replace(self._weighting, target_scale=1.0)
-        return weighting.terms(weighting.observed(pairs), self._item_counts, threads)
-
-    def _regressions(
+    def regressions(
         self, terms: Terms, design: np.ndarray, shared: np.ndarray, n_others: int, inside: Any = 1
     ) -> Regressions:
-        """`inside` marks the terms whose row of `design` is counted in `shared`."""
-        w0 = self._unobserved_weight()
-        penalties = self.reg_lambda_ * self._spread(terms.pattern.row_counts(), n_others)
-        weights = terms.weights.astype(np.float64) - w0 * inside
-        return Regressions(
-            terms.pattern, weights, terms.weighted_targets, design, w0 * shared, penalties
-        )
+        """`inside` marks the terms whose row of `design` is counted in the Gram matrix `shared`."""
+        scales = self.penalty_scales(terms.pattern.row_counts(), n_others)
+        weights = terms.weights.astype(np.float64) - self.w0 * inside
+        penalties = self.w0 * shared, float(self.reg_lambda) * scales
+        return Regressions(terms.pattern, weights, terms.weighted_targets, design, *penalties)
 
-    def _user_regressions(self, pairs: Pairs, threads: Threads) -> Regressions:
-        terms, n_rated = self._terms(pairs, threads), self._n_rated()
-        rated = self._popularity[terms.pattern.indices] > 0
-        return self._regressions(terms, self.item_factors_, self._item_gram, n_rated, rated)
 
-    def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[Matrix, np.ndarray]:
-        vectors = self._user_regressions(pairs, threads).solve(threads)
+@dataclass(frozen=True)
+class WeightedFactors:
+    """Factors fitted under a `WeightedLoss`."""
+
+    loss: WeightedLoss
+    users: np.ndarray
+    items: np.ndarray
+    # VᵀV over the rated items, kept so that a fold-in need not read them all.
+    item_gram: np.ndarray
+
+    @classmethod
+    def of(
+        cls, loss: WeightedLoss, users: np.ndarray, items: np.ndarray, threads: Threads
+    ) -> "WeightedFactors":
+        return cls(loss, users, items, gram(items[loss.rated].astype(np.float64), threads))
+
+    def offsets(self) -> Offsets:
+        """An unknown user is the mean user."""
+        mean = self.users.mean(axis=0, dtype=np.float64)
+        users, items = np.zeros(len(self.users)), np.zeros(len(self.items))
+        return Offsets(users, items, self.items @ mean, users, 0.0, False, mean)
+
+    def fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
+        vectors = self._regressions(pairs, threads).solve(threads)
         return vectors.astype(np.float32), np.zeros(len(vectors))
 
-    def _reasons(
-        self, user: int, item: int, threads: Threads
-    ) -> tuple[str, np.ndarray, np.ndarray, float]:
-        regressions = self._user_regressions(self._pairs().take(np.array([user])), threads)
-        shares = regressions.shares(self.item_factors_[item], threads)
-        return "item", self.item_ids_[regressions.pattern.indices], shares, 0.0
+    def explain(self, history: Pairs, item: int, ids: np.ndarray, threads: Threads) -> Explanation:
+        regressions = self._regressions(history, threads)
+        shares = regressions.shares(self.items[item], threads)
+        return Explanation("item", ids[regressions.pattern.indices], shares)
 
-    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        was_rated = items.grow(self._item_counts) > 0
-        self._count_items(self._weighting)
-        self.user_factors_ = users.grow(self.user_factors_)
-        self.item_factors_ = items.grow(self.item_factors_)
-        priors = self._item_priors()
+    def _regressions(self, pairs: Pairs, threads: Threads) -> Regressions:
+        terms, rated = self.loss.terms(pairs, threads), self.loss.rated
+        shared = self.item_gram, self.loss.n_rated, rated[terms.pattern.indices]
+        return self.loss.regressions(terms, self.items, *shared)
+
+    def updated(
+        self,
+        training: TrainingLog,
+        users: IndexUpdate,
+        items: IndexUpdate,
+        threads: Threads,
+        priors: np.ndarray | None = None,
+        new_items: Any = None,
+    ) -> "WeightedFactors":
+        """Solve for the touched users, then the touched items, then those users again."""
+        pairs = training.pairs
+        loss, history = self.loss.counted(pairs, training.popularity)[0], pairs.take(users.touched)
+        U, V = users.grow(self.users), items.grow(self.items)
         if priors is not None:
-            self.item_factors_[~was_rated] = priors[~was_rated]
+            unrated = items.grow(self.loss.item_counts) == 0
+            V[unrated] = priors[unrated]
+        U[users.touched] = self.of(loss, U, V, threads).fold_in(history, threads)[0]
 
-        def solve_users() -> None:
-            self._finish(threads)
-            history = self._pairs().take(users.touched)
-            self.user_factors_[users.touched] = self._fold_in(history, threads)[0]
-
-        solve_users()
-        terms = self._terms(self._pairs(), threads).transpose(threads).take(items.touched)
-        shared = gram(self.user_factors_.astype(np.float64), threads)
-        regressions = self._regressions(terms, self.user_factors_, shared, users.size)
+        terms = loss.terms(pairs, threads).transpose(threads).take(items.touched)
+        regressions = loss.regressions(terms, U, gram(U.astype(np.float64), threads), len(U))
         if priors is not None:
-            own, new = priors[items.touched], np.asarray(self._newcomers)[items.touched, None]
-            # Nobody has had the chance to pass over a new item. So its unobserved pairs pull it
+            own = priors[items.touched]
+            # Nobody has had the chance to pass over a new item. So its unobserved pairs draw it
             # toward its prior and not toward zero, or its first row would bury it.
             extra = np.asarray(regressions.row_penalties)[:, None] * own
-            extra += new * (own @ regressions.shared)
+            extra += new_items[items.touched, None] * (own @ regressions.shared)
             regressions = replace(regressions, extra=extra)
-        self.item_factors_[items.touched] = regressions.solve(threads)
-        solve_users()
-        self._finish(threads)
+        V[items.touched] = regressions.solve(threads)
+        if priors is not None:
+            V[~loss.rated] = priors[~loss.rated]
+        factors = self.of(loss, U, V, threads)
+        U[users.touched] = factors.fold_in(history, threads)[0]
+        return factors
+
+    def state(self) -> dict[str, Any]:
+        loss = self.loss
+        return {
+            "weighting": loss.weighting.state(),
+            "w0": loss.w0,
+            "reg_scaling": loss.reg_scaling,
+            "item_counts": loss.item_counts,
+            "item_gram": self.item_gram,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, training: TrainingLog) -> "WeightedFactors":
+        users, items = state["user_factors_"], state["item_factors_"]
+        loss = WeightedLoss(
+            Weighting.from_state(state.part("weighting")),
+            state.number("w0"),
+            state.number("reg_lambda_"),
+            state.number("reg_scaling"),
+            state.array("item_counts", len(items), dtypes=INTEGERS),
+            training.popularity > 0,
+        )
+        k = items.shape[1]
+        return cls(loss, users, items, state.array("item_gram", k, k, dtypes=[np.float64]))

@@ -1,22 +1,31 @@
 """Weighted matrix factorization by gradient methods, or by an exact SVD."""
 
-from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
+from .._base import RankingMixin
+from .._data.ids import IndexUpdate
+from .._data.interactions import Interactions
+from .._data.pairs import Pairs
 from .._kernels.vector import padded
-from .._solvers.gradient import AUTO_MAX_ITER, METHODS, Schedule, descend, random_start
-from .._solvers.objective import Objective
+from .._solvers import gradient
 from .._solvers.svd import solve_by_svd
 from .._utils.params import check_choice, make_rng
+from .._utils.state import State
 from .._utils.threads import Threads
-from .._utils.typing import Column
-from .weighted_loss import WeightedRecommender
-from .weighting import Weighting
+from .._utils.typing import (
+    Column,
+    Seed,
+)
+from .explanation import Explanation
+from .factor import FactorRecommender
+from .weighted_loss import WeightedFactors, WeightedLoss, check_loss_params
+from .weighting import Confidence, Weighting
 
 
-class WeightedMF(WeightedRecommender):
+class WeightedMF(RankingMixin, FactorRecommender):
     """Matrix factorization under the observed-only, SVD or weighted loss.
 
     With s = U_u·V_i, and O the observed pairs, it minimises::
@@ -82,25 +91,28 @@ class WeightedMF(WeightedRecommender):
     array([1., 2., 2., 4.])
     """
 
+    _STRUCTURAL = ("k", "loss")
+    _ZERO_IS_UNKNOWN = True
+
     def __init__(
         self,
         *,
         k: int = 32,
-        reg_lambda: float | str = "auto",
+        reg_lambda: float | Literal["auto"] = "auto",
         w0: float = 0.2,
-        loss: str = "weighted",
-        confidence: str | None = None,
+        loss: Literal["weighted", "observed", "svd"] = "weighted",
+        confidence: Confidence = None,
         item_frequency_power: float = 0.0,
         user_frequency_power: float = 0.0,
-        solver: str = "auto",
-        learning_rate: float | str = "auto",
+        solver: Literal["auto"] | gradient.Method = "auto",
+        learning_rate: float | Literal["auto"] = "auto",
         batch_size: int = 256,
-        max_iter: int | str = "auto",
+        max_iter: int | Literal["auto"] = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,
         user_col: Column = None,
         item_col: Column = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool | int = False,
         n_jobs: int | None = -1,
     ) -> None:
@@ -125,39 +137,57 @@ class WeightedMF(WeightedRecommender):
 
     def _check_params(self) -> None:
         super()._check_params()
+        check_loss_params(self)
         check_choice("loss", self.loss, ["weighted", "observed", "svd"])
-        check_choice("solver", self.solver, ["auto", *METHODS])
+        check_choice("solver", self.solver, ["auto", *gradient.METHODS])
         self._schedule()
 
-    def _schedule(self) -> Schedule:
+    def _schedule(self) -> gradient.Schedule:
         auto = "svd" if self.loss == "svd" else "gd"
         method = auto if self.solver == "auto" else self.solver
-        return Schedule(method, self.learning_rate, self.batch_size)
+        return gradient.Schedule(method, self.learning_rate, self.batch_size)
 
-    def _bytes_per_id(self) -> float:
-        return 24 * padded(self.k)
+    def _fit_bytes(self) -> float:
+        return 24 * padded(self.k) * (len(self.user_ids_) + len(self.item_ids_))
 
-    def _unobserved_weight(self) -> float:
-        return {"weighted": float(self.w0), "observed": 0.0, "svd": 1.0}[self.loss]
+    def _fit(self, data: Interactions) -> None:
+        schedule, is_svd = self._schedule(), self.loss == "svd"
+        powers = self.item_frequency_power, self.user_frequency_power
+        loss = WeightedLoss(
+            Weighting(self.confidence, *powers, uniform=is_svd),
+            w0={"weighted": float(self.w0), "observed": 0.0, "svd": 1.0}[self.loss],
+            reg_lambda=0.0 if is_svd and self.reg_lambda == "auto" else self.reg_lambda,
+        )
+        start = partial(gradient.random_start, rng=make_rng(self.random_state))
+        popularity, rescale = self._training.popularity, not schedule.constant
+        loss, objective = loss.objective(data, popularity, self.k, start, rescale)
 
-    def _new_weighting(self) -> Weighting:
-        return replace(super()._new_weighting(), uniform=self.loss == "svd")
-
-    def _solver_unit(self) -> float:
-        return 1.0 if self._schedule().constant else super()._solver_unit()
-
-    def _choose_penalty(self, user_counts: np.ndarray) -> float:
-        plain = self.loss == "svd" and self.reg_lambda == "auto"
-        return 0.0 if plain else super()._choose_penalty(user_counts)
-
-    def _start(self, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-        return random_start(shape, rng)
-
-    def _solve(self, objective: Objective, rated: np.ndarray, threads: Threads) -> list[float]:
-        schedule, rng = self._schedule(), make_rng(self.random_state)
-        with self._progress(AUTO_MAX_ITER, self._solver_unit() ** 2) as progress:
+        rng = make_rng(self.random_state)
+        with self._progress(gradient.AUTO_MAX_ITER, objective.unit) as progress:
             if schedule.method == "svd":
                 progress.record(solve_by_svd(objective, rng))
             else:
-                descend(objective, schedule, progress, rng, threads)
-        return progress.losses
+                gradient.descend(objective, schedule, progress, rng, data.threads)
+        users, items = loss.solution(objective, progress.losses[-1])
+        self._store(WeightedFactors.of(loss, users, items, data.threads))
+
+    def _store(self, factors: WeightedFactors) -> None:
+        self.user_factors_, self.item_factors_ = factors.users, factors.items
+        self.reg_lambda_ = float(factors.loss.reg_lambda)
+        self._factors, self._offsets = factors, factors.offsets()
+
+    def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
+        return self._factors.fold_in(pairs, threads)
+
+    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
+        return self._factors.explain(self._history_of(user), item, self.item_ids_, threads)
+
+    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
+        self._store(self._factors.updated(self._training, users, items, threads))
+
+    def _get_state(self) -> dict[str, Any]:
+        return super()._get_state() | self._factors.state()
+
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        self._factors = WeightedFactors.from_state(state, self._training)

@@ -1,22 +1,26 @@
 """From a pair's summed interactions to its weight and target in the weighted loss."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from .._data.pairs import Pairs, Pattern
 from .._solvers.objective import Terms
 from .._utils.messages import Argument, Message
+from .._utils.state import State
 from .._utils.threads import Threads, spans
 
+Confidence: TypeAlias = Literal["log", "linear", "constant"] | None
 CONFIDENCES = ["log", "linear", "constant", None]
+_SAVED_NUMBERS = ["item_power", "user_power", "weight_scale", "target_scale"]
 
 
 @dataclass(frozen=True)
 class Weighting:
-    confidence: str | None
-    item_power: float
-    user_power: float
+    confidence: Confidence
+    item_power: float = 0.0
+    user_power: float = 0.0
     # Every weight is 1, as in the SVD loss.
     uniform: bool = False
     # Learned in fit and kept, so that later rows are weighted as the training rows were.
@@ -92,6 +96,14 @@ class Weighting:
         else:
             weighted_targets = weights
         return Terms(pairs.pattern, weights, weighted_targets)
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ["confidence", "uniform", *_SAVED_NUMBERS]}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Weighting":
+        numbers = {name: state.number(name) for name in _SAVED_NUMBERS}
+        return cls(state["confidence"], uniform=bool(state["uniform"]), **numbers)
 
 
 def _parts(pairs: Pairs) -> list[slice]:

@@ -1,39 +1,23 @@
 """Ranking metrics of a fitted recommender on held-out rows, over the whole catalogue."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from .._base import Recommender
 from .._data.ids import locate
+from .._data.interactions import TrainingLog
+from .._data.log import Log
 from .._data.pairs import collect
 from .._utils.messages import Argument, Message, warn
 from .._utils.params import check_flag, check_number
 from .._utils.threads import Threads
+from .filters import ItemFilter
 
-METRICS = ["ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage", "novelty"]
-
-
-class RankingMixin:
-    """For recommenders whose scores order items but are not ratings."""
-
-    def score(self: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the mean NDCG@10 on held-out rows, with every unseen item a candidate.
-
-        Parameters
-        ----------
-        X : frame, array or list
-            Held-out interactions.
-        y : array-like of shape (n_rows,), default=None
-            A row is relevant if `y > 0`. With None, every row is.
-        sample_weight : array-like of shape (n_rows,), default=None
-            Rows of weight 0 are dropped. Other weights make no difference.
-
-        Returns
-        -------
-        float
-        """
-        return evaluate(self, X, y, sample_weight, 10, None, True)["ndcg"]
+Metric: TypeAlias = Literal[
+    "ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage", "novelty"
+]
+METRICS = list(get_args(Metric))
 
 
 def check_options(n: int, min_rating: float | None, exclude_seen: bool) -> None:
@@ -43,27 +27,28 @@ def check_options(n: int, min_rating: float | None, exclude_seen: bool) -> None:
 
 
 def evaluate(
-    model: Recommender,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
+    top: Callable[[np.ndarray, ItemFilter], np.ndarray],
+    user_ids: np.ndarray,
+    item_ids: np.ndarray,
+    training: TrainingLog,
+    log: Log,
     n: int,
     min_rating: float | None,
     exclude_seen: bool,
+    threads: Threads,
 ) -> dict[str, float]:
+    """`top` gives the n best items of these users."""
     check_options(n, min_rating, exclude_seen)
-    _, log = model._read(X, y, sample_weight)
     if log.values is None and min_rating is not None:
         raise ValueError(f"min_rating={min_rating} needs ratings, but y is None. Pass y.")
     values = np.ones(len(log.users.codes)) if log.values is None else log.values
     liked = values > 0 if min_rating is None else values >= min_rating
-    users = locate(log.users.distinct, model.user_ids_, "user")
-    items = locate(log.items.distinct, model.item_ids_, "item")
-    with Threads(model.n_jobs) as threads:
-        shape = len(users), len(items)
-        test = collect(log.users.codes, log.items.codes, liked.astype(float), None, shape, threads)
+    users = locate(log.users.distinct, user_ids, "user")
+    items = locate(log.items.distinct, item_ids, "item")
+    shape = len(users), len(items)
+    test = collect(log.users.codes, log.items.codes, liked.astype(float), None, shape, threads)
     rows, pair_items, relevant = test.pattern.rows(), items[test.pattern.indices], test.totals > 0
-    n_items = len(model.item_ids_)
+    n_items = len(item_ids)
 
     if (users < 0).sum() > len(users) / 2:
         problem = (
@@ -72,7 +57,7 @@ def evaluate(
         )
         warn(Message(problem, Argument("cv=sklearn_recsys.model_selection.PerUserKFold()"), "."))
     if exclude_seen:
-        history = model._pairs().pattern
+        history = training.pairs.pattern
         trained = _keys(history.rows(), history.indices, n_items)
         seen = _among(_keys(users[rows], pair_items, n_items), trained)
         if seen.all() and len(seen) == len(trained):
@@ -92,11 +77,12 @@ def evaluate(
     if not len(judged):
         warn("No test row is relevant (y > 0, or y >= min_rating, and unseen), so the score is 0.")
         return dict.fromkeys(METRICS, 0.0)
-    listed = model._rank(model._audience(users[judged], exclude_seen), n, None).items
+    keep = ItemFilter().hiding(history, users[judged]) if exclude_seen else ItemFilter()
+    listed = top(users[judged], keep)
     wanted = _keys(rows, pair_items, n_items)[relevant & (pair_items >= 0)]
     hits = _among(_keys(judged[:, None], listed, n_items), wanted)
     shown = listed[listed >= 0]
-    shares = model._popularity[shown].clip(1) / len(model.user_ids_)
+    shares = training.popularity[shown].clip(1) / len(user_ids)
     return _accuracy(hits, n_relevant[judged], n) | {
         "coverage": np.count_nonzero(np.bincount(shown)) / n_items,
         "novelty": float(np.log2(1 / shares).sum() / max(len(shown), 1)),

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._utils.messages import Argument, Message, warn
 from .._utils.params import check_choice, check_flag, check_number
+from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, Matrix, Seed
 from .documents import Documents, unit_rows
@@ -264,6 +265,16 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
+
+    def _get_state(self) -> dict[str, object]:
+        return {"noise_distance": self._noise_distance}
+
+    def _set_state(self, state: State) -> None:
+        n_terms, *_ = map(state.number, ["n_features_in_", "m_", "k_tau_"])
+        n_clusters = len(state.array("cluster_centers_", None, int(n_terms)))
+        state.array("feature_weights_", n_clusters, int(n_terms))
+        state.array("labels_", len(state.array("membership_", None, n_clusters)), dtypes=INTEGERS)
+        self._noise_distance = state["noise_distance"] and state.number("noise_distance")
 
     def _validate(self, X: FeaturesLike, reset: bool = False) -> Matrix:
         try:

@@ -19,6 +19,13 @@ CACHE_BYTES = 2**24
 _ROWS = 1024
 
 
+def random_start(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """Small positive values reach a lower loss in few iterations than a normal start."""
+    start = rng.random(shape, np.float32)
+    start *= 0.01
+    return start
+
+
 def alternate(
     objective: Objective,
     progress: Progress,

@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from .._utils.state import State
+
 # Wider features are first reduced to this many leading directions.
 MAX_RANK = 384
 # Times the median squared singular value.
@@ -23,6 +25,13 @@ class LinearMap:
 
     def __call__(self, features: Any) -> np.ndarray:
         return features @ self.coef + self.intercept
+
+    def state(self) -> dict[str, Any]:
+        return {"coef": self.coef, "intercept": self.intercept}
+
+    @classmethod
+    def from_state(cls, state: State, n_in: int, n_out: int) -> "LinearMap":
+        return cls(state.array("coef", n_in, n_out), state.array("intercept", n_out))
 
 
 class FeatureRidge:

@@ -5,6 +5,7 @@ epoch's gradients add up to the gradient of J.
 """
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -19,9 +20,10 @@ from .._utils.threads import Threads, spans
 from .als import eigenbasis, gram, rotate
 from .objective import Objective, Side
 
+Method: TypeAlias = Literal["gd", "sgd", "minibatch"]
 METHODS = ["gd", "sgd", "minibatch"]
 AUTO_MAX_ITER = 300
-# One calm epoch may be luck, or a step size that has just been cut.
+# One epoch of little change may be luck, or a step size that has just been cut.
 _PATIENCE = 3
 _RETRIES = 8
 
@@ -166,7 +168,7 @@ class _Descent:
         return max(loss + _penalty(users) + _penalty(items), 0.0)
 
     def align(self) -> None:
-        """Turn the factors so that their lanes are uncorrelated, and per-lane steps fit well."""
+        """Rotate the factors so that their lanes are uncorrelated, and per-lane steps fit well."""
         if self.objective.k:
             users, items = self.grams()
             rotation, _ = eigenbasis(users + items, *self.sides, self.objective.k, 0.0)

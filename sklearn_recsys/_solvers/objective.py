@@ -78,3 +78,5 @@ class Objective:
     w0: float = 0.0
     # Added to J, for what no factors can change.
     constant: float = 0.0
+    # The targets have been divided by this.
+    unit: float = 1.0

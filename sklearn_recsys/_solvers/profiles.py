@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from .._data.pairs import Pattern
+from .._utils.state import State
 from .feature_ridge import FeatureRidge, LinearMap
 
 RANK = 20
@@ -38,6 +39,27 @@ class PriorMeans:
         basis = np.zeros((n_columns, self.basis.shape[1]))
         basis[columns] = self.basis
         return replace(self, basis=basis)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "basis": self.basis,
+            "low": self.low,
+            "high": self.high,
+            "by_profile": self.by_profile.state(),
+            "by_features": self.by_features and self.by_features.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, n_columns: int, n_features: int, d: int) -> "PriorMeans":
+        basis = state.array("basis", n_columns, None)
+        width = basis.shape[1] + 1
+        return cls(
+            basis,
+            state.array("low", width),
+            state.array("high", width),
+            LinearMap.from_state(state.part("by_profile"), width, d),
+            LinearMap.from_state(state.part("by_features"), n_features, d) if n_features else None,
+        )
 
 
 class PriorRegression:

@@ -3,16 +3,18 @@
 import os
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from . import format1
 from .archive import read_archive, write_archive
 from .estimators import ESTIMATORS
 from .kinds import KINDS
 from .tree import Reader, Unsupported, Writer
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to one file of arrays and JSON, which later versions can load.
 
     The file holds the parameters, the item features and the users' histories. It replaces an
@@ -41,15 +43,14 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     name, writer = type(model).__name__, Writer(KINDS)
     try:
         tree = writer.write(model)
+        # The trial shares the model's arrays, so it costs little memory.
+        Reader(KINDS, dict(enumerate(writer.arrays))).read(tree)
     except Unsupported as error:
         raise TypeError(
             f"This {name} cannot be saved: {error}. A model file holds data, scikit-learn's "
             "estimators and FuzzySKWIC, and no code. Convert or drop that value, compute the "
             "features before fitting, or use joblib.dump."
         ) from error
-    try:
-        # The trial shares the model's arrays, so it costs little memory.
-        Reader(KINDS, dict(enumerate(writer.arrays))).read(tree)
     except (ValueError, TypeError) as error:
         raise ValueError(
             f"This {name} could not be loaded again, so it was not saved: {error}"
@@ -57,7 +58,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     write_archive(path, tree, writer.arrays)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> BaseEstimator:
     """Read a model that `save` wrote, in this version or an earlier one.
 
     No code from the file is run. A file that is truncated, damaged, inconsistent, of another
@@ -83,8 +84,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     return read_archive(path, _build)
 
 
-def _build(tree: Any, arrays: dict) -> Any:
-    model = Reader(KINDS, arrays).read(tree)
+def _build(version: int, tree: Any, arrays: dict) -> Any:
+    model = Reader(KINDS + format1.KINDS if version == 1 else KINDS, arrays).read(tree)
     _check_model(model)
     return model
 

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 
 from .._utils.atomic import replacing
 
-FORMAT = 1
+FORMAT = 2
 HEADER = "sklearn-recsys.json"
 # The header is the first member, so its name marks even a truncated file as ours.
 _NAME_OFFSET = 30
@@ -31,8 +31,8 @@ def write_archive(path: str | os.PathLike[str], tree: Any, arrays: list[np.ndarr
                 npy.write_array(member, array, (1, 0), allow_pickle=False)
 
 
-def read_archive(path: str | os.PathLike[str], build: Callable[[Any, dict], Any]) -> Any:
-    """Call `build` with the tree and the arrays by number."""
+def read_archive(path: str | os.PathLike[str], build: Callable[[int, Any, dict], Any]) -> Any:
+    """Call `build` with the format, the tree and the arrays by number."""
     name = repr(os.fspath(path))
     with open(os.path.expanduser(path), "rb") as file:
         start = file.read(_NAME_OFFSET + len(HEADER))
@@ -44,7 +44,7 @@ def read_archive(path: str | os.PathLike[str], build: Callable[[Any, dict], Any]
                 header = json.loads(archive.read(HEADER))
                 if header["format"] <= FORMAT:
                     arrays = {n: _read_array(archive, f"{n}.npy") for n in range(header["arrays"])}
-                    return build(header["model"], arrays)
+                    return build(header["format"], header["model"], arrays)
         except (ImportError, MemoryError, Warning):
             raise
         except Exception as error:  # Bad content can make any library below raise anything.

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
+from .._utils.state import check_compressed
 from . import estimators, frames, transformers
-from .checks import check_compressed
 from .tree import RAW, Kind, Unsupported
 
 _BIT_GENERATORS = ["MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,3 +23,4 @@ Similarity: TypeAlias = Literal["dot", "cosine", "euclidean"]
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 TableLike: TypeAlias = Union[pd.DataFrame, "pl.DataFrame", np.ndarray, Sequence[Sequence[object]]]
 FeaturesLike: TypeAlias = Union[TableLike, ArrayLike, sparse.sparray, sparse.spmatrix]  # noqa: UP007
+Transformer: TypeAlias = BaseEstimator | Literal["passthrough"] | None

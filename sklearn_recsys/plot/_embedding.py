@@ -73,15 +73,15 @@ def plot_embedding(
     rows = np.flatnonzero(np.asarray((factors != 0).sum(axis=1)).ravel())
     if not len(rows):
         raise ValueError("Every item's vector is zero, so there is no map. Lower reg_lambda.")
-    rows = rows[np.argsort(-model._popularity[rows], kind="stable")[:_MAP_ITEMS]]
+    popularity = model._training_log().popularity
+    rows = rows[np.argsort(-popularity[rows], kind="stable")[:_MAP_ITEMS]]
     rows = np.concatenate([asked, rows[~np.isin(rows, asked)]])
     points, names = _project(factors[rows])
     named = _spread_out(points) if items is None else np.arange(len(asked))
     titles = _titles(labels, ids, rows[named])
 
     ax = new_panel(ax, (9, 6.5))
-    popularity = model._popularity[rows]
-    areas = 5 + 55 * popularity / max(popularity.max(), 1)
+    areas = 5 + 55 * popularity[rows] / max(popularity[rows].max(), 1)
     ax.scatter(points[:, 0], points[:, 1], s=areas, color="C0", alpha=0.25, linewidths=0)
     ax.scatter(points[named, 0], points[named, 1], s=areas[named] + 10, color="C3", linewidths=0)
     count = f"{len(rows):,}" + f" of {len(ids):,}" * (len(rows) < len(ids))

@@ -42,7 +42,9 @@ def test_time_goes_on_after_fit():
     pd.testing.assert_frame_equal(model.recommend_from(timed, y), expected, atol=1e-6)
 
     model.partial_fit(timed[~early], y[~early])
-    assert_allclose(model._history.totals, WALS(k=3, half_life=30).fit(timed, y)._history.totals)
+    assert_allclose(
+        model._training.pairs.totals, WALS(k=3, half_life=30).fit(timed, y)._training.pairs.totals
+    )
 
 
 def test_dormant_users_get_their_own_lists(small):

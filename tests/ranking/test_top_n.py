@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_recsys._data.pairs import collect
-from sklearn_recsys._ranking.top_n import Seen, top_n
+from sklearn_recsys._ranking.filters import ItemFilter
+from sklearn_recsys._ranking.top_n import top_n
 from sklearn_recsys._utils.threads import Threads
 
 
@@ -24,7 +25,12 @@ def test_top_n_equals_a_full_sort(seed):
     with Threads(2) as threads:
         pattern = collect(*np.int32(np.nonzero(hidden)), None, None, hidden.shape, threads).pattern
         lists = top_n(
-            left, right, offsets, 12, allowed, Seen.of(pattern, np.arange(n_queries)), threads
+            left,
+            right,
+            offsets,
+            12,
+            ItemFilter(allowed).hiding(pattern, np.arange(n_queries)),
+            threads,
         )
     scores = (left[:, None].astype(float) * right).sum(axis=2) + offsets
     scores[hidden | ~np.isin(np.arange(n_items), allowed)] = -np.inf

@@ -1,0 +1,35 @@
+"""The parts of one score, as `explain` returns them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._utils.typing import Id
+
+
+@dataclass(frozen=True)
+class Explanation:
+    # What the sources are: "item" or "feature".
+    kind: str
+    sources: np.ndarray
+    shares: np.ndarray
+    # What belongs to the baseline beside the model's offsets.
+    shift: float = 0.0
+
+    def frame(self, baseline: float, score: float | None = None) -> pd.DataFrame:
+        """Given the `score`, what the parts leave of it is listed as the remainder."""
+        baseline += self.shift
+        shares = zip(self.sources.tolist(), self.shares.tolist(), strict=True)
+        parts: list[tuple[str, Any, float]] = [(self.kind, *part) for part in shares]
+        if score is not None:
+            parts.append(("remainder", None, score - baseline - self.shares.sum()))
+        parts = sorted([*parts, ("baseline", None, baseline)], key=lambda part: -part[2])
+        frame = pd.DataFrame(parts, columns=["kind", "source", "contribution"], dtype=object)
+        return frame.astype({"kind": str, "contribution": float})
+
+
+def one_pair(user: Id, item: Id) -> pd.DataFrame:
+    """A table that is read as (user, item) whatever the layout was in fit."""
+    return pd.DataFrame(np.array([[user, item]], object), columns=["user", "item"], dtype=object)

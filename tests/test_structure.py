@@ -1,0 +1,65 @@
+"""The rules of docs/development.md on how the package is laid out."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import sklearn_recsys
+
+ROOT = Path(sklearn_recsys.__file__).parent
+FILES = sorted(ROOT.rglob("*.py"))
+LAYERS = ["_kernels", "_utils", "_data", "_ranking", "_solvers", "_base", "_models", "_skwic"]
+
+
+def parts(file):
+    return file.relative_to(ROOT).with_suffix("").parts
+
+
+def layer(name):
+    return LAYERS.index(name) if name in LAYERS else len(LAYERS)
+
+
+def nodes(file, kind):
+    return [node for node in ast.walk(ast.parse(file.read_text("utf-8"))) if isinstance(node, kind)]
+
+
+def imported(file):
+    """The first name after `sklearn_recsys.` in each import from the package."""
+    package = ".".join(["sklearn_recsys", *parts(file)[:-1]])
+    names = [alias.name for node in nodes(file, ast.Import) for alias in node.names]
+    for node in nodes(file, ast.ImportFrom):
+        module = resolve_name("." * node.level + (node.module or ""), package)
+        names += [f"{module}.{alias.name}" for alias in node.names]
+    return {name.split(".")[1] for name in names if name.startswith("sklearn_recsys.")}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_imports_run_one_way(name):
+    files = [file for file in FILES if parts(file)[0] == name]
+    assert files
+    upward = {(file.name, n) for file in files for n in imported(file) if layer(n) > layer(name)}
+    assert not upward
+
+
+def test_the_root_has_few_private_modules():
+    assert len(list(ROOT.glob("_[!_]*.py"))) <= 4
+
+
+def test_only_the_models_read_their_private_attributes():
+    inside = [file for file in FILES if parts(file)[0] in ("_base", "_models", "_skwic")]
+    private = {
+        node.attr
+        for file in inside
+        for node in nodes(file, ast.Attribute)
+        if node.attr.startswith("_") and isinstance(node.ctx, ast.Store)
+    } - {"__dict__"}
+    assert {"_training", "_offsets"} <= private
+    found = {
+        (file.name, node.attr)
+        for file in set(FILES) - set(inside)
+        for node in nodes(file, ast.Attribute)
+        if node.attr in private and getattr(node.value, "id", None) != "self"
+    }
+    assert not found
