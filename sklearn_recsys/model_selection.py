@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
 from ._data.ids import encode
+from ._data.recency import check_half_life, length_for
 from ._data.table import Table
 from ._utils.params import check_number, make_rng
-from ._utils.typing import Column, Seed, TableLike
+from ._utils.typing import Column, Duration, Seed, TableLike
 
 __all__ = ["LeaveLastOut", "PerUserKFold", "TimeSplit"]
 
@@ -134,13 +136,18 @@ class LeaveLastOut(BaseCrossValidator):
 
 
 class TimeSplit(BaseCrossValidator):
-    """Cut time into n_splits + 1 periods of about equal rows. Test on each, training on all before.
+    """Test on each of the last n_splits periods, training on all the rows before it.
 
     Rows with equal times stay in one period.
 
     Parameters
     ----------
     n_splits : int, default=3
+    test_size : float, str or timedelta, default=None
+        The length of each test period, counted back from the latest time: a duration such as
+        "14D" for dates, or a number in the unit of a numeric time column. A period includes its
+        end and not its start. By default, time is cut into n_splits + 1 periods of about equal
+        rows.
     time_col : str or int, default="time"
         A column of numbers, dates, or text that spells dates.
 
@@ -150,11 +157,21 @@ class TimeSplit(BaseCrossValidator):
     >>> X = [("u1", "tea", 2), ("u1", "jam", 1), ("u2", "tea", 3)]
     >>> list(TimeSplit(2, time_col=2).split(X))
     [(array([1]), array([0])), (array([0, 1]), array([2]))]
+    >>> list(TimeSplit(1, test_size=2, time_col=2).split(X))
+    [(array([1]), array([0, 2]))]
     """
 
-    def __init__(self, n_splits: int = 3, *, time_col: str | int = "time") -> None:
+    # For a splitter that was pickled without one.
+    test_size: Duration | None = None
+
+    def __init__(
+        self, n_splits: int = 3, *, test_size: Duration | None = None, time_col: str | int = "time"
+    ) -> None:
         check_number("n_splits", n_splits, minimum=1, integer=True)
+        if test_size is not None:
+            check_half_life(test_size, "test_size")
         self.n_splits = n_splits
+        self.test_size = test_size
         self.time_col = time_col
 
     def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
@@ -164,6 +181,30 @@ class TimeSplit(BaseCrossValidator):
     def split(self, X: TableLike, y: object = None, groups: object = None) -> _Splits:
         """Yield the positions of the training rows and of the test rows, for each period."""
         times = Table(X).times(self.time_col)
+        periods = self._by_rows(times) if self.test_size is None else self._by_length(times)
+        for period in range(1, self.n_splits + 1):
+            yield np.flatnonzero(periods < period), np.flatnonzero(periods == period)
+
+    def _by_length(self, times: np.ndarray) -> np.ndarray:
+        if not len(times):
+            raise ValueError("X has 0 rows, so there is nothing to split.")
+        length = length_for(times, self.test_size, "test_size")
+        ages = times.max() - times
+        periods = (self.n_splits - ages // length).clip(0).astype(np.int64)
+        if periods.min() > 0:
+            span = pd.Timedelta(ages.max()) if times.dtype.kind == "M" else ages.max()
+            raise ValueError(
+                f"{self.n_splits} test period(s) of test_size={self.test_size!r} leave no row to "
+                f"train on, since the times span {span}. Test on less."
+            )
+        if len(np.unique(periods)) <= self.n_splits:
+            raise ValueError(
+                f"One of the last {self.n_splits} periods of test_size={self.test_size!r} has no "
+                f"rows. Make them longer, and check that the latest time, {times.max()}, is right."
+            )
+        return periods
+
+    def _by_rows(self, times: np.ndarray) -> np.ndarray:
         _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
         if len(counts) <= self.n_splits:
             raise ValueError(
@@ -177,6 +218,4 @@ class TimeSplit(BaseCrossValidator):
             # However the times bunch up, every period keeps at least one.
             start = min(max(ideal, start + 1), len(counts) - 1 - self.n_splits + cut)
             periods[start:] = cut
-        periods = periods[moments]
-        for period in range(1, self.n_splits + 1):
-            yield np.flatnonzero(periods < period), np.flatnonzero(periods == period)
+        return periods[moments]

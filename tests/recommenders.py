@@ -34,7 +34,12 @@ WITH_VECTORS = {
     "Content": lambda X, **params: content(X, clip=False, **params),
     "SparseContent": lambda X, **params: content(X, sparse=True, clip=False, **params),
 }
-ALL = WITH_VECTORS | {"MostPopular": lambda X, **params: MostPopular(**params)}
+ALL = WITH_VECTORS | {
+    "MostPopular": lambda X, **params: MostPopular(**params),
+    # Not every log of the suites has times, so the items' numbers stand in for them.
+    "Trending": lambda X, **params: MostPopular(half_life=1e4, time_col=1, **params),
+    "BuyAgain": lambda X, **params: MostPopular(per_user=True, **params),
+}
 
 every_recommender = pytest.mark.parametrize("make", ALL.values(), ids=list(ALL))
 every_vector_model = pytest.mark.parametrize("make", WITH_VECTORS.values(), ids=list(WITH_VECTORS))

@@ -17,6 +17,7 @@ _FLAGS = {
     **{name: f"--{name}" for name in ("sep", "encoding")},
     "n_clusters": "--topics",
     "y=None": "--rating-col none",
+    "exclude_seen=False": "--include-seen",
     "ranking_scorer(exclude_seen=False)": "--include-seen",
     "cv=sklearn_recsys.model_selection.PerUserKFold()": "--split last or --split random",
 }

@@ -83,9 +83,9 @@ def _weighted(log: Log, weights: np.ndarray) -> Log:
     return replace(log, weights=weights if log.weights is None else weights * log.weights)
 
 
-def check_half_life(half_life: Any) -> float | np.timedelta64:
+def check_half_life(half_life: Any, name: str = "half_life") -> float | np.timedelta64:
     if not isinstance(half_life, str | timedelta | np.timedelta64):
-        check_number("half_life", half_life, strict=True)
+        check_number(name, half_life, strict=True)
         return float(half_life)
     try:
         # pandas would read a number without a unit as nanoseconds.
@@ -95,7 +95,7 @@ def check_half_life(half_life: Any) -> float | np.timedelta64:
         duration = pd.NaT
     if not duration > pd.Timedelta(0):
         raise ValueError(
-            f"half_life must be a positive number or a duration such as '30D'; got {half_life!r}."
+            f"{name} must be a positive number or a duration such as '30D'; got {half_life!r}."
         )
     return duration.to_timedelta64()
 
@@ -108,19 +108,25 @@ def _fade(pairs: Pairs, share: float) -> Pairs:
     )
 
 
-def decay(times: np.ndarray, latest: np.ndarray, half_life: Any) -> np.ndarray:
-    """½ ** (age / half_life)"""
-    length = check_half_life(half_life)
+def length_for(times: np.ndarray, given: Any, name: str) -> float | np.timedelta64:
+    """The argument `name` as a length of time in the unit of these times."""
+    length = check_half_life(given, name)
     dated = times.dtype.kind == "M"
     if dated and isinstance(length, float):
         raise ValueError(
-            f"half_life={half_life!r} has no unit, and the time column holds dates. "
+            f"{name}={given!r} has no unit, and the time column holds dates. "
             "Give a duration such as '30D'."
         )
     if not dated and not isinstance(length, float):
         raise ValueError(
-            f"half_life={half_life!r} is a duration, and the time column holds numbers. Give a "
+            f"{name}={given!r} is a duration, and the time column holds numbers. Give a "
             "number in the column's unit, or convert the column with pandas.to_datetime."
         )
-    ages = latest - times if dated else latest.astype(np.float64) - times
+    return length
+
+
+def decay(times: np.ndarray, latest: np.ndarray, half_life: Any) -> np.ndarray:
+    """½ ** (age / half_life)"""
+    length = length_for(times, half_life, "half_life")
+    ages = latest - times if times.dtype.kind == "M" else latest.astype(np.float64) - times
     return 0.5 ** (ages / length).clip(0, _MAX_HALVINGS)

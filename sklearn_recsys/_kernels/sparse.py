@@ -1,7 +1,7 @@
-"""Counting sorts, which arrange pairs by row or by column in linear time.
+"""Counting sorts, which arrange pairs by row or by column in linear time, and a search of them.
 
-Each call handles one stretch of the input. `cursor[key]` is where that stretch's next entry
-with this key goes, so stretches can run on different threads.
+Each call of a sort handles one stretch of the input. `cursor[key]` is where that stretch's next
+entry with this key goes, so stretches can run on different threads.
 """
 
 import numpy as np
@@ -49,3 +49,21 @@ def transpose(
             cursor[key] += 1
             out_rows[at] = first_row + row
             out_values[at] = values[j]
+
+
+@kernel
+def find(
+    indptr: np.ndarray, indices: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray
+) -> None:
+    for j in range(len(rows)):
+        if rows[j] >= 0:
+            low, stop = indptr[rows[j]], indptr[rows[j] + 1]
+            high = stop
+            while low < high:
+                middle = (low + high) // 2
+                if indices[middle] < columns[j]:
+                    low = middle + 1
+                else:
+                    high = middle
+            if low < stop and indices[low] == columns[j]:
+                out[j] = low

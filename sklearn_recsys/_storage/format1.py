@@ -49,6 +49,10 @@ def _recommender(old: dict, parameters: dict) -> dict[str, Any]:
     }
 
 
+def _popular(old: dict, parameters: dict) -> dict[str, Any]:
+    return _recommender(old, parameters) | {"trend": None, "own": None}
+
+
 def _weighted(old: dict, parameters: dict) -> dict[str, Any]:
     state = _recommender(old, parameters)
     vectors = {"user": old.pop("_mean_user"), "item": None}
@@ -108,7 +112,7 @@ _CONVERTERS: dict[str, _Converter] = {
     "CollaborativeFilter": _ratings,
     "ContentBasedRegressor": _content,
     "FuzzySKWIC": _clusters,
-    "MostPopular": _recommender,
+    "MostPopular": _popular,
     "WALS": _wals,
     "WeightedMF": _weighted,
 }

@@ -64,3 +64,28 @@ def test_dates_are_not_sorted_as_text(splitter):
     assert next(splitter.split(X))[1].tolist() == [0]
     with pytest.raises(ValueError, match="time_col='time'"):
         next(splitter.split(X[["user", "item"]]))
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_periods_of_a_given_length_count_back_from_the_end(dated):
+    days = np.random.default_rng(0).permutation(np.repeat(np.arange(20), 2))
+    X = frame(0, days).assign(time=pd.to_datetime(days, unit="D") if dated else days)
+    splits = list(TimeSplit(2, test_size="1W" if dated else 7).split(X))
+    assert [set(days[test]) for _, test in splits] == [set(range(6, 13)), set(range(13, 20))]
+    assert [len(train) for train, _ in splits] == [12, 26]
+
+
+@pytest.mark.parametrize(
+    ("test_size", "message"),
+    [
+        ("5D", "leave no row to train on"),
+        ("2D", "has no rows"),
+        (0.2, "test_size=0.2 has no unit"),
+        ("14", "test_size must be"),
+        (-1, "test_size must be"),
+    ],
+)
+def test_bad_test_sizes(test_size, message):
+    X = frame(0, [1, 2, 3]).assign(time=["2024-01-01", "2024-01-02", "2024-01-09"])
+    with pytest.raises(ValueError, match=message):
+        next(TimeSplit(2, test_size=test_size).split(X))

@@ -38,6 +38,8 @@ from sklearn_recsys.model_selection import PerUserKFold
         ContentBasedRegressor(),
         BayesianMF(),
         MostPopular(),
+        MostPopular(per_user=True),
+        MostPopular(half_life=5, time_col=0),
     ]
 )
 def test_estimator_checks(estimator, check):
