@@ -3,6 +3,8 @@
 from ._models.bayesian import BayesianMF
 from ._models.collaborative import CollaborativeFilter
 from ._models.content import ContentBasedRegressor
+from ._models.hybrid.estimator import HybridRecommender
+from ._models.knn import ItemKNN
 from ._models.popular import MostPopular
 from ._models.wals import WALS
 from ._models.weighted_mf import WeightedMF
@@ -16,6 +18,8 @@ __all__ = [
     "CollaborativeFilter",
     "ContentBasedRegressor",
     "FuzzySKWIC",
+    "HybridRecommender",
+    "ItemKNN",
     "MostPopular",
     "WeightedMF",
     "load",

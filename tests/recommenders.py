@@ -10,6 +10,8 @@ from sklearn_recsys import (
     BayesianMF,
     CollaborativeFilter,
     ContentBasedRegressor,
+    HybridRecommender,
+    ItemKNN,
     MostPopular,
     WeightedMF,
 )
@@ -39,6 +41,8 @@ ALL = WITH_VECTORS | {
     # Not every log of the suites has times, so the items' numbers stand in for them.
     "Trending": lambda X, **params: MostPopular(half_life=1e4, time_col=1, **params),
     "BuyAgain": lambda X, **params: MostPopular(per_user=True, **params),
+    "ItemKNN": lambda X, **params: ItemKNN(**{"n_neighbors": 10} | params),
+    "Hybrid": lambda X, **params: HybridRecommender(**{"k": 6, "random_state": 0} | params),
 }
 
 every_recommender = pytest.mark.parametrize("make", ALL.values(), ids=list(ALL))

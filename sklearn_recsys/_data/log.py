@@ -26,6 +26,10 @@ class Rows(NamedTuple):
     weights: np.ndarray | None
     times: np.ndarray | None
 
+    def only(self, kept: np.ndarray) -> "Rows":
+        columns: list[Any] = [None if column is None else column[kept] for column in self]
+        return Rows(*columns)
+
 
 @dataclass(frozen=True)
 class Log:
@@ -46,10 +50,8 @@ class Log:
         """The rows whose items are among `item_ids`. All the users must be among `user_ids`."""
         users = self.users.positions_in(user_ids, "user")
         items = self.items.positions_in(item_ids, "item")
-        columns: list[Any] = [users, items, self.values, self.weights, times]
-        if items.min(initial=0) < 0:
-            columns = [None if column is None else column[items >= 0] for column in columns]
-        return Rows(*columns)
+        rows = Rows(users, items, self.values, self.weights, times)
+        return rows.only(items >= 0) if items.min(initial=0) < 0 else rows
 
     def pairs(self, user_ids: np.ndarray, item_ids: np.ndarray, threads: Threads) -> Pairs:
         users, items, values, weights, _ = self.rows(user_ids, item_ids)

@@ -1,6 +1,7 @@
 """X as a table of columns, and which of them hold the ids."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -47,6 +48,9 @@ class Table:
         labels = list(getattr(X, "columns", ()))
         named = any(isinstance(label, str) for label in labels)
         self.names: list[Any] | None = labels if named else None
+
+    def split(self, splitter: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return splitter.split(self._X)
 
     def column(self, position: int) -> Any:
         if isinstance(self._X, pd.DataFrame):

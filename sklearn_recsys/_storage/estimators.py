@@ -10,6 +10,8 @@ from typing import Any
 from .._models.bayesian import BayesianMF
 from .._models.collaborative import CollaborativeFilter
 from .._models.content import ContentBasedRegressor
+from .._models.hybrid.estimator import HybridRecommender
+from .._models.knn import ItemKNN
 from .._models.popular import MostPopular
 from .._models.wals import WALS
 from .._models.weighted_mf import WeightedMF
@@ -22,6 +24,8 @@ ESTIMATORS: dict[str, type] = {
     "CollaborativeFilter": CollaborativeFilter,
     "ContentBasedRegressor": ContentBasedRegressor,
     "FuzzySKWIC": FuzzySKWIC,
+    "HybridRecommender": HybridRecommender,
+    "ItemKNN": ItemKNN,
     "MostPopular": MostPopular,
     "WALS": WALS,
     "WeightedMF": WeightedMF,

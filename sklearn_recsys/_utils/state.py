@@ -47,6 +47,11 @@ class State:
         self.require(finite, name, "holds NaN or infinity")
         return value
 
+    def sparse(self, name: str, *shape: int | None) -> Any:
+        """A float32 CSR array."""
+        self.require(isinstance(self[name], sparse.csr_array), name, "is not a sparse array")
+        return self.array(name, *shape, dtypes=[np.float32], csr=True)
+
     def ids(self, name: str) -> np.ndarray:
         ids = self[name]
         flat = isinstance(ids, np.ndarray) and ids.ndim == 1 and len(ids)

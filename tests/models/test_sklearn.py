@@ -20,6 +20,8 @@ from sklearn_recsys import (
     BayesianMF,
     CollaborativeFilter,
     ContentBasedRegressor,
+    HybridRecommender,
+    ItemKNN,
     MostPopular,
     WeightedMF,
     recommend,
@@ -40,6 +42,8 @@ from sklearn_recsys.model_selection import PerUserKFold
         MostPopular(),
         MostPopular(per_user=True),
         MostPopular(half_life=5, time_col=0),
+        ItemKNN(),
+        HybridRecommender(),
     ]
 )
 def test_estimator_checks(estimator, check):

@@ -1,0 +1,134 @@
+"""Matrix products that are never held whole: each row's largest entries, or chosen cells.
+
+A CSR matrix is passed as (indptr, indices, data), and cells as (indptr, starts, columns): row r
+has the results indptr[r] to indptr[r + 1], and their columns begin at columns[starts[r]]. Each
+result is summed in one order, so it does not depend on which others are asked for.
+"""
+
+import numpy as np
+
+from .compile import helper, kernel
+from .vector import Width, dot, load
+
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+# Rows of the right factor that stay in the cache while every left row passes over them.
+TILE = 64
+_LOW_BITS = 2**32 - 1
+
+
+@helper
+def _threshold(keys: np.ndarray, n_keys: np.uint64, k: int) -> int:
+    """A value that exactly k of the distinct keys reach. Counting vectorises; sorting does not."""
+    low, high = 0, 2**63 - 1
+    while n_keys > np.uint64(k):
+        middle, count = low + (high - low) // 2, 0
+        for j in range(n_keys):
+            count += keys[j] >= middle
+        if count == k:
+            return middle
+        low, high = (middle, high) if count > k else (low, middle)
+    return 0
+
+
+@kernel
+def top_products(
+    left: Arrays,
+    right: Arrays,
+    band: np.ndarray,
+    groups: np.ndarray,
+    scales: np.ndarray,
+    skipped: np.ndarray,
+    k: int,
+    out: Arrays,
+) -> None:
+    """The k largest positive entries in each row of left · B · right · diag(scales).
+
+    B joins row s of `right` to row s + d with the weight band[len(band) // 2 + d], if the two
+    are in the same group. Row r leaves out column skipped[r]. Ties go to the lower column.
+    """
+    indptr, indices, data = right
+    n_columns, reach = len(scales), len(band) // 2
+    sums, met = np.zeros(n_columns, np.float32), np.zeros(n_columns, np.uint8)
+    touched, keys = np.empty(n_columns + 1, np.uint32), np.empty(n_columns, np.int64)
+    values = np.empty(n_columns, np.float32)
+    bits = values.view(np.int32)
+    filled = 0
+    for row in range(len(skipped)):
+        n_touched = np.uint64(0)
+        for j in range(left[0][row], left[0][row + 1]):
+            middle = left[1][j]
+            for other in range(max(middle - reach, 0), min(middle + reach + 1, len(indptr) - 1)):
+                weight = left[2][j] * band[reach + other - middle]
+                if weight == 0 or (other != middle and groups[other] != groups[middle]):
+                    continue
+                for at in range(np.uint64(indptr[other]), np.uint64(indptr[other + 1])):
+                    column = np.uint32(indices[at])
+                    sums[column] += weight * data[at]
+                    touched[n_touched] = column
+                    n_touched += np.uint64(met[column] == 0)
+                    met[column] = 1
+        for at in range(n_touched):
+            column = touched[at]
+            values[at] = 0 if column == skipped[row] else sums[column] * scales[column]
+            sums[column], met[column] = 0, 0
+        # Positive floats sort as their bits do.
+        for at in range(n_touched):
+            keys[at] = (np.int64(bits[at]) << 32) | (_LOW_BITS - np.int64(touched[at]))
+        threshold = max(_threshold(keys, n_touched, k), _LOW_BITS + 1)
+        for at in range(n_touched):
+            if keys[at] >= threshold:
+                out[1][filled], out[2][filled] = touched[at], values[at]
+                filled += 1
+        out[0][row] = filled
+
+
+@helper
+def _with_root(value: np.float32, linear: float, root: float) -> float:
+    return linear * value + root * np.sqrt(value if value > 0 else np.float32(0))
+
+
+@kernel
+def add_sparse_products(
+    left: Arrays,
+    right: Arrays,
+    cells: Arrays,
+    whole_rows: bool,
+    linear: float,
+    root: float,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add linear · s + root · √s to each cell, where s = left · right. `sums` is a row of zeros."""
+    indptr, indices, data = right
+    for row in range(len(cells[1])):
+        for j in range(left[0][row], left[0][row + 1]):
+            middle, weight = left[1][j], left[2][j]
+            for at in range(np.uint64(indptr[middle]), np.uint64(indptr[middle + 1])):
+                sums[np.uint32(indices[at])] += weight * data[at]
+        results, columns = out[cells[0][row] : cells[0][row + 1]], cells[2][cells[1][row] :]
+        if whole_rows:
+            for at in range(np.uint64(len(results))):
+                results[at] += _with_root(sums[at], linear, root)
+                sums[at] = 0
+            continue
+        for at in range(np.uint64(len(results))):
+            results[at] += _with_root(sums[np.uint32(columns[at])], linear, root)
+        for j in range(left[0][row], left[0][row + 1]):
+            for at in range(np.uint64(indptr[left[1][j]]), np.uint64(indptr[left[1][j] + 1])):
+                sums[np.uint32(indices[at])] = 0
+
+
+@kernel
+def add_dense_products(
+    left: np.ndarray, right: np.ndarray, cells: Arrays, longest: int, width: Width, out: np.ndarray
+) -> None:
+    """Add left · rightᵀ to each cell. No row has more than `longest` cells."""
+    indptr, starts, columns = cells
+    for first in range(0, longest, TILE):
+        for row in range(len(starts)):
+            vector = load(left, row, width)
+            shift = np.uint64(starts[row] - indptr[row])
+            stop = min(indptr[row] + first + TILE, indptr[row + 1])
+            for at in range(np.uint64(indptr[row] + first), np.uint64(stop)):
+                out[at] += dot(vector, load(right, columns[at + shift], width))

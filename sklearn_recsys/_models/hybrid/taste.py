@@ -1,0 +1,122 @@
+"""What WALS would recommend, and what lies near the user's items among its vectors."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from ..._data.pairs import Pattern
+from ..._kernels.als import conjugate_gradient
+from ..._kernels.vector import as_rows, width_of, zero_rows
+from ..._solvers.als import alternate, eigenbasis, gram, rotate
+from ..._solvers.objective import Objective, Side, Terms
+from ..._utils.progress import Progress
+from ..._utils.state import State
+from ..._utils.threads import row_spans
+from ..weighted_loss import auto_penalty
+from .history import History
+from .signal import Settings, Signal
+from .terms import Dots, Shares, Term
+
+N_ITER, N_ITER_WARM = 6, 2
+# Passes of conjugate gradients that solve for a user. Each leaves a tenth of the squared residual.
+N_PASSES = 4
+
+
+def auto_size(likes: Pattern) -> tuple[int, float]:
+    """`k` and `w0`. A wide, sparse catalogue needs many factors, and a light pull toward 0."""
+    n_items, n_pairs = np.count_nonzero(likes.column_counts()), len(likes.indices)
+    k = 64 if n_items < 8_000 else 128 if n_items < 20_000 else 192
+    # The factors of a large log are held to about 400 MB.
+    k = min(k, max(10**8 // (likes.n_rows + likes.n_columns) // 64 * 64, 64))
+    return k, float(np.clip(np.sqrt(n_pairs / likes.n_rows / n_items), 0.03, 0.2))
+
+
+@dataclass(frozen=True)
+class Taste(Signal):
+    """Only the items' vectors are kept. A user's is solved for from their history when needed."""
+
+    # In the basis in which their Gram matrix is diagonal, with the solver's `lanes` for it.
+    vectors: np.ndarray
+    lanes: np.ndarray
+    w0: float
+    penalty: float
+    mean_strength: float
+    ordered: bool
+
+    @classmethod
+    def fit(cls, history: History, settings: Settings) -> Self:
+        pattern, rng = history.pairs.pattern, np.random.default_rng(settings.seed)
+        users = zero_rows(pattern.n_rows, settings.k)
+        rng.random(dtype=np.float32, out=users)
+        users[:, settings.k :] = 0
+        users *= 0.01
+        return cls._solve(
+            history, settings, users, zero_rows(pattern.n_columns, settings.k), N_ITER
+        )
+
+    def refit(self, history: History, settings: Settings) -> Self:
+        users = self._users(history, n_passes=2)
+        return self._solve(history, settings, users, as_rows(self.vectors), N_ITER_WARM)
+
+    @classmethod
+    def _solve(
+        cls, history: History, settings: Settings, U: np.ndarray, V: np.ndarray, n_iter: int
+    ) -> Self:
+        pattern, threads, k, w0 = history.pairs.pattern, history.threads, settings.k, settings.w0
+        counts = pattern.row_counts(), pattern.column_counts()
+        penalty = auto_penalty(*(count[count > 0] for count in counts))
+        weights = history.strengths("all").data
+        mean = max(float(weights.mean(dtype=np.float64)), 1e-30)
+        weights /= mean
+        users, items = (Side.of(side, dict.fromkeys(range(k), 0.0), penalty) for side in (U, V))
+        objective = Objective(Terms(pattern, weights, weights), users, items, k, w0)
+        alternate(objective, Progress("", n_iter, 0, False), threads)
+        rotation, lanes = eigenbasis(gram(V, threads), users, items, k, w0)
+        rotate(V, rotation, threads)
+        return cls(V, lanes, w0, penalty, mean, settings.ordered)
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        norms = np.linalg.norm(self.vectors, axis=1, keepdims=True)
+        return as_rows(self.vectors / norms.clip(1e-6))
+
+    def terms(self, history: History) -> list[Term]:
+        queries = list(map(history.query, ["last", "short"] if self.ordered else ["all"]))
+        return [
+            Dots([self._users(history)], self.vectors, [partial(self._shares, history)]),
+            Dots.of(queries, self._directions),
+        ]
+
+    def _weights(self, history: History) -> np.ndarray:
+        return history.strengths("all").data / np.float32(self.mean_strength)
+
+    def _users(self, history: History, n_passes: int = N_PASSES) -> np.ndarray:
+        """The kernel works row by row, so a user's vector does not depend on who else is asked."""
+        pattern, weights = history.pairs.pattern, self._weights(history)
+        users, width = zero_rows(pattern.n_rows, self.vectors.shape[1]), width_of(self.vectors)
+        penalties = np.full(len(users), self.penalty, np.float32)
+
+        def solve(rows: slice) -> None:
+            indptr = pattern.indptr[rows.start : rows.stop + 1]
+            factors = users[rows], self.vectors, np.float32(1), users[:0], penalties[rows]
+            options = self.lanes, np.float32(self.w0), 1.0, width
+            for _ in range(n_passes):
+                conjugate_gradient(indptr, pattern.indices, weights, weights, *factors, *options)
+
+        history.threads.map(solve, row_spans(pattern.indptr))
+        return users
+
+    def _shares(self, history: History, vector: np.ndarray) -> Shares:
+        items, weights = history.pairs.pattern.indices, self._weights(history).astype(float)
+        own = self.vectors[items].astype(float)
+        system = np.diag(self.lanes[0] + self.penalty) + own.T * (weights - self.w0) @ own
+        return items, weights * (own @ np.linalg.solve(system, vector))
+
+    @classmethod
+    def from_state(cls, state: State, n_items: int) -> Self:
+        vectors = as_rows(state.array("vectors", n_items, None))
+        lanes = np.ascontiguousarray(state.array("lanes", 4, vectors.shape[1]), np.float32)
+        w0, penalty, mean = map(state.number, ["w0", "penalty", "mean_strength"])
+        return cls(vectors, lanes, w0, penalty, mean, bool(state["ordered"]))

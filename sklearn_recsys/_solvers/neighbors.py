@@ -1,0 +1,147 @@
+"""Sparse products cut to each row's largest entries, and item similarities built on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._data.pairs import Pattern
+from .._kernels import products as kernels
+from .._utils.threads import Threads, spans
+
+# A user with more items than this counts as several users, so that no one costs their square.
+MAX_ITEMS = 2000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Chosen entries of a matrix, row by row. Rows may share their stretch of `columns`."""
+
+    indptr: np.ndarray
+    starts: np.ndarray
+    columns: np.ndarray
+    whole_rows: bool = False
+
+    @classmethod
+    def everywhere(cls, n_rows: int, n_columns: int) -> "Cells":
+        columns = np.arange(n_columns, dtype=np.int32)
+        return cls(np.arange(n_rows + 1) * n_columns, np.zeros(n_rows, np.int64), columns, True)
+
+    @classmethod
+    def of(cls, counts: np.ndarray, columns: np.ndarray) -> "Cells":
+        """Each row has the next `counts` of the columns."""
+        indptr = np.concatenate([[0], np.cumsum(counts)])
+        return cls(indptr, indptr[:-1], columns.astype(np.int32).ravel())
+
+    def zeros(self) -> np.ndarray:
+        return np.zeros(self.indptr[-1])
+
+    def arrays(self) -> kernels.Arrays:
+        return self.indptr, self.starts, self.columns
+
+
+def by_rows(
+    score: Callable[[np.ndarray, Cells], np.ndarray],
+    rows: np.ndarray,
+    columns: np.ndarray,
+    threads: Threads,
+) -> np.ndarray:
+    """The entries (rows[j], columns[j]), from `score` of a few distinct rows and their cells."""
+    out, order = np.empty(len(rows)), np.argsort(rows, kind="stable")
+    distinct, counts = np.unique(rows, return_counts=True)
+    bounds = np.concatenate([[0], np.cumsum(counts)])
+
+    def fill(part: slice) -> None:
+        at = order[bounds[part.start] : bounds[part.stop]]
+        out[at] = score(distinct[part], Cells.of(counts[part], columns[at]))
+
+    threads.map(fill, spans(len(distinct), 512))
+    return out
+
+
+def arrays(matrix: sparse.csr_array) -> kernels.Arrays:
+    return matrix.indptr, matrix.indices, matrix.data
+
+
+def add_product(
+    out: np.ndarray,
+    cells: Cells,
+    left: sparse.csr_array,
+    right: sparse.csr_array,
+    linear: float = 1.0,
+    root: float = 0.0,
+) -> None:
+    """Add linear · s + root · √s to each cell, where s = left · right."""
+    operands = arrays(left), arrays(right), cells.arrays(), cells.whole_rows
+    sums = np.zeros(right.shape[1], np.float32)
+    kernels.add_sparse_products(*operands, float(linear), float(root), sums, out)
+
+
+def top_product(
+    left: sparse.csr_array,
+    right: sparse.csr_array,
+    k: int,
+    threads: Threads,
+    *,
+    scales: np.ndarray | None = None,
+    diagonal: bool = True,
+    window: tuple[np.ndarray, np.ndarray] | None = None,
+) -> sparse.csr_array:
+    """The k largest positive entries in each row of left · right · diag(scales), unsorted.
+
+    A `window` is (band, groups). Each row of `right` then stands for a sum of the rows of its
+    group: the one d rows later has the weight band[len(band) // 2 + d].
+    """
+    n_rows, n_columns = left.shape[0], right.shape[1]
+    k = int(min(k, n_columns))
+    band, groups = window or (np.ones(1), np.zeros(0, np.int32))
+    scales = np.ones(n_columns, np.float32) if scales is None else scales.astype(np.float32)
+    options = band.astype(np.float32), groups, scales
+    skipped = np.full(n_rows, -1) if diagonal else np.arange(n_rows)
+
+    def multiply(rows: slice) -> kernels.Arrays:
+        size = rows.stop - rows.start
+        ends = np.empty(size, np.int64)
+        out = ends, np.empty(size * k, np.int32), np.empty(size * k, np.float32)
+        part = left.indptr[rows.start : rows.stop + 1], left.indices, left.data
+        kernels.top_products(part, arrays(right), *options, skipped[rows], k, out)
+        return np.diff(ends, prepend=0), out[1][: ends[-1]].copy(), out[2][: ends[-1]].copy()
+
+    parts = threads.map(multiply, spans(n_rows, max(256, n_rows // 256)))
+    counts, indices, data = map(np.concatenate, zip(*parts, strict=True))
+    return Pattern(np.concatenate([[0], np.cumsum(counts)]), indices, n_columns).matrix(data)
+
+
+def transposed(matrix: sparse.csr_array, threads: Threads) -> sparse.csr_array:
+    pattern = Pattern(matrix.indptr.astype(np.int64), matrix.indices, matrix.shape[1])
+    pattern, data = pattern.transpose(matrix.data, threads)
+    return pattern.matrix(data)
+
+
+def scale_rows(matrix: sparse.csr_array, scales: np.ndarray) -> sparse.csr_array:
+    """In place."""
+    matrix.data *= np.repeat(scales.astype(np.float32), np.diff(matrix.indptr))
+    return matrix
+
+
+def item_similarities(
+    likes: Pattern, k: int, popularity_power: float, activity_power: float, threads: Threads
+) -> sparse.csr_array:
+    """The k largest of each row of C, without the diagonal. Over the users who have i and j,
+
+    C_ij = Σ_u n_u^−activity_power / (p_i^(1 − popularity_power) · p_j^popularity_power)
+
+    where n_u is a user's number of items, and p_i an item's number of users plus 1.
+    """
+    sizes, popularity = likes.row_counts(), likes.column_counts() + 1.0
+    weights = likes.repeat_by_row((sizes.clip(1) ** -float(activity_power)).astype(np.float32))
+    cuts = [
+        np.arange(likes.indptr[user], likes.indptr[user + 1], MAX_ITEMS)[1:]
+        for user in np.flatnonzero(sizes > MAX_ITEMS)
+    ]
+    parts = Pattern(np.sort(np.concatenate([likes.indptr, *cuts])), likes.indices, likes.n_columns)
+    by_item = transposed(parts.matrix(np.ones(len(weights), np.float32)), threads)
+    scales = popularity**-popularity_power
+    top = top_product(by_item, parts.matrix(weights), k, threads, scales=scales, diagonal=False)
+    return scale_rows(top, popularity ** (popularity_power - 1))
