@@ -31,6 +31,9 @@ def _files(data):
         seconds,
         {"dtype": {"item": str}},
     )
+    padded = _spelled(user, "{:07}"), _spelled(item, "{:07}")
+    told = {"dtype": {"user": str, "item": str}}
+    yield "zero-padded user and item ids, Unix times", *padded, seconds, told
 
 
 def run(quick):

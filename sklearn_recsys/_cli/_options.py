@@ -1,6 +1,7 @@
 """Flags that several commands have."""
 
 import argparse
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,14 @@ def _column_or_none(text: str) -> str | int:
     return False if text.lower() == "none" else column(text)
 
 
+def _numbers_of_words(text: str) -> dict[str, float]:
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    with suppress(ValueError):
+        if all(word.strip() for word, _, _ in pairs):
+            return {word.strip(): float(number) for word, _, number in pairs}
+    raise argparse.ArgumentTypeError(f"must be like view=1,purchase=5; got {text!r}")
+
+
 def add_text_options(group: Any) -> None:
     group.add_argument("--sep", help=r"the separator, such as ';' or '\t'")
     group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
@@ -34,22 +43,44 @@ def add_text_options(group: Any) -> None:
 
 def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
     group = parser.add_argument_group(
-        f"reading {what}", "These are found from the file. COL is a name, or a position from 0."
+        f"reading {what}", "Most are found from the file. COL is a name, or a position from 0."
     )
+    others = {
+        "user": ", or none if the file is one person's",
+        "item": "",
+        "rating": ", or none",
+        "time": ", or none; with --layout, position",
+    }
     for role in _ROLES:
-        optional = role in ("rating", "time")
         group.add_argument(
             f"--{role}-col",
             metavar="COL",
-            type=_column_or_none if optional else column,
-            help=f"the column of {role}s" + ", or none" * optional,
+            type=column if role == "item" else _column_or_none,
+            help=f"the column of {role}s{others[role]}",
         )
     add_text_options(group)
+    group.add_argument(
+        "--layout",
+        choices=["lists", "baskets"],
+        help="each line is a user and then their items, or a basket of items",
+    )
+    group.add_argument(
+        "--missing",
+        action="append",
+        metavar="TEXT",
+        help="a spelling of a missing id or rating, such as NA or -1; may be repeated",
+    )
+    group.add_argument(
+        "--event-values",
+        type=_numbers_of_words,
+        metavar="WORD=NUMBER,...",
+        help="a number for each word of the rating column, such as view=1,purchase=5",
+    )
 
 
 def has_reading_options(args: argparse.Namespace) -> bool:
-    names = ["sep", "encoding", *(f"{role}_col" for role in _ROLES)]
-    return any(getattr(args, name) is not None for name in names)
+    names = ["sep", "encoding", "layout", "missing", "event_values"]
+    return any(getattr(args, name) is not None for name in names + [f"{r}_col" for r in _ROLES])
 
 
 def read_rows(
@@ -57,10 +88,24 @@ def read_rows(
 ) -> tuple[pd.DataFrame, np.ndarray | None, dict[str, str | int]]:
     """Read a log and say which columns were used. Times that nothing uses need not be readable."""
     choices = {role: getattr(args, f"{role}_col") for role in _ROLES}
+    if args.layout and choices["time"] == "position":
+        choices["time"] = True
     if choices["time"] is None and not needs_time:
         choices["time"] = False
-    X, y, names = read_named(path, choices, id_type, args.sep, args.encoding)
-    tell("Columns: " + ", ".join(f"{r} {names[r]!r}" for r in _ROLES if r in names) + ".")
+    X, y, names = read_named(
+        path,
+        choices,
+        id_type,
+        args.sep,
+        args.encoding,
+        args.layout,
+        args.missing,
+        args.event_values,
+    )
+    if not args.layout:
+        tell("Columns: " + ", ".join(f"{r} {names[r]!r}" for r in _ROLES if r in names) + ".")
+    elif needs_time and choices["time"] is None:
+        tell("If each line is in order of time, pass --time-col position.")
     return X, y, names
 
 

@@ -14,7 +14,9 @@ from sklearn_recsys._utils.messages import Argument, Message, printable
 # The library's messages name its arguments; here they must name flags.
 _FLAGS = {
     **{role: f"--{role}-col" for role in ("user", "item", "rating", "time")},
-    **{name: f"--{name}" for name in ("sep", "encoding")},
+    **{name: f"--{name}" for name in ("sep", "encoding", "layout", "missing")},
+    "values": "--event-values",
+    "time=True": "--time-col position",
     "n_clusters": "--topics",
     "y=None": "--rating-col none",
     "exclude_seen=False": "--include-seen",

@@ -62,8 +62,6 @@ def read_file(
         return name == column or _is(f"{_TEXT}|{_ID}|title|label|category|date|author", name)
 
     table = read_table(path, sep=sep, encoding=encoding, known=known)
-    if table.columns[0].startswith('{"'):
-        raise ValueError(f"{path}: remove the lines around the JSON. Write one object a line.")
     if not any(map(known, table.columns)):
         # Above a single column, only its name tells a title from the header.
         top = _strings(table.iloc[:50, 0]).str.strip().tolist()

@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     output = Output(args, [args.model, args.history])
     if args.history is None and has_reading_options(args):
-        raise ValueError("The column flags, --sep and --encoding describe --history. Add it.")
+        raise ValueError("The flags for reading a file describe --history. Add it.")
     model = load(args.model)
     if not isinstance(model, BaseRecommender):
         raise ValueError(f"{args.model} holds a {type(model).__name__}, which is no recommender.")

@@ -1,5 +1,7 @@
 """Times as users write them, turned into values that sort and subtract."""
 
+import re
+import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -55,6 +57,20 @@ def parse_times(values: pd.Series, name: str, *, by_label: bool = False) -> np.n
             pd.Index(spellings).get_indexer(text[other])
         ]
     return times
+
+
+def is_date(text: str) -> bool:
+    """Whether `parse_times` reads the text as a date, if other rows settle day and month."""
+    # Ids such as 1001-05 are valid dates too, so a date must be whole or have a likely year.
+    year = r"^\d{4}[/.-]\d\d?[/.-]\d|(?<!\d)(19|20)\d\d|\d[ /-][A-Za-z]{3,9}[ /-]\d\d"
+    if found := re.match(_YEAR_LAST, text):
+        low, high = sorted(map(int, found.group(1, 2)))
+        return 1 <= low <= 12 and high <= 31
+    if len(text) > 80 or not re.search(year, text) or _is_number(text):
+        return False
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        return parse_times(pd.Series([text]), "").dtype.kind == "M"
+    return False
 
 
 def _is_number(text: str) -> bool:

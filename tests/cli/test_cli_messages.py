@@ -9,7 +9,7 @@ from sklearn_recsys._cli._terminal import describe
 from sklearn_recsys._utils.messages import Argument, Message
 
 
-@pytest.mark.parametrize("name", ["time=False", "n_clusters=3", "pass y=None", "{user}"])
+@pytest.mark.parametrize("name", ["time=False", "n_clusters=3", "pass y=None", "{sep}"])
 def test_names_of_columns_are_not_taken_for_arguments(tmp_path, capsys, name):
     path = tmp_path / "log.csv"
     path.write_text(f"user_id,customer_id,item,{name}\n1,2,3,4\n")

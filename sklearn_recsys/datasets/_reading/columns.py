@@ -1,15 +1,22 @@
 """Which columns of a table hold the user, the item, the rating and the time."""
 
 import re
+from collections import Counter
 from numbers import Integral
 
-import pandas as pd
+import numpy as np
 
 from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys._utils.typing import Column
-from sklearn_recsys.datasets._reading.dialect import NUMBER
-from sklearn_recsys.datasets._reading.table import FileTable
-from sklearn_recsys.datasets._reading.values import epoch_unit
+from sklearn_recsys.datasets._reading.cells import (
+    are_dates,
+    are_lists,
+    are_ratings,
+    are_times,
+    as_numbers,
+)
+from sklearn_recsys.datasets._reading.delimited import FileTable
+from sklearn_recsys.datasets._reading.values import is_among
 
 _USER = (
     "user|customer|cust|member|visitor|reviewer|listener|reader|viewer|player|shopper|buyer"
@@ -27,6 +34,8 @@ _EVENT = (
     "event|order|invoice|purchase|purchased|transaction|review|unixreview|rating|rated|created"
     "|visit|clicked|viewed|watched|played|listened|unix"
 )
+_COUNT = "(play|listen|view|click|purchase)(s|count)|count|quantity|qty"
+EVENT_NAME = re.compile("(event|action|behaviou?r|interaction|activity)(type|name)?")
 # For each role, patterns of names from the surest to the weakest. Two matches of one pattern are
 # ambiguous, except that "track_id" beats "track" and "track_name".
 _PATTERNS = {
@@ -35,23 +44,35 @@ _PATTERNS = {
         f"({_USER}|{_MAYBE_USER})name",
         f"({_USER})?email",
         _MAYBE_USER,
+        f"household{_ID}?|userpseudoid",
         f"session{_ID}?",
     ],
     "item": [
         # A track's name is a rival to the id of its album or artist.
         f"({_ITEM}){_ID}?|({_MAYBE_ITEM}){_ID}|iid|(song|track)(name|title)",
-        f"({_ITEM}|{_MAYBE_ITEM})(name|title)|title",
+        "(lineitem|variant|parent)(sku|asin)",
+        f"({_ITEM}|{_MAYBE_ITEM}|lineitem)(name|title)|title",
+        "(item|product)sku|upc|ean|gtin|barcode",
+        f"({_ITEM})(description|desc)",
         _MAYBE_ITEM,
+        "description",
     ],
     "rating": [
         f"({_USER}|{_ITEM}|star)?ratings?|stars",
         "score|overall|grade",
-        "(play|listen|view|click|purchase)(s|count)|count|weight|quantity|qty|strength|value|label"
-        "|rate",
+        f"{_COUNT}|weight|strength|value|label|rate",
+        "(my|your)rating|lineitem(quantity|qty)",
     ],
-    "time": ["timestamp(ms|utc)?", f"({_EVENT})?(timestamp|ts|datetime|time|date|at|on)(ms|utc)?"],
+    "time": [
+        "timestamp(ms|utc)?",
+        f"({_EVENT})?(timestamp|ts|datetime|time|date|at|on)(ms|utc)?",
+        "tdat",
+    ],
 }
-_DATE = re.compile(r"\d{1,4}[/.-](\d\d?|[A-Za-z]{3})[/.-]\d{1,4}\b|[A-Za-z]{3,9} \d\d?, \d{4}")
+_LAYOUTS = Message(
+    "If each line is a user and then their items, pass ", Argument("layout='lists'"),
+    "; if it is a basket of items, ", Argument("layout='baskets'"), ".",
+)  # fmt: skip
 
 
 def plain_name(name: str) -> str:
@@ -67,6 +88,10 @@ def names_ratings(name: str) -> bool:
     return bool(re.fullmatch(_PATTERNS["rating"][0], plain_name(name)))
 
 
+def names_counts(name: str) -> bool:
+    return bool(re.search(f"({_COUNT})$", plain_name(name)))
+
+
 def is_known(name: str, choices: dict[str, Column]) -> bool:
     plain = plain_name(name)
     return any(
@@ -76,38 +101,75 @@ def is_known(name: str, choices: dict[str, Column]) -> bool:
     )
 
 
-def find_columns(table: FileTable, choices: dict[str, Column]) -> dict[str, int]:
-    """The position of each role's column. A choice of False leaves the role out."""
+def find_columns(
+    table: FileTable, choices: dict[str, Column], words: list[str] | None = None
+) -> dict[str, int]:
+    """The position of each role's column. A choice of False leaves the role out.
+
+    `words` are what the rating column holds in place of numbers.
+    """
     found = {
         role: position_of(choice, table.names, role, _list(table))
         for role, choice in choices.items()
-        if choice is not None and not (choice is False and role in ("rating", "time"))
+        if choice is not None and not (choice is False and role != "item")
     }
     if len(set(found.values())) < len(found):
         raise ValueError(f"Each of {', '.join(found)} needs a column of its own. {_list(table)}")
+    if table.ragged and "item" not in found and choices["user"] is not False:
+        _refuse_lists(table, words)
+    n_ids = 1 if choices["user"] is False else 2
+    early_time = None if found else _early_time(table, n_ids)
     for role in (role for role, choice in choices.items() if choice is None):
         free = [at for at in range(len(table.names)) if at not in found.values()]
-        matches = _by_name(table, role, free) if table.headed else _by_place(table, role, free)
+        if role == "rating" and words:
+            matches = _by_words(table, words, free)
+        elif table.headed:
+            matches = _by_name(table, role, free)
+        else:
+            matches = _by_place(table, role, free, n_ids, early_time)
         if len(matches) > 1:
-            names = " or ".join(repr(table.names[at]) for at in matches)
+            names = " or ".join(repr(table.label(at)) for at in matches)
             problem = f"The {role} could be {names}. Pass one as "
             raise ValueError(Message(problem, Argument(f"{role}="), f". {_list(table)}"))
         if matches:
             found[role] = matches[0]
-        elif role in ("user", "item"):
-            problem = f"Cannot tell which column holds the {role}. Pass its name or position as "
-            more = f". {_list(table)} For a users × items table, use interactions_from_matrix."
-            raise ValueError(Message(problem, Argument(f"{role}="), more))
-    _mention_unused(table, found, choices)
-    if not table.headed and choices["user"] is None and _counts_rows(_cells(table, found["user"])):
-        doubt = "The first column counts the rows from 0, and was read as the user. "
-        remedy = "If it is an index, pass the columns' positions as "
-        warn(Message(doubt, remedy, Argument("user="), " and ", Argument("item="), "."))
+        elif role in ("user", "item") or (role == "rating" and words):
+            raise _not_found(table, role)
+    if choices["item"] is None and len(table.names) == 2 and are_lists(table.cells(found["item"])):
+        problem = f"The cells of column {table.label(found['item'])!r} look like lists of items. "
+        raise ValueError(
+            Message(problem, _LAYOUTS, " If each is one, pass ", Argument("item="), ".")
+        )
+    if choices["user"] is False and table.headed:
+        _mention_users(table, found)
     return found
 
 
-def _counts_rows(cells: list[str]) -> bool:
-    return len(cells) > 5 and cells == list(map(str, range(len(cells))))
+def _not_found(table: FileTable, role: str) -> ValueError:
+    problem = f"Cannot tell which column holds the {role}. Pass its name or position as "
+    message = Message(problem, Argument(f"{role}="), f". {_list(table)}")
+    if role == "rating":
+        return ValueError(Message(message, " None has the words of ", Argument("values="), "."))
+    alone = Message(" If the file is one person's, pass ", Argument("user=False"), ".")
+    matrix = " For a users × items table, use interactions_from_matrix. "
+    return ValueError(Message(message, alone if role == "user" else "", matrix, _LAYOUTS))
+
+
+def _refuse_lists(table: FileTable, words: list[str] | None) -> None:
+    """Lines of many lengths are lists, unless what some of them lack is a rating or a time."""
+    extras = [table.cells(at) for at in range(2, len(table.names))]
+    rated = len(extras) == 1 and are_ratings(extras[0])
+    if not (words or rated or (len(extras) <= 2 and any(map(are_times, extras)))):
+        problem = "The lines differ in length, so they look like lists and not like a table. "
+        remedy = Message(Argument("user="), " and ", Argument("item="))
+        raise ValueError(Message(problem, _LAYOUTS, " For a table, pass ", remedy, "."))
+
+
+def _mention_users(table: FileTable, found: dict[str, int]) -> None:
+    for at, name in enumerate(table.names):
+        if at not in found.values() and is_user_name(name) and len(set(table.cells(at))) > 1:
+            doubt = f"Column {name!r} holds several users, who were read as one because of "
+            warn(Message(doubt, Argument("user=False"), "."))
 
 
 def _list(table: FileTable) -> str:
@@ -132,56 +194,93 @@ def position_of(choice: Column, names: list[str], argument: str, listing: str) -
 
 
 def _by_name(table: FileTable, role: str, free: list[int]) -> list[int]:
+    names = {at: plain_name(table.names[at]) for at in free}
+    ranks = []
     for pattern in _PATTERNS[role]:
-        names = {at: plain_name(table.names[at]) for at in free}
         matches = {at: name for at, name in names.items() if re.fullmatch(pattern, name)}
+        ids = {at: re.sub("name$|title$", "", name) + "id" for at, name in matches.items()}
         if matches:
-            ids = {at: re.sub("name$|title$", "", name) + "id" for at, name in matches.items()}
-            return [at for at in matches if ids[at] not in matches.values()]
-    return []
+            ranks.append([at for at in matches if ids[at] not in matches.values()])
+    if role == "time" and sum(map(len, ranks)) > 1:
+        return _readable_times(table, ranks)
+    if role == "item" and len(ranks) > 1 and len(ranks[0]) == 1:
+        rivals = [at for at in ranks[1] if not re.fullmatch(_MAYBE_ITEM, names[at])]
+        return ranks[0] + [at for at in rivals if _numbers_lines(table, ranks[0][0], at)]
+    return ranks[0] if ranks else []
 
 
-def _by_place(table: FileTable, role: str, free: list[int]) -> list[int]:
-    """User, item, rating, time; but a column of plain times is the time wherever it stands."""
-    if len(table.names) > 4:
+def _readable_times(table: FileTable, ranks: list[list[int]]) -> list[int]:
+    """The best-named columns that hold dates or numbers. Failing that, the best-named."""
+
+    def readable(at: int) -> bool:
+        cells = table.cells(at)
+        return not np.isnan(as_numbers(cells)).all() or are_dates(cells)
+
+    best = next(filter(None, ([at for at in rank if readable(at)] for rank in ranks)), ranks[0])
+    for at in ranks[0]:
+        if len(best) == 1 and at not in best and re.match(r"\d\d?:\d\d", "".join(table.cells(at))):
+            warn(
+                f"The time was read from {table.names[best[0]]!r}, without the times of day in "
+                f"{table.names[at]!r}. To use both, join them in one column."
+            )
+    return best
+
+
+def _numbers_lines(table: FileTable, at: int, rival: int) -> bool:
+    """Whether a column counts the lines of each order: 1, 2, 3, with other items under each."""
+    pairs = table.sample[[at, rival]]
+    pairs = pairs[(pairs != "").all(axis=1)]
+    numbers = as_numbers(pairs[at].tolist())
+    if not len(numbers) or np.isnan(numbers).any():
+        return False
+    levels, counts = zip(*sorted(Counter(numbers).items()), strict=True)
+    step = levels[0] or 1  # some systems count 10, 20, 30
+    counting = step in (1, 10) and (np.diff(levels) == step).all() and (np.diff(counts) <= 0).all()
+    return bool(counting) and len(pairs.drop_duplicates()) > len(levels)
+
+
+def _by_words(table: FileTable, words: list[str], free: list[int]) -> list[int]:
+    """The columns that hold some of the words; of several, those named for events or ratings."""
+    matches = [at for at in free if is_among(table.cells(at), words).any()]
+    events = [at for at in matches or free if EVENT_NAME.fullmatch(plain_name(table.names[at]))]
+    return events or _by_name(table, "rating", matches or free) or matches
+
+
+def _by_place(
+    table: FileTable, role: str, free: list[int], n_ids: int, early_time: int | None
+) -> list[int]:
+    """User, item, rating, time; but a column of times is the time wherever it stands."""
+    if len(table.names) > n_ids + 2:
         return []
-    if role in ("user", "item"):
-        return [at for at in free if not _all(table, at, _DATE)][:1]
-    times = [at for at in free if _holds_times(table, at)]
+    times = [at for at in free if are_times(table.cells(at))]
+    if role == "time":
+        return times[:1] or [at for at in free if at == n_ids + 1]
     if role == "rating":
         return [at for at in free if at not in times][:1]
-    return times[:1] or [at for at in free if at == 3]
+    undated = [at for at in free if not are_dates(table.cells(at))]
+    return [at for at in undated if at != early_time][:1]
 
 
-def _cells(table: FileTable, at: int) -> list[str]:
-    return [cell for cell in table.sample[at] if cell]
+def _early_time(table: FileTable, n_ids: int) -> int | None:
+    """A column of numbers such as Unix times that stands where an id belongs, and is the time.
 
-
-def _all(table: FileTable, at: int, pattern: re.Pattern) -> bool:
-    cells = _cells(table, at)
-    return bool(cells) and all(map(pattern.match, cells))
-
-
-def _holds_times(table: FileTable, at: int) -> bool:
-    numbers = pd.to_numeric(pd.Series(_cells(table, at)), errors="coerce").to_numpy(float)
-    return _all(table, at, _DATE) or epoch_unit(numbers) is not None
-
-
-def _mention_unused(table: FileTable, found: dict[str, int], choices: dict[str, Column]) -> None:
-    """Going without a rating or a time changes every result, so say if one may have been missed."""
-    unused: dict[str, list[str | int]] = {"rating": [], "time": []}
-    for at, name in enumerate(table.names):
-        is_id = table.headed and re.search("(^|id|no|number|index|unnamed0)$", plain_name(name))
-        if at in found.values() or is_id:
-            continue
-        if _holds_times(table, at):
-            unused["time"].append(name or at)
-        elif (cells := _cells(table, at)) and NUMBER.fullmatch(cells[0]):
-            unused["rating"].append(name or at)
-    for role, names in unused.items():
-        if names and role not in found and choices[role] is None:
-            doubt = (
-                f"No {role} was read, but it may be among the columns {names[:10]}. Pass one as "
-            )
-            one, none = Argument(f"{role}="), Argument(f"{role}=False")
-            warn(Message(doubt, one, ", or ", none, " to go without."))
+    Ids can be such numbers too, so there is none if the usual order of columns reads as well.
+    """
+    if table.headed or not n_ids < len(table.names) <= n_ids + 2:
+        return None
+    columns = [table.cells(at) for at in range(len(table.names))]
+    times = [at for at, cells in enumerate(columns) if are_times(cells)]
+    if len(times) != 1 or times[0] >= n_ids or are_dates(columns[times[0]]):
+        return None
+    small = [are_ratings(cells) for cells in columns[n_ids:]]
+    if small[0] and not any(small[1:]):
+        return None
+    if np.isnan(as_numbers(columns[n_ids])).all():
+        return times[0]
+    is_time = all(small[1:])
+    doubt = (
+        f"Column {times[0]} holds numbers such as {columns[times[0]][0]}, which may be times or "
+        f"ids, and was taken for {'times' if is_time else 'ids'}. To settle it, pass positions as "
+    )
+    warn(Message(doubt, Argument("user="), " and ", Argument("item="), "."))
+    return times[0] if is_time else None

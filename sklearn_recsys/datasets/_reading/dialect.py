@@ -4,12 +4,18 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sklearn_recsys._data.times import is_date
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 HEAD_CHARS = 100_000  # under the csv module's limit on a field
 UNIT = "\x1f"  # stands in for a longer separator, which pandas' fast parser does not take
-_SEPARATORS = ["\t", "::", ";", ",", "|", " "]
+SEPARATORS = ["\t", "::", ";", ",", "|", " "]
 _TITLE_ROWS = 50
 NUMBER = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")  # or a date: at any rate, not a column's name
 
@@ -39,12 +45,28 @@ class Dialect:
             if count == usual or (len(row) >= self.width and count > usual / 2)
         )
 
+    @property
+    def ragged(self) -> bool:
+        """Whether the lines differ in length more than empty cells and a footer would explain."""
+        first = self.first
+        rows = [
+            row
+            for at, row in enumerate(self.rows)
+            if any(row) and (at >= first or NUMBER.fullmatch(row[0]))
+        ]
+        lengths = [len(row) for row in rows]
+        if len(set(lengths)) == 1:  # a spreadsheet fills the lines up with empty cells
+            lengths = [max(at for at, cell in enumerate(row) if cell) for row in rows]
+            if len(set(lengths)) < 3:
+                return False
+        return len(rows) - lengths.count(_commonest(lengths)) >= max(2, len(rows) / 10)
+
 
 def find_dialect(text: str, sep: str | None, known: Known) -> Dialect:
     """`known` tells whether a cell is the name of a column that the caller looks for."""
     if sep is not None:
-        return _split(text, {r"\t": "\t", r"\s+": " "}.get(sep, sep), known)
-    present = [sep for sep in _SEPARATORS if sep in (",", " ") or sep in text[:HEAD_CHARS]]
+        return _split(text, sep, known)
+    present = [sep for sep in SEPARATORS if sep in (",", " ") or sep in text[:HEAD_CHARS]]
     *dialects, spaces = (_split(text, sep, known) for sep in present)
     plausible = [dialect for dialect in dialects if _merit(dialect) >= (False, 0.5, 2)]
     # Spaces also occur inside cells, so they come last, except beside decimal commas.
@@ -67,19 +89,7 @@ def _split(text: str, sep: str, known: Known) -> Dialect:
     stray = rf'(?m)(?:^|{bare})"(?:[^"\n]|"")*+"(?! *(?:{bare}|\r|$))'
     literal = sep in ("\t", "::", "|") and re.search(stray, head)
     quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
-    reader = csv.reader(
-        (
-            line.replace("\t", " ").strip() + "\n"
-            if sep == " "
-            else line.replace(sep, UNIT)
-            if len(sep) > 1
-            else line
-            for line in lines
-        ),
-        delimiter=sep if len(sep) == 1 else UNIT,
-        quoting=quoting,  # type: ignore[arg-type]
-        skipinitialspace=True,
-    )
+    reader = split_cells(lines, sep, quoting)
     rows: list[list[str]] = []
     ends, end, line = [], 0, 0
     for row in reader:
@@ -104,6 +114,16 @@ def _split(text: str, sep: str, known: Known) -> Dialect:
     return Dialect(sep, quoting, rows, ends, width, share, next(named, None))
 
 
+def split_cells(lines: Iterable[str], sep: str, quoting: int = csv.QUOTE_MINIMAL) -> "Reader":
+    """A CSV reader for a separator of any length. A space stands for any run of spaces and tabs."""
+    if sep == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    elif len(sep) > 1:
+        lines = (line.replace(sep, UNIT) for line in lines)
+    mark = sep if len(sep) == 1 else UNIT
+    return csv.reader(lines, delimiter=mark, quoting=quoting, skipinitialspace=True)  # type: ignore[arg-type]
+
+
 def _commonest(counts: list[int]) -> int:
     return max(Counter(counts).items(), key=lambda pair: pair[::-1], default=(0,))[0]
 
@@ -116,7 +136,7 @@ def has_header(rows: list[list[str]], known: Known) -> bool | None:
     columns = [[row[at] for row in rest if at < len(row) and row[at]] for at in range(len(first))]
     if known(first[0]) and (len(first) > 4 or (rest and all(map(NUMBER.fullmatch, columns[0])))):
         return True  # of a wide table, whose other names are item ids
-    if any(NUMBER.fullmatch(cell) for cell in first):
+    if any(map(NUMBER.fullmatch, first)) or any(map(is_date, first[:10])):
         return False
     if any(map(known, first)):
         return True

@@ -11,16 +11,19 @@ from contextlib import contextmanager
 import pandas as pd
 
 from sklearn_recsys._utils.messages import Argument, Message, warn
-from sklearn_recsys.datasets._reading.delimited import Delimited
+from sklearn_recsys.datasets._reading.blocks import read_blocks
+from sklearn_recsys.datasets._reading.delimited import Delimited, FileTable
 from sklearn_recsys.datasets._reading.dialect import HEAD_CHARS, Known, find_dialect
 from sklearn_recsys.datasets._reading.files import BINARY, decode, opened, unpack
+from sklearn_recsys.datasets._reading.lists import LineLayout, read_lists
+
+# A line that starts an object, and does not go on to other cells.
+_JSON_LINE = re.compile(rb'(?:^|[\r\n])[ \t\[]*\{\s*"[^"]+"\s*:(?![^\r\n]*\}\t)')
+_BETWEEN_OBJECTS = re.compile(r"[\s,]*")
 
 
-class Typed:
-    """A table whose cells have types already, with the attributes of `Delimited`."""
-
-    sep = None
-    headed = True
+class Typed(FileTable):
+    """A table that is a frame already."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.names = [str(name).strip() for name in frame.columns]
@@ -30,9 +33,6 @@ class Typed:
 
     def load(self, text: Collection[int] = (), ids: Collection[int] = ()) -> pd.DataFrame:
         return self._frame
-
-
-FileTable = Typed | Delimited
 
 
 def read_table(
@@ -59,17 +59,22 @@ def open_table(
     sep: str | None,
     encoding: str | None,
     known: Known,
+    *,
     needs_header: bool = False,
+    one_person: bool = False,
+    layout: LineLayout | None = None,
 ) -> Iterator[FileTable]:
     """Open a file by its contents, whatever its name. A ValueError meanwhile gains that name."""
     if sep is not None and not (isinstance(sep, str) and re.fullmatch('[^\r\n"]+', sep)):
         raise ValueError(
             Message(Argument("sep"), f" must be text such as ',' or '::'; got {sep!r}.")
         )
+    sep = {r"\t": "\t", r"\s+": " ", None: None}.get(sep, sep)
     with opened(path) as file:
         start, data = file.peek(), unpack(file)
         binary = BINARY.match(data)
         if binary and binary["parquet"]:
+            _refuse_layout(layout, "Parquet")
             yield Typed(_parquet(data))
             return
         if binary:
@@ -79,12 +84,30 @@ def open_table(
         head = data[:HEAD_CHARS]
         if len(head) < HEAD_CHARS and not re.search(rb'[^\s,;"]', head):
             raise ValueError("The file is empty.")
-        if sep is None and re.match(rb'\s*(\[\s*)?\{\s*"', head):
-            yield Typed(_json(data))
+        if sep is None and (re.match(rb'\s*(\[\s*)?\{\s*"', head) or _JSON_LINE.search(head)):
+            _refuse_layout(layout, "JSON")
+            yield Typed(_json(data.decode()))
+        elif layout:
+            yield Typed(read_lists(data.decode(), layout, sep))
+        elif not needs_header and (frame := read_blocks(data, sep, known)) is not None:
+            yield Typed(frame)
         else:
             local = os.path.expanduser(path)
-            unchanged = data.startswith(start) and len(data) == os.path.getsize(local)
-            yield Delimited(data, local if unchanged else None, sep, known, needs_header)
+            same = data.startswith(start) and len(data) == os.path.getsize(local)
+            yield Delimited(
+                data,
+                local if same else None,
+                sep,
+                known,
+                needs_header=needs_header,
+                one_person=one_person,
+            )
+
+
+def _refuse_layout(layout: LineLayout | None, kind: str) -> None:
+    if layout:
+        problem = f" is for text with a list on each line, and this is {kind}. Leave it out."
+        raise ValueError(Message(Argument("layout="), problem))
 
 
 @contextmanager
@@ -124,21 +147,26 @@ def _workbook(data: bytes, known: Known) -> str:
     return texts[names[0]] if names else ""
 
 
-def _json(data: bytes) -> pd.DataFrame:
+def _json(text: str) -> pd.DataFrame:
     # pandas' own reader turns a column of integers with a gap into floats, which merges long ids.
-    if re.match(rb"\s*\[", data):
-        records = dict(enumerate(json.loads(data), 1))
-    else:
-        records = {}
-        for row, line in enumerate(data.splitlines(), 1):
-            try:
-                if line.strip():
-                    records[row] = json.loads(line)
-            except json.JSONDecodeError as error:
-                raise ValueError(
-                    f"Row {row} is not JSON ({error.msg}). Write one whole object a line."
-                ) from error
-    for row, record in records.items():
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    decoder, rows, records = json.JSONDecoder(), [], []
+    row, start, end = 1, 0, 0
+    while (after := _BETWEEN_OBJECTS.match(text, end)) and after.end() < len(text):
+        row, start = row + text.count("\n", start, after.end()), after.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            line = text[start : start + 40].partition("\n")[0]
+            raise ValueError(
+                f"Row {row} is not JSON ({error.msg}, at line {error.lineno}); it starts with "
+                f"{line!r}. The file must hold only whole objects, with no title or comment."
+            ) from error
+        rows.append(row)
+        records.append(value)
+    if len(records) == 1 and isinstance(records[0], list):
+        rows, records = list(range(1, len(records[0]) + 1)), records[0]
+    for row, record in zip(rows, records, strict=True):
         if not isinstance(record, dict):
             raise ValueError(f"Row {row} is not a JSON object. Write one object a record.")
-    return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
+    return pd.DataFrame(records, index=rows, dtype=object)

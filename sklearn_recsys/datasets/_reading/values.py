@@ -3,7 +3,9 @@
 Each function takes a column indexed by the file's rows, and works on its distinct values.
 """
 
+import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -69,10 +71,11 @@ def _mention_damage(column: pd.Series, odd: pd.Index, has_integers: bool, name: 
             "ids may have merged. Export the column as text."
         )
     elif has_integers and 0 < len(odd) < 9 and odd.str.lower().isin(_MISSING).all():
-        warn(
+        doubt = (
             f"Column {name!r} holds integers, and {odd[0]!r} in {(column == odd[0]).sum():,} of "
-            "its rows. That is read as one id, so all are text. If it means none, empty the cells."
+            "its rows. That is read as one id, so all are text. If it means none, pass "
         )
+        warn(Message(doubt, Argument(f"missing={odd[0]!r}"), "."))
 
 
 def check_flat(column: pd.Series, name: str) -> None:
@@ -88,6 +91,35 @@ def _spread(column: pd.Series, cells: pd.Index, values: np.ndarray) -> np.ndarra
     """The value of each row's cell. A missing cell takes the last value."""
     codes, distinct = pd.factorize(column)
     return values[np.append(cells.get_indexer(distinct), -1)][codes]
+
+
+def _key(cell: str) -> str:
+    """A cell without what spreadsheets change: letter case, and zeros after the decimal mark."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell.strip().casefold().replace("−", "-"))
+
+
+def is_among(cells: list[str], spellings: list[str]) -> np.ndarray:
+    keys = set(map(_key, spellings))
+    return np.array([_key(cell) in keys for cell in cells], bool)
+
+
+def find_spellings(column: pd.Series, spellings: list[str]) -> np.ndarray:
+    """Which rows hold one of the spellings."""
+    codes, distinct = pd.factorize(column)
+    return np.append(is_among(list(map(str, distinct.tolist())), spellings), False)[codes]
+
+
+def from_words(column: pd.Series, name: str, values: Mapping[str, float]) -> np.ndarray:
+    """The number that `values` gives each cell, with NaN where there is no word."""
+    column, cells = as_labels(column.astype(str).where(column.notna()))
+    assert cells is not None
+    loose = {_key(word): number for word, number in values.items()}
+    numbers = np.array([values.get(c, loose.get(_key(c), np.nan)) for c in cells] + [np.nan])
+    unknown = cells[np.isnan(numbers[:-1]) & ~cells.str.lower().isin(_MISSING)]
+    others = f" (nor {str(list(unknown[1:6]))[1:-1][:200]})" * (len(unknown) > 1)
+    remedy = Message(". Add it, or to drop its rows pass it as ", Argument("missing="))
+    _refuse(column, unknown, name, Message("is not in ", Argument("values="), others, remedy))
+    return _spread(column, cells, numbers)
 
 
 def as_ratings(column: pd.Series, name: str, sep: str | None) -> np.ndarray:
@@ -109,9 +141,12 @@ def as_ratings(column: pd.Series, name: str, sep: str | None) -> np.ndarray:
     text = text.where(~grouped, text.str.replace(thousands, ""))
     numbers = np.asarray(pd.to_numeric(text.str.replace(",", "."), errors="coerce"), np.float64)
     bad = ~np.isfinite(numbers) & ~text.isin(_MISSING)
-    problem = "is not a finite number. Correct it, or pass another column as "
-    remedy = Message(Argument("rating="), ", or ", Argument("rating=False"))
-    _refuse(column, cells[bad], name, Message(problem, remedy))
+    problem = Message(
+        "is not a finite number. Correct it; or pass numbers for words as ", Argument("values="),
+        ", a spelling of none as ", Argument("missing="),
+        ", another column as ", Argument("rating="), ", or ", Argument("rating=False"),
+    )  # fmt: skip
+    _refuse(column, cells[bad], name, problem)
     return _spread(column, cells, np.append(numbers, np.nan))
 
 
@@ -146,20 +181,26 @@ def as_times(column: pd.Series, name: str) -> np.ndarray:
     return times.astype(np.int64, copy=False).view(f"datetime64[{unit}]")
 
 
+def compact_dates(numbers: np.ndarray, spelling: str) -> np.ndarray | None:
+    """Dates, if all the numbers spell one with eight digits, such as 20240313."""
+    if not 1_011_900 <= numbers.min() <= numbers.max() <= 31_122_099:
+        return None
+    codes, distinct = pd.factorize(numbers)
+    digits = pd.Index(distinct).astype(str).str.removesuffix(".0").str.zfill(8)
+    dates = pd.to_datetime(digits, format=spelling, errors="coerce")
+    likely = (dates.year >= 1900) & (dates.year < 2100)
+    return dates.to_numpy("datetime64[s]")[codes] if likely.all() else None
+
+
 def _from_digits(numbers: np.ndarray, rows: pd.Index, name: str) -> np.ndarray:
     """Dates, if the numbers all spell YYYYMMDD. Otherwise the numbers."""
-    if 1_011_900 <= numbers.min() <= numbers.max() <= 31_122_099:
-        codes, distinct = pd.factorize(numbers)
-        digits = pd.Index(distinct).astype(str).str.removesuffix(".0").str.zfill(8)
-        for spelling in ["%Y%m%d", "%d%m%Y", "%m%d%Y"]:
-            dates = pd.to_datetime(digits, format=spelling, errors="coerce")
-            if ((dates.year >= 1900) & (dates.year < 2100)).all():
-                if spelling == "%Y%m%d":
-                    return dates.to_numpy("datetime64[s]")[codes]
-                raise ValueError(
-                    f"Column {name!r}, row {rows[0]}: {digits[0]!r} looks like a date with the "
-                    "year last, which would sort wrongly as a number. Write dates as YYYY-MM-DD."
-                )
+    if (dates := compact_dates(numbers, "%Y%m%d")) is not None:
+        return dates
+    if any(compact_dates(numbers, spelling) is not None for spelling in ["%d%m%Y", "%m%d%Y"]):
+        raise ValueError(
+            f"Column {name!r}, row {rows[0]}: '{numbers[0]:08.0f}' looks like a date with the "
+            "year last, which would sort wrongly as a number. Write dates as YYYY-MM-DD."
+        )
     if epoch_unit(np.percentile(numbers[:: len(numbers) // 1000 + 1], [10, 90])):
         at = np.abs(numbers - np.median(numbers)).argmax()
         warn(

@@ -74,3 +74,45 @@ REFUSED = [
 def test_errors_name_the_cause(read, contents, options, message):
     with pytest.raises(ValueError, match=message):
         read(contents, **options)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Email,Lineitem sku,Lineitem quantity,Lineitem name",
+        "Email,Lineitem name,Lineitem quantity,Name",
+        "household_id,product_id,quantity,basket_id",
+        "user_id,parent_asin,rating,title",
+        "user_id,asin,rating,parent_asin",
+        "user_pseudo_id,item_id,quantity,session_id",
+        "user_id,item_id,quantity,user_pseudo_id",
+        "Member_number,itemDescription,quantity,stock",
+        "CustomerID,StockCode,Quantity,Description",
+        "CustomerID,Description,Quantity,Country",
+    ],
+)
+def test_names_from_shops_and_data_sets(read, header):
+    assert read(f"{header},t_dat\na,b,3,c,2024-03-13\n") == [
+        ["a", "b", pd.Timestamp("2024-03-13"), 3]
+    ]
+
+
+def test_a_line_number_is_not_taken_for_the_item(read):
+    for lines in [(1, 2, 1), (2, 1, 1), (10, 20, 10)]:
+        text = "Customer,Item No,Item Name\n7,{},figs\n7,{},rice\n8,{},leeks\n".format(*lines)
+        with pytest.raises(ValueError, match="'Item No' or 'Item Name'"):
+            read(text)
+    text = "Customer,Item No,Item Name\n7,1,figs\n7,2,rice\n8,1,figs\n"
+    assert read(text) == [[7, 1], [7, 2], [8, 1]]
+
+
+def test_ids_that_look_like_dates_or_ratings_are_pointed_out(read):
+    dated = "user,item\n1,2024-03-13T10:00:00Z\n"
+    with pytest.warns(UserWarning, match="read as the item, but holds dates"):
+        rows = read(dated)
+    assert read(dated, item="item") == rows
+    stars = "".join(f"{700 + row},{1 + row % 5}\n" for row in range(12))
+    with pytest.warns(UserWarning, match="only 5 numbers up to 10, which look like ratings"):
+        rows = read(stars)
+    assert read(stars, item=1) == rows
+    assert len(read(stars * 100 + "1,31\n")) == 1201

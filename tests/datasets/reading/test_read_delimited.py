@@ -6,19 +6,29 @@ import pytest
 from exports import CLEAN, FRAME, rows
 
 from sklearn_recsys.datasets import read_interactions
-from sklearn_recsys.datasets._reading import delimited
+from sklearn_recsys.datasets._reading import padding
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-def test_padded_numbers_are_found_across_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK", 7)
+@pytest.mark.parametrize("sep", [",", "\t", " "])
+def test_padded_numbers_are_found_in_their_own_column(monkeypatch, sep):
+    monkeypatch.setattr(padding, "BLOCK", 7)
     rng = np.random.default_rng(0)
-    plain, padded = ["0", "10", "100", "-5", "0.05", "09:05", "2024-01-02"], ["00", "+5", "-07"]
-    for _ in range(200):
-        cells = rng.choice(plain * 4 + padded, 6)
-        data = ",".join(cells).encode()
-        assert delimited._has_padded_number(data, ",") == np.isin(cells, padded).any()
+    plain = ["0", "10", "100", "-5", "0.05", '"7"', f'"a{sep}05"', '"a""b"']
+    padded = ["00", "+5", "-07", '"08"', "  09"]
+    for _ in range(100):
+        cells = rng.choice(plain * 6 + padded, (4, 3))
+        text = "01\n" + rng.choice(["\n", "\r\n", "\r"]).join(map(sep.join, cells))
+        expected = {at for at in (0, 2) if np.isin(cells[:, at], padded).any()}
+        assert padding.padded_columns(text.encode(), 3, sep, {0, 2}) == expected, text
+
+
+def test_stray_quotes_and_line_breaks_do_not_hide_a_late_padded_id(read, monkeypatch):
+    monkeypatch.setattr(padding, "BLOCK", 64)
+    for note in ['12" mix', '"one\ntwo, three"']:
+        text = "note,user,item\n" + f"{note},1,2\n" * 1200 + f"{note},1,02\n"
+        assert read(text)[-2:] == [[1, "2"], [1, "02"]]
 
 
 def test_a_large_file_whose_ids_change_kind_at_the_end(read, save):

@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import json
 import lzma
 import sys
 
@@ -39,6 +40,9 @@ SAME = {
     "reordered, with an index": FRAME[["rating", "item", "user"]].to_csv(),
     "quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(",", ", "),
     "json lines": FRAME.to_json(orient="records", lines=True),
+    "objects over lines": "\r\n".join(
+        json.dumps(row, indent=1) for row in FRAME.to_dict("records")
+    ),
     "json": FRAME.to_json(orient="records", indent=1),
     "parquet": FRAME.to_parquet(),
     "parquet with an index": FRAME.set_index("user").to_parquet(),
@@ -92,6 +96,8 @@ def test_read_table(save):
 
 
 REFUSED = [
+    ("// An export\n" + SAME["json lines"], {}, "Row 1 is not JSON.*'// An export'"),
+    ("An export\n\n" + SAME["objects over lines"], {}, "no title or comment"),
     ("", {}, "empty"),
     (CLEAN, {"encoding": "ascii"}, "encoding='ascii'"),
     ('{"user": 1, "item": 2}\n{"user": 1,\n', {}, "Row 2 is not JSON"),

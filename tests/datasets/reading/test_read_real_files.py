@@ -1,6 +1,7 @@
 """Files from outside the repository."""
 
 import json
+import warnings
 
 import pytest
 from exports import rows
@@ -34,3 +35,22 @@ def test_real_files(data_dir, name, n_rows, n_users, timed):
     X, y = read_interactions(data_dir / name)
     assert (len(X), len(y), X["user"].nunique()) == (n_rows, n_rows, n_users)
     assert [dtype.kind for dtype in X.dtypes] == ["i", "i", "M"][: 2 + timed]
+
+
+def test_the_sample_forms(data_dir):
+    folder = data_dir.parent / "files" / "forms"
+    if not folder.is_dir():
+        pytest.skip("no sample files beside the data sets")
+    for name, case in json.loads((folder / "expected.json").read_text("utf-8")).items():
+        expected = case["expected"]
+        if "message" in expected:
+            with pytest.raises(ValueError, match=expected["message"]):
+                read_interactions(folder / name, **case["options"])
+            continue
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*: dropped")
+            X, y = read_interactions(folder / name, **case["options"])
+        found = len(X), X["user"].nunique(), X["item"].nunique(), None if y is None else y.sum()
+        assert found == tuple(expected[key] for key in ["rows", "users", "items", "sum_y"]), name
+        for cell, right in zip(X.iloc[0], expected["first_row"], strict=False):
+            assert right == "(any one id)" or str(cell) == str(right), name

@@ -1,0 +1,119 @@
+"""Warnings about a reading that succeeded, but may not be what the file means."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from sklearn_recsys._utils.messages import Argument, Message, warn
+from sklearn_recsys._utils.typing import Column
+from sklearn_recsys.datasets._reading.cells import are_dates, are_times, as_numbers
+from sklearn_recsys.datasets._reading.columns import EVENT_NAME, is_known, names_counts, plain_name
+from sklearn_recsys.datasets._reading.delimited import FileTable
+from sklearn_recsys.datasets._reading.dialect import NUMBER
+from sklearn_recsys.datasets._reading.values import as_labels
+
+_EVENT_TYPE = re.compile(
+    "(page|product|item)?(view|click|detail|impression|(addto|removefrom)?(cart|basket)"
+    "|purchase|transaction|checkout|(dis)?like|wishlist|fav(ou?rite)?|skip|play)(e?d|s|item)?"
+    "|pv|buy|bought"
+)
+_MOST_EVENT_TYPES = 50
+_MOST_COLUMNS = 200  # that are looked at, since each takes some milliseconds
+_OR_POSITIONS = Message("pass the columns as ", Argument("user="), " and ", Argument("item="), ".")
+
+
+def mention_doubts(
+    table: FileTable,
+    frame: pd.DataFrame,
+    places: dict[str, int],
+    choices: dict[str, Column],
+    items: pd.Series,
+    y: np.ndarray | None,
+) -> None:
+    """`frame` is the whole of `table`, and `items` and `y` are what was read from it."""
+    unused = [at for at in range(len(table.names)) if at not in places.values()][:_MOST_COLUMNS]
+    if choices["rating"] is None:
+        unused = [at for at in unused if not _mention_events(table, at, frame[at])]
+    _mention_unused(table, unused, [r for r in choices if choices[r] is None and r not in places])
+    for role in ("user", "item"):
+        if role in places and not isinstance(choices[role], str):
+            _mention_dates(table, role, places[role])
+    if not table.headed and choices["user"] is None:
+        _mention_index(table.cells(places["user"]))
+    # Beside a column of plausible ratings, a handful of items is just a small catalogue.
+    if choices["item"] is None and (y is None or not 0 < np.ptp(y) <= 10):
+        _mention_small_items(items, table.label(places["item"]))
+    if y is not None and not names_counts(table.names[places["rating"]]):
+        _mention_unrated(y, table.label(places["rating"]))
+
+
+def _mention_events(table: FileTable, at: int, column: pd.Series) -> bool:
+    """Warn if an unused column holds event types, and say whether it does."""
+    cells = table.cells(at)
+    usual = sum(bool(_EVENT_TYPE.fullmatch(plain_name(cell))) for cell in cells[:100])
+    if not EVENT_NAME.fullmatch(plain_name(table.names[at])) and 2 * usual <= len(cells[:100]):
+        return False
+    kinds = as_labels(column)[0].dropna().unique().tolist()
+    if not 1 < len(kinds) <= _MOST_EVENT_TYPES:
+        return False
+    doubt = (
+        f"Column {table.label(at)!r} looks like event types ({str(kinds[:5])[1:-1][:200]}), which "
+        "were all read alike. To give each a number, pass it as "
+    )
+    remedy = Message(Argument("rating="), " with ", Argument("values="))
+    warn(Message(doubt, remedy, "; to count them alike, pass ", Argument("rating=False"), "."))
+    return True
+
+
+def _mention_unused(table: FileTable, unused: list[int], lacking: list[str]) -> None:
+    """Going without a rating or a time changes every result, so say if one may have been missed."""
+    likely: dict[str, list[str | int]] = {"rating": [], "time": []}
+    for at in unused if lacking else ():
+        cells, name = table.cells(at), plain_name(table.names[at])
+        is_id = table.headed and re.search("(^|id|no|number|index|unnamed0)$", name)
+        if (are_dates if is_id else are_times)(cells):
+            likely["time"].append(table.label(at))
+        elif not is_id and not is_known(name, {}) and cells and NUMBER.fullmatch(cells[0]):
+            likely["rating"].append(table.label(at))
+    for role in lacking:
+        if names := likely[role][:10]:
+            doubt = f"No {role} was read, but it may be among the columns {names}. Pass one as "
+            one, none = Argument(f"{role}="), Argument(f"{role}=False")
+            warn(Message(doubt, one, ", or ", none, " to go without."))
+
+
+def _mention_dates(table: FileTable, role: str, at: int) -> None:
+    if are_dates(cells := table.cells(at)):
+        doubt = f"Column {table.label(at)!r} was read as the {role}, but holds dates such as "
+        warn(Message(doubt, f"{cells[0][:80]!r}. If that is wrong, ", _OR_POSITIONS))
+
+
+def _mention_index(cells: list[str]) -> None:
+    if len(cells) > 5 and cells == list(map(str, range(len(cells)))):
+        doubt = "The first column counts the rows from 0, and was read as the user. "
+        warn(Message(doubt, "If it is an index, ", _OR_POSITIONS))
+
+
+def _mention_small_items(items: pd.Series, label: str | int) -> None:
+    def small(some: pd.Series) -> bool:
+        numbers = as_numbers([str(item) for item in some.unique()[:22]])
+        return len(numbers) <= 21 and bool(np.isin(numbers, np.arange(0, 10.5, 0.5)).all())
+
+    # The first rows settle most files, without a pass over all.
+    if small(items.head(1000)) and small(items) and 3 <= items.nunique() <= len(items) / 2:
+        doubt = (
+            f"Column {label!r} was read as the item, but holds only {items.nunique()} numbers up "
+            "to 10, which look like ratings. To settle it, "
+        )
+        warn(Message(doubt, _OR_POSITIONS))
+
+
+def _mention_unrated(y: np.ndarray, label: str | int) -> None:
+    # A scale that really goes below 0 is symmetric, or has values between -1 and 0.
+    if len(y) > 6 and y.min() == -1 and 4 <= y.max() <= 100 and not ((y > -1) & (y < 0)).any():
+        doubt = (
+            f"Column {label!r} has -1 in {(y == -1).sum():,} of its rows, beside values up to "
+            f'{y.max():g}. That was read as a value. If it means "not rated", pass '
+        )
+        warn(Message(doubt, Argument("missing=-1"), "."))

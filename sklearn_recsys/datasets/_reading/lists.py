@@ -1,0 +1,164 @@
+"""Text with a list of items on each line: a user's items, or a basket."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain, pairwise, takewhile
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from sklearn_recsys._utils.messages import Argument, Message, warn
+from sklearn_recsys.datasets._reading.cells import are_dates
+from sklearn_recsys.datasets._reading.dialect import NUMBER, SEPARATORS, split_cells
+
+LineLayout: TypeAlias = Literal["lists", "baskets"]
+
+_TITLE_LINES = 5
+_SAMPLE_LINES = 1000
+_HEADER_CELL = re.compile(
+    r"(?i)\W*(user|customer|session|basket|order|transaction|item|product|movie|sep=)"
+    r"[\W_]*(s|ids?|list|\d+)?\W*"
+)
+_BRACKETS = re.compile(r'(?P<user>(?:[^\s\[]+[\s,;|:] *)?)(?P<quote>"?)\[(?P<items>.*)\](?P=quote)')
+_SEVERAL_NUMBERS = re.compile(r"\d[\d.]*(?:[\s,;|:]+\d[\d.]*)+")
+
+
+def read_lists(text: str, layout: LineLayout, sep: str | None) -> pd.DataFrame:
+    """One row an item, with `user`, `item`, and as `time` its position among the line's items."""
+    n_users = int(layout == "lists")
+    lines = list(io.StringIO(text, newline=""))
+    if sep is None:
+        lines = _without_brackets(lines)
+    mark = sep or _separator(lines) or " "
+    rows = {
+        number: cells[:n_users] + [cell for cell in cells[n_users:] if cell]
+        for number, cells in enumerate(_split(lines, mark), 1)
+        if any(cells)
+    }
+    if sep is None:
+        for n_outside in range(n_users + 1):
+            _split_again(rows, n_outside, any_words=n_outside < n_users)
+    for number in _titles(rows, n_users):
+        del rows[number]
+
+    sizes = np.array([len(row) - n_users for row in rows.values()], np.intp)
+    items = list(chain.from_iterable(row[n_users:] for row in rows.values()))
+    if not items:
+        raise ValueError(
+            Message("No line has an item. Pass the separator as ", Argument("sep="), ".")
+        )
+    some = items[:: len(items) // _SAMPLE_LINES + 1]
+    joined = [item for item in some if _SEVERAL_NUMBERS.fullmatch(item)]
+    if sep is None and 4 * len(joined) > len(some) and not are_dates(joined):
+        problem = f"Items such as {joined[0][:80]!r} hold several numbers. Leave only the ids, "
+        raise ValueError(Message(problem, "or pass the separator as ", Argument("sep="), "."))
+    numbers = np.array(list(rows), np.int64)
+    users = np.array([row[0] for row in rows.values()], object) if n_users else numbers
+    positions = np.arange(len(items)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    columns = {"user": users.repeat(sizes), "item": items, "time": positions}
+    return pd.DataFrame(columns, index=numbers.repeat(sizes))
+
+
+def _without_brackets(lines: list[str]) -> list[str]:
+    """Lines such as ``7,"['a', 'b']"`` as cells between commas, if most lines are like that."""
+    found = [_BRACKETS.fullmatch(line.strip()) for line in lines]
+    if 2 * sum(map(bool, found)) <= len(lines):
+        return lines
+
+    def cells(match: re.Match[str]) -> str:
+        user = match["user"].strip(" \t,;|:")
+        items = match["items"].replace('""', '"') if match["quote"] else match["items"]
+        return f"{user}," * bool(user) + re.sub(r"(^|, ?)'([^']*)'(?=,|$)", r'\1"\2"', items) + "\n"
+
+    return [cells(match) if match else line for line, match in zip(lines, found, strict=True)]
+
+
+def _split(lines: Iterable[str], sep: str) -> list[list[str]]:
+    try:
+        return [[cell.strip() for cell in row] for row in split_cells(lines, sep)]
+    except csv.Error as error:
+        raise ValueError(f"A cell is too long, or a quote is never closed ({error}).") from error
+
+
+def _separator(lines: list[str]) -> str | None:
+    """The separator of most lines. Spaces also occur in names, so they come last."""
+    sample = [re.sub('"[^"]*"', "", line).strip() for line in lines[:_SAMPLE_LINES] if line.strip()]
+    below_titles = sample[min(len(sample) // 2, _TITLE_LINES) :]
+    for some in (below_titles, sample):
+        counts = {sep: sum(sep in line for line in some) for sep in SEPARATORS}
+        spaced = counts.pop(" ")
+        best = max(counts, key=counts.__getitem__)
+        if 50 * counts[best] > spaced:
+            return best
+        if 2 * spaced > len(some) or (spaced and some is sample):
+            return " "
+    return None
+
+
+def _split_again(rows: dict[int, list[str]], n_outside: int, any_words: bool) -> None:
+    """Split lists that stand in one cell, as in ``7<tab>11 12 13`` or ``7,"11,12,13"``.
+
+    `n_outside` cells come before that one. With `any_words`, spaces split names too.
+    """
+    below_titles = list(rows.values())[min(len(rows) // 2, _TITLE_LINES) :]
+    if any(any(row[n_outside + 1 :]) for row in below_titles):
+        return
+    lists = {number: row[-1] for number, row in rows.items() if len(row) == n_outside + 1}
+    sep = _separator(list(lists.values())) or ","
+    cells = [cell for cell in lists.values() if sep in cell]
+    # A name may hold spaces or a comma too, but not in a third of the lines, or between numbers.
+    numbers = 2 * sum(bool(_SEVERAL_NUMBERS.fullmatch(cell)) for cell in cells) > len(cells)
+    common = (any_words or sep != " ") and 3 * len(cells) > len(lists)
+    if numbers or common:
+        for number, cell in lists.items():
+            rows[number][n_outside:] = filter(None, chain(*_split([cell], sep)))
+            if not rows[number]:
+                del rows[number]
+
+
+def _titles(rows: dict[int, list[str]], n_users: int) -> list[int]:
+    """The numbers of the first lines, if they are titles or a header."""
+    numbers = list(rows)[:_SAMPLE_LINES]
+    top = numbers[: min(len(numbers) // 2, _TITLE_LINES)]
+    rest = [rows[number] for number in numbers[len(top) :]]
+    headers = [n for n in top if all(map(_HEADER_CELL.fullmatch, filter(None, rows[n])))]
+    # "item1" is a column's name only if the ids on other lines are not like it.
+    if headers and not any(map(_HEADER_CELL.fullmatch, chain(*rest))):
+        return top[: top.index(headers[-1]) + 1]
+
+    def has_words(cells: list[str]) -> bool:
+        return not all(map(NUMBER.fullmatch, filter(None, cells)))
+
+    users, items = slice(n_users), slice(n_users, None)
+    numeric = [part for part in (users, items) if not any(has_words(row[part]) for row in rest)]
+    counts = Counter(chain.from_iterable(set(rows[n]) for n in numbers))
+    unique = {n for n in numbers if all(counts[cell] == 1 for cell in rows[n])}
+    gaps = [above for above, below in pairwise(numbers) if below > above + 1]
+
+    def is_title(number: int) -> bool:
+        row = rows[number]
+        set_off = row[0].partition(" ")[0] == "#" or (
+            len(gaps) == 1 and number <= gaps[0] <= top[-1]
+        )
+        among_numbers = any(has_words(row[part]) for part in numeric)
+        return not row[items] or among_numbers or (set_off and number in unique and has_words(row))
+
+    titles = list(takewhile(is_title, top))
+    first = top[len(titles) : len(titles) + 1]
+    if any(rows[number][items] for number in titles):
+        warn(f"The data starts after line {titles[-1]}. Skipped as a title: {rows[top[0]][:10]}.")
+    elif (
+        first
+        and first[0] in unique
+        and 2 * len(unique) <= len(numbers)
+        and has_words(rows[first[0]][items])
+    ):
+        warn(
+            f"The first line, {rows[first[0]][:10]}, shares nothing with the next ones, and was "
+            "read as data. If it is a title or a header, remove it."
+        )
+    return titles

@@ -1,0 +1,48 @@
+"""The flags that say how to read a file."""
+
+from pathlib import Path
+
+import pytest
+from command_line import records, saved
+
+from sklearn_recsys import WALS, load
+
+FIT = "fit f -o m --set k=1"
+
+
+def test_lists_with_positions_as_times(cli):
+    Path("f").write_text(
+        "".join(f"{u} {u + 20} {u + 21} {u + 22}{' 40' * (u % 2)}\n" for u in range(12))
+    )
+    assert "pass --layout 'lists'" in cli(FIT, code=1)[1]
+    command = "evaluate f --model MostPopular --layout lists"
+    assert "--time-col position" in cli(command)[1]
+    assert "last row, by time, of 12 of 12 users" in cli(f"{command} --time-col position")[1]
+
+
+def test_event_values_and_missing(cli):
+    Path("f").write_text("user,item,event\n1,31,view\n1,32,buy\nNA,33,view\n2,31,undo\n")
+    assert "--rating-col with --event-values" in cli(FIT)[1]
+    _, err = cli(f"{FIT} --event-values view=1,buy=7 --missing NA --missing undo")
+    assert "from 1 to 7" in err
+    assert load("m").item_ids_.tolist() == [31, 32]
+    assert "like view=1" in cli(f"{FIT} --event-values view", code=2)[1]
+
+
+def test_evaluate_says_what_minus_one_may_mean(cli):
+    stars = [-1, 8, 9, 7, 10, -1, 6, 8]
+    Path("f").write_text(
+        "user,item,rating\n"
+        + "".join(f"{n // 8},{20 + n % 11},{stars[n % 8]}\n" for n in range(48))
+    )
+    command = "evaluate f --model MostPopular"
+    assert '"not rated", pass --missing -1' in cli(command)[1]
+    assert "from 6 to 10, are taken as ratings" in cli(f"{command} --missing -1")[1]
+
+
+@pytest.mark.parametrize("text", ["Movie ID,Your Rating\n3,5\n7,2\n", "3,5\n7,2\n"])
+def test_one_persons_history(cli, text):
+    model = saved(WALS(k=4))
+    Path("f").write_text(text)
+    out, _ = cli("recommend m --history f --user-col none --format jsonl")
+    assert records(out) == model.recommend_from([(0, 3), (0, 7)], [5, 2]).to_dict("records")

@@ -1,0 +1,95 @@
+"""One person's file, event types and spellings of missing values."""
+
+import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+EVENTS = "user,item,action\n1,31,view\n1,31,Purchase\n2,32,VIEW\n"
+WORTH = {"view": 1, "purchase": 5}
+UNRATED = "user,item,rating\n" + "".join(
+    f"{n},3{n},{r}\n" for n, r in enumerate([-1, 9, 7, -1, 10, 8, 6])
+)
+
+
+def test_one_persons_file(read):
+    day = pd.Timestamp("2024-03-13")
+    assert read("Title,Your Rating\nRed Fox,8\n", user=False) == [[0, "Red Fox", 8]]
+    assert read("31,4,2024-03-13\n", user=False, id_dtype=str) == [["0", "31", day, 4]]
+    assert read("31 4\n32 5\n", user=False) == [[0, 31, 4], [0, 32, 5]]
+    names = "Red Fox\nOld Owl\nGrey Sea\n"
+    assert read("Title\n" + names, user=False) == [[0, name] for name in names.splitlines()]
+    with pytest.warns(UserWarning, match="was read as data"):
+        assert read(names, user=False) == [[0, name] for name in names.splitlines()]
+    with pytest.warns(UserWarning, match="'user' holds several users"):
+        read("user,item\n1,31\n2,32\n", user=False)
+
+
+def test_event_types_become_numbers(read):
+    expected = [[1, 31, 1], [1, 31, 5], [2, 32, 1]]
+    assert read(EVENTS, values=WORTH) == read(EVENTS, rating="action", values=WORTH) == expected
+    assert read(EVENTS.partition("\n")[2], values=WORTH) == expected
+    assert read("user,item,behavior_type\n1,31,1\n2,32,4.0\n", values={1: 1, 4: 9}) == [
+        [1, 31, 1],
+        [2, 32, 9],
+    ]
+    with pytest.warns(UserWarning, match="dropped 2 rows"):
+        assert read(EVENTS, values={"purchase": 1}, missing="view") == [[1, 31, 1]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        EVENTS,
+        EVENTS.replace("action", "kind"),
+        "user,item,behavior_type\n1,31,1\n2,32,4\n",
+        "user,item,event\n" + "1,31,view\n" * 1200 + "1,31,order\n",
+    ],
+    ids=["named", "usual words", "numbers", "late"],
+)
+def test_unused_event_types_are_pointed_out(read, text):
+    with pytest.warns(UserWarning, match="event types.*values="):
+        rows = read(text)
+    assert read(text, rating=False) == rows
+
+
+def test_missing_ids_and_ratings(read):
+    with pytest.warns(UserWarning, match="dropped 2 rows"):
+        assert read("user,item\nNA,31\n7,32\nna,33\n", missing=["NA"]) == [[7, 32]]
+    for text in [
+        UNRATED,
+        UNRATED.replace("-1", "-1.0"),
+        UNRATED.replace(",", ";").replace("-1", "-1,0"),
+    ]:
+        for missing in [-1, ["-1"]]:
+            with pytest.warns(UserWarning, match="dropped 2 rows"):
+                assert [row[2] for row in read(text, missing=missing)] == [9, 7, 10, 8, 6]
+
+
+def test_a_missing_rating_that_is_also_an_id_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="dropped") as caught:
+        assert read("user,item,rating\n99,31,4\n7,31,99\n7,32,3\n", missing=99) == [[7, 32, 3]]
+    assert "dropped 1 of the rated rows for their user" in str(caught[0].message)
+
+
+def test_minus_one_is_pointed_out_among_ratings_but_not_among_quantities(read):
+    with pytest.warns(UserWarning, match="-1 in 2 of its rows.*missing=-1"):
+        rows = read(UNRATED)
+    assert read(UNRATED.replace("rating", "quantity")) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("title,rating\na,4\n", {}, "user=False"),
+        (EVENTS, {"values": {"view": 1}}, "row 3: 'Purchase' is not in values="),
+        (EVENTS, {"rating": "action"}, "'view' is not a finite number.*values="),
+        ("user,item\n1,2\n", {"values": WORTH}, "None has the words"),
+        (EVENTS, {"values": WORTH, "rating": False}, "needs a column"),
+        *((EVENTS, {"values": bad}, "finite number") for bad in [{}, ["view"], {"view": "1"}]),
+        (EVENTS, {"missing": [None]}, "missing must be"),
+    ],
+)
+def test_errors_name_the_cause(read, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, **options)
