@@ -16,18 +16,19 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._data.features import SideFeatures
-from ._data.ids import encode_argument, locate
+from ._data.ids import Ids, encode_argument, locate
 from ._data.interactions import Interactions, TrainingLog
 from ._data.log import Log, read_log
 from ._data.pairs import Pairs
 from ._data.table import IdColumns, Table
 from ._ranking.evaluation import evaluate
-from ._ranking.filters import ItemFilter
-from ._ranking.top_n import Lists, score_blocks, select_top_n, top_n
+from ._ranking.filters import ItemFilter, known_queries
+from ._ranking.top_n import Lists, score_blocks, select_by_columns, select_candidates, select_top_n
+from ._ranking.vectors import top_n
 from ._utils.params import check_flag, check_memory
 from ._utils.state import State
 from ._utils.threads import Threads
-from ._utils.typing import Column, IdsLike, Similarity, TableLike
+from ._utils.typing import Column, GroupsLike, IdsLike, PairsLike, Similarity, TableLike
 
 Purpose: TypeAlias = Literal["fit", "update", "query"]
 
@@ -121,6 +122,10 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         exclude: IdsLike | None = None,
         exclude_seen: bool = True,
         similarity: Similarity | None = None,
+        candidates: PairsLike | None = None,
+        exclude_pairs: PairsLike | None = None,
+        groups: GroupsLike | None = None,
+        max_per_group: int | None = None,
     ) -> pd.DataFrame:
         """List the best items for each user.
 
@@ -139,6 +144,14 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         similarity : {"dot", "cosine", "euclidean"}, default=None
             Rank by this measure between the user's and the item's vectors instead of by the
             prediction. For "euclidean" the score is the distance, nearest first.
+        candidates : frame of (user, item), or dict of user to items, default=None
+            The only items that each user may be offered. A user who has none gets no rows.
+        exclude_pairs : frame of (user, item), or dict of user to items, default=None
+            The items that each user must never be offered.
+        groups : Series or dict from item to group, default=None
+            For `max_per_group`. An item that has no group is not capped.
+        max_per_group : int, default=None
+            The most items of one group in a list. The list is the best one under that cap.
 
         Returns
         -------
@@ -148,14 +161,53 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         check_is_fitted(self)
         check_flag("exclude_seen", exclude_seen)
         if users is None:
-            ids, rows = self.user_ids_, np.arange(len(self.user_ids_))
+            asked = Ids(self.user_ids_, np.arange(len(self.user_ids_)))
         else:
             asked = encode_argument(users, "users")
-            ids, rows = asked.values, asked.positions_in(self.user_ids_, "user")
-        keep = ItemFilter.of(self.item_ids_, items, exclude)
+        rows, ids = asked.positions_in(self.user_ids_, "user"), self.item_ids_
+        keep = ItemFilter.of(ids, items, exclude).capped(ids, groups, max_per_group)
+        rules = self._training.columns, candidates, exclude_pairs
+        keep = keep.by_user(asked, ids, *rules, named=users is not None)
         if exclude_seen:
             keep = keep.hiding(self._training.pairs.pattern, rows)
-        return self._lists(Query(rows, None, similarity), n, keep).frame(ids, self.item_ids_)
+        return self._lists(Query(rows, None, similarity), n, keep).frame(asked.values, ids)
+
+    def recommend_users(
+        self,
+        items: IdsLike | None,
+        n: int = 10,
+        *,
+        users: IdsLike | None = None,
+        exclude_seen: bool = True,
+    ) -> pd.DataFrame:
+        """List the users who score each item highest: the audience of a campaign.
+
+        Parameters
+        ----------
+        items : one id, a list of ids, or None for all items
+            An unknown item is an error.
+        n : int, default=10
+            The length of each list. A list is shorter if fewer users remain.
+        users : list of user ids, default=None
+            Choose only from these. Those that the model does not know are left out.
+        exclude_seen : bool, default=True
+            Leave out the users who had the item in training.
+
+        Returns
+        -------
+        DataFrame with the columns item, user, score and rank
+            The scores are those of `recommend`. Of tied users, the lower id comes first.
+        """
+        check_is_fitted(self)
+        check_flag("exclude_seen", exclude_seen)
+        ids, rows = known_queries("item", items, self.item_ids_, "audience")
+        keep = ItemFilter.of(self.user_ids_, users, None, "user", "users")
+        with Threads(self.n_jobs) as threads:
+            if exclude_seen:
+                pattern = self._training.pairs.pattern
+                keep = keep.hiding(pattern.transpose(pattern.indices, threads)[0], rows)
+            lists = self._top_users(rows, n, keep, threads)
+        return lists.frame(ids, self.user_ids_, ("item", "user"))
 
     # What every model provides.
 
@@ -209,6 +261,15 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         """The lists of known users."""
         shape = len(query.users), len(self.item_ids_)
         return select_top_n(lambda part: self._score(query[part]), shape, n, keep, threads)
+
+    def _top_users(self, items: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        """The lists of `recommend_users`. `keep` chooses among the users."""
+
+        def score(users: np.ndarray) -> np.ndarray:
+            pairs = np.repeat(np.arange(len(users)), len(items)), np.tile(items, len(users))
+            return self._predict(self._resolve(Query(users)), *pairs).reshape(len(users), -1).T
+
+        return select_by_columns(score, (len(items), len(self.user_ids_)), n, keep)
 
     def _get_state(self) -> dict[str, Any]:
         """The private state, under the names that are part of the file format."""
@@ -312,6 +373,12 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         with Threads(self.n_jobs) as threads:
             query = self._resolve(query)
             known, items = query.users >= 0, len(self.item_ids_)
+            if keep.candidates is not None:
+                score = partial(self._predict, query)
+                lists = select_candidates(score, (len(known), items), n, keep)
+                if query.similarity == "euclidean":
+                    lists.scores[known] *= -1
+                return lists
             if known.all():
                 return self._top_n(query, n, keep, threads)
             lists = self._top_n(query[known], n, keep[known], threads)
@@ -390,6 +457,10 @@ class RecommendFromMixin(Mixin):
         exclude: IdsLike | None = None,
         exclude_seen: bool = True,
         similarity: Similarity | None = None,
+        candidates: PairsLike | None = None,
+        exclude_pairs: PairsLike | None = None,
+        groups: GroupsLike | None = None,
+        max_per_group: int | None = None,
     ) -> pd.DataFrame:
         """List the best items for users who are described by these rows alone.
 
@@ -401,7 +472,9 @@ class RecommendFromMixin(Mixin):
         ----------
         X, y, sample_weight
             The users' histories, as in `fit`. Bare (user, item) pairs are accepted too.
-        n, items, exclude, exclude_seen, similarity
+        n, items, exclude, exclude_seen, similarity, candidates, exclude_pairs
+            As in `recommend`.
+        groups, max_per_group
             As in `recommend`.
 
         Returns
@@ -417,6 +490,11 @@ class RecommendFromMixin(Mixin):
             history = Interactions(ids, self.item_ids_, pairs, threads, table, lambda: given)
             rows = np.where(pairs.pattern.row_counts() > 0, np.arange(len(ids)), -1)
             keep = ItemFilter.of(self.item_ids_, items, exclude)
+            keep = keep.capped(self.item_ids_, groups, max_per_group)
+            # No rule can name the user of an empty history.
+            asked = Ids(log.users.distinct, np.arange(len(ids)) - (not table.n_rows))
+            rules = self._training.columns, candidates, exclude_pairs
+            keep = keep.by_user(asked, self.item_ids_, *rules)
             if exclude_seen:
                 keep = keep.hiding(pairs.pattern, rows)
             lists = self._lists(Query(rows, history, similarity), n, keep)

@@ -59,7 +59,7 @@ def recommend(
     users : one id, a list of ids, or None for all users
     n : int, default=10
     **options
-        `items`, `exclude`, `exclude_seen` and `similarity`, as in `WALS.recommend`.
+        `items`, `exclude`, `candidates` and the other keywords of `WALS.recommend`.
 
     Returns
     -------

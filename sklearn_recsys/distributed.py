@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from ._base import BaseRecommender
 from ._models.collaborative import CollaborativeFilter
 from ._models.wals import WALS
+from ._utils.typing import IdsLike
 
 try:
     import dask.dataframe
@@ -63,7 +64,12 @@ def fit(model: _Model, frame: dask.dataframe.DataFrame, *, y: Hashable | None = 
 
 
 def recommend(
-    model: BaseRecommender, frame: dask.dataframe.DataFrame, n: int = 10
+    model: BaseRecommender,
+    frame: dask.dataframe.DataFrame,
+    n: int = 10,
+    *,
+    items: IdsLike | None = None,
+    exclude: IdsLike | None = None,
 ) -> dask.dataframe.DataFrame:
     """List the best items for every user of a model, lazily, on the current Dask client.
 
@@ -76,6 +82,8 @@ def recommend(
         that the model does not know are ignored.
     n : int, default=10
         The length of each list. A list is shorter if fewer items remain.
+    items, exclude : list of item ids, default=None
+        Recommend only from these, and never these, as in `WALS.recommend`.
 
     Returns
     -------
@@ -96,7 +104,7 @@ def recommend(
     ['jam']
     """
     _check_frame(frame)
-    return lazy_lists(model, frame, n)
+    return lazy_lists(model, frame, n, items, exclude)
 
 
 def _check_frame(frame: Any) -> None:

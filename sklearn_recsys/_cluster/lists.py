@@ -17,7 +17,7 @@ from .reading import PartitionReader
 from .tasks import Cluster, addressed, as_frame, exchange, lazy
 
 
-def lazy_lists(model: Any, frame: Any, n: int) -> Any:
+def lazy_lists(model: Any, frame: Any, n: int, items: Any, exclude: Any) -> Any:
     if not isinstance(model, BaseRecommender):
         raise TypeError(
             f"model must be a recommender of sklearn_recsys; got {type(model).__name__}. "
@@ -25,6 +25,7 @@ def lazy_lists(model: Any, frame: Any, n: int) -> Any:
         )
     check_is_fitted(model)
     check_number("n", n, minimum=1, integer=True)
+    keep = ItemFilter.of(model.item_ids_, items, exclude)
     training = model._training_log()
     columns = training.columns.find(Table(frame._meta), type(model).__name__)
     reader = PartitionReader(*(frame.columns[position] for position in columns))
@@ -34,7 +35,7 @@ def lazy_lists(model: Any, frame: Any, n: int) -> Any:
     rows_each = int(training.popularity.sum()) // n_users + min(n, len(model.item_ids_))
     cuts = cluster.cuts(np.full(n_users, rows_each))
     light = model._without_history().set_params(n_jobs=1)
-    held, held_cuts = cluster.put(light), cluster.put(cuts)
+    held, held_cuts, held_keep = map(cluster.put, [light, cuts, keep])
     parts = [
         lazy(_seen, rows, number, reader, held, held_cuts)
         for number, rows in enumerate(reader.partitions(frame))
@@ -43,7 +44,7 @@ def lazy_lists(model: Any, frame: Any, n: int) -> Any:
     first = Lists(np.zeros((1, 1), np.int32), np.zeros((1, 1)))
     meta = first.frame(model.user_ids_, model.item_ids_).iloc[:0]
     lists = [
-        lazy(_lists, rows, held, *ends, n)
+        lazy(_lists, rows, held, held_keep, *ends, n)
         for rows, ends in zip(exchange(parts, cuts), pairwise(cuts.tolist()), strict=True)
     ]
     return as_frame(lists, meta)
@@ -67,9 +68,9 @@ def _seen(
 
 
 def _lists(
-    rows: pd.DataFrame, model: BaseRecommender, start: int, stop: int, n: int
+    rows: pd.DataFrame, model: BaseRecommender, keep: ItemFilter, start: int, stop: int, n: int
 ) -> pd.DataFrame:
     pattern = user_pairs(rows, start, stop, len(model.item_ids_)).pattern
-    keep = ItemFilter().hiding(pattern, np.arange(stop - start))
+    keep = keep.hiding(pattern, np.arange(stop - start))
     lists = model._lists(Query(np.arange(start, stop)), n, keep)
     return lists.frame(model.user_ids_[start:], model.item_ids_)

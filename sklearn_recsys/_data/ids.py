@@ -1,6 +1,7 @@
 """Raw ids to positions. Ids are opaque: none is ever rounded, parsed or merged with another."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -9,6 +10,12 @@ import numpy as np
 import pandas as pd
 
 from .._utils.messages import warn
+
+# What to use for a rule that differs by user.
+_BY_USER = {
+    "items": " To give each user their own items, use candidates= in recommend.",
+    "exclude": " To ban items for single users, use exclude_pairs= in recommend.",
+}
 
 
 @dataclass(frozen=True)
@@ -74,16 +81,45 @@ def _factorize(column: Any) -> tuple[np.ndarray, Any]:
 
 def encode_argument(ids: Any, name: str) -> Ids:
     """Read an argument that holds one id or many."""
-    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+    if not is_collection(ids):
         ids = [ids]
+    if isinstance(ids, Mapping):
+        _check_keys_are_meant(ids, name)
     if len(getattr(ids, "shape", ())) > 1:
-        raise ValueError(f"{name} must be one id or a flat list of ids; got shape {ids.shape}.")
+        raise ValueError(
+            f"{name} must be one id or a flat list of ids; got shape {ids.shape}."
+            + _BY_USER.get(name, "")
+        )
     if not isinstance(ids, pd.Series | pd.Index | np.ndarray):
         ids = ids.to_numpy() if hasattr(ids, "to_numpy") else np.fromiter(ids, object)
     ids = np.atleast_1d(ids) if isinstance(ids, np.ndarray) else ids
-    if len(ids) and pd.api.types.infer_dtype(ids) == "boolean":
+    inferred = pd.api.types.infer_dtype(ids, skipna=False) if len(ids) else None
+    if inferred == "integer" and ids.dtype == object:
+        # Python's integers are many times slower to number.
+        with suppress(OverflowError):
+            ids = np.array(ids.tolist(), np.int64)
+    if inferred == "boolean":
         raise TypeError(f"{name} must hold ids, not True and False. For a mask, pass ids[mask].")
     return encode(ids, name)
+
+
+def is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _check_keys_are_meant(ids: Mapping, name: str) -> None:
+    """A dict is read as its keys, which is a mistake if its values choose the ids."""
+    for key, value in ids.items():
+        if isinstance(value, bool | np.bool_):
+            remedy = " For a mask, pass [key for key in mask if mask[key]]."
+        elif is_collection(value):
+            remedy = _BY_USER.get(name, "") + " If its keys are meant, pass a list of them."
+        else:
+            continue
+        raise TypeError(
+            f"{name} takes ids, and got a dict that maps {key!r} to a {type(value).__name__}."
+            + remedy
+        )
 
 
 def _not_an_id(name: str, value: object) -> TypeError:
@@ -147,7 +183,7 @@ def is_text(ids: np.ndarray) -> bool:
     return len(ids) > 0 and isinstance(ids[0], str)
 
 
-def locate(ids: np.ndarray, known: np.ndarray, kind: str) -> np.ndarray:
+def locate(ids: np.ndarray, known: np.ndarray, kind: str, source: str = "") -> np.ndarray:
     """The position of each of `ids` in the sorted array `known`, or −1. 1 and 1.0 are one id."""
     if not len(ids) or not len(known):
         return np.full(len(ids), -1, np.int32)
@@ -155,7 +191,8 @@ def locate(ids: np.ndarray, known: np.ndarray, kind: str) -> np.ndarray:
         have, cast = ("strings", "str") if is_text(known) else ("numbers", "int")
         raise ValueError(
             f"The model's {kind} ids are {have}, such as {known[:1].tolist()[0]!r}, but it was "
-            f"given {ids[:1].tolist()[0]!r}. Cast the ids with {cast}(...) or astype({cast})."
+            f"given {ids[:1].tolist()[0]!r}{source and ' in '}{source}. Cast the ids with "
+            f"{cast}(...) or astype({cast})."
         )
     if ids.dtype.kind == "O":
         known = known.astype(object, copy=False)

@@ -36,11 +36,11 @@ def _worse(score: float, item: int, other_score: float, other_item: int) -> bool
 
 
 @helper
-def _replace_worst(
-    scores: np.ndarray, items: np.ndarray, row: int, score: float, item: int
+def _replace(
+    scores: np.ndarray, items: np.ndarray, row: int, at: int, score: float, item: int
 ) -> None:
-    """Each row of `scores` and `items` is a heap with its worst entry first."""
-    size, at = scores.shape[1], 0
+    """Put a better entry in place of entry `at`. Each row is a heap with its worst entry first."""
+    size = scores.shape[1]
     while 2 * at + 1 < size:
         child = 2 * at + 1
         twin = min(child + 1, size - 1)
@@ -50,6 +50,111 @@ def _replace_worst(
         scores[row, at], items[row, at] = scores[row, child], items[row, child]
         at = child
     scores[row, at], items[row, at] = score, item
+
+
+@helper
+def _offer(
+    scores: np.ndarray,
+    items: np.ndarray,
+    row: int,
+    score: float,
+    item: int,
+    groups: np.ndarray,
+    cap: int,
+) -> float:
+    """Let an item that beats a heap's worst entry in. Returns a score that its group must reach.
+
+    If the heap has `cap` of the item's group, it can only take the place of the worst of those.
+    That exchange keeps the best list under the caps, in whatever order the items come.
+    """
+    at, floor = 0, -np.inf
+    if cap and groups[item] >= 0:
+        count, worst = 0, 0
+        for j in range(items.shape[1]):
+            if items[row, j] >= 0 and groups[items[row, j]] == groups[item]:
+                if not count or _worse(
+                    scores[row, j], items[row, j], scores[row, worst], items[row, worst]
+                ):
+                    worst = j
+                count += 1
+        if count == cap:
+            at, floor = worst, scores[row, worst]
+    if _worse(scores[row, at], items[row, at], score, item):
+        _replace(scores, items, row, at, score, item)
+    return floor
+
+
+@helper
+def _has(indices: np.ndarray, start: int, stop: int, item: int) -> bool:
+    low, high = start, stop
+    while low < high:
+        middle = (low + high) // 2
+        if indices[middle] < item:
+            low = middle + 1
+        else:
+            high = middle
+    return low < stop and indices[low] == item
+
+
+@kernel
+def contains(
+    starts: np.ndarray, stops: np.ndarray, indices: np.ndarray, rows: np.ndarray, items: np.ndarray
+) -> np.ndarray:
+    """Whether each item is among the sorted indices[starts[row]:stops[row]] of its row."""
+    found = np.empty(len(rows), np.bool_)
+    for j in range(len(rows)):
+        found[j] = _has(indices, starts[rows[j]], stops[rows[j]], items[j])
+    return found
+
+
+@kernel
+def select_pairs(
+    rows: np.ndarray,
+    candidates: np.ndarray,
+    values: np.ndarray,
+    groups: np.ndarray,
+    cap: int,
+    scores: np.ndarray,
+    items: np.ndarray,
+) -> None:
+    """Offer each candidate, with its value, to the heap of its row."""
+    for j in range(len(rows)):
+        if _worse(scores[rows[j], 0], items[rows[j], 0], values[j], candidates[j]):
+            _offer(scores, items, rows[j], values[j], candidates[j], groups, cap)
+
+
+@kernel
+def scan(
+    left: np.ndarray,
+    query: int,
+    own: float,
+    right: np.ndarray,
+    norms: np.ndarray,
+    offsets: np.ndarray,
+    by_cosine: bool,
+    candidates: np.ndarray,
+    hidden: np.ndarray,
+    groups: np.ndarray,
+    cap: int,
+    scores: np.ndarray,
+    items: np.ndarray,
+) -> None:
+    """Fill one query's heap from the `candidates`, or from every item if there are none.
+
+    An item's vector is read only if its length allows it to make the list.
+    """
+    reach = np.sqrt(_dot(left, query, left, query)) * (1 + 1e-9)
+    for j in range(len(candidates) or len(right)):
+        item = candidates[j] if len(candidates) else j
+        offset = 0.0 if by_cosine else own + offsets[item]
+        if by_cosine or reach * norms[item] + offset >= scores[query, 0]:
+            score = _dot(left, query, right, item) + offset
+            if by_cosine and norms[item]:
+                score /= norms[item]
+            if _worse(scores[query, 0], items[query, 0], score, item) and not _has(
+                hidden, 0, len(hidden), item
+            ):
+                _offer(scores, items, query, score, item, groups, cap)
 
 
 @kernel
@@ -79,6 +184,9 @@ def select(
     query_offsets: np.ndarray,
     offsets: np.ndarray,
     slack: np.ndarray,
+    groups: np.ndarray,
+    cap: int,
+    floors: np.ndarray,
     scores: np.ndarray,
     items: np.ndarray,
 ) -> None:
@@ -87,6 +195,9 @@ def select(
     BLAS rounds a score differently in different blocks, which would break ties at random. So
     the block only filters, to within `slack`, and what passes is scored again from `left` and
     `right`. If those have no columns, the block is exact. It lacks the queries' own offsets.
+
+    Under a `cap`, `floors` is room for a query and a score for each group, and one row more. Once
+    that query has its fill of the group, the score turns the group's lesser items away early.
     """
     n_columns = np.uint64(block.shape[1])
     for row in range(len(queries)):
@@ -104,10 +215,14 @@ def select(
             for column in range(start, stop):
                 if block[row, column] >= bar:
                     item = candidates[column]
+                    group = groups[item] if cap else -1
+                    if floors[group, 0] == query and block[row, column] < floors[group, 1]:
+                        continue
                     if left.shape[1]:
                         score = _dot(left, query, right, item) + (own + offsets[item])
                     else:
                         score = block[row, column] + own
                     if _worse(scores[query, 0], items[query, 0], score, item):
-                        _replace_worst(scores, items, query, score, item)
+                        floor = _offer(scores, items, query, score, item, groups, cap)
+                        floors[group, 0], floors[group, 1] = query, floor - own - slack[query]
                         bar = block.dtype.type(scores[query, 0] - own - slack[query])

@@ -11,7 +11,7 @@ from .._data.ids import IndexUpdate
 from .._data.interactions import Interactions
 from .._data.pairs import Pairs
 from .._kernels.vector import MAX_K, as_rows, zero_rows
-from .._ranking.top_n import pair_dots
+from .._ranking.vectors import pair_dots
 from .._solvers import gradient
 from .._solvers.biases import fit_biases
 from .._solvers.feature_ridge import FeatureRidge, LinearMap

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import TransformerMixin
+from sklearn.base import TransformerMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, Query, RecommendFromMixin
@@ -20,7 +20,15 @@ from .._data.ids import IndexUpdate, union
 from .._data.interactions import TrainingLog
 from .._data.pairs import Pairs
 from .._ranking.filters import ItemFilter, neighbor_queries
-from .._ranking.top_n import SIMILARITIES, Lists, most_similar, pair_dots, top_n
+from .._ranking.top_n import Lists
+from .._ranking.vectors import (
+    SIMILARITIES,
+    most_similar,
+    pair_dots,
+    pair_similarities,
+    row_norms,
+    top_n,
+)
 from .._utils.messages import warn
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.progress import Progress
@@ -52,6 +60,8 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
     user_factors_: Matrix
     item_factors_: Matrix
     _offsets: Offsets
+    # The lengths of the item vectors, with which a search skips most of them.
+    _item_norms: np.ndarray | None
     # After a partial_fit, which items had no interactions in fit.
     _new_items: np.ndarray | None
     # The parameters that give the fitted arrays their meaning, and their values in fit.
@@ -87,9 +97,7 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         ]
         if offsets.is_baseline:
             blocks.append(offsets.at(users, items)[:, None])
-        if sparse.issparse(blocks[0]):
-            return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
-        return np.hstack(blocks, dtype=np.float64)
+        return _side_by_side(blocks, np.float64)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name the columns of `transform`. `input_features` is ignored."""
@@ -100,7 +108,13 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         return np.array(names + ["baseline"] * self._offsets.is_baseline, object)
 
     def similar_items(
-        self, items: IdsLike | None, n: int = 10, *, similarity: Similarity = "cosine"
+        self,
+        items: IdsLike | None,
+        n: int = 10,
+        *,
+        similarity: Similarity = "cosine",
+        among: IdsLike | None = None,
+        exclude: IdsLike | None = None,
     ) -> pd.DataFrame:
         """List each item's nearest other items.
 
@@ -110,20 +124,45 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         n : int, default=10
         similarity : {"cosine", "dot", "euclidean"}, default="cosine"
             For "euclidean" the score is the distance, nearest first.
+        among : list of item ids, default=None
+            List only these. Those that the model does not know are left out.
+        exclude : list of item ids, default=None
+            Never list these.
 
         Returns
         -------
         DataFrame with the columns item, neighbor, score and rank
         """
-        check_is_fitted(self)
-        return self._neighbors("item", items, self.item_ids_, self.item_factors_, n, similarity)
+        return self._neighbors("item", items, n, similarity, among, exclude)
 
     def similar_users(
-        self, users: IdsLike | None, n: int = 10, *, similarity: Similarity = "cosine"
+        self,
+        users: IdsLike | None,
+        n: int = 10,
+        *,
+        similarity: Similarity = "cosine",
+        among: IdsLike | None = None,
+        exclude: IdsLike | None = None,
     ) -> pd.DataFrame:
         """List each user's nearest other users, as `similar_items` does for items."""
+        return self._neighbors("user", users, n, similarity, among, exclude)
+
+    def export_vectors(self) -> tuple[Matrix, Matrix]:
+        """Return vectors whose dot product is the unclipped score, to serve from another system.
+
+        A rating model's have two more entries, for the biases: (U, b_u, 1) and (V, 1, b_i).
+
+        Returns
+        -------
+        users, items : float32 arrays, sparse if the factors are
+            New arrays, in the order of `user_ids_` and `item_ids_`.
+        """
         check_is_fitted(self)
-        return self._neighbors("user", users, self.user_ids_, self.user_factors_, n, similarity)
+        users, items, offsets = [self._scoring_user_vectors()], [self.item_factors_], self._offsets
+        if is_regressor(self):
+            users.append(np.column_stack([offsets.user, np.ones_like(offsets.user)]))
+            items.append(np.column_stack([np.ones_like(offsets.item), offsets.item]))
+        return _side_by_side(users, np.float32), _side_by_side(items, np.float32)
 
     def partial_fit(
         self,
@@ -221,6 +260,8 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
     # Scoring.
 
     def _resolve(self, query: Query) -> VectorQuery:
+        if query.similarity is not None:
+            self._check_similarity(query.similarity)
         if query.history is None:
             vectors, offsets = self.user_factors_[query.users], self._offsets.user[query.users]
         else:
@@ -235,18 +276,23 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         return products + (query.offsets[:, None] + self._offsets.item)
 
     def _score_pairs(self, query: Any, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        offsets = query.offsets[rows] + self._offsets.item[items]
-        return offsets + pair_dots(query.vectors, rows, self.item_factors_, items)
+        pairs = query.vectors, rows, self.item_factors_, items
+        if query.similarity is not None:
+            return pair_similarities(*pairs, query.similarity, self._norms())
+        return query.offsets[rows] + self._offsets.item[items] + pair_dots(*pairs)
 
     def _fallback_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         return self._offsets.at(users, items)
 
     def _top_n(self, query: Any, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        vectors = query.vectors, self.item_factors_
+        vectors, norms = (query.vectors, self.item_factors_), self._norms()
         if query.similarity is None:
-            return top_n(*vectors, self._offsets.item, n, keep, threads, query.offsets)
-        self._check_similarity(query.similarity)
-        return most_similar(*vectors, query.similarity, n, keep, threads)
+            return top_n(*vectors, self._offsets.item, n, keep, threads, query.offsets, norms)
+        return most_similar(*vectors, query.similarity, n, keep, threads, norms)
+
+    def _top_users(self, items: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        vectors = self.item_factors_[items], self._scoring_user_vectors()
+        return top_n(*vectors, self._offsets.user, n, keep, threads, self._offsets.item[items])
 
     def _check_similarity(self, similarity: str) -> None:
         check_choice("similarity", similarity, SIMILARITIES)
@@ -254,13 +300,33 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
             warn(self._similarity_warning)
 
     def _neighbors(
-        self, kind: str, asked: Any, ids: np.ndarray, vectors: Matrix, n: int, similarity: str
+        self, kind: str, asked: Any, n: int, similarity: str, among: Any, exclude: Any
     ) -> pd.DataFrame:
-        queries, rows, keep = neighbor_queries(kind, asked, ids)
+        check_is_fitted(self)
+        ids, vectors = getattr(self, f"{kind}_ids_"), getattr(self, f"{kind}_factors_")
+        queries, rows, keep = neighbor_queries(kind, asked, ids, among, exclude)
         self._check_similarity(similarity)
+        norms = self._norms() if kind == "item" else None
         with Threads(self.n_jobs) as threads:
-            lists = most_similar(vectors[rows], vectors, similarity, n, keep, threads)
+            lists = most_similar(vectors[rows], vectors, similarity, n, keep, threads, norms)
         return lists.frame(queries, ids, (kind, "neighbor"))
+
+    def _scoring_user_vectors(self) -> Any:
+        """The users' vectors, with the fallback's for those who take it."""
+        users = self.user_factors_
+        if not self._ZERO_IS_UNKNOWN:
+            return users
+        fallback = np.asarray(self._offsets.new_user_vector, users.dtype)
+        return np.where(users.any(axis=1, keepdims=True), users, fallback)
+
+    def _norms(self) -> np.ndarray:
+        return row_norms(self.item_factors_) if self._item_norms is None else self._item_norms
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # A search that trusted the old lengths would skip items that now belong in a list.
+        if name == "item_factors_":
+            self._item_norms = None
+        super().__setattr__(name, value)
 
     # Fitting and updating.
 
@@ -268,6 +334,12 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         check_number("max_iter", self.max_iter, minimum=1, integer=True, also=["auto"])
         check_number("tol", self.tol)
         check_flag("warm_start", self.warm_start)
+
+    @contextmanager
+    def _refitting(self) -> Iterator[tuple[Self, Self | None]]:
+        with super()._refitting() as (draft, previous):
+            yield draft, previous
+            draft._item_norms = row_norms(draft.item_factors_)
 
     def _set_training(self, training: TrainingLog) -> None:
         super()._set_training(training)
@@ -310,6 +382,7 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
             )
             self._training = TrainingLog.of(held.columns, merged)
             self._update(users, items, threads)
+        self._item_norms = row_norms(self.item_factors_)
 
     def _add_ids(
         self, kind: str, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any
@@ -338,9 +411,15 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
             type(users) is type(items), "user_factors_", "is not stored as the items' are"
         )
         self._offsets = Offsets.from_state(state.part("offsets"), n_users, *items.shape)
-        self._new_items = None
+        self._item_norms, self._new_items = row_norms(items), None
         if state["new_items"] is not None:
             self._new_items = state.array("new_items", n_items, dtypes=[np.bool_])
+
+
+def _side_by_side(blocks: list[Any], dtype: type) -> Matrix:
+    if sparse.issparse(blocks[0]):
+        return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", dtype)
+    return np.hstack(blocks, dtype=dtype)
 
 
 def _rows_or(matrix: Matrix, rows: np.ndarray, fallback: np.ndarray | None) -> Matrix:

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels import gradient as kernels
 from .._kernels.vector import width_of, zero_rows
-from .._ranking.top_n import pair_dots
+from .._ranking.vectors import pair_dots
 from .._utils.messages import warn
 from .._utils.params import check_number
 from .._utils.progress import Progress

@@ -1,8 +1,8 @@
 """The types of public arguments and results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Literal, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
 
 import numpy as np
 import pandas as pd
@@ -24,3 +24,7 @@ Matrix: TypeAlias = np.ndarray | sparse.csr_array
 TableLike: TypeAlias = Union[pd.DataFrame, "pl.DataFrame", np.ndarray, Sequence[Sequence[object]]]
 FeaturesLike: TypeAlias = Union[TableLike, ArrayLike, sparse.sparray, sparse.spmatrix]  # noqa: UP007
 Transformer: TypeAlias = BaseEstimator | Literal["passthrough"] | None
+# A table of (user, item), or the items of each user.
+PairsLike: TypeAlias = TableLike | Mapping[Any, IdsLike] | pd.Series
+# The group of each item.
+GroupsLike: TypeAlias = Mapping[Any, Hashable] | pd.Series

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_recsys._data.pairs import collect
 from sklearn_recsys._ranking.filters import ItemFilter
-from sklearn_recsys._ranking.top_n import top_n
+from sklearn_recsys._ranking.vectors import top_n
 from sklearn_recsys._utils.threads import Threads
 
 

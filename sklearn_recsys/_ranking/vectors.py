@@ -1,0 +1,181 @@
+"""Scores of the form query·item + offsets: for given pairs, and each query's best n."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import extmath
+
+from .._kernels import scores as kernels
+from .._utils.threads import Threads, spans
+from .._utils.typing import Matrix
+from .filters import ItemFilter
+from .top_n import BLOCK, NO_VECTORS, QUERIES, Lists, allowed_items, group_caps, hide, places_in
+
+SIMILARITIES = ["dot", "cosine", "euclidean"]
+# Up to this many queries are searched one by one: preparing a matrix product would cost more.
+_FEW = 8
+
+
+def pair_dots(left: Matrix, rows: np.ndarray, right: Matrix, columns: np.ndarray) -> np.ndarray:
+    """left[rows[j]] · right[columns[j]] for each j."""
+    out = np.empty(len(rows))
+    if not sparse.issparse(left):
+        kernels.pair_dots(left, rows, right, columns, out)
+        return out
+    # A user's row is long and an item's is short, so look up only what the item has.
+    for part in spans(len(rows), 100_000):
+        items = right[columns[part]]
+        if items.nnz:
+            items.data *= left[np.repeat(rows[part], np.diff(items.indptr)), items.indices]
+        out[part] = items.sum(axis=1)
+    return out
+
+
+def pair_similarities(
+    left: Matrix, rows: np.ndarray, right: Matrix, columns: np.ndarray, similarity: str, norms: Any
+) -> np.ndarray:
+    """For "euclidean", minus the distance. `norms` are those of `right`."""
+    dots, own, other = pair_dots(left, rows, right, columns), row_norms(left)[rows], norms[columns]
+    if similarity == "euclidean":
+        return -np.sqrt((own**2 + other**2 - 2 * dots).clip(0))
+    if similarity == "cosine":
+        return np.divide(dots, own * other, out=dots, where=own * other > 0).clip(-1, 1)
+    return dots
+
+
+def top_n(
+    left: Matrix,
+    right: Matrix,
+    offsets: np.ndarray,
+    n: int,
+    keep: ItemFilter,
+    threads: Threads,
+    query_offsets: np.ndarray | None = None,
+    norms: np.ndarray | None = None,
+) -> Lists:
+    """For each row q of `left`, the n best i by left[q]·right[i] + offsets[i] + query_offsets[q].
+
+    The result is exact, and ties go to the lower i. Items are visited from the most promising
+    down, and a query is finished once ‖query‖ ‖item‖ + offset cannot beat its n-th best. `norms`
+    are the lengths of the rows of `right`, if they are at hand.
+    """
+    n_queries, is_sparse = left.shape[0], sparse.issparse(right)
+    lists = Lists.empty(n_queries, n, right.shape[0], keep)
+    if not lists.items.size:
+        return lists
+
+    own = np.zeros(n_queries) if query_offsets is None else query_offsets
+    lengths = row_norms(right) if norms is None else norms
+    if not is_sparse:
+        if n_queries <= _FEW:
+            left = np.ascontiguousarray(left, np.float64)
+            return _scan(left, own, (right, lengths, offsets, False), keep, lists, threads)
+        left = np.ascontiguousarray(left, right.dtype)
+    query_norms, order = row_norms(left), allowed_items(keep, len(lengths))
+    if n_queries >= 32:
+        order = order[np.argsort(-(query_norms.mean() * lengths + offsets)[order])]
+    ordered = right if keep.allowed is None and n_queries < 32 else right[order]
+    places = places_in(order, len(lengths))
+
+    ordered_offsets = offsets[order].astype(right.dtype) if offsets.any() else None
+    rounding, longest = 2 * np.finfo(right.dtype).eps, lengths[order].max()
+    slack = rounding * ((right.shape[1] + 4) * query_norms * longest + 2 * abs(offsets).max())
+    slack += 4 * np.finfo(float).eps * abs(own)
+    queries, items = (NO_VECTORS, NO_VECTORS) if is_sparse else (left, right)
+    exact = queries, items, own, offsets, slack
+
+    # On demand, since a few queries get through all the items in one block.
+    @cache
+    def largest_left() -> list[np.ndarray]:
+        return [np.maximum.accumulate(values[order][::-1])[::-1] for values in (lengths, offsets)]
+
+    def rank(part: slice) -> None:
+        active, first = np.arange(part.start, part.stop), 0
+        caps, heaps = group_caps(keep), (lists.scores, lists.items)
+        while len(active):
+            columns = slice(first, min(first + BLOCK // len(active), len(order)))
+            block = left[active] @ ordered[columns].T
+            block = block if isinstance(block, np.ndarray) else block.toarray(order="C")
+            if ordered_offsets is not None:
+                block += ordered_offsets[columns]
+            hide(block, first, places, keep[active])
+            kernels.select(block, active, order[columns], *exact, *caps, *heaps)
+            first = columns.stop
+            if first == len(order):
+                break
+            norm_left, offset_left = largest_left()
+            reach = query_norms[active] * norm_left[first] + offset_left[first] + slack[active]
+            active = active[reach + own[active] >= lists.scores[active, 0]]
+        lists.sort(part)
+
+    threads.map(rank, spans(n_queries, QUERIES))
+    return lists
+
+
+def _scan(
+    left: np.ndarray,
+    own: np.ndarray,
+    right: tuple[np.ndarray, np.ndarray, np.ndarray, bool],
+    keep: ItemFilter,
+    lists: Lists,
+    threads: Threads,
+) -> Lists:
+    """Fill the lists of a few queries. `right` is as `kernels.scan` takes it."""
+    allowed = np.empty(0, np.int64) if keep.allowed is None else keep.allowed
+
+    def search(q: int) -> None:
+        each = [sets.indices[sets.starts[q] : sets.stops[q]] for sets in keep.hidden]
+        hidden = np.sort(np.concatenate([np.empty(0, np.int32), *each]))
+        rules = allowed, hidden, keep.groups, keep.cap
+        kernels.scan(left, q, float(own[q]), *right, *rules, lists.scores, lists.items)
+
+    threads.map(search, range(len(left) if lists.items.size else 0))
+    lists.sort(slice(None))
+    return lists
+
+
+def most_similar(
+    left: Matrix,
+    right: Matrix,
+    similarity: str,
+    n: int,
+    keep: ItemFilter,
+    threads: Threads,
+    norms: np.ndarray | None = None,
+) -> Lists:
+    """`top_n` by a similarity. For "euclidean" the scores are distances, nearest first."""
+    zeros, norms = np.zeros(right.shape[0]), row_norms(right) if norms is None else norms
+    if similarity == "dot":
+        return top_n(left, right, zeros, n, keep, threads, norms=norms)
+    if similarity == "euclidean":
+        # −‖q − x‖² = 2 q·x − ‖x‖² − ‖q‖²
+        lists = top_n(2 * left, right, -(norms**2), n, keep, threads, norms=norms)
+        return Lists(lists.items, np.sqrt((row_norms(left)[:, None] ** 2 - lists.scores).clip(0)))
+    if left.shape[0] <= _FEW and not sparse.issparse(right):
+        lists, own = Lists.empty(len(left), n, len(right), keep), np.zeros(len(left))
+        _scan(_unit(left), own, (right, norms, zeros, True), keep, lists, threads)
+    else:
+        lists = top_n(_unit(left), _unit(right), zeros, n, keep, threads)
+    return Lists(lists.items, lists.scores.clip(-1, 1))
+
+
+def row_norms(matrix: Matrix) -> np.ndarray:
+    if sparse.issparse(matrix):
+        return extmath.row_norms(matrix).astype(np.float64)
+    norms = np.empty(len(matrix))
+    kernels.row_norms(matrix, norms)
+    return norms
+
+
+def _unit(matrix: Any) -> Matrix:
+    """The rows scaled to length 1, in float64. A zero row stays zero."""
+    matrix = matrix.astype(np.float64)
+    norms = row_norms(matrix)
+    norms[norms == 0] = 1
+    if sparse.issparse(matrix):
+        matrix.data /= np.repeat(norms, np.diff(matrix.indptr))
+    else:
+        matrix /= norms[:, None]
+    return matrix
