@@ -1,14 +1,13 @@
-"""FuzzySKWIC against k-means on labelled text: accuracy, speed, memory and outliers."""
+"""FuzzySKWIC against k-means, LSA and NMF on labelled text: accuracy, cost and outliers."""
 
 import gzip
 import json
 import re
-import warnings
 from functools import partial
 
 import numpy as np
 from sklearn.cluster import KMeans
-from sklearn.decomposition import TruncatedSVD
+from sklearn.decomposition import NMF, TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.metrics import normalized_mutual_info_score as nmi
 from sklearn.pipeline import make_pipeline
@@ -23,8 +22,11 @@ CORPORA = {
     "Classic3": "classic3",
     "mini newsgroups": "mini_newsgroups",
     "20 Newsgroups": "20newsgroups",
+    "AG News": "agnews",
+    "StackOverflow": "stackoverflow",
 }
 OURS, KMEANS, LSA = "`FuzzySKWIC`", "`KMeans(n_init=10)`", "LSA, then `KMeans(n_init=10)`"
+FACTORS = "`NMF`"
 
 
 def read_corpus(path):
@@ -43,38 +45,38 @@ def subject_and_body(message):
     return "\n".join([*re.findall(r"^Subject:(.*)", headers, re.MULTILINE), body])
 
 
-def tfidf(texts):
-    return TfidfVectorizer(stop_words="english").fit_transform(texts)
+def tfidf(texts, stop_words="english"):
+    return TfidfVectorizer(stop_words=stop_words).fit_transform(texts)
 
 
-def fit(method, X, labels, seed, **options):
-    """Fit one method with as many clusters as classes, and return its clusterer."""
+def fit(X, labels, seed, **options):
+    """Fit FuzzySKWIC with as many clusters as classes."""
+    return FuzzySKWIC(len(set(labels)), random_state=seed, **options).fit(X)
+
+
+def cluster(method, X, labels, seed):
+    """The cluster of each document, with as many clusters as classes."""
     n_clusters = len(set(labels))
     if method == OURS:
-        return FuzzySKWIC(n_clusters, random_state=seed, **options).fit(X)
+        return fit(X, labels, seed).labels_
+    if method == FACTORS:
+        nmf = NMF(n_clusters, random_state=seed)
+        return (nmf.fit_transform(X) * np.linalg.norm(nmf.components_, axis=1)).argmax(axis=1)
     if method == LSA:
         X = make_pipeline(TruncatedSVD(100, random_state=seed), Normalizer()).fit_transform(X)
-    return KMeans(n_clusters, n_init=10, random_state=seed).fit(X)
+    return KMeans(n_clusters, n_init=10, random_state=seed).fit_predict(X)
 
 
-def compare(X, labels, seeds):
-    """By method: the seconds and the fitted model of each seed."""
-    seconds, models = ({method: [] for method in (OURS, KMEANS, LSA)} for _ in range(2))
-    for seed in seeds:
-        times, fitted = take_turns({m: partial(fit, m, X, labels, seed) for m in models}, 1)
-        for method in models:
-            seconds[method].append(times[method])
-            models[method].append(fitted[method])
-    return seconds, models
-
-
-def accuracy_table(corpora, models):
+def accuracy_table(corpora, models, seeds):
     rows = []
-    for method in (OURS, KMEANS, LSA):
-        scores = {
-            name: [nmi(labels, model.labels_) for model in models[name][method]]
-            for name, (_, labels) in corpora.items()
-        }
+    for method in (OURS, LSA, FACTORS, KMEANS):
+        scores = {}
+        for name, (X, labels) in corpora.items():
+            if method == OURS:
+                found = [model.labels_ for model in models[name]]
+            else:
+                found = [cluster(method, X, labels, seed) for seed in seeds]
+            scores[name] = [nmi(labels, clusters) for clusters in found]
         cells = {k: f"{np.mean(s):.3f} ({min(s):.2f}–{max(s):.2f})" for k, s in scores.items()}
         rows.append({"NMI": method, **cells, "Mean": f"{np.mean([*scores.values()]):.3f}"})
     return table(rows)
@@ -82,12 +84,13 @@ def accuracy_table(corpora, models):
 
 def fit_table(corpora, models):
     rows = []
-    for name, (X, _) in corpora.items():
-        fits = models[name][OURS]
+    for name, (X, labels) in corpora.items():
+        fits = models[name]
         rows.append(
             {
                 "Corpus": name,
                 "Documents × terms": f"{X.shape[0]:,} × {X.shape[1]:,}",
+                "Classes": len(set(labels)),
                 "`m_`": f"{np.mean([f.m_ for f in fits]):.3f}",
                 "Mean top membership": f"{np.mean([f.membership_.max(axis=1) for f in fits]):.3f}",
                 "Iterations": ", ".join(str(f.n_iter_) for f in fits),
@@ -98,10 +101,15 @@ def fit_table(corpora, models):
 
 
 def memory_of_fit(X, labels):
-    return peak_memory(partial(fit, OURS, X, labels, 0))[1:]
+    return peak_memory(partial(fit, X, labels, 0))[1:]
 
 
-def cost_table(name, X, labels, seconds):
+def cost_table(name, X, labels, seeds):
+    turns = [
+        take_turns({m: partial(cluster, m, X, labels, seed) for m in (OURS, LSA)}, 1)[0]
+        for seed in seeds
+    ]
+    seconds = {method: [turn[method] for turn in turns] for method in turns[0]}
     rows = [
         {
             f"Time on {name}": method,
@@ -117,31 +125,59 @@ def cost_table(name, X, labels, seconds):
     )
 
 
-def variants(default):
-    bound = default.k_tau_ / 10
+def variants(X, labels, default):
+    """By name, `default` fitted again with one thing changed."""
+    refit = partial(fit, X, labels, default.random_state)
+    start, plain_start = (refit(balance=b, max_iter=1, tol=0) for b in ("auto", 0))
     return {
-        "Defaults": {},
-        "Equal term weights (`k_tau=1e30`)": {"k_tau": 1e30},
-        "Stronger weights (`k_tau` 3 times its bound)": {"k_tau": 3 * bound},
-        "Strongest weights (`k_tau` at its bound)": {"k_tau": 1.001 * bound},
-        "Crisp (`m=1`)": {"m": 1},
-        '`init="random"`': {"init": "random"},
-        '`init="random", m=1.1, k_tau=1`': {"init": "random", "m": 1.1, "k_tau": 1},
+        "Defaults": default,
+        "`balance=0`: plain start, plain terms": refit(balance=0),
+        "Plain start, balanced terms": refit(init=plain_start.cluster_centers_),
+        "Normalised start, plain terms": refit(init=start.cluster_centers_, balance=0),
+        "Normalised start, one iteration": start,
+        "`balance=0.25`": refit(balance=0.25),
+        "Equal term weights (`k_tau=1e30`)": refit(k_tau=1e30),
+        "Stronger weights (`k_tau` 3 times its bound)": refit(k_tau=0.3 * default.k_tau_),
+        "Crisp (`m=1`)": refit(m=1),
+        '`init="random"`': refit(init="random"),
     }
 
 
 def ablation_table(corpora, models):
-    rows = {}
+    scores = {}
     for name, (X, labels) in corpora.items():
-        scores = {}
-        for default in models[name][OURS]:
-            for variant, options in variants(default).items():
-                # The last variant diverges and says so; that is what it is here to show.
-                with warnings.catch_warnings(action="ignore", category=UserWarning):
-                    model = fit(OURS, X, labels, default.random_state, **options)
-                scores.setdefault(variant, []).append(nmi(labels, model.labels_))
-        for variant, values in scores.items():
-            rows.setdefault(variant, {"NMI": variant})[name] = f"{np.mean(values):.3f}"
+        for variant, model in variants(X, labels, models[name][0]).items():
+            scores.setdefault(variant, {})[name] = nmi(labels, model.labels_)
+    rows = [
+        {"NMI": variant, **{name: f"{value:.3f}" for name, value in row.items()}}
+        | {"Mean": f"{np.mean([*row.values()]):.3f}"}
+        for variant, row in scores.items()
+    ]
+    return table(rows)
+
+
+def harder_cases(texts, labels):
+    """By name, the matrix and labels of a variation on a corpus."""
+    rng = np.random.default_rng(0)
+    labels = np.asarray(labels)
+    ranks = rng.permutation(len(set(labels)))[np.unique(labels, return_inverse=True)[1]]
+    samples = {
+        "500 documents": rng.permutation(len(texts))[:500],
+        "Class i cut to 1/i of its size": np.flatnonzero(rng.random(len(texts)) < 1 / (1 + ranks)),
+    }
+    cases = {
+        name: (tfidf([texts[i] for i in kept]), labels[kept]) for name, kept in samples.items()
+    }
+    return cases | {"Stop words kept": (tfidf(texts, stop_words=None), labels)}
+
+
+def harder_table(raw):
+    rows = {}
+    for name, corpus in raw.items():
+        for case, (X, labels) in harder_cases(*corpus).items():
+            found = [fit(X, labels, 0, balance=b).labels_ for b in ("auto", 0.25, 0)]
+            scores = [nmi(labels, clusters) for clusters in [*found, cluster(LSA, X, labels, 0)]]
+            rows.setdefault(case, {"NMI": case})[name] = " / ".join(f"{s:.2f}" for s in scores)
     return table(list(rows.values()))
 
 
@@ -161,7 +197,7 @@ def noise_table(texts, labels, seeds, cases):
     for case, (share, by_frequency) in cases.items():
         matrices = {s: tfidf(with_outliers(texts, share, s, by_frequency)) for s in seeds}
         for noise in (None, 0.4):
-            fits = [fit(OURS, X, labels, seed, noise=noise) for seed, X in matrices.items()]
+            fits = [fit(X, labels, seed, noise=noise) for seed, X in matrices.items()]
             found = np.array([f.labels_ for f in fits])
             flagged = sum(len(f.noise_magnets_) > 0 for f in fits)
             # A magnet, judged by the truth: a cluster made mostly of injected documents.
@@ -194,22 +230,27 @@ def run(quick: bool) -> str:
         cases = {"Nothing": (0, False), "5%, words drawn uniformly": (0.05, False), **cases}
         cases["20%, words drawn by frequency"] = (0.2, True)
     corpora = {name: (tfidf(texts), labels) for name, (texts, labels) in raw.items()}
-    seconds, models = {}, {}
-    for name, (X, labels) in corpora.items():
-        seconds[name], models[name] = compare(X, labels, seeds)
-    largest = names[-1]
+    models = {name: [fit(*corpus, seed) for seed in seeds] for name, corpus in corpora.items()}
+    largest = "BBC" if quick else "20 Newsgroups"
     sections = [
         'Each corpus goes through `TfidfVectorizer(stop_words="english")`, and each method makes '
         "as many clusters as there are classes. A newsgroup message is its subject and body. LSA "
-        "is `TruncatedSVD(100)` with rows rescaled to unit length. Scores are normalised mutual "
+        "is `TruncatedSVD(100)` with rows rescaled to unit length, and `NMF` gives a document to "
+        "its largest component, once these have unit length. Scores are normalised mutual "
         f"information (NMI) with the classes: the mean and range over {len(seeds)} seed(s). The "
-        "defaults of `FuzzySKWIC` were chosen on these corpora. BBC is by Greene and Cunningham, "
-        "Classic3 from Cornell's SMART collections, and the newsgroups by Lang.",
-        accuracy_table(corpora, models),
+        "defaults of `FuzzySKWIC` were chosen on these corpora, subsets of them and five others. "
+        "BBC is by Greene and Cunningham, Classic3 from Cornell's SMART collections, the "
+        "newsgroups by Lang, AG News (its test part) by Gulli and by Zhang, Zhao and LeCun, and "
+        "the StackOverflow titles by Xu and others.",
+        accuracy_table(corpora, models, seeds),
         fit_table(corpora, models),
-        cost_table(largest, *corpora[largest], seconds[largest]),
-        "Where the accuracy comes from: `FuzzySKWIC` with its defaults changed.",
-        ablation_table({name: corpora[name] for name in names[:3]}, models),
+        cost_table(largest, *corpora[largest], seeds),
+        "Where the accuracy comes from: `FuzzySKWIC` with one thing changed, on the first seed. "
+        "The plain start is that of `balance=0`, and the normalised one that of the default.",
+        ablation_table(corpora, models),
+        "Harder cases, on the first seed. Each cell is the default / `balance=0.25` / `balance=0` "
+        "/ LSA and `KMeans`.",
+        harder_table({name: raw[name] for name in names if name != "20 Newsgroups"}),
         "Outliers: BBC with added documents of random words, as long as real ones. A magnet has "
         "formed if most of a cluster's documents are injected. NMI counts −1 as a cluster.",
         noise_table(*raw["BBC"], seeds, cases),

@@ -57,7 +57,8 @@ def describe(items, tags, train):
 def candidates(items, texts):
     """Each model with its grid. All search reg_lambda, as their features differ in scale."""
     tfidf = TfidfVectorizer(stop_words="english", min_df=2)
-    topics = make_pipeline(tfidf, FuzzySKWIC(n_init=1, tol=0.01, random_state=0))
+    # The most frequent words are the genres, which say most about taste: do not scale them down.
+    topics = make_pipeline(tfidf, FuzzySKWIC(balance=0, n_init=1, tol=0.01, random_state=0))
     genres = items.drop(columns=["title", "year", "genres"])
     penalties = {"reg_lambda": [3, 10, 30]}
     return {

@@ -1,4 +1,4 @@
-"""A document-term matrix with rows of unit length, and the two products that SKWIC needs."""
+"""A document-term matrix: its scaling, and the two products that SKWIC needs."""
 
 from functools import cached_property
 
@@ -27,6 +27,33 @@ def unit_rows(X: Matrix) -> tuple[Matrix, np.ndarray]:
     X.data /= np.repeat(np.maximum.reduceat(np.abs(X.data), starts), counts)
     X.data /= np.repeat(np.sqrt(np.add.reduceat(X.data**2, starts)), counts)
     return X, nonzero
+
+
+def term_scales(rows: Matrix, balance: float | None) -> np.ndarray:
+    """(b + mean b)^−balance, where b is a term's mean magnitude over rows of unit length.
+
+    The mean of b is over the terms that occur, so that empty columns change nothing. None
+    chooses `balance`: columns with negative values are coordinates, which have no frequency.
+    """
+    if balance is None:
+        balance = 0 if rows.min() < 0 else 0.5
+    if not balance:
+        return np.ones(rows.shape[1])
+    means = abs(rows).sum(axis=0) / rows.shape[0]
+    return (means + means[means > 0].mean()) ** -balance
+
+
+def scale_terms(rows: Matrix, scales: np.ndarray) -> Matrix:
+    """Multiply the columns of rows of unit length by `scales`, and restore that length."""
+    if (scales == 1).all():
+        return rows
+    return unit_rows(scale_columns(rows, scales))[0]
+
+
+def scale_columns(X: Matrix, scales: np.ndarray) -> Matrix:
+    if isinstance(X, np.ndarray):
+        return X * scales
+    return sparse.csr_array((X.data * scales[X.indices], X.indices, X.indptr), shape=X.shape)
 
 
 class Documents:
@@ -74,6 +101,21 @@ class Documents:
 
         self.threads.map(fill, blocks)
         return product
+
+
+class Corpus:
+    """The same documents as they were `given`, and with their terms `scaled`."""
+
+    def __init__(self, rows: Matrix, scales: np.ndarray, threads: Threads) -> None:
+        self.scales = scales
+        self.given = Documents(rows, threads)
+        self.is_scaled = bool((scales != 1).any())
+        self.scaled = (
+            Documents(scale_terms(rows, scales), threads) if self.is_scaled else self.given
+        )
+
+    def subset(self, mask: np.ndarray) -> "Corpus":
+        return Corpus(self.given.X[mask], self.scales, self.given.threads)
 
 
 def _blocks(X: Matrix) -> list[tuple[slice, Matrix]]:

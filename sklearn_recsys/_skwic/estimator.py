@@ -1,7 +1,7 @@
 """Soft clusters of documents, each with its own keyword weights."""
 
 import copy
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,15 @@ from .._utils.params import check_choice, check_flag, check_number
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, Matrix, Seed
-from .documents import Documents, unit_rows
-from .iteration import ROUNDING, Hyperparameters, Solution, distances_to, solve
+from .documents import Corpus, scale_terms, term_scales, unit_rows
+from .iteration import ROUNDING, Hyperparameters, Solution, distances_to, partition, solve
 from .steps import update_partition
+
+
+class Assignment(NamedTuple):
+    distances: np.ndarray
+    membership: np.ndarray
+    labels: np.ndarray
 
 
 class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -38,10 +44,16 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     and then sets τ_i = k_tau · Σ_j u_ij^m D_ij / Σ_k v_ik². As τ moves, J need not fall.
 
+    The x_j are the rows of `X` after each term is multiplied by its entry in `term_scales_`.
+
     Parameters
     ----------
     n_clusters : int, default=8
         The number of clusters.
+    balance : float in [0, 1] or "auto", default="auto"
+        How far frequent terms are scaled down. A term whose mean magnitude over the documents is
+        b gets the scale (b + mean b)^−balance, so 0 leaves `X` as it is. "auto" is 0.5, or 0 if
+        `X` has a negative value, as embeddings do.
     m : float >= 1 or "auto", default="auto"
         The fuzzifier. 1 gives crisp clusters. "auto" derives it from the starting distances,
         and is a little over 1 on text, where the textbook value 2 makes all memberships equal.
@@ -51,15 +63,17 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     noise : float in (0, 1] or None, default=None
         Adds a noise cluster, with label -1, for documents whose similarity to every cluster is
         below this fraction of the median document's to its own. 0.4 is a good value.
+        Similarity is here the cosine before the terms are scaled.
     init : {"lsa", "random", "partition"} or array of shape (n_clusters, n_features)
-        The starting centres: those of k-means on a rank-100 SVD (the default), random
-        documents, those of a random partition matrix, or the rows given.
+        The starting centres: those of k-means on a truncated SVD (the default), random
+        documents, those of a random partition matrix, or the rows given, in the units of `X`.
     n_init : int, default=10
         The number of k-means runs in the "lsa" start. The other starts do not use it.
     max_iter : int, default=300
         The most iterations to run.
     tol : float, default=1e-3
-        Stop when no centre moves further than this. 0 runs every iteration.
+        Stop when no centre moves further than this or, unless `balance` is 0, when no more than
+        this share of all membership changes cluster. 0 runs every iteration.
     warm_start : bool, default=False
         Start from the centres of the previous fit, if there is one, in place of `init`.
     random_state : int, NumPy generator or None, default=None
@@ -72,7 +86,9 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     Attributes
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
-        The centres, of unit length.
+        The centres, of unit length and in the units of `X`.
+    term_scales_ : ndarray of shape (n_features,)
+        The factor of each term, learned in `fit` and applied to every later `X`.
     feature_weights_ : ndarray of shape (n_clusters, n_features)
         The term weights v. Each row sums to 1.
     membership_ : ndarray of shape (n_samples, n_clusters)
@@ -113,6 +129,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self,
         n_clusters: int = 8,
         *,
+        balance: float | Literal["auto"] = "auto",
         m: float | Literal["auto"] = "auto",
         k_tau: float | Literal["auto"] = "auto",
         noise: float | None = None,
@@ -126,6 +143,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         n_jobs: int | None = -1,
     ) -> None:
         self.n_clusters = n_clusters
+        self.balance = balance
         self.m = m
         self.k_tau = k_tau
         self.noise = noise
@@ -172,9 +190,11 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         seed = self.random_state
         if isinstance(seed, np.random.Generator):
             seed = int(seed.integers(2**31))
+        rows = rows if nonzero.all() else rows[nonzero]
+        self.term_scales_ = term_scales(rows, params.balance)
         with Threads(self.n_jobs) as threads:
-            documents = Documents(rows if nonzero.all() else rows[nonzero], threads)
-            solution = solve(documents, params, check_random_state(seed))
+            corpus = Corpus(rows, self.term_scales_, threads)
+            solution = solve(corpus, params, check_random_state(seed))
 
         self.cluster_centers_ = np.ascontiguousarray(solution.centers)
         self.feature_weights_ = np.ascontiguousarray(solution.weights)
@@ -185,13 +205,13 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self.noise_magnets_ = solution.magnets
         self.n_iter_ = solution.n_iter
         self._noise_distance = solution.noise_distance
-        self.membership_, self.labels_ = self._assign(X)
+        _, self.membership_, self.labels_ = self._assign(X)
         _warn_about(solution, params)
 
     def predict(self, X: FeaturesLike) -> np.ndarray:
         """Return the nearest cluster of each row, or -1 if that is the noise cluster."""
         check_is_fitted(self)
-        return self._assign(self._validate(X))[1]
+        return self._assign(self._validate(X)).labels
 
     def transform(self, X: FeaturesLike) -> np.ndarray:
         """Return the memberships, of shape (n_samples, n_clusters).
@@ -199,12 +219,12 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         A row sums to 1, less the noise cluster's share. A row of zeros gets 1/n_clusters each.
         """
         check_is_fitted(self)
-        return self._assign(self._validate(X))[0]
+        return self._assign(self._validate(X)).membership
 
     def distances(self, X: FeaturesLike) -> np.ndarray:
-        """Return n·D, of shape (n_samples, n_clusters): with equal weights, 1 − cosine."""
+        """Return n·D, of shape (n_samples, n_clusters): 1 − cosine, if terms count equally."""
         check_is_fitted(self)
-        return self._distances(self._validate(X))[0]
+        return self._assign(self._validate(X)).distances
 
     def score(self, X: FeaturesLike, y: object = None) -> float:
         """Return minus the sum of each row's smallest entry in `distances`.
@@ -273,6 +293,8 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         n_terms, *_ = map(state.number, ["n_features_in_", "m_", "k_tau_"])
         n_clusters = len(state.array("cluster_centers_", None, int(n_terms)))
         state.array("feature_weights_", n_clusters, int(n_terms))
+        scales = state.array("term_scales_", int(n_terms))
+        state.require((scales > 0).all(), "term_scales_", "is not positive")
         state.array("labels_", len(state.array("membership_", None, n_clusters)), dtypes=INTEGERS)
         self._noise_distance = state["noise_distance"] and state.number("noise_distance")
 
@@ -291,6 +313,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     def _check_params(self, n_terms: int, warm: bool) -> Hyperparameters:
         check_number("n_clusters", self.n_clusters, minimum=1, integer=True)
+        check_number("balance", self.balance, maximum=1, also=["auto"])
         check_number("m", self.m, minimum=1, also=["auto"])
         check_number("k_tau", self.k_tau, strict=True, maximum=1e30, also=["auto"])
         check_number("noise", self.noise, strict=True, maximum=1, also=[None])
@@ -299,6 +322,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         check_number("tol", self.tol)
         return Hyperparameters(
             n_clusters=self.n_clusters,
+            balance=None if self.balance == "auto" else float(self.balance),
             m=None if self.m == "auto" else float(self.m),
             k_tau=None if self.k_tau == "auto" else float(self.k_tau),
             noise=None if self.noise is None else float(self.noise),
@@ -333,17 +357,17 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             )
         return centers
 
-    def _distances(self, X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    def _assign(self, X: Matrix) -> Assignment:
         rows, nonzero = unit_rows(X)
-        centers, weights = self.cluster_centers_, self.feature_weights_
+        centers = scale_terms(self.cluster_centers_, self.term_scales_)
         with Threads(self.n_jobs) as threads:
-            return distances_to(Documents(rows, threads), centers, weights), nonzero
-
-    def _assign(self, X: Matrix) -> tuple[np.ndarray, np.ndarray]:
-        distances, nonzero = self._distances(X)
-        membership, labels = update_partition(distances, self.m_, self._noise_distance)
+            corpus = Corpus(rows, self.term_scales_, threads)
+            distances = distances_to(corpus.scaled, centers, self.feature_weights_)
+            membership, labels = partition(
+                corpus, centers, distances, self.m_, self._noise_distance
+            )
         membership[~nonzero] = 1 / membership.shape[1]
-        return membership.astype(X.dtype), labels
+        return Assignment(distances, membership.astype(X.dtype), labels)
 
 
 def _warn_about(solution: Solution, params: Hyperparameters) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._utils.progress import Progress
 from . import steps
-from .documents import Documents
+from .documents import Corpus, Documents, scale_terms
 from .start import starting_centers
 
 # Cosines that differ by less than this differ by rounding.
@@ -17,9 +17,10 @@ RESTARTS = 3
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    """The estimator's arguments, checked. None stands for "auto" in `m` and `k_tau`."""
+    """The estimator's arguments, checked. None stands for "auto"."""
 
     n_clusters: int
+    balance: float | None
     m: float | None
     k_tau: float | None
     noise: float | None
@@ -32,6 +33,8 @@ class Hyperparameters:
 
 @dataclass(frozen=True)
 class Solution:
+    """A finished fit. `centers` are in the units of the documents as they were given."""
+
     centers: np.ndarray
     weights: np.ndarray
     tau: np.ndarray
@@ -47,23 +50,31 @@ class Solution:
     converged: bool
 
 
-def solve(documents: Documents, params: Hyperparameters, rng: np.random.RandomState) -> Solution:
+def solve(corpus: Corpus, params: Hyperparameters, rng: np.random.RandomState) -> Solution:
     """Cluster documents of unit length, none of them empty."""
-    n_clusters, init = params.n_clusters, params.init
-    if isinstance(init, str):
-        centers = starting_centers(documents, n_clusters, init, params.n_init, rng)
-    else:
-        centers, init = init, "lsa"
-    solution = iterate(documents, centers, params)
+    solution = iterate(corpus, _start(corpus, params.init, params, rng), params)
     if params.noise is None or not len(solution.magnets):
         return solution
     # A magnet's centre is made of its outliers, so they stay nearer to it than to the noise.
     inliers = ~np.isin(solution.labels, [-1, *solution.magnets])
-    if inliers.sum() < max(n_clusters, len(inliers) / 2):
+    if inliers.sum() < max(params.n_clusters, len(inliers) / 2):
         return solution
-    subset = Documents(documents.X[inliers], documents.threads)
-    centers = starting_centers(subset, n_clusters, init, params.n_init, rng)
-    return iterate(documents, centers, params)
+    init = params.init if isinstance(params.init, str) else "lsa"
+    return iterate(corpus, _start(corpus.subset(inliers), init, params, rng), params)
+
+
+def _start(
+    corpus: Corpus, init: str | np.ndarray, params: Hyperparameters, rng: np.random.RandomState
+) -> np.ndarray:
+    """The starting centres, over the scaled terms."""
+    if not isinstance(init, str):
+        return scale_terms(init, corpus.scales)
+    if init == "lsa" or not corpus.is_scaled:
+        return starting_centers(corpus, params.n_clusters, init, params.n_init, rng)
+    # With rare terms scaled up, a document's own terms hold it in whatever cluster it starts in.
+    unscaled = Corpus(corpus.given.X, np.ones_like(corpus.scales), corpus.given.threads)
+    centers = iterate(unscaled, _start(unscaled, init, params, rng), params).centers
+    return scale_terms(centers, corpus.scales)
 
 
 def distances_to(documents: Documents, centers: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -71,7 +82,32 @@ def distances_to(documents: Documents, centers: np.ndarray, weights: np.ndarray)
     return steps.update_distances(documents.dot(weights * centers), centers.shape[1])
 
 
-def iterate(documents: Documents, centers: np.ndarray, params: Hyperparameters) -> Solution:
+def partition(
+    corpus: Corpus,
+    centers: np.ndarray,
+    distances: np.ndarray,
+    m: float,
+    noise_distance: float | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The memberships and labels. Noise is judged on the documents as they were given.
+
+    Outliers are made of rare terms, so scaling brings them nearer to the clusters. A document's
+    distances to the noise and to its nearest cluster keep the ratio that they have without it.
+    """
+    if noise_distance is None or not corpus.is_scaled:
+        return steps.update_partition(distances, m, noise_distance)
+    ratios = noise_distance / _unscaled_distances(corpus, centers).min(axis=1)
+    return steps.update_partition(distances, m, ratios * distances.min(axis=1))
+
+
+def _unscaled_distances(corpus: Corpus, centers: np.ndarray) -> np.ndarray:
+    """1 − cosine between the documents as they were given and the centres in the same terms."""
+    centers = scale_terms(centers, 1 / corpus.scales)
+    return np.maximum(1 - corpus.given.dot(centers), steps.SMALLEST_DISTANCE)
+
+
+def iterate(corpus: Corpus, centers: np.ndarray, params: Hyperparameters) -> Solution:
+    documents = corpus.scaled
     n_clusters, n_terms = centers.shape
     # Both products want the clusters of one term side by side in memory.
     centers = np.asfortranarray(centers)
@@ -82,14 +118,18 @@ def iterate(documents: Documents, centers: np.ndarray, params: Hyperparameters) 
     sums, sizes = documents.cluster_sums(distances.argmin(axis=1), n_clusters)
     bound = max(float(steps.stability_limits(sums, sizes, centers)[0].max()), ROUNDING)
     k_tau = params.k_tau or 10 * bound
-    noise_distance = steps.choose_noise_distance(distances, params.noise)
+    noise_distance = None
+    if params.noise is not None:
+        unscaled = _unscaled_distances(corpus, centers)
+        noise_distance = steps.choose_noise_distance(unscaled, params.noise)
 
-    u_m = steps.update_partition(distances, m, noise_distance)[0] ** m
+    u_m = partition(corpus, centers, distances, m, noise_distance)[0] ** m
     sums, sizes = documents.sums(u_m), u_m.sum(axis=0)
     tau = steps.update_tau(u_m, distances, weights, k_tau)
     restarts = np.zeros(n_clusters, int)
+    last_membership = None
 
-    # The objective is not monotone, so the centres decide when to stop, not the progress record.
+    # The objective is not monotone, so it cannot decide when to stop.
     with Progress("FuzzySKWIC", params.max_iter, 0, params.verbose) as progress:
         while progress.running:
             if k_tau >= bound:
@@ -98,7 +138,7 @@ def iterate(documents: Documents, centers: np.ndarray, params: Hyperparameters) 
                 tau = np.maximum(tau, steps.stability_limits(sums, sizes, centers)[1])
             weights = steps.update_weights(sums, centers, tau)
             distances = distances_to(documents, centers, weights)
-            membership, labels = steps.update_partition(distances, m, noise_distance)
+            membership, labels = partition(corpus, centers, distances, m, noise_distance)
             u_m = membership**m
 
             emptied, seeds = _reseed(distances, labels, restarts < RESTARTS)
@@ -111,15 +151,19 @@ def iterate(documents: Documents, centers: np.ndarray, params: Hyperparameters) 
             previous, centers = centers, steps.update_centers(sums, sizes, centers, weights)
             tau = steps.update_tau(u_m, distances, weights, k_tau)
             progress.record((u_m * distances).sum())
-            progress.converged = bool(
-                params.tol > 0 and steps.row_norms(centers - previous).max() <= params.tol
-            )
+            change = steps.row_norms(centers - previous).max()
+            if corpus.is_scaled and last_membership is not None:
+                # With rare terms scaled up, one document that changes sides moves a centre by more
+                # than tol, and the centres drift on long after the clusters have settled.
+                change = min(change, np.abs(membership - last_membership).sum(axis=1).mean() / 2)
+            last_membership = membership
+            progress.converged = bool(params.tol > 0 and change <= params.tol)
 
     distances = distances_to(documents, centers, weights)
-    labels = steps.update_partition(distances, m, noise_distance)[1]
-    cohesion, magnets = find_magnets(documents, labels, n_clusters)
+    labels = partition(corpus, centers, distances, m, noise_distance)[1]
+    cohesion, magnets = find_magnets(corpus.given, labels, n_clusters)
     return Solution(
-        centers=centers,
+        centers=scale_terms(centers, 1 / corpus.scales),
         weights=weights,
         tau=tau,
         m=m,

@@ -36,7 +36,7 @@ def update_distances(products: np.ndarray, n_terms: int) -> np.ndarray:
 
 
 def update_partition(
-    distances: np.ndarray, m: float, noise_distance: float | None = None
+    distances: np.ndarray, m: float, noise_distance: float | np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The memberships u_ij = 1 / Σ_l (D_ij / D_lj)^(1/(m−1)), and the nearest cluster.
 
@@ -98,8 +98,6 @@ def choose_m(distances: np.ndarray) -> float:
     return 1 + float(np.clip(0.2 * np.median(np.log(second / nearest)), 0.001, 1))
 
 
-def choose_noise_distance(distances: np.ndarray, noise: float | None) -> float | None:
+def choose_noise_distance(distances: np.ndarray, noise: float) -> float:
     """The distance at which a document's similarity is `noise` times the median document's."""
-    if noise is None:
-        return None
     return max(1 - noise * float(np.median(1 - distances.min(axis=1))), SMALLEST_DISTANCE)

@@ -104,6 +104,7 @@ def _bayesian(old: dict, parameters: dict) -> dict[str, Any]:
 
 
 def _clusters(old: dict, parameters: dict) -> dict[str, Any]:
+    old["term_scales_"] = np.ones(np.shape(old["cluster_centers_"])[-1])
     return {"noise_distance": old.pop("_noise_distance")}
 
 
@@ -117,9 +118,12 @@ _CONVERTERS: dict[str, _Converter] = {
     "WeightedMF": _weighted,
 }
 
+# Parameters that format 1 lacks and whose defaults would fit another model than it did.
+_LATER_PARAMETERS: dict[str, dict[str, Any]] = {"FuzzySKWIC": {"balance": 0}}
+
 
 def _build(tag: str, parameters: dict, attributes: dict) -> Any:
-    old, parameters = dict(attributes), dict(parameters)
+    old, parameters = dict(attributes), _LATER_PARAMETERS.get(tag, {}) | parameters
     state = _CONVERTERS[tag](old, parameters) if "n_features_in_" in old else None
     return build(ESTIMATORS[tag], parameters, old, state)
 

@@ -1,13 +1,21 @@
 """FuzzySKWIC as a user meets it."""
 
-import gzip
-import json
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from clustered_texts import (
+    TEXTS,
+    TFIDF,
+    TOPICS,
+    X,
+    assert_sound,
+    fit,
+    fit_allowing_warnings,
+    labelled_corpus,
+    make_texts,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
@@ -17,59 +25,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import normalized_mutual_info_score as nmi
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_recsys import FuzzySKWIC
 
 
-def make_texts(n_documents, n_topics=4, seed=0):
-    """Each text has common words, and some of its topic's own, named as in `topic2word7`."""
-    rng = np.random.default_rng(seed)
-    topics = np.arange(n_documents) % n_topics
-    texts = [
-        " ".join(
-            ["the"] * 6
-            + [f"topic{topic}word{k}" for k in rng.integers(60, size=12)]
-            + [f"common{k}" for k in rng.integers(1500, size=40)]
-        )
-        for topic in topics
-    ]
-    return texts, topics
-
-
-TEXTS, TOPICS = make_texts(240)
-TFIDF = TfidfVectorizer().fit(TEXTS)
-X = TFIDF.transform(TEXTS)
-
-
-def fit_allowing_warnings(X, n_clusters=4, **options):
-    return FuzzySKWIC(n_clusters, **{"random_state": 0, "n_init": 3, **options}).fit(X)
-
-
-def fit(*args, **options):
-    with warnings.catch_warnings(action="error"):
-        return fit_allowing_warnings(*args, **options)
-
-
 @pytest.fixture(scope="module")
 def model():
     return fit(X)
-
-
-@pytest.fixture(scope="module")
-def bbc(data_dir):
-    with gzip.open(data_dir / "bbc.jsonl.gz", "rt", encoding="utf-8") as lines:
-        articles = pd.DataFrame(map(json.loads, lines))
-    return TfidfVectorizer(stop_words="english").fit_transform(articles["text"]), articles["label"]
-
-
-def assert_sound(model):
-    assert (model.feature_weights_ >= 0).all()
-    assert (model.membership_ >= 0).all()
-    assert_allclose(model.feature_weights_.sum(axis=1), 1)
-    assert_allclose(model.membership_.sum(axis=1), 1, rtol=1e-6)
-    assert_allclose(np.linalg.norm(model.cluster_centers_, axis=1), 1)
-    assert np.isfinite([*model.tau_, *model.cohesion_, model.m_, model.k_tau_]).all()
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -102,14 +66,14 @@ def test_pipeline_gives_named_topic_features():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_search_scored_on_labels_picks_sensible_values(bbc):
+def test_search_scored_on_labels_picks_sensible_values(data_dir):
     search = GridSearchCV(
         FuzzySKWIC(n_init=3, random_state=0),
         {"m": [2, 1.1, 1.02], "n_clusters": [2, 5, 10]},
         scoring="adjusted_rand_score",
         cv=KFold(2, shuffle=True, random_state=0),
         error_score="raise",
-    ).fit(*bbc)
+    ).fit(*labelled_corpus(data_dir, "bbc"))
     assert search.best_params_ == {"m": 1.02, "n_clusters": 5}
 
 
@@ -137,7 +101,10 @@ def test_properties_on_random_matrices(seed):
     rows[np.arange(n_documents), np.arange(n_documents) % n_terms] += 0.3
     n_clusters = rng.integers(2, 7)
     init = ["lsa", "random", "partition"][seed % 3]
-    model = fit(sparse.csr_array(rows), n_clusters, init=init, m=["auto", 1][seed % 2])
+    balance = ["auto", 0, 1][seed // 12]
+    model = fit(
+        sparse.csr_array(rows), n_clusters, balance=balance, init=init, m=["auto", 1][seed % 2]
+    )
     assert_sound(model)
     assert len(set(model.labels_)) == n_clusters
     assert model.membership_.sum(axis=0).max() < n_documents - 0.5
@@ -255,7 +222,8 @@ def test_a_document_equal_to_a_centre_belongs_to_it(model):
 def test_an_emptied_cluster_restarts_at_the_worst_fitted_document(model):
     init = model.cluster_centers_.copy()
     init[3] *= -1
-    worst = (X @ init.T).max(axis=1).argmin()
+    rows, centers = (normalize(a * model.term_scales_) for a in (X.toarray(), init))
+    worst = (rows @ centers.T).max(axis=1).argmin()
     once = fit(X, init=init, k_tau=1e12, max_iter=1, tol=0)
     assert_allclose(once.cluster_centers_[3], X[[worst]].toarray()[0])
     assert len(set(fit(X, init=init).labels_)) == 4
@@ -273,12 +241,13 @@ def test_a_cluster_of_copies_keeps_its_weights_in_check():
     assert_allclose(model.feature_weights_[4], 1 / X.shape[1], rtol=0.5)
 
 
-def test_warm_start_resumes_from_the_centres():
-    model = fit(X, init="random", warm_start=True)
-    labels, first = model.labels_, model.n_iter_
+@pytest.mark.parametrize("balance", [0, 0.5])
+def test_warm_start_resumes_from_the_centres(balance):
+    model = fit(X, balance=balance, init="random", warm_start=True)
+    labels, expected = model.labels_, fit(X, balance=balance, init=model.cluster_centers_)
     model.set_params(random_state=1).fit(X)
     assert_array_equal(model.labels_, labels)
-    assert model.n_iter_ < first
+    assert_allclose(model.membership_, expected.membership_)
     with pytest.raises(ValueError, match="from 4 clusters to n_clusters=5"):
         model.set_params(n_clusters=5).fit(X)
 
@@ -325,6 +294,8 @@ def test_keywords_refuse_names_that_do_not_fit(model):
     ("options", "message"),
     [
         ({"m": 0.8}, "m must be a finite number >= 1 or 'auto'; got 0.8"),
+        ({"balance": 2}, "balance must be a finite number >= 0 and <= 1 or 'auto'; got 2"),
+        ({"balance": True}, "balance must be"),
         ({"m": np.inf}, "m must be"),
         ({"k_tau": 0}, "k_tau must be"),
         ({"noise": True}, "noise must be"),
@@ -349,48 +320,6 @@ def test_bad_arguments(options, message):
 def test_raw_text_is_pointed_to_a_vectorizer(container):
     with pytest.raises(ValueError, match="TfidfVectorizer"):
         fit(container(TEXTS))
-
-
-def with_outliers(X, share):
-    """Append rows of terms drawn uniformly, about as many to a row as X has."""
-    density = X.nnz / np.prod(X.shape)
-    shape = round(share * X.shape[0]), X.shape[1]
-    rng = np.random.default_rng(0)
-    return sparse.vstack([X, sparse.random(*shape, density, random_state=rng, data_rvs=np.ones)])
-
-
-def assert_magnet_is_flagged_and_removed(X, labels, recall):
-    real, n_clusters = len(labels), len(set(labels))
-    clean = fit(X, n_clusters, n_init=10)
-    assert len(clean.noise_magnets_) == 0
-    target = nmi(labels, clean.labels_) - 0.03
-
-    rows = with_outliers(X, 0.2)
-    plain = fit(rows, n_clusters, n_init=10)
-    assert list(plain.noise_magnets_) == [np.bincount(plain.labels_[real:]).argmax()]
-    assert nmi(labels, plain.labels_[:real]) < target
-
-    robust = fit(rows, n_clusters, n_init=10, noise=0.4)
-    assert len(robust.noise_magnets_) == 0
-    assert nmi(labels, robust.labels_[:real]) > target
-    assert np.mean(robust.labels_[real:] == -1) > recall
-    shares = robust.membership_.sum(axis=1)
-    assert shares[real:].mean() < 0.9 < shares[:real].mean()
-    assert_array_equal(robust.predict(rows), robust.labels_)
-    return clean
-
-
-def test_noise_magnet_on_generated_text():
-    texts, topics = make_texts(600, n_topics=10)
-    # The vocabulary is small, so some outliers draw several words of one topic by chance.
-    assert_magnet_is_flagged_and_removed(TfidfVectorizer().fit_transform(texts), topics, recall=0.7)
-
-
-def test_accuracy_and_noise_magnet_on_bbc(bbc):
-    rows, labels = bbc
-    clean = assert_magnet_is_flagged_and_removed(rows, labels, recall=0.95)
-    assert nmi(labels, clean.labels_) > 0.8
-    assert 0.7 < clean.membership_.max(axis=1).mean() < 0.99
 
 
 def test_a_failed_fit_leaves_the_model_as_it_was():

@@ -10,7 +10,6 @@ from sklearn_recsys import FuzzySKWIC
 from sklearn_recsys._skwic import steps
 from sklearn_recsys._skwic.documents import Documents
 from sklearn_recsys._skwic.iteration import distances_to
-from sklearn_recsys._skwic.start import latent_coordinates
 from sklearn_recsys._utils.threads import Threads
 
 N, C, TERMS = 30, 3, 12
@@ -109,10 +108,12 @@ def test_each_step_matches_the_oracle(m, K, rules, signed, container):
 
 
 @pytest.mark.filterwarnings("ignore:k_tau=0.5")
+@pytest.mark.parametrize("balance", [0, 0.5])
 @pytest.mark.parametrize(("m", "K", "rules"), CASES)
-def test_fit_runs_the_steps_in_the_published_order(m, K, rules):
+def test_fit_runs_the_steps_in_the_published_order(m, K, rules, balance):
     x, c = problem(1)
-    oracle = Oracle(x, c, m, K)
+    scales = (x.mean(axis=0) + x.mean()) ** -balance
+    oracle = Oracle(normalize(x * scales), normalize(c * scales), m, K)
     for _ in range(4):
         oracle.weights()
         oracle.distances()
@@ -123,9 +124,11 @@ def test_fit_runs_the_steps_in_the_published_order(m, K, rules):
     oracle.partition()
     assert oracle.fired == rules
 
-    model = FuzzySKWIC(C, m=m, k_tau=K, init=c, max_iter=4, tol=0).fit(sparse.csr_array(x))
+    model = FuzzySKWIC(C, balance=balance, m=m, k_tau=K, init=c, max_iter=4, tol=0)
+    model.fit(sparse.csr_array(x))
     assert model.n_iter_ == 4
-    assert_allclose(model.cluster_centers_, oracle.c, atol=1e-10)
+    assert_allclose(model.term_scales_, scales)
+    assert_allclose(model.cluster_centers_, normalize(oracle.c / scales), atol=1e-10)
     assert_allclose(model.feature_weights_, oracle.v, atol=1e-10)
     assert_allclose(model.tau_, oracle.tau)
     assert_allclose(model.membership_, oracle.u, atol=1e-10)
@@ -139,7 +142,7 @@ def test_automatic_constants_follow_from_the_start():
     first, second = np.sort(distances, axis=1).T[:2]
     r = np.array([np.linalg.norm(x[distances.argmin(axis=1) == i].mean(axis=0)) for i in range(C)])
     kappa = TERMS * (c**4).sum(axis=1)
-    model = FuzzySKWIC(C, init=c).fit(x)
+    model = FuzzySKWIC(C, balance=0, init=c).fit(x)
     assert model.m_ == pytest.approx(1 + 0.2 * np.median(np.log(second / first)))
     assert model.k_tau_ == pytest.approx(10 * np.max(2 * kappa * r**2 / (1 - r) ** 2))
     assert FuzzySKWIC(1).fit(x).m_ == 2
@@ -147,13 +150,25 @@ def test_automatic_constants_follow_from_the_start():
 
 def test_noise_is_one_more_cluster_at_a_constant_distance():
     x, c = problem(3)
-    model = FuzzySKWIC(C, init=c, m=1.5, noise=0.95).fit(x)
+    model = FuzzySKWIC(C, balance=0, init=c, m=1.5, noise=0.95).fit(x)
     constant = 1 - 0.95 * np.median((x @ c.T).max(axis=1))
     new = np.vstack([x, -x[:2]])
     D = np.column_stack([model.distances(new), np.full(len(new), constant)])
     assert_allclose(model.transform(new), (D**-2 / (D**-2).sum(axis=1, keepdims=True))[:, :C])
     assert_array_equal(model.predict(new), np.array([0, 1, 2, -1])[D.argmin(axis=1)])
     assert_array_equal(model.predict(new)[-2:], -1)
+
+
+def test_noise_is_judged_before_the_terms_are_scaled():
+    x, c = problem(3)
+    model = FuzzySKWIC(C, balance=1, init=c, m=1.5, noise=0.95).fit(x)
+    threshold = 0.95 * np.median((x @ c.T).max(axis=1))
+    new = normalize(np.random.default_rng(0).random((200, TERMS)) ** 3 + x[np.arange(200) % N])
+    is_noise = (new @ model.cluster_centers_.T).max(axis=1) < threshold
+    assert 20 < is_noise.sum() < 180
+    assert_array_equal(model.predict(new) == -1, is_noise)
+    membership = model.transform(new)
+    assert_array_equal(1 - membership.sum(axis=1) > membership.max(axis=1), is_noise)
 
 
 @pytest.mark.parametrize("centred", [False, True])
@@ -169,13 +184,3 @@ def test_cohesion_is_a_ratio_of_mean_cosines(centred):
     assert_allclose(model.cohesion_, expected)
     assert (model.cohesion_ < 0).all() == centred
     assert len(model.noise_magnets_) == 0
-
-
-@pytest.mark.parametrize("shape", [(40, 300), (300, 40), (200, 400)])
-def test_latent_coordinates_match_the_exact_svd(shape):
-    rng = np.random.RandomState(0)
-    u, _, vt = np.linalg.svd(rng.standard_normal(shape), full_matrices=False)
-    s = np.where(np.arange(len(vt)) < 100, np.linspace(2, 1, len(vt)), 0.3)
-    found = latent_coordinates(Documents(sparse.csr_array(u * s @ vt), Threads(1)), rng)
-    exact = (u * s)[:, :100]
-    assert_allclose(found @ found.T, exact @ exact.T, atol=1e-4)
