@@ -21,8 +21,9 @@ from ._data.interactions import Interactions, TrainingLog
 from ._data.log import Log, read_log
 from ._data.pairs import Pairs
 from ._data.table import IdColumns, Table
-from ._ranking.evaluation import evaluate
+from ._ranking.evaluation import Rules, evaluate
 from ._ranking.filters import ItemFilter, known_queries
+from ._ranking.sources import ModelSource, Training
 from ._ranking.top_n import Lists, score_blocks, select_by_columns, select_candidates, select_top_n
 from ._ranking.vectors import top_n
 from ._utils.params import check_flag, check_memory
@@ -404,12 +405,14 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _evaluate(
         self, X: Any, y: Any, sample_weight: Any, n: int, min_rating: Any, exclude_seen: bool
     ) -> dict[str, float]:
-        def top(users: np.ndarray, keep: ItemFilter) -> np.ndarray:
-            return self._lists(Query(users), n, keep).items
+        test, rules = self._read(X, y, sample_weight)[1], Rules.of(n, min_rating, exclude_seen)
+        return evaluate([self._as_source()], test, rules)[0].report()
 
-        log, ids = self._read(X, y, sample_weight)[1], (self.user_ids_, self.item_ids_)
-        with Threads(self.n_jobs) as threads:
-            return evaluate(top, *ids, self._training, log, n, min_rating, exclude_seen, threads)
+    def _as_source(self) -> ModelSource:
+        return ModelSource(
+            Training(self.user_ids_, self.item_ids_, self._training),
+            lambda users, n, keep: self._lists(Query(users), n, keep).items,
+        )
 
 
 # A mixin relies on the base class without inheriting from it. Only a type checker needs to know.

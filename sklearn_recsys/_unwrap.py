@@ -1,5 +1,6 @@
 """Reach the recommender inside a search or a Pipeline."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,15 @@ def unwrap(
     model: Any, kind: type = BaseRecommender, name: str = "a recommender of sklearn_recsys"
 ) -> tuple[list[Any], Any]:
     """The fitted transformers that come before the estimator of this kind, and the estimator."""
+    steps, model = peel(model, lambda inner: isinstance(inner, kind), name)
+    check_is_fitted(model)
+    return steps, model
+
+
+def peel(model: Any, is_wanted: Callable[[Any], bool], name: str) -> tuple[list[Any], Any]:
     steps: list[Any] = []
-    while not isinstance(model, kind):
+    # A frozen estimator has all the attributes of the one inside it.
+    while isinstance(model, FrozenEstimator) or not is_wanted(model):
         if isinstance(model, Pipeline):
             steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
             model = model.steps[-1][1]
@@ -36,7 +44,6 @@ def unwrap(
                 f"Expected {name}, or a search or Pipeline that ends in one; got "
                 f"{type(model).__name__}."
             )
-    check_is_fitted(model)
     return steps, model
 
 

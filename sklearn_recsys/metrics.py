@@ -1,23 +1,26 @@
-"""Top-N metrics over the whole catalogue, as scikit-learn scorers and as a report."""
+"""Top-N metrics over the whole catalogue: a report, a comparison and scikit-learn scorers."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._ranking.evaluation import METRICS, Metric, check_options
-from ._unwrap import apply, unwrap
+from ._judge import judge
+from ._ranking.comparison import FEW_USERS, Name, compare
+from ._ranking.evaluation import Rules
+from ._ranking.measures import METRICS, USER_METRICS, Metric, UserMetric
+from ._utils.messages import warn
 from ._utils.params import check_choice
-from ._utils.typing import TableLike
+from ._utils.typing import Id, IdsLike, SourceLike, TableLike
 
-__all__ = ["ranking_report", "ranking_scorer"]
+__all__ = ["ranking_by_user", "ranking_comparison", "ranking_report", "ranking_scorer"]
 
 
 def ranking_report(
-    model: BaseEstimator,
+    model: SourceLike,
     X: TableLike,
     y: ArrayLike | None = None,
     n: int = 10,
@@ -25,12 +28,18 @@ def ranking_report(
     min_rating: float | None = None,
     exclude_seen: bool = True,
     sample_weight: ArrayLike | None = None,
+    items: IdsLike | None = None,
+    train: TableLike | None = None,
 ) -> pd.Series:
-    """Measure a fitted model's top-n lists against held-out rows.
+    """Measure a source's top-n lists against held-out rows.
 
     Parameters
     ----------
-    model : recommender, or a fitted search or Pipeline that ends in one
+    model : recommender, search, Pipeline or frame
+        A frame of lists has the columns "user" and "item", and is in order of "rank" if it has
+        that column, or else in row order. A recommender from elsewhere needs a method
+        ``recommend(users, n, *, exclude_seen)`` that returns such a frame. A test user with no
+        list scores 0.
     X : frame, array or list
         Held-out interactions.
     y : array-like of shape (n_rows,), default=None
@@ -44,6 +53,12 @@ def ranking_report(
         False makes repeat purchases count.
     sample_weight : array-like of shape (n_rows,), default=None
         Rows of weight 0 are dropped. Other weights make no difference.
+    items : list of item ids, default=None
+        The catalogue. Only these items are listed, and only their rows are relevant.
+    train : frame, array or list, default=None
+        The training rows, which this package's models know already. For another source, they
+        give the seen pairs, the coverage and the novelty. Without them, no pair counts as seen
+        and those two are NaN.
 
     Returns
     -------
@@ -58,9 +73,114 @@ def ranking_report(
     >>> ranking_report(model, [("u1", "jam")])[["precision", "recall"]].tolist()
     [0.1, 1.0]
     """
-    steps, recommender = unwrap(model)
-    X = apply(steps, X)
-    return pd.Series(recommender._evaluate(X, y, sample_weight, n, min_rating, exclude_seen))
+    rules, raw_ids = Rules.of(n, min_rating, exclude_seen, items), items is not None
+    [result] = judge({"the source": model}, X, y, sample_weight, train, rules, raw_ids)
+    return pd.Series(result.report())
+
+
+def ranking_by_user(
+    source: SourceLike,
+    X: TableLike,
+    y: ArrayLike | None = None,
+    n: int = 10,
+    *,
+    min_rating: float | None = None,
+    exclude_seen: bool = True,
+    sample_weight: ArrayLike | None = None,
+    items: IdsLike | None = None,
+    train: TableLike | None = None,
+) -> pd.DataFrame:
+    """Measure each user's top-n list, to see for whom a source works.
+
+    Parameters
+    ----------
+    source : recommender, search, Pipeline or frame
+        As `model` in `ranking_report`.
+    X, y, n, min_rating, exclude_seen, sample_weight, items, train
+        As in `ranking_report`.
+
+    Returns
+    -------
+    DataFrame of ndcg, precision, recall, map, mrr and hit_rate
+        Indexed by the users who have a relevant row. Its means are those of `ranking_report`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_recsys.metrics import ranking_by_user
+    >>> lists = pd.DataFrame({"user": ["u1", "u1", "u2"], "item": ["tea", "jam", "tea"]})
+    >>> ranking_by_user(lists, [("u1", "jam"), ("u2", "egg")])["mrr"].to_dict()
+    {'u1': 0.5, 'u2': 0.0}
+    """
+    rules = Rules.of(n, min_rating, exclude_seen, items)
+    return judge({"the source": source}, X, y, sample_weight, train, rules)[0].by_user
+
+
+def ranking_comparison(
+    sources: Mapping[Name, SourceLike],
+    X: TableLike,
+    y: ArrayLike | None = None,
+    n: int = 10,
+    *,
+    metric: UserMetric = "ndcg",
+    baseline: Name | None = None,
+    min_rating: float | None = None,
+    exclude_seen: bool = True,
+    sample_weight: ArrayLike | None = None,
+    items: IdsLike | None = None,
+    train: TableLike | None = None,
+) -> pd.DataFrame:
+    """Compare sources on the same users and rows, with 95% intervals and a paired t-test.
+
+    A pair counts as seen for all the sources if it is in `train`, or if any of this package's
+    models among them was fitted on it.
+
+    Parameters
+    ----------
+    sources : dict of name to source
+        Each as `model` in `ranking_report`.
+    X, y, n, min_rating, exclude_seen, sample_weight, items, train
+        As in `ranking_report`.
+    metric : str, default="ndcg"
+        One of "ndcg", "precision", "recall", "map", "mrr" and "hit_rate".
+    baseline : name, default=None
+        The source that the others are tested against. By default the first.
+
+    Returns
+    -------
+    DataFrame indexed by name
+        `mean` over the users, from `low` to `high`; `difference` from the baseline, from
+        `difference_low` to `difference_high`; and its two-sided `p_value`, which is not
+        corrected for the number of sources.
+
+    Examples
+    --------
+    >>> from sklearn_recsys import WALS, MostPopular
+    >>> from sklearn_recsys.datasets import make_interactions
+    >>> from sklearn_recsys.metrics import ranking_comparison
+    >>> X = make_interactions(200, 100, 4000, n_tastes=4).X.sample(frac=1, random_state=0)
+    >>> models = {"popular": MostPopular().fit(X[800:]), "WALS": WALS(k=4).fit(X[800:])}
+    >>> (ranking_comparison(models, X[:800])["difference_low"] > 0).to_dict()
+    {'popular': False, 'WALS': True}
+    """
+    if not isinstance(sources, Mapping) or not sources:
+        got = "an empty one" if isinstance(sources, Mapping) else f"a {type(sources).__name__}"
+        raise ValueError(f"sources must be a dict such as {{'name': model}}; got {got}.")
+    check_choice("metric", metric, USER_METRICS)
+    names = list(sources)
+    if baseline is not None and not (isinstance(baseline, Hashable) and baseline in sources):
+        raise ValueError(f"baseline must be one of the names {names}; got {baseline!r}.")
+    rules = Rules.of(n, min_rating, exclude_seen, items)
+    labelled = {f"the source {name!r}": source for name, source in sources.items()}
+    results = judge(labelled, X, y, sample_weight, train, rules)
+    if not (n_users := len(results[0].by_user)):
+        raise ValueError("No user has a relevant test row, so there is nothing to compare.")
+    if n_users < FEW_USERS:
+        warn(f"Only {n_users} users have a relevant row, too few to trust the intervals.")
+    values = [result.by_user[metric].to_numpy() for result in results]
+    return compare(
+        dict(zip(names, values, strict=True)), names[0] if baseline is None else baseline
+    )
 
 
 @dataclass(frozen=True)
@@ -69,6 +189,7 @@ class _RankingScorer:
     n: int
     min_rating: float | None
     exclude_seen: bool
+    items: tuple[Id, ...] | None = None
 
     def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         report = ranking_report(
@@ -79,6 +200,7 @@ class _RankingScorer:
             min_rating=self.min_rating,
             exclude_seen=self.exclude_seen,
             sample_weight=sample_weight,
+            items=self.items,
         )
         return float(report[self.metric])
 
@@ -98,14 +220,18 @@ def ranking_scorer(
     *,
     min_rating: float | None = None,
     exclude_seen: bool = True,
+    items: IdsLike | None = None,
 ) -> _RankingScorer:
     """Make a scorer for `scoring=` in searches and cross-validation. It works with `y=None`.
+
+    A scorer is not given the training rows. So for a recommender from elsewhere, no test pair
+    counts as seen, and "coverage" and "novelty" are NaN.
 
     Parameters
     ----------
     metric : str, default="ndcg"
         One of "ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage" and "novelty".
-    n, min_rating, exclude_seen
+    n, min_rating, exclude_seen, items
         As in `ranking_report`.
 
     Returns
@@ -121,5 +247,7 @@ def ranking_scorer(
     1.0
     """
     check_choice("metric", metric, METRICS)
-    check_options(n, min_rating, exclude_seen)
-    return _RankingScorer(metric, n, min_rating, exclude_seen)
+    allowed = Rules.of(n, min_rating, exclude_seen, items).allowed
+    return _RankingScorer(
+        metric, n, min_rating, exclude_seen, None if allowed is None else tuple(allowed.tolist())
+    )

@@ -1,19 +1,16 @@
-"""What `evaluate` and `fit` must decide about a log: what its values mean, and how to split it."""
+"""What `evaluate` and `fit` must decide about a log: what its values mean."""
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from sklearn_recsys.datasets._reading.columns import names_ratings
-from sklearn_recsys.model_selection import LeaveLastOut, TimeSplit
 
 from ._options import add_reading_options, read_rows
+from ._split import add_split_options
 from ._terminal import count, tell
-from ._tuning import Splits, random_splits
-
-_MOST_HELD_OUT = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +19,11 @@ class Feedback:
     y: np.ndarray | None
     # "ratings", "counts", or None without values.
     kind: str | None
+    # For each role, its column in the file.
+    columns: dict[str, str | int]
+
+    def __getitem__(self, rows: np.ndarray) -> "Feedback":
+        return replace(self, X=self.X.iloc[rows], y=None if self.y is None else self.y[rows])
 
 
 def add_log_options(parser: argparse.ArgumentParser) -> None:
@@ -31,12 +33,7 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
         choices=["ratings", "counts"],
         help="what the numbers mean (default: judged from their spread)",
     )
-    parser.add_argument(
-        "--split",
-        choices=["last", "time", "random"],
-        help="test on each user's last rows, on later periods, or on random rows of each user "
-        "(default: last if the file has times, otherwise random)",
-    )
+    add_split_options(parser)
     parser.add_argument(
         "--min-rating",
         type=float,
@@ -61,7 +58,7 @@ def read_feedback(args: argparse.Namespace, needs_time: bool) -> Feedback:
             flag = "--values" if args.values else "--min-rating"
             raise ValueError(f"{flag} needs a column of values. Name it with --rating-col.")
         tell("There are no ratings or counts: each row is one interaction.")
-        return Feedback(X, None, None)
+        return Feedback(X, None, None, names)
     if args.min_rating is not None and not args.min_rating <= y.max():
         raise ValueError(
             f"No value reaches --min-rating {args.min_rating:g}; the top is {y.max():g}."
@@ -70,7 +67,7 @@ def read_feedback(args: argparse.Namespace, needs_time: bool) -> Feedback:
     other = "counts" if kind == "ratings" else "ratings"
     doubt = "" if args.values else f" (if they are {other}, pass --values {other})"
     tell(f"The values, from {y.min():g} to {y.max():g}, are taken as {kind}{doubt}.")
-    return Feedback(X, y, kind)
+    return Feedback(X, y, kind, names)
 
 
 def _guess_kind(y: np.ndarray, name: str = "") -> str:
@@ -83,52 +80,3 @@ def _guess_kind(y: np.ndarray, name: str = "") -> str:
     # A scale that goes below 0 is symmetric; orders with a few returns are not.
     returns = 0 < -low < high / 1.5
     return "ratings" if short and not piled and not returns else "counts"
-
-
-def split_log(log: Feedback, split: str | None) -> Splits:
-    """Choose the training and test rows, and say how."""
-    X = log.X
-    if split in ("last", "time") and "time" not in X:
-        raise ValueError(f"--split {split} needs times. Name their column with --time-col.")
-    if split == "time":
-        if X["time"].nunique() < 4:
-            raise ValueError("--split time needs 4 different times. Use --split random.")
-        splits = list(TimeSplit(3).split(X))
-        users = X["user"]
-        new = np.mean(
-            [1 - users.iloc[b].drop_duplicates().isin(users.iloc[a]).mean() for a, b in splits]
-        )
-        tell(
-            f"Testing on 3 periods, each after its training rows; {new:.0%} of their users are new."
-        )
-        return splits
-    if split != "random" and "time" in X:
-        if splits := _last_rows(X, insist=split == "last"):
-            return splits
-        tell("Too few users have rows at different times to test on their last ones.")
-    splits = random_splits(X)
-    tell(f"Testing on a random fifth of each user's items ({count(len(splits), 'fold')}).")
-    return splits
-
-
-def _last_rows(X: pd.DataFrame, insist: bool) -> Splits:
-    sizes = X["user"].value_counts()
-    # About a fifth of a typical user's rows: one each would make a noisy test.
-    n = int(np.clip(sizes.median() // 5, 1, _MOST_HELD_OUT))
-    try:
-        splits = list(LeaveLastOut(n).split(X))
-    except ValueError:
-        if insist:
-            raise ValueError(
-                f"No user has a row before their last {n}. Use --split random."
-            ) from None
-        return []
-    tested = X["user"].iloc[splits[0][1]].nunique()
-    if tested < (sizes > n).sum() / 10 and not insist:
-        return []
-    rows = "row" if n == 1 else f"{n} rows"
-    ties = f": {len(splits[0][1]):,} rows with equal times" * (len(splits[0][1]) > n * tested)
-    tell(
-        f"Testing on the last {rows}, by time, of {tested:,} of {count(len(sizes), 'user')}{ties}."
-    )
-    return splits

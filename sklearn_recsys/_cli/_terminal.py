@@ -9,6 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from sklearn_recsys._ranking.evaluation import SplitWarning
 from sklearn_recsys._utils.messages import Argument, Message, printable
 
 # The library's messages name its arguments; here they must name flags.
@@ -20,8 +21,6 @@ _FLAGS = {
     "n_clusters": "--topics",
     "y=None": "--rating-col none",
     "exclude_seen=False": "--include-seen",
-    "ranking_scorer(exclude_seen=False)": "--include-seen",
-    "cv=sklearn_recsys.model_selection.PerUserKFold()": "--split last or --split random",
 }
 
 
@@ -62,6 +61,8 @@ def one_line_warnings(source: str = "", told: set[str] | None = None) -> Iterato
 
     with warnings.catch_warnings(action="always", category=UserWarning):
         warnings.showwarning = show
+        # The commands choose the split, so they can say more exactly what is wrong with it.
+        warnings.simplefilter("ignore", SplitWarning)
         yield
 
 

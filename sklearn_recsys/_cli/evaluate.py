@@ -2,20 +2,25 @@
 
 import argparse
 import time
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
+from sklearn.base import clone, is_regressor
 from sklearn.metrics import root_mean_squared_error
 
-from sklearn_recsys.metrics import ranking_report
+from sklearn_recsys._judge import judge
+from sklearn_recsys._ranking.evaluation import Rules
+from sklearn_recsys._utils.messages import printable
 
-from ._log import Feedback, add_log_options, read_feedback, split_log
+from ._baselines import list_baselines, mean_baselines
+from ._lists import read_lists
+from ._log import Feedback, add_log_options, read_feedback
 from ._models import MODELS, RATING_MODELS, check_suits, make_model, model_name
 from ._options import add_length_option
 from ._output import Output, add_output_options
+from ._split import split_log
 from ._terminal import describe, one_line_warnings, progress, tell
-from ._tuning import Splits
+from ._verdict import pool_folds, weigh
 
 SUMMARY = "Compare the models that suit a file with simple baselines, on held-out rows."
 _METRICS = ["ndcg", "precision", "recall", "hit_rate", "coverage"]
@@ -30,80 +35,80 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=f"compare only this with the baselines; may be repeated. One of {', '.join(MODELS)}",
     )
+    parser.add_argument(
+        "--lists",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also judge these lists, with a user, an item and perhaps a rank in each row; may be "
+        "repeated",
+    )
     add_length_option(parser, "the length of the lists")
     add_log_options(parser)
     add_output_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    output = Output(args, [args.file])
+    output = Output(args, [args.file, *args.lists])
     log = read_feedback(args, needs_time=args.split != "random")
     names = args.model or ["WALS", *(RATING_MODELS if log.kind == "ratings" else [])]
-    names = list(dict.fromkeys(["MostPopular", *names]))
     for name in names:
         check_suits(name, log.kind)
-    splits = split_log(log, args.split)
+    lists = {f"lists {path}": read_lists(path, log) for path in args.lists}
+    split = split_log(log.X, args)
     if log.kind == "ratings" and args.min_rating is None:
         tell("A hit is any held-out rating above 0 (to count only high ones, pass --min-rating).")
+    if lists and args.test_size is None:
+        tell(
+            "Lists are judged fairly only if they were made without the test rows. To test on "
+            "the time since they were made, pass --test-size."
+        )
+    rules = Rules.of(args.n, args.min_rating, not args.include_seen)
+    sources = {name: make_model(name, log.kind) for name in ["MostPopular", *names]}
+    sources |= list_baselines(log, split, rules) | lists
 
-    rows = {}
+    rows, by_user = {}, {}
     # A warning about the split comes with the first model, and is not repeated for the others.
     told: set[str] = set()
-    with progress("Evaluating", len(names) * len(splits), "fit") as bar:
-        for name in names:
-            bar.set_description(name)
+    with progress("Evaluating", len(sources) * len(split.folds), "fit") as bar:
+        for name, source in sources.items():
+            bar.set_description(printable(name))
             try:
                 with one_line_warnings("" if name == "MostPopular" else f"{name}: ", told):
                     folds = []
-                    for train, test in splits:
-                        folds.append(_measure(name, log, train, test, args))
+                    for train, test in split.folds:
+                        folds.append(_measure(source, log[train], log[test], rules))
                         bar.update()
-                rows[name] = pd.DataFrame(folds).mean()
+                rows[name] = pd.DataFrame([scores for scores, _ in folds]).mean()
+                by_user[name] = pool_folds([ndcg for _, ndcg in folds])
             except Exception as error:
                 tell(f"error: {name} failed: {describe(error)}")
-    failed = len(rows) < len(names)
     if rows:
+        ranked = sorted(rows, key=lambda name: -rows[name]["ndcg"])
+        intervals, notes = weigh({name: by_user[name] for name in ranked}, f"NDCG@{args.n}")
+        rows = {name: rows[name] for name in ranked}
         if log.kind == "ratings":
-            rows |= _mean_baselines(log, splits)
+            rows |= mean_baselines(log, split.folds)
         columns = [*_METRICS, *["rmse"] * (log.kind == "ratings"), "seconds"]
-        table = pd.DataFrame(rows).T.reindex(columns=columns)
-        table = table.sort_values("ndcg", ascending=False, kind="stable")
+        table = pd.DataFrame(rows).T.reindex(columns=columns).join(intervals)
         table = table.rename(columns={metric: f"{metric}@{args.n}" for metric in _METRICS})
         output.write([table.rename_axis("model").reset_index()])
-    return int(failed)
+        for note in notes:
+            tell(note)
+    return int(len(by_user) < len(sources))
 
 
 def _measure(
-    name: str, log: Feedback, train: np.ndarray, test: np.ndarray, args: argparse.Namespace
-) -> dict[str, float]:
-    X_train, X_test = log.X.iloc[train], log.X.iloc[test]
-    y_train, y_test = (None, None) if log.y is None else (log.y[train], log.y[test])
-    model = make_model(name, log.kind)
-    start = time.perf_counter()
-    model.fit(X_train, y_train)
-    scores = {"seconds": time.perf_counter() - start}
-    if is_regressor(model):
-        scores["rmse"] = root_mean_squared_error(y_test, model.predict(X_test))
-    report = ranking_report(
-        model,
-        X_test,
-        y_test,
-        args.n,
-        min_rating=args.min_rating,
-        exclude_seen=not args.include_seen,
-    )
-    return scores | report.to_dict()
-
-
-def _mean_baselines(log: Feedback, splits: Splits) -> dict[str, pd.Series]:
-    ratings = log.X.assign(rating=log.y)
-    folds = []
-    for train, test in splits:
-        known, hidden = ratings.iloc[train], ratings.iloc[test]
-        mean = known["rating"].mean()
-        guesses = {
-            f"{side} mean": hidden[side].map(known.groupby(side)["rating"].mean()).fillna(mean)
-            for side in ("item", "user")
-        } | {"global mean": np.full(len(test), mean)}
-        folds.append({k: root_mean_squared_error(hidden["rating"], v) for k, v in guesses.items()})
-    return {name: pd.Series({"rmse": rmse}) for name, rmse in pd.DataFrame(folds).mean().items()}
+    source: Any, train: Feedback, test: Feedback, rules: Rules
+) -> tuple[dict[str, float], pd.Series]:
+    """The figures of one fold, and each user's NDCG."""
+    scores, is_model = {}, not isinstance(source, pd.DataFrame)
+    if is_model:
+        start = time.perf_counter()
+        source = clone(source).fit(train.X, train.y)
+        scores["seconds"] = time.perf_counter() - start
+        if is_regressor(source):
+            scores["rmse"] = root_mean_squared_error(test.y, source.predict(test.X))
+    seen = None if is_model else train.X
+    [result] = judge({"the file": source}, test.X, test.y, None, seen, rules)
+    return scores | result.report(), result.by_user["ndcg"]

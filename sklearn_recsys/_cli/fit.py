@@ -11,9 +11,10 @@ from sklearn.metrics import get_scorer
 from sklearn_recsys import save
 from sklearn_recsys.metrics import ranking_scorer
 
-from ._log import Feedback, add_log_options, read_feedback, split_log
+from ._log import Feedback, add_log_options, read_feedback
 from ._models import MODELS, check_suits, make_model, model_name
 from ._output import check_target
+from ._split import split_log
 from ._terminal import tell
 from ._tuning import grid_for, search, settings
 
@@ -95,8 +96,10 @@ def _check_request(args: argparse.Namespace, given: dict[str, Any]) -> None:
     if args.tune and not grid_for(model, given):
         raise ValueError(f"{args.model} has no parameter left to search. Leave out --tune.")
     for_ranking = args.min_rating is not None or args.include_seen
-    if not args.tune and (args.split or for_ranking):
-        raise ValueError("--split, --min-rating and --include-seen only steer --tune. Add it.")
+    if not args.tune and (args.split or args.test_size is not None or for_ranking):
+        raise ValueError(
+            "--split, --test-size, --min-rating and --include-seen only steer --tune. Add it."
+        )
     if for_ranking and is_regressor(model):
         raise ValueError(
             f"{args.model} is tuned on RMSE. Leave out --min-rating and --include-seen."
@@ -110,7 +113,7 @@ def _tune(model: Any, log: Feedback, args: argparse.Namespace) -> dict[str, Any]
         metric = "NDCG@10"
         scorer = ranking_scorer(min_rating=args.min_rating, exclude_seen=not args.include_seen)
     grid = grid_for(model, dict(args.set))
-    found = search(model, grid, log.X, log.y, split_log(log, args.split), scorer)
+    found = search(model, grid, log.X, log.y, split_log(log.X, args).folds, scorer)
     scores = found.cv_results_["mean_test_score"]
     if scores.min() == scores.max():
         tell(f"All {len(scores)} settings have the same {metric}, so the defaults are kept.")

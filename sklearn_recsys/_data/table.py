@@ -95,7 +95,9 @@ class Table:
         times = pd.Series(self.column(position)).set_axis(rows)
         return parse_times(times, self.name(position), by_label=True)
 
-    def id_columns(self, user_col: Column, item_col: Column) -> tuple[int, int]:
+    def id_columns(
+        self, user_col: Column, item_col: Column, remedy: str = "set user_col and item_col"
+    ) -> tuple[int, int]:
         """Those asked for, else those named user and item, else the first that are left."""
         if self.n_columns < 2:
             raise ValueError(
@@ -123,7 +125,7 @@ class Table:
         if guessed and self.names and (self.n_columns > 2 or self._look_swapped(user, item)):
             warn(
                 f"Taking {self.names[user]!r} as the user and {self.names[item]!r} as the item, "
-                f"out of {self.n_columns} columns. To choose, set user_col and item_col."
+                f"out of {self.n_columns} columns. To choose, {remedy}."
             )
         return user, item
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._base import BaseRecommender, Query, RankingMixin
 from .._data.interactions import Interactions
-from .._data.pairs import Pattern
+from .._data.pairs import Pattern, collect
 from .._data.recency import Recency, check_half_life
-from .._ranking.filters import ItemFilter
+from .._ranking.filters import ItemFilter, ItemSets
 from .._ranking.top_n import Lists
 from .._utils.messages import Argument, Message, warn
 from .._utils.params import check_flag
@@ -126,12 +126,27 @@ class MostPopular(RankingMixin, BaseRecommender):
         return scores
 
     def _top_n(self, query: Query, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        if self._own is not None:
-            seen = self._training.pairs.pattern.indices
-            if any(sets.indices is seen for sets in keep.hidden):
-                problem = "per_user=True puts users' own items first, and those are left out. Pass "
-                warn(Message(problem, Argument("exclude_seen=False"), "."))
-        return super()._top_n(query, n, keep, threads)
+        if self._own is None:
+            return super()._top_n(query, n, keep, threads)
+        pattern, anyone = self._training.pairs.pattern, Query(np.full_like(query.users, -1))
+        if any(sets.indices is pattern.indices for sets in keep.hidden):
+            problem = "per_user=True puts users' own items first, and those are left out. Pass "
+            warn(Message(problem, Argument("exclude_seen=False"), "."))
+        if keep.cap or not len(query.users):
+            return super()._top_n(query, n, keep, threads)
+        # Only a user's own items and the n most popular can make the list.
+        lists, own = self._lists(anyone, n, keep), pattern.take(query.users)[0]
+        popular = lists.items
+        rows = np.concatenate([own.rows(), np.nonzero(popular >= 0)[0]], dtype=np.int32)
+        items = np.concatenate([own.indices, popular[popular >= 0]])
+        either = collect(rows, items, None, None, (own.n_rows, own.n_columns), threads).pattern
+        candidates = ItemSets.of(either, np.arange(own.n_rows))
+        best = self._lists(query, n, replace(keep, candidates=candidates))
+        # Each is as long as the user's list of popular items, but the array may be narrower.
+        width = min(best.items.shape[1], popular.shape[1])
+        lists.items[:, :width] = best.items[:, :width]
+        lists.scores[:, :width] = best.scores[:, :width]
+        return lists
 
     def _get_state(self) -> dict[str, Any]:
         return super()._get_state() | {"trend": self._trend, "own": self._own}

@@ -1,114 +1,163 @@
-"""Ranking metrics of a fitted recommender on held-out rows, over the whole catalogue."""
+"""Judge sources of lists on the same held-out rows, over the whole catalogue."""
 
-from collections.abc import Callable
-from typing import Literal, TypeAlias, get_args
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from .._data.ids import locate
-from .._data.interactions import TrainingLog
+from .._data.ids import Ids, encode_argument, locate
 from .._data.log import Log
-from .._data.pairs import collect
-from .._utils.messages import Argument, Message, warn
+from .._data.pairs import Pattern, collect
+from .._utils.messages import warn
 from .._utils.params import check_flag, check_number
 from .._utils.threads import Threads
-from .filters import ItemFilter
-
-Metric: TypeAlias = Literal[
-    "ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage", "novelty"
-]
-METRICS = list(get_args(Metric))
+from .._utils.typing import IdsLike
+from .measures import USER_METRICS, novelty, places, user_measures
+from .sources import Listed, Request, Source, Training, check_same_type
 
 
-def check_options(n: int, min_rating: float | None, exclude_seen: bool) -> None:
-    check_number("n", n, minimum=1, integer=True)
-    check_number("min_rating", min_rating, minimum=-np.inf, also=[None])
-    check_flag("exclude_seen", exclude_seen)
+class SplitWarning(UserWarning):
+    """The test rows say little about a model, because of how they were chosen."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How long the lists are, and which test rows count."""
+
+    n: int
+    min_rating: float | None
+    exclude_seen: bool
+    # Sorted and distinct.
+    allowed: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, n: int, min_rating: float | None, exclude_seen: bool, items: IdsLike | None = None
+    ) -> "Rules":
+        check_number("n", n, minimum=1, integer=True)
+        check_number("min_rating", min_rating, minimum=-np.inf, also=[None])
+        check_flag("exclude_seen", exclude_seen)
+        allowed = None if items is None else encode_argument(items, "items").distinct
+        if allowed is not None and not len(allowed):
+            raise ValueError("items is empty, so nothing could be listed. Pass None for all.")
+        return cls(n, min_rating, exclude_seen, allowed)
+
+
+@dataclass(frozen=True)
+class Result:
+    by_user: pd.DataFrame
+    coverage: float
+    novelty: float
+
+    def report(self) -> dict[str, float]:
+        means = {
+            name: self.by_user[name].mean() if len(self.by_user) else 0 for name in USER_METRICS
+        }
+        whole = {"coverage": self.coverage, "novelty": self.novelty}
+        return {name: float(value) for name, value in (means | whole).items()}
 
 
 def evaluate(
-    top: Callable[[np.ndarray, ItemFilter], np.ndarray],
-    user_ids: np.ndarray,
-    item_ids: np.ndarray,
-    training: TrainingLog,
-    log: Log,
-    n: int,
-    min_rating: float | None,
-    exclude_seen: bool,
-    threads: Threads,
-) -> dict[str, float]:
-    """`top` gives the n best items of these users."""
-    check_options(n, min_rating, exclude_seen)
-    if log.values is None and min_rating is not None:
-        raise ValueError(f"min_rating={min_rating} needs ratings, but y is None. Pass y.")
-    values = np.ones(len(log.users.codes)) if log.values is None else log.values
-    liked = values > 0 if min_rating is None else values >= min_rating
-    users = locate(log.users.distinct, user_ids, "user")
-    items = locate(log.items.distinct, item_ids, "item")
-    shape = len(users), len(items)
-    test = collect(log.users.codes, log.items.codes, liked.astype(float), None, shape, threads)
-    rows, pair_items, relevant = test.pattern.rows(), items[test.pattern.indices], test.totals > 0
-    n_items = len(item_ids)
+    sources: list[Source], test: Log, rules: Rules, train: Training | None = None
+) -> list[Result]:
+    """A pair counts as seen for every source if it is in `train` or any source was fitted on it."""
+    known = [train, *(source.training for source in sources)]
+    trainings = _distinct([training for training in known if training])
+    if train:
+        # It stands in for the history of a model that was fitted on a cluster.
+        trainings = [training for training in trainings if training.log.history]
+    request, relevant = _request(test, trainings, rules)
+    results = []
+    for source in sources:
+        listed = Listed(np.empty(0, int), Ids(test.items.distinct, np.empty(0, int)))
+        if len(request.user_ids):
+            listed = source.lists(request)
+        hits = relevant.find(listed.rows, listed.items.positions_in(test.items.distinct, "item"))
+        ranks = places(listed.rows)[hits >= 0]
+        measures = user_measures(listed.rows[hits >= 0], ranks, relevant.row_counts(), rules.n)
+        by_user = pd.DataFrame(measures, pd.Index(request.user_ids, name="user"))
+        results.append(Result(by_user, *_reach(listed.items, source.training or train, rules)))
+    return results
 
-    if (users < 0).sum() > len(users) / 2:
-        problem = (
-            f"{(users < 0).mean():.0%} of the test users were not in the training rows, so they "
-            "are scored on the fallback list. To hold out part of each user's rows instead, use "
-        )
-        warn(Message(problem, Argument("cv=sklearn_recsys.model_selection.PerUserKFold()"), "."))
-    if exclude_seen:
-        history = training.pairs.pattern
-        trained = _keys(history.rows(), history.indices, n_items)
-        seen = _among(_keys(users[rows], pair_items, n_items), trained)
-        if seen.all() and len(seen) == len(trained):
+
+def _distinct(trainings: list[Training]) -> list[Training]:
+    """Models are mostly fitted on the same rows, which need be looked up only once."""
+
+    def parts(training: Training) -> list[np.ndarray]:
+        pairs = training.log.history
+        ids = [training.user_ids, training.item_ids]
+        return ids + ([pairs.pattern.indptr, pairs.pattern.indices] if pairs else [np.empty(0)] * 2)
+
+    kept: list[Training] = []
+    for training in trainings:
+        if not any(all(map(np.array_equal, parts(training), parts(other))) for other in kept):
+            kept.append(training)
+    return kept
+
+
+def _request(test: Log, trainings: list[Training], rules: Rules) -> tuple[Request, Pattern]:
+    """The users who have a relevant item, and those items, numbered as in the test rows."""
+    if test.values is None and rules.min_rating is not None:
+        raise ValueError(f"min_rating={rules.min_rating} needs ratings, but y is None. Pass y.")
+    values = np.ones(len(test.users.codes)) if test.values is None else test.values
+    liked = values > 0 if rules.min_rating is None else values >= rules.min_rating
+    user_ids, item_ids = test.users.distinct, test.items.distinct
+    with Threads(1) as threads:
+        shape = len(user_ids), len(item_ids)
+        pairs = collect(test.users.codes, test.items.codes, liked * 1.0, None, shape, threads)
+    users, items = Ids(user_ids, pairs.pattern.rows()), Ids(item_ids, pairs.pattern.indices)
+    relevant = pairs.totals > 0
+    if rules.allowed is not None:
+        check_same_type(rules.allowed, item_ids, "item", "items")
+        relevant &= items.positions_in(rules.allowed, "item") >= 0
+
+    _mention_new_users(user_ids, trainings)
+    exclude_seen = rules.exclude_seen
+    if exclude_seen and trainings:
+        seen = np.any([training.holds(users, items) for training in trainings], axis=0)
+        if seen.all() and all(len(seen) == len(t.log.pairs.totals) for t in trainings):
             # These are the training pairs: excluding them would make every train score 0.
             exclude_seen = False
         else:
-            if (seen & relevant).sum() > relevant.sum() / 2:
-                problem = (
-                    f"{seen[relevant].mean():.0%} of the relevant test pairs were seen in training "
-                    "and do not count. To count repeats, use "
-                )
-                warn(Message(problem, Argument("ranking_scorer(exclude_seen=False)"), "."))
+            _mention_repeats(seen[relevant])
             relevant &= ~seen
-
-    n_relevant = np.bincount(rows[relevant], minlength=len(users))
-    judged = np.flatnonzero(n_relevant)
-    if not len(judged):
+    if not relevant.any():
         warn("No test row is relevant (y > 0, or y >= min_rating, and unseen), so the score is 0.")
-        return dict.fromkeys(METRICS, 0.0)
-    keep = ItemFilter().hiding(history, users[judged]) if exclude_seen else ItemFilter()
-    listed = top(users[judged], keep)
-    wanted = _keys(rows, pair_items, n_items)[relevant & (pair_items >= 0)]
-    hits = _among(_keys(judged[:, None], listed, n_items), wanted)
-    shown = listed[listed >= 0]
-    shares = training.popularity[shown].clip(1) / len(user_ids)
-    return _accuracy(hits, n_relevant[judged], n) | {
-        "coverage": np.count_nonzero(np.bincount(shown)) / n_items,
-        "novelty": float(np.log2(1 / shares).sum() / max(len(shown), 1)),
-    }
+
+    pattern = pairs.pattern.only(relevant)
+    judged = np.flatnonzero(pattern.row_counts())
+    hidden = trainings if exclude_seen else []
+    request = Request(user_ids[judged], rules.n, exclude_seen, hidden, rules.allowed)
+    return request, pattern.take(judged)[0]
 
 
-def _keys(rows: np.ndarray, items: np.ndarray, n_items: int) -> np.ndarray:
-    """One number for each pair, or −1 if it has an unknown half."""
-    return np.where((rows >= 0) & (items >= 0), rows.astype(np.int64) * n_items + items, -1)
+def _mention_new_users(user_ids: np.ndarray, trainings: list[Training]) -> None:
+    new = np.all([locate(user_ids, training.user_ids, "user") < 0 for training in trainings], 0)
+    if trainings and new.sum() > len(new) / 2:
+        warn(
+            f"{new.mean():.0%} of the test users were not in the training rows, so they are scored "
+            "on the fallback list. If most users have several rows, hold out part of each user's "
+            "with cv=sklearn_recsys.model_selection.PerUserKFold().",
+            SplitWarning,
+        )
 
 
-def _among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)
+def _mention_repeats(seen: np.ndarray) -> None:
+    if seen.sum() > len(seen) / 2:
+        warn(
+            f"{seen.mean():.0%} of the relevant test pairs were seen in training and do not "
+            "count. To count repeats, pass exclude_seen=False to the report or to ranking_scorer.",
+            SplitWarning,
+        )
 
 
-def _accuracy(hits: np.ndarray, n_relevant: np.ndarray, n: int) -> dict[str, float]:
-    ranks = np.arange(1, hits.shape[1] + 1)
-    possible = np.minimum(n_relevant, min(n, n_relevant.max()))
-    best = np.cumsum(1 / np.log2(np.arange(2, possible.max() + 2)))[possible - 1]
-    found = hits.sum(axis=1)
-    per_user = {
-        "ndcg": (hits / np.log2(ranks + 1)).sum(axis=1) / best,
-        "precision": found / n,
-        "recall": found / n_relevant,
-        "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / possible,
-        "mrr": (hits / ranks).max(axis=1),
-        "hit_rate": found > 0,
-    }
-    return {name: float(values.mean()) for name, values in per_user.items()}
+def _reach(shown: Ids, training: Training | None, rules: Rules) -> tuple[float, float]:
+    """Coverage and novelty."""
+    if training is None:
+        return np.nan, np.nan
+    showings = np.bincount(shown.codes, minlength=len(shown.distinct))
+    catalogue = training.item_ids if rules.allowed is None else rules.allowed
+    covered = np.count_nonzero(locate(shown.distinct[showings > 0], catalogue, "item") >= 0)
+    known = locate(shown.distinct, training.item_ids, "item")
+    popularity = np.where(known >= 0, training.log.popularity[known], 0)
+    return covered / len(catalogue), novelty(showings, popularity, len(training.user_ids))

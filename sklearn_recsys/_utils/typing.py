@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Union
 
 import numpy as np
 import pandas as pd
@@ -28,3 +28,12 @@ Transformer: TypeAlias = BaseEstimator | Literal["passthrough"] | None
 PairsLike: TypeAlias = TableLike | Mapping[Any, IdsLike] | pd.Series
 # The group of each item.
 GroupsLike: TypeAlias = Mapping[Any, Hashable] | pd.Series
+
+
+class Recommends(Protocol):
+    def recommend(
+        self, users: np.ndarray, n: int, /, *, exclude_seen: bool
+    ) -> Union[pd.DataFrame, "pl.DataFrame"]: ...
+
+
+SourceLike: TypeAlias = Union[BaseEstimator, Recommends, pd.DataFrame, "pl.DataFrame"]

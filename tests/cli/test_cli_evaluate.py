@@ -49,7 +49,7 @@ def test_evaluate_without_values_or_times(cli):
 
 def test_values_flag_overrides_the_guess(cli):
     out, err = cli("evaluate log.csv --format jsonl --values counts")
-    assert set(scores(out).index) == {"WALS", "MostPopular"}
+    assert set(scores(out).index) == {"WALS", "MostPopular", "trending"}
     assert "taken as counts." in err
 
 
@@ -89,7 +89,9 @@ def test_repeat_purchases(cli):
     pd.DataFrame(rows, columns=["user", "item", "time"]).to_csv("log.csv", index=False)
     assert "use --include-seen" in cli("evaluate log.csv")[1]
     out, _ = cli("evaluate log.csv --include-seen -n 1 --format jsonl")
-    assert scores(out).loc["WALS", "hit_rate@1"] == 1
+    assert scores(out).loc[["WALS", "buy again"], "hit_rate@1"].tolist() == [1, 1]
+    _, err = cli("evaluate log.csv --include-seen --split random --model mostpopular")
+    assert "A random split keeps repeats together" in err
 
 
 def test_a_failing_model_does_not_hide_the_others(cli, monkeypatch):
@@ -99,8 +101,9 @@ def test_a_failing_model_does_not_hide_the_others(cli, monkeypatch):
 
     monkeypatch.setattr(CollaborativeFilter, "_fit", fail)
     out, err = cli("evaluate log.csv --format jsonl", code=1)
-    assert set(scores(out).dropna(subset="ndcg@10").index) == {"WALS", "BayesianMF", "MostPopular"}
-    assert err.splitlines()[-2:] == [
+    shown = set(scores(out).dropna(subset="ndcg@10").index)
+    assert shown == {"WALS", "BayesianMF", "MostPopular", "trending"}
+    assert err.splitlines()[-3:-1] == [
         r"warning: CollaborativeFilter: first\nsecond",
         "error: CollaborativeFilter failed: RuntimeError: no luck",
     ]

@@ -81,3 +81,8 @@ def test_answers_survive_set_params_and_saving(tmp_path):
 def test_bad_parameters(params, message):
     with pytest.raises(ValueError, match=message):
         MostPopular(**params).fit(random_log(0))
+
+
+def test_lists_equal_a_groupby_on_real_orders(data_dir):
+    X = pd.read_parquet(data_dir / "logs/online-retail.parquet")
+    assert_as_groupby(X[["user", "item", "time"]], "30D", n=10)

@@ -1,0 +1,89 @@
+"""A file of lists that were made elsewhere."""
+
+import re
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from sklearn_recsys._utils.typing import Column
+from sklearn_recsys.datasets._reading.columns import find_columns, is_known, plain_name
+from sklearn_recsys.datasets._reading.table import FileTable, open_table
+from sklearn_recsys.datasets._reading.values import as_ids, as_labels, as_ratings, check_flat
+
+from ._log import Feedback
+from ._terminal import count, tell
+
+_NUMBERS = {"rank": "rank|ranking|position|pos", "score": "score"}
+
+
+def read_lists(path: str, log: Feedback) -> pd.DataFrame:
+    """Its users and items, in the types of the log's, and any rank and score."""
+    named = {role: log.columns.get(role) for role in ("user", "item")}
+    with open_table(path, None, None, partial(is_known, choices=named), needs_header=True) as table:
+        places = _find_ids(table, named)
+        ids = list(places.values())
+        for role, pattern in _NUMBERS.items():
+            found = [at for at, n in enumerate(table.names) if re.fullmatch(pattern, plain_name(n))]
+            if len(found) > 1:
+                names = " or ".join(repr(table.names[at]) for at in found)
+                raise ValueError(f"The {role} could be {names}. Keep only one.")
+            if found and "rank" not in places:
+                places[role] = found[0]
+        frame = table.load(list(places.values()), ids)
+        for at in ids if table.sep is None else ():
+            check_flat(frame[at], table.names[at])
+        cells = pd.DataFrame({role: as_labels(frame[at])[0] for role, at in places.items()})
+        names_row = [table.names[at] for at in places.values()]
+        # Files that were joined end to end have their header more than once.
+        cells = cells[~(cells.astype(object) == names_row).all(axis=1)].dropna(how="all")
+        if cells.empty:
+            raise ValueError("The file has no rows.")
+        lists = pd.DataFrame(
+            {
+                role: _typed(cells[role], table.names[at], log.X.get(role), table.sep)
+                for role, at in places.items()
+            }
+        )
+    order = f"by {table.names[places['rank']]!r}" if "rank" in places else "in row order"
+    tell(f"Read the lists of {count(lists['user'].nunique(), 'user')} from {path}, {order}.")
+    return lists
+
+
+def _find_ids(table: FileTable, named: dict[str, Column]) -> dict[str, int]:
+    """Under the names that they have in the log, or else under any usual ones."""
+    choices: dict[str, Column] = {
+        role: name if name in table.names else None for role, name in named.items()
+    }
+    try:
+        return find_columns(table, choices | {"rating": False, "time": False})
+    except ValueError as error:
+        raise ValueError(
+            "Lists need a header with one column of users and one of items, named as in the log "
+            f"or 'user' and 'item'. The columns are {table.names[:40]}."
+        ) from error
+
+
+def _typed(column: pd.Series, name: str, logged: pd.Series | None, sep: str | None) -> np.ndarray:
+    """Ids like the `logged` ones or, without those, numbers."""
+    if column.isna().any():
+        raise ValueError(
+            f"Column {name!r}, row {column.isna().idxmax()}: the cell is empty. Fill it in or "
+            "drop the row."
+        )
+    if logged is None:
+        try:
+            return as_ratings(column, name, sep)
+        except ValueError as error:
+            # Its remedies are flags for the log.
+            raise ValueError(str(error).partition(" Correct it")[0]) from error
+    if logged.dtype.kind != "i":
+        return np.asarray(as_ids(*as_labels(column), name, str))
+    ids = np.asarray(as_ids(*as_labels(column), name, None))
+    if ids.dtype.kind != "i":
+        row = column.astype(str).str.fullmatch(r"0|-?[1-9]\d{0,17}([.,]0+)?").idxmin()
+        raise ValueError(
+            f"Column {name!r}, row {row}: {str(column[row])[:80]!r} is not a plain integer, as "
+            "the log's ids are. Spell the ids alike in both files."
+        )
+    return ids

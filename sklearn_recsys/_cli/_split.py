@@ -1,0 +1,137 @@
+"""How `evaluate` and `fit --tune` choose their test rows."""
+
+import argparse
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import BaseCrossValidator
+
+from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
+
+from ._terminal import count, tell
+from ._tuning import Splits, random_splits
+
+_MOST_HELD_OUT = 10
+
+
+@dataclass(frozen=True)
+class Split:
+    folds: Splits
+    # For a model that holds out some of its training rows: the last of its splits is like a fold.
+    splitter: BaseCrossValidator
+
+    @property
+    def is_random(self) -> bool:
+        return isinstance(self.splitter, PerUserKFold)
+
+
+def add_split_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--split",
+        choices=["last", "time", "random"],
+        help="test on each user's last rows, on later periods, or on random rows of each user "
+        "(default: last if the file has times, otherwise random)",
+    )
+    parser.add_argument(
+        "--test-size",
+        type=_length,
+        metavar="LENGTH",
+        help="test on one last period of this length, such as 14D; implies --split time",
+    )
+
+
+def _length(text: str) -> float | str:
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return text
+
+
+def split_log(X: pd.DataFrame, args: argparse.Namespace) -> Split:
+    """Choose the training and test rows, and say how, and what they cannot show."""
+    split = _choose(X, args.split, args.test_size)
+    users = pd.factorize(X["user"])[0]
+    new = np.mean([1 - np.isin(np.unique(users[b]), users[a]).mean() for a, b in split.folds])
+    if isinstance(split.splitter, TimeSplit):
+        periods = "3 periods, each after its training rows"
+        if args.test_size is not None:
+            periods = f"the {count(len(split.folds[0][1]), 'row')} of the last {args.test_size}"
+        tell(f"Testing on {periods}; {new:.0%} of their users are new.")
+    if new > 0.5:
+        remedy = "Most users have only one item, so no split can show much more."
+        if not split.is_random and X.groupby(users)["item"].nunique().median() > 1:
+            remedy = "To hold out part of each user's rows, use --split last or --split random."
+        tell(
+            f"warning: {new:.0%} of the test users have no training row, so they are scored on "
+            f"the fallback list. {remedy}"
+        )
+    _mention_repeats(X, split, args.include_seen)
+    return split
+
+
+def _choose(X: pd.DataFrame, kind: str | None, test_size: float | str | None) -> Split:
+    if test_size is not None and kind not in (None, "time"):
+        raise ValueError(f"--test-size sets a period of time. Leave out --split {kind}.")
+    if (kind in ("last", "time") or test_size is not None) and "time" not in X:
+        flag = f"--split {kind}" if kind else "--test-size"
+        raise ValueError(f"{flag} needs times. Name their column with --time-col.")
+    if test_size is not None:
+        try:
+            splitter = TimeSplit(1, test_size=test_size)
+            return Split(list(splitter.split(X)), splitter)
+        except ValueError as error:
+            raise ValueError(re.sub("test_size[= ]", "--test-size ", str(error))) from error
+    if kind == "time":
+        if X["time"].nunique() < 4:
+            raise ValueError("--split time needs 4 different times. Use --split random.")
+        return Split(list(TimeSplit(3).split(X)), TimeSplit(3))
+    if kind != "random" and "time" in X:
+        if split := _last_rows(X, insist=kind == "last"):
+            return split
+        tell("Too few users have rows at different times to test on their last ones.")
+    folds = random_splits(X)
+    tell(f"Testing on a random fifth of each user's items ({count(len(folds), 'fold')}).")
+    return Split(folds, PerUserKFold(5))
+
+
+def _mention_repeats(X: pd.DataFrame, split: Split, include_seen: bool) -> None:
+    share = X.duplicated(["user", "item"]).mean()
+    if share < 0.05:
+        return
+    found = f"{share:.0%} of the rows repeat a user's item."
+    if split.is_random:
+        tell(
+            f"{found} A random split keeps repeats together, so it cannot test them: that takes "
+            "--include-seen and a split by time."
+        )
+    elif not include_seen:
+        tell(
+            f"{found} Repeats are neither listed nor counted as hits. If users may be offered "
+            "their own items again, use --include-seen."
+        )
+
+
+def _last_rows(X: pd.DataFrame, insist: bool) -> Split | None:
+    sizes = X["user"].value_counts()
+    # About a fifth of a typical user's rows: one each would make a noisy test.
+    n = int(np.clip(sizes.median() // 5, 1, _MOST_HELD_OUT))
+    try:
+        splits = list(LeaveLastOut(n).split(X))
+    except ValueError:
+        if insist:
+            raise ValueError(
+                f"No user has a row before their last {n}. Use --split random."
+            ) from None
+        return None
+    tested = X["user"].iloc[splits[0][1]].nunique()
+    if tested < (sizes > n).sum() / 10 and not insist:
+        return None
+    rows = "row" if n == 1 else f"{n} rows"
+    ties = f": {len(splits[0][1]):,} rows with equal times" * (len(splits[0][1]) > n * tested)
+    tell(
+        f"Testing on the last {rows}, by time, of {tested:,} of {count(len(sizes), 'user')}{ties}."
+    )
+    return Split(splits, LeaveLastOut(n))

@@ -1,0 +1,218 @@
+"""What can be judged: one of our models, a table of lists, or a function that makes one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from .._data.ids import Ids, encode, is_text, locate, union
+from .._data.interactions import TrainingLog
+from .._data.pairs import Pattern
+from .._data.table import Table
+from .._utils.messages import warn
+from .filters import ItemFilter
+from .measures import places
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows that a source learnt from."""
+
+    user_ids: np.ndarray
+    item_ids: np.ndarray
+    log: TrainingLog
+
+    def holds(self, users: Ids, items: Ids) -> np.ndarray:
+        rows = users.positions_in(self.user_ids, "user")
+        return self.log.pairs.pattern.find(rows, items.positions_in(self.item_ids, "item")) >= 0
+
+    def pattern_over(self, item_ids: np.ndarray) -> Pattern:
+        """The pairs, with the items numbered as in another catalogue."""
+        pattern = self.log.pairs.pattern
+        if item_ids is self.item_ids:
+            return pattern
+        columns = locate(self.item_ids, item_ids, "item")[pattern.indices]
+        return Pattern(pattern.indptr, columns, len(item_ids)).only(columns >= 0)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The lists that every source is asked for."""
+
+    # Sorted and distinct, as `allowed` is.
+    user_ids: np.ndarray
+    n: int
+    exclude_seen: bool
+    # Whose pairs must not be listed.
+    seen: list[Training]
+    allowed: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Lists end to end: `rows` is sorted, and counts the users of the request."""
+
+    rows: np.ndarray
+    # Its distinct ids may be more than were listed.
+    items: Ids
+
+
+class Source(Protocol):
+    @property
+    def training(self) -> Training | None: ...
+
+    def lists(self, request: Request) -> Listed: ...
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    training: Training
+    # The n best items of the users at these positions, with −1 after a short list.
+    top: Callable[[np.ndarray, int, ItemFilter], np.ndarray]
+
+    def lists(self, request: Request) -> Listed:
+        item_ids = self.training.item_ids
+        keep = ItemFilter.of(item_ids, request.allowed, None)
+        for seen in request.seen:
+            rows = locate(request.user_ids, seen.user_ids, "user")
+            keep = keep.hiding(seen.pattern_over(item_ids), rows)
+        top = self.top(locate(request.user_ids, self.training.user_ids, "user"), request.n, keep)
+        return Listed(np.nonzero(top >= 0)[0], Ids(item_ids, top[top >= 0]))
+
+
+@dataclass(frozen=True)
+class OutsideSource:
+    # For messages, such as "the source 'live'".
+    label: str
+    # A table of lists, or a function like `recommend` that returns one.
+    given: Any
+    # The test items, whose type the listed ones must have.
+    item_ids: np.ndarray
+    training: None = None
+
+    def lists(self, request: Request) -> Listed:
+        listed, sizes = self._usable(request, request.n)
+        # `recommend` cannot be told which items are allowed, so it is asked for longer lists.
+        for length in (request.n, 10 * request.n):
+            again = np.flatnonzero(_is_cut(listed, sizes, request.n) & (sizes >= length))
+            if not (callable(self.given) and request.allowed is not None and len(again)):
+                break
+            fewer = replace(request, user_ids=request.user_ids[again])
+            longer, sizes[again] = self._usable(fewer, 10 * length)
+            listed = _replaced(listed, again, longer)
+        self._mention_gaps(listed, sizes, request.n)
+        return listed
+
+    def _usable(self, request: Request, length: int) -> tuple[Listed, np.ndarray]:
+        """The first n items that may be listed, and the length of each list as it was given."""
+        table = self.given
+        if callable(table):
+            table = table(request.user_ids.copy(), length, exclude_seen=request.exclude_seen)
+        users, items, ranks = _read_lists(table, self.label)
+        check_same_type(users.distinct, request.user_ids, "user", self.label)
+        check_same_type(items.distinct, self.item_ids, "item", self.label)
+        rows = users.positions_in(request.user_ids, "user")
+        usable = rows >= 0
+        sizes = np.bincount(rows[usable], minlength=len(request.user_ids))
+        for seen in request.seen:
+            usable &= ~seen.holds(users, items)
+        if request.allowed is not None:
+            usable &= items.positions_in(request.allowed, "item") >= 0
+        order = _list_order(users, items, ranks, self.label)
+        order = order[usable[order]]
+        order = order[places(rows[order]) <= request.n]
+        return Listed(rows[order], Ids(items.distinct, items.codes[order])), sizes
+
+    def _mention_gaps(self, listed: Listed, sizes: np.ndarray, n: int) -> None:
+        if missing := np.count_nonzero(sizes == 0):
+            warn(
+                f"{missing:,} of the {len(sizes):,} test users have no list in {self.label}, and "
+                "score 0."
+            )
+        if cut := np.count_nonzero(_is_cut(listed, sizes, n)):
+            warn(
+                f"{cut:,} of the {len(sizes):,} lists in {self.label} have fewer than {n} items "
+                "once those that were seen, or are not allowed, are left out. Give longer lists."
+            )
+
+
+def check_same_type(ids: np.ndarray, tested: np.ndarray, kind: str, label: str) -> None:
+    if len(ids) and len(tested) and is_text(ids) != is_text(tested):
+        have, cast = ("strings", "str") if is_text(tested) else ("numbers", "int")
+        raise ValueError(
+            f"The test rows' {kind} ids are {have}, such as {tested[:1].tolist()[0]!r}, but "
+            f"{label} has {ids[:1].tolist()[0]!r}. Cast its ids with astype({cast})."
+        )
+
+
+def _is_cut(listed: Listed, sizes: np.ndarray, n: int) -> np.ndarray:
+    return np.bincount(listed.rows, minlength=len(sizes)) < np.minimum(sizes, n)
+
+
+def _replaced(listed: Listed, users: np.ndarray, theirs: Listed) -> Listed:
+    kept = ~np.isin(listed.rows, users)
+    ids = union(listed.items.distinct, theirs.items.distinct, "item")
+    rows = np.concatenate([listed.rows[kept], users[theirs.rows]])
+    old, new = (part.items.positions_in(ids, "item") for part in (listed, theirs))
+    order = np.argsort(rows, kind="stable")
+    return Listed(rows[order], Ids(ids, np.concatenate([old[kept], new])[order]))
+
+
+def _read_lists(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
+    if not hasattr(frame, "columns"):
+        raise TypeError(
+            f"The lists of {label} must be a frame with the columns 'user' and 'item'; got a "
+            f"{type(frame).__name__}."
+        )
+    table = Table(frame)
+    if not table.n_rows and not table.n_columns:
+        table = Table(pd.DataFrame(columns=["user", "item"]))
+    names = [str(name).lower() for name in table.names or ()]
+    if names.count("user") != 1 or names.count("item") != 1 or names.count("rank") > 1:
+        raise ValueError(
+            f"The lists of {label} need one column 'user' and one 'item', and may have one "
+            f"'rank'; got the columns {table.names or list(range(table.n_columns))}. Rename them."
+        )
+    users, items = (
+        encode(table.column(names.index(name)), f"The column {name!r} of {label}")
+        for name in ("user", "item")
+    )
+
+    def numbers(name: str) -> np.ndarray:
+        column = pd.to_numeric(pd.Series(table.column(names.index(name))), errors="coerce")
+        return column.to_numpy(np.float64, na_value=np.nan)
+
+    if "rank" not in names:
+        if "score" in names and (pd.Series(numbers("score")).groupby(users.codes).diff() > 0).any():
+            warn(
+                f"The lists of {label} have no rank, so they are taken in row order, in which "
+                "their scores do not fall. Sort the rows best first, or add a column 'rank'."
+            )
+        return users, items, None
+    ranks = numbers("rank")
+    if np.isnan(ranks).any():
+        raise ValueError(
+            f"The rank at row {np.isnan(ranks).argmax()} of {label} is missing or not a number. "
+            "Correct it, or drop the column to keep the order of the rows."
+        )
+    return users, items, ranks
+
+
+def _list_order(users: Ids, items: Ids, ranks: np.ndarray | None, label: str) -> np.ndarray:
+    """The rows by user and then by rank. A repeated item is refused, since it could hit twice."""
+    keys = np.sort(users.codes.astype(np.int64) << 32 | items.codes)
+    if len(repeated := keys[1:][keys[1:] == keys[:-1]]):
+        user, item = divmod(int(repeated[0]), 2**32)
+        raise ValueError(
+            f"The item {items.distinct[[item]].tolist()[0]!r} is more than once in the list of the "
+            f"user {users.distinct[[user]].tolist()[0]!r} in {label}. Keep one list for each "
+            "user, with each item once."
+        )
+    if ranks is None:
+        return np.argsort(users.codes, kind="stable")
+    order = np.lexsort((ranks, users.codes))
+    if ((np.diff(users.codes[order]) == 0) & (ranks[order[1:]] == ranks[order[:-1]])).any():
+        warn(f"Some lists in {label} have items of equal rank. Those are taken in row order.")
+    return order
