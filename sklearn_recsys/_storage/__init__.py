@@ -1,12 +1,12 @@
 """Save a fitted model to one file, and load it."""
 
-import os
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils.typing import FileLike
 from . import format1
 from .archive import read_archive, write_archive
 from .estimators import ESTIMATORS
@@ -14,19 +14,20 @@ from .kinds import KINDS
 from .tree import Reader, Unsupported, Writer
 
 
-def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
+def save(model: BaseEstimator, path: FileLike) -> None:
     """Write a fitted model to one file of arrays and JSON, which later versions can load.
 
-    The file holds the parameters, the item features and the users' histories. It replaces an
-    earlier file only once it is complete. A model that could not be loaded again is refused.
+    The file holds the parameters, the item features and the users' histories. A model that could
+    not be loaded again is refused, before anything is written.
 
     Parameters
     ----------
     model : fitted recommender or FuzzySKWIC
         For a search, pass its `best_estimator_`. An `item_transformer` may be made of
         scikit-learn's estimators and `FuzzySKWIC`, but not of your own classes or functions.
-    path : str or path-like
-        Used as it is: no suffix is added.
+    path : str, path-like or open binary file
+        A path is used as it is, with no suffix added, and an earlier file there is replaced only
+        once the new one is complete. An open file is written from where it stands, and left open.
 
     Examples
     --------
@@ -58,7 +59,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     write_archive(path, tree, writer.arrays)
 
 
-def load(path: str | os.PathLike[str]) -> BaseEstimator:
+def load(path: FileLike) -> BaseEstimator:
     """Read a model that `save` wrote, in this version or an earlier one.
 
     No code from the file is run. A file that is truncated, damaged, inconsistent, of another
@@ -66,7 +67,8 @@ def load(path: str | os.PathLike[str]) -> BaseEstimator:
 
     Parameters
     ----------
-    path : str or path-like
+    path : str, path-like or open binary file
+        An open file is read from where it stands to its end, and left open. It need not seek.
 
     Returns
     -------

@@ -10,7 +10,8 @@ from zipfile import ZIP_STORED, ZipFile, ZipInfo
 import numpy as np
 from numpy.lib import format as npy
 
-from .._utils.atomic import replacing
+from .._utils.typing import FileLike
+from .streams import name_of, reading, writing
 
 FORMAT = 2
 HEADER = "sklearn-recsys.json"
@@ -18,11 +19,11 @@ HEADER = "sklearn-recsys.json"
 _NAME_OFFSET = 30
 
 
-def write_archive(path: str | os.PathLike[str], tree: Any, arrays: list[np.ndarray]) -> None:
+def write_archive(path: FileLike, tree: Any, arrays: list[np.ndarray]) -> None:
     from .. import __version__
 
     header = {"format": FORMAT, "written_by": __version__, "arrays": len(arrays), "model": tree}
-    with replacing(path, "b") as file, ZipFile(file, "w") as archive:
+    with writing(path) as file, ZipFile(file, "w") as archive:
         archive.writestr(
             ZipInfo(HEADER), json.dumps(header, allow_nan=False, separators=(",", ":"))
         )
@@ -31,16 +32,22 @@ def write_archive(path: str | os.PathLike[str], tree: Any, arrays: list[np.ndarr
                 npy.write_array(member, array, (1, 0), allow_pickle=False)
 
 
-def read_archive(path: str | os.PathLike[str], build: Callable[[int, Any, dict], Any]) -> Any:
+def read_archive(path: FileLike, build: Callable[[int, Any, dict], Any]) -> Any:
     """Call `build` with the format, the tree and the arrays by number."""
-    name = repr(os.fspath(path))
-    with open(os.path.expanduser(path), "rb") as file:
+    name = name_of(path)
+    with reading(path) as file:
         start = file.read(_NAME_OFFSET + len(HEADER))
         if start[_NAME_OFFSET:] != HEADER.encode():
-            raise ValueError(f"{name} is not a model written by sklearn_recsys.save{_hint(start)}.")
+            hint = _hint(start)
+            if not start and hasattr(path, "seek"):
+                hint += ", or stands at its end. After writing to it, call seek(0)"
+            raise ValueError(f"{name} is not a model written by sklearn_recsys.save{hint}.")
         try:
             with ZipFile(file) as archive:
-                check_stored(archive, os.fstat(file.fileno()).st_size)
+                check_stored(archive, file.seek(0, os.SEEK_END))
+                # A zip is read from its end, so the last would pass for the first.
+                if archive.getinfo(HEADER).header_offset > 0:
+                    raise ValueError("it holds several models, one after another")
                 header = json.loads(archive.read(HEADER))
                 if header["format"] <= FORMAT:
                     arrays = {n: _read_array(archive, f"{n}.npy") for n in range(header["arrays"])}

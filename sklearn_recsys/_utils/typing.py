@@ -1,8 +1,9 @@
 """The types of public arguments and results."""
 
+import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Union
+from typing import IO, TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Union
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ Column: TypeAlias = str | int | None
 Duration: TypeAlias = float | str | timedelta | np.timedelta64
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Similarity: TypeAlias = Literal["dot", "cosine", "euclidean"]
+FileLike: TypeAlias = str | os.PathLike[str] | IO[bytes]
 # One vector a row.
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 TableLike: TypeAlias = Union[pd.DataFrame, "pl.DataFrame", np.ndarray, Sequence[Sequence[object]]]

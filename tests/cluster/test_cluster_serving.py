@@ -74,6 +74,18 @@ def test_lists_of_other_models_run_short_and_ignore_unknown_ids(client, small, n
     assert_same_lists(lists.compute(), model.recommend(n=100))
 
 
+def test_lists_keep_to_items_and_exclude(client, log):
+    model, frame = fit_here(wals(), log), split(log, 0, 900, 2400)
+    stock = list(model.item_ids_[:12])
+    lists = distributed.recommend(model, frame, 4, items=iter([*stock, "new"]), exclude=stock[:3])
+    lists = lists.compute()
+    assert set(lists["item"]) <= set(stock[3:])
+    assert_same_lists(lists, model.recommend(n=4, items=stock[3:]))
+    for rule in ("items", "exclude"):
+        with pytest.raises(ValueError, match="ids are strings"):
+            distributed.recommend(model, frame, **{rule: [1, 2]})
+
+
 def test_lists_leave_out_nothing_for_an_empty_frame(client, log):
     model = fit_here(wals(), log)
     lists = distributed.recommend(model, of_parts(log[:0]), n=2).compute()
