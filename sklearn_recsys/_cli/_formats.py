@@ -1,9 +1,10 @@
-"""Frames as an aligned table, CSV or JSON Lines, a batch of rows at a time."""
+"""Frames as an aligned table, CSV, JSON Lines or Parquet, a batch of rows at a time."""
 
 import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import IO, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn_recsys._utils.messages import printable
 
 # One very long cell should not push every other row off the screen.
 _MAX_PADDING = 60
-_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
+FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
@@ -52,7 +53,7 @@ def write_csv(frames: Iterable[pd.DataFrame], file: IO[str], *, exact: bool = Fa
         if not isinstance(value, str):
             return str(value)
         text = value if exact else printable(value)
-        if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
+        if FORMULA.match(text) and not _NUMBER.fullmatch(text):
             text = "'" + text
         # The csv module would leave semicolons and tabs bare, and spreadsheets may split there.
         return '"' + text.replace('"', '""') + '"' if re.search('[,;"\t\r\n]', text) else text
@@ -67,3 +68,24 @@ def write_jsonl(frames: Iterable[pd.DataFrame], file: IO[str]) -> None:
         line = "{" + ", ".join(f'"{name}": %s' for name in frame) + "}\n"
         columns = [_cells(frame[name], json.dumps, "null") for name in frame]
         file.writelines(line % row for row in zip(*columns, strict=True))
+
+
+def write_parquet(frames: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
+    """A column that is not all of one numeric type is written as text."""
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
+    def text(value: Any) -> str:
+        return str(value).encode(errors="backslashreplace").decode()
+
+    def array(column: pd.Series) -> pa.Array:
+        if column.dtype.kind in "biuf":
+            return pa.array(column)
+        return pa.array(_cells(column, text, ""), pa.string(), column.isna().to_numpy())
+
+    with ExitStack() as stack:
+        for batch, frame in enumerate(frames):
+            table = pa.table({name: array(column) for name, column in frame.items()})
+            if batch == 0:
+                writer = stack.enter_context(ParquetWriter(file, table.schema))
+            writer.write_table(table)

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,21 @@ import pandas as pd
 
 from sklearn_recsys._utils.atomic import replacing
 
-from ._formats import write_csv, write_jsonl, write_table
+from ._formats import write_csv, write_jsonl, write_parquet, write_table
 
-_WRITERS: dict[str, Any] = {"table": write_table, "csv": write_csv, "jsonl": write_jsonl}
-_SUFFIXES = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "table"}
+_WRITERS: dict[str, Any] = {
+    "table": write_table,
+    "csv": write_csv,
+    "jsonl": write_jsonl,
+    "parquet": write_parquet,
+}
+_SUFFIXES = {
+    ".csv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".txt": "table",
+}
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +35,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         choices=list(_WRITERS),
-        help="default: a table, or what the name of the output says (.csv, .jsonl, .txt)",
+        help="default: a table, or what the name of the output says (.csv, .jsonl, .parquet, .txt)",
     )
 
 
@@ -53,7 +65,14 @@ class Output:
             if name is None:
                 raise ValueError(
                     f"The name {args.output!r} does not say which format to write. End it in "
-                    ".csv, .jsonl or .txt, or pass --format."
+                    ".csv, .jsonl, .parquet or .txt, or pass --format."
+                )
+        if name == "parquet":
+            if self._path is None:
+                raise ValueError("Parquet is written to a file. Name one with -o.")
+            if find_spec("pyarrow") is None:
+                raise ImportError(
+                    'Parquet needs the parquet extra. From the source: pip install ".[parquet]"'
                 )
         self._write = _WRITERS[name]
         if name == "csv" and self._path is not None:
@@ -68,5 +87,6 @@ class Output:
             self._write(frames, sys.stdout)
             return
         text = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
-        with replacing(self._path, "t", **text) as file:
+        mode, options = ("b", {}) if self._write is write_parquet else ("t", text)
+        with replacing(self._path, mode, **options) as file:
             self._write(frames, file)

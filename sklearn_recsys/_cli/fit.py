@@ -11,6 +11,7 @@ from sklearn.metrics import get_scorer
 from sklearn_recsys import save
 from sklearn_recsys.metrics import ranking_scorer
 
+from ._features import add_feature_option, check_takes_features, read_features
 from ._log import Feedback, add_log_options, read_feedback
 from ._models import MODELS, check_suits, make_model, model_name
 from ._output import check_target
@@ -50,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="first search the main parameters, as --split, --min-rating and --include-seen say",
     )
+    add_feature_option(parser)
     add_log_options(parser)
 
 
@@ -72,6 +74,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("half_life needs times. Name their column with --time-col.")
     check_suits(args.model, log.kind)
     model = make_model(args.model, log.kind).set_params(**given)
+    if args.item_features is not None:
+        model.set_params(**read_features(args.item_features, log.X["item"]))
     if args.tune:
         model.set_params(**_tune(model, log, args))
     shows_progress = "verbose" in model.get_params() and sys.stderr.isatty()
@@ -86,7 +90,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _check_request(args: argparse.Namespace, given: dict[str, Any]) -> None:
     """Everything that can be refused before the file is read."""
-    check_target(args.output, [args.file])
+    check_target(args.output, [args.file, args.item_features])
+    if args.item_features is not None:
+        check_takes_features([args.model])
     model = make_model(args.model, None)
     settable = [name for name in model.get_params() if name not in _NOT_SETTABLE]
     for name in given:

@@ -1,8 +1,8 @@
 """The recommend command."""
 
 import argparse
-import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,19 +11,38 @@ from sklearn.base import is_regressor
 
 from sklearn_recsys import load
 from sklearn_recsys._base import BaseRecommender
-from sklearn_recsys._data.ids import encode_argument, is_text
+from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.threads import spans
 
+from ._ids import cast, positions, some, stranger
 from ._options import add_length_option, add_reading_options, has_reading_options, read_rows
 from ._output import Output, add_output_options
+from ._rules import Rules, add_rule_options
 from ._terminal import count, progress
 
 SUMMARY = "List a saved model's best items for some users, for all, or for new ones."
 _BATCH_ROWS = 50_000
 
-# The number of users, and the lists of a run of them.
-_Job = tuple[int, Callable[[slice], pd.DataFrame]]
+
+@dataclass(frozen=True)
+class _Job:
+    users: np.ndarray
+    # What the model calls each of them.
+    aliases: np.ndarray
+    # The lists of a run of them, under their aliases, given the arguments of `recommend`.
+    lists: Callable[..., pd.DataFrame]
+
+    @classmethod
+    def by_id(cls, model: Any, users: np.ndarray, aliases: np.ndarray) -> "_Job":
+        return cls(users, aliases, lambda part, **given: model.recommend(aliases[part], **given))
+
+    def run(self, part: slice, **given: Any) -> pd.DataFrame:
+        frame = self.lists(part, **given)
+        if self.aliases is self.users:
+            return frame
+        aliases = pd.Index(self.aliases[part], object)
+        return frame.assign(user=self.users[part][aliases.get_indexer(frame["user"])])
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,90 +57,59 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--include-seen", action="store_true", help="also list items that the user already has"
     )
     add_output_options(parser)
+    add_rule_options(parser)
     add_reading_options(parser, "the history")
 
 
 def run(args: argparse.Namespace) -> None:
-    output = Output(args, [args.model, args.history])
+    output = Output(args, [args.model, args.history, args.items, args.exclude_pairs, args.groups])
+    if (args.groups is None) != (args.max_per_group is None):
+        raise ValueError("--groups and --max-per-group work together. Pass both, or neither.")
     if args.history is None and has_reading_options(args):
         raise ValueError("The flags for reading a file describe --history. Add it.")
     model = load(args.model)
     if not isinstance(model, BaseRecommender):
         raise ValueError(f"{args.model} holds a {type(model).__name__}, which is no recommender.")
-    options = {"n": args.n, "exclude_seen": not args.include_seen}
     if args.history is not None:
-        n_users, lists = _for_history(model, args, options)
+        job = _for_history(model, args)
     elif args.user:
-        n_users, lists = _for_typed(model, list(dict.fromkeys(args.user)), options)
+        job = _for_typed(model, args.user)
     else:
-        ids = model.user_ids_
-        n_users, lists = len(ids), lambda part: model.recommend(ids[part], **options)
+        job = _Job.by_id(model, model.user_ids_, model.user_ids_)
+    rules, options = (
+        Rules(args, model, job.users),
+        {"n": args.n, "exclude_seen": not args.include_seen},
+    )
 
     def batches() -> Iterator[pd.DataFrame]:
-        size = max(_BATCH_ROWS // min(args.n, len(model.item_ids_)), 1)
+        # A batch is at least as long as the rules that it repeats, so they never dominate its cost.
+        size = max(max(_BATCH_ROWS, rules.size) // min(args.n, len(model.item_ids_)), 1)
         # Rows that scroll past are progress enough, and would tear a bar.
-        with progress("Recommending", n_users, "user", hidden=output.on_terminal) as bar:
-            for part in spans(n_users, size):
-                yield lists(part)
+        with progress("Recommending", len(job.users), "user", hidden=output.on_terminal) as bar:
+            for part in spans(len(job.users), size):
+                yield job.run(part, **options, **rules.of(part, job.aliases[part]))
                 bar.update(part.stop - part.start)
 
     output.write(batches())
 
 
-def _cast(texts: list[str], known: np.ndarray) -> np.ndarray:
-    """Each text as an id of the type of `known`, or unchanged if it cannot be one."""
-    if is_text(known):
-        return np.array(texts, object)
-    return np.array(list(map(_number, texts)), object)
-
-
-def _number(text: str) -> int | float | str:
-    # Not by way of a float, which would merge long ids.
-    if whole := re.fullmatch(r"\s*([-+]?[0-9]{1,100})([.,]0+)?\s*", text):
-        return int(whole[1])
-    return float(text) if re.fullmatch(r"\s*[-+]?[0-9]{1,15}\.[0-9]+\s*", text) else text
-
-
-def _positions(ids: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Where the result of `_cast` is among the model's ids, or −1."""
-    fits = np.array([isinstance(value, str) == is_text(known) for value in ids])
-    positions = np.full(len(ids), -1)
-    if fits.any():
-        positions[fits] = encode_argument(ids[fits], "ids").positions_in(known, "id")
-    return positions
-
-
-def _stranger(known: np.ndarray) -> int | str:
-    """An id that the model lacks but that is of its type, as a typed name may not be."""
-    return known[-1] + "?" if is_text(known) else int(known[-1]) + 2
-
-
-def _some(ids: Any) -> str:
-    return ", ".join(repr(value)[:80] for value in ids[:3].tolist()) + ", ..." * (len(ids) > 3)
-
-
-def _for_typed(model: Any, texts: list[str], options: dict[str, Any]) -> _Job:
+def _for_typed(model: Any, texts: list[str]) -> _Job:
     known = model.user_ids_
-    ids = pd.unique(_cast(texts, known))
-    rows = _positions(ids, known)
+    ids = pd.unique(cast(texts, known))
+    rows = positions(ids, known)
     if (rows < 0).any():
         warn(
             f"The fallback list goes to {count((rows < 0).sum(), 'unknown user')}: "
-            f"{_some(ids[rows < 0])}. The model's users are like {_some(known)}"
+            f"{some(ids[rows < 0])}. The model's users are like {some(known)}"
         )
-    stranger = _stranger(known)
-
-    def lists(part: slice) -> pd.DataFrame:
-        frames = [
-            model.recommend(known[row] if row >= 0 else stranger, **options).assign(user=user)
-            for user, row in zip(ids[part], rows[part], strict=True)
-        ]
-        return pd.concat([frame.astype({"user": object}) for frame in frames])
-
-    return len(ids), lists
+    aliases = known[rows].astype(object)
+    aliases[rows < 0] = [stranger(known, number) for number in range((rows < 0).sum())]
+    if all(isinstance(user, int) for user in ids):
+        ids = encode_argument(ids, "users").values
+    return _Job.by_id(model, ids, aliases)
 
 
-def _for_history(model: Any, args: argparse.Namespace, options: dict[str, Any]) -> _Job:
+def _for_history(model: Any, args: argparse.Namespace) -> _Job:
     name = type(model).__name__
     if not hasattr(model, "recommend_from"):
         raise ValueError(f"{name} cannot learn from --history. Fit another model, such as WALS.")
@@ -137,42 +125,41 @@ def _for_history(model: Any, args: argparse.Namespace, options: dict[str, Any]) 
             warn(f"{args.history} has no times, so each of its rows counts as new.")
 
     codes, texts = pd.factorize(X["item"])
-    items = _cast(texts.tolist(), model.item_ids_)
-    places = _positions(items, model.item_ids_)
+    items = cast(texts.tolist(), model.item_ids_)
+    places = positions(items, model.item_ids_)
     kept = places[codes] >= 0
     if not kept.any():
         raise ValueError(
-            f"{args.history}: the model knows none of its items ({_some(items)}). "
-            f"Its own are like {_some(model.item_ids_)}"
+            f"{args.history}: the model knows none of its items ({some(items)}). "
+            f"Its own are like {some(model.item_ids_)}"
         )
     if not kept.all():
-        warn(f"Ignored {count((~kept).sum(), 'row')} of unknown items: {_some(items[places < 0])}")
+        warn(f"Ignored {count((~kept).sum(), 'row')} of unknown items: {some(items[places < 0])}")
 
     users, ids = _history_users(X["user"], model.user_ids_)
     lost = np.bincount(users[kept], minlength=len(ids)) == 0
     if lost.any():
         warn(
             f"The fallback list goes to {count(lost.sum(), 'user')} with no known item: "
-            f"{_some(ids[lost])}"
+            f"{some(ids[lost])}"
         )
     # The model sees users as their numbers, in runs, and unknown items as one that it lacks.
     known = model.item_ids_.astype(object)
-    X["user"], X["item"] = users, np.append(known, _stranger(known))[places][codes]
+    X["user"], X["item"] = users, np.append(known, stranger(known))[places][codes]
     order = np.argsort(users, kind="stable")
     starts = np.searchsorted(users[order], np.arange(len(ids) + 1))
 
-    def lists(part: slice) -> pd.DataFrame:
+    def lists(part: slice, **given: Any) -> pd.DataFrame:
         rows = order[starts[part.start] : starts[part.stop]]
-        frame = model.recommend_from(X.iloc[rows], None if y is None else y[rows], **options)
-        return frame.assign(user=ids[frame["user"].to_numpy()])
+        return model.recommend_from(X.iloc[rows], None if y is None else y[rows], **given)
 
-    return len(ids), lists
+    return _Job(ids, np.arange(len(ids)), lists)
 
 
 def _history_users(column: pd.Series, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's user as a number, and the users: of the model's type, unless that merges two."""
     codes, texts = pd.factorize(column)
-    ids = _cast(texts.tolist(), known)
+    ids = cast(texts.tolist(), known)
     if len(set(ids)) < len(ids) or len({isinstance(value, str) for value in ids}) > 1:
         ids = texts.to_numpy(object)
     users = encode_argument(ids, "users")

@@ -84,6 +84,16 @@ def is_user_name(name: str) -> bool:
     return bool(re.fullmatch(f"user|({_USER}|{_MAYBE_USER})id", plain_name(name)))
 
 
+def id_rank(name: str, role: str, alone: bool = False) -> int | None:
+    """How surely a name means the role's ids in a table beside a log: 0 is surest, None not at all.
+
+    A bare "id" counts if the role is `alone` in the table. A bare "stock" is a quantity there.
+    """
+    patterns = [role, _PATTERNS[role][0], *["id"] * alone, *_PATTERNS[role][1:]]
+    sure = (p for p in patterns if p not in (_MAYBE_ITEM, "description"))
+    return next((rank for rank, p in enumerate(sure) if re.fullmatch(p, plain_name(name))), None)
+
+
 def names_ratings(name: str) -> bool:
     return bool(re.fullmatch(_PATTERNS["rating"][0], plain_name(name)))
 

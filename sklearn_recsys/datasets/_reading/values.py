@@ -15,9 +15,14 @@ from pandas.api.extensions import ExtensionArray
 from sklearn_recsys._data.times import parse_times
 from sklearn_recsys._utils.messages import Argument, Message, warn
 
-_MISSING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"]
+MISSING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"]
 _INTEGER = r"(0|-?[1-9][0-9]{0,18})([.,]0+)?"
 _YEAR_1990 = 631_152_000
+_RATING_REMEDY = Message(
+    "; or pass numbers for words as ", Argument("values="),
+    ", a spelling of none as ", Argument("missing="),
+    ", another column as ", Argument("rating="), ", or ", Argument("rating=False"),
+)  # fmt: skip
 
 
 def as_labels(column: pd.Series) -> tuple[pd.Series, pd.Index | None]:
@@ -70,7 +75,7 @@ def _mention_damage(column: pd.Series, odd: pd.Index, has_integers: bool, name: 
             f"Column {name!r} has ids such as {rounded[0]!r}, which have lost digits, so different "
             "ids may have merged. Export the column as text."
         )
-    elif has_integers and 0 < len(odd) < 9 and odd.str.lower().isin(_MISSING).all():
+    elif has_integers and 0 < len(odd) < 9 and odd.str.lower().isin(MISSING).all():
         doubt = (
             f"Column {name!r} holds integers, and {odd[0]!r} in {(column == odd[0]).sum():,} of "
             "its rows. That is read as one id, so all are text. If it means none, pass "
@@ -93,14 +98,14 @@ def _spread(column: pd.Series, cells: pd.Index, values: np.ndarray) -> np.ndarra
     return values[np.append(cells.get_indexer(distinct), -1)][codes]
 
 
-def _key(cell: str) -> str:
+def plain_cell(cell: str) -> str:
     """A cell without what spreadsheets change: letter case, and zeros after the decimal mark."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell.strip().casefold().replace("−", "-"))
 
 
 def is_among(cells: list[str], spellings: list[str]) -> np.ndarray:
-    keys = set(map(_key, spellings))
-    return np.array([_key(cell) in keys for cell in cells], bool)
+    keys = set(map(plain_cell, spellings))
+    return np.array([plain_cell(cell) in keys for cell in cells], bool)
 
 
 def find_spellings(column: pd.Series, spellings: list[str]) -> np.ndarray:
@@ -113,16 +118,18 @@ def from_words(column: pd.Series, name: str, values: Mapping[str, float]) -> np.
     """The number that `values` gives each cell, with NaN where there is no word."""
     column, cells = as_labels(column.astype(str).where(column.notna()))
     assert cells is not None
-    loose = {_key(word): number for word, number in values.items()}
-    numbers = np.array([values.get(c, loose.get(_key(c), np.nan)) for c in cells] + [np.nan])
-    unknown = cells[np.isnan(numbers[:-1]) & ~cells.str.lower().isin(_MISSING)]
+    loose = {plain_cell(word): number for word, number in values.items()}
+    numbers = np.array([values.get(c, loose.get(plain_cell(c), np.nan)) for c in cells] + [np.nan])
+    unknown = cells[np.isnan(numbers[:-1]) & ~cells.str.lower().isin(MISSING)]
     others = f" (nor {str(list(unknown[1:6]))[1:-1][:200]})" * (len(unknown) > 1)
     remedy = Message(". Add it, or to drop its rows pass it as ", Argument("missing="))
     _refuse(column, unknown, name, Message("is not in ", Argument("values="), others, remedy))
     return _spread(column, cells, numbers)
 
 
-def as_ratings(column: pd.Series, name: str, sep: str | None) -> np.ndarray:
+def as_ratings(
+    column: pd.Series, name: str, sep: str | None, remedy: str = _RATING_REMEDY
+) -> np.ndarray:
     """Floats, with NaN where there is no rating."""
     if column.dtype.kind in "iufb":
         ratings = _writable(column.astype(np.float64).to_numpy())
@@ -140,13 +147,8 @@ def as_ratings(column: pd.Series, name: str, sep: str | None) -> np.ndarray:
     grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}([{thousands}]\d{{3}})+([{point}]\d*)?")
     text = text.where(~grouped, text.str.replace(thousands, ""))
     numbers = np.asarray(pd.to_numeric(text.str.replace(",", "."), errors="coerce"), np.float64)
-    bad = ~np.isfinite(numbers) & ~text.isin(_MISSING)
-    problem = Message(
-        "is not a finite number. Correct it; or pass numbers for words as ", Argument("values="),
-        ", a spelling of none as ", Argument("missing="),
-        ", another column as ", Argument("rating="), ", or ", Argument("rating=False"),
-    )  # fmt: skip
-    _refuse(column, cells[bad], name, problem)
+    bad = ~np.isfinite(numbers) & ~text.isin(MISSING)
+    _refuse(column, cells[bad], name, Message("is not a finite number. Correct it", remedy))
     return _spread(column, cells, np.append(numbers, np.nan))
 
 

@@ -1,0 +1,77 @@
+"""--item-features."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from command_line import DATA
+
+from sklearn_recsys import load
+from sklearn_recsys._cli._features import read_features
+
+CATALOGUE = """\
+id;price;aisle_id;tags;About;added;url;shop;organic
+1;1,5;10;Hot drink|Bio;Green tea from the hills;2024-01-03;a.html;x;TRUE
+2;2,5;10;hot drink;Black tea in a tin;2024-01-01;b.html;x;FALSE
+3;n/a;20;Spread | bio;Plum jam in a tin;;c.html;x;FALSE
+04;1.200,5;20;;Apricot jam, unsweetened;2024-01-02;d.html;x;TRUE
+"""
+
+
+def features(text, logged=(1, 2, 3)):
+    Path("items.csv").write_text(text)
+    params = read_features("items.csv", pd.Series(logged))
+    table, transformer = params["item_features"], params["item_transformer"]
+    matrix = transformer.set_params(sparse_threshold=0).fit_transform(table)
+    names = [name.partition("__")[2] for name in transformer.get_feature_names_out()]
+    return pd.DataFrame(matrix, table.index, names)
+
+
+def test_each_column_is_taken_for_what_it_is(cli, capsys):
+    found = features(CATALOGUE)
+    assert found.index.tolist() == [1, 2, 3, 4]
+    words = found[["jam", "tea", "tin"]]
+    assert (words > 0).to_numpy().tolist() == [[0, 1, 0], [0, 1, 1], [1, 0, 1], [1, 0, 0]]
+    assert found.drop(columns=words.columns).round(6).to_dict("list") == {
+        "price": [0, 0.5, 0.5, 1],
+        "10": [1, 1, 0, 0],
+        "20": [0, 0, 1, 1],
+        "bio": [1, 0, 1, 0],
+        "hot drink": [1, 1, 0, 0],
+        "added": [1, 0, 0.5, 0.5],
+        "organic": [1, 0, 0, 1],
+    }
+    assert "text: 'About'; dates: 'added'; not used: 'url', 'shop'" in capsys.readouterr().err
+    assert features(CATALOGUE, ["1", "x"]).index.tolist() == ["1", "2", "3", "04"]
+
+
+@pytest.mark.parametrize("name", ["WALS", "BayesianMF"])
+def test_a_new_item_is_scored_by_its_features_from_the_saved_model(cli, name):
+    items = DATA["items"][["title", "genres", "year"]]
+    twins = items.iloc[:2].set_axis([901, 902]).assign(genres=["Comedy", "Horror"])
+    pd.concat([items, twins]).rename_axis("movieId").to_parquet("items.parquet")
+    cli(f"fit log.csv -o m --model {name} --set k=4 --item-features items.parquet")
+    Path("new").write_text("901\n902\n")
+    cli("recommend m --items new -o out.csv")
+    scores = pd.read_csv("out.csv").pivot(index="user", columns="item", values="score")
+    assert scores.shape == (80, 2)
+    assert not np.allclose(scores[901], scores[902])
+    assert load("m").item_features.index.dtype == np.int64
+
+
+@pytest.mark.parametrize(
+    ("flags", "text", "words"),
+    [
+        ("", "item,price\nA1,1\nA2,2\n", "None of its items"),
+        ("", "1,tea\n2,tea\n", "is no header"),
+        ("", "item,url\n1,a\n2,b\n", "no column of numbers"),
+        ("", "item,price\n1,5\n1,5\n2,6\n2.0,7\n", "row 5: the item 2 has a second"),
+        ("", "item,price\n" + "".join(f"{i},{i}\n" for i in range(20)) + "20,free\n", "'free'"),
+        ("--model MostPopular", "", "one of the models WALS"),
+        ("-o items.csv", "", "overwrite the input"),
+    ],
+)
+def test_features_that_cannot_work_are_refused(cli, flags, text, words):
+    Path("items.csv").write_text(text)
+    assert words in cli(f"fit log.csv -o m --item-features items.csv {flags}", code=1)[1]

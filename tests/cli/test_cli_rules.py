@@ -1,0 +1,153 @@
+"""The rule files of recommend, and Parquet output."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from command_line import DATA, LOG, records, saved
+
+from sklearn_recsys import WALS, MostPopular
+from sklearn_recsys._cli import _output, recommend
+
+# MostPopular lists the first item, and then the others by their ids.
+RANKED = [("ada", item) for item in range(1, 7)] + [("bo", 1)]
+
+
+def items_of(cli, flags, text, user="ada"):
+    Path("rule").write_text(text, "utf-8")
+    out, err = cli(f"recommend m --include-seen --format jsonl --user {user} {flags} rule")
+    return [row["item"] for row in records(out)], err
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+@pytest.mark.parametrize("who", ["", "--user 9 900 3 901", "--history h.csv"])
+def test_rules_give_the_lists_of_the_library(cli, monkeypatch, who, kind):
+    monkeypatch.setattr(recommend, "_BATCH_ROWS", 10)
+    model = saved(WALS(k=4, random_state=0), DATA.X[["user", "item"]].astype(kind))
+    history = LOG[["user", "item"]].assign(user=LOG["user"] + 40)
+    history.to_csv("h.csv", index=False)
+
+    def lists(**rules):
+        if "history" in who:
+            return model.recommend_from(history.astype(kind), n=4, **rules)
+        return model.recommend(list(map(kind, who.split()[1:])) or None, 4, **rules)
+
+    stock = pd.Series(range(1, 50), name="SKU").astype(kind)
+    groups = pd.Series(np.arange(60) % 5, pd.Index(range(1, 61), name="item").astype(kind))
+    rules = {"items": stock, "groups": groups, "max_per_group": 1}
+    banned = lists(**rules)[["user", "item"]].sample(frac=0.6, random_state=0)
+    stock.to_csv("stock.csv", index=False)
+    groups.rename("aisle").to_csv("groups.csv")
+    banned[["item", "user"]].to_parquet("banned.parquet")
+    flags = "--items stock.csv --groups groups.csv --max-per-group 1 --exclude-pairs banned.parquet"
+    cli(f"recommend m -n 4 {who} {flags} -o out.parquet")
+    found, expected = pd.read_parquet("out.parquet"), lists(exclude_pairs=banned, **rules)
+    order = ["user", "rank"]
+    found, expected = (f.sort_values(order, ignore_index=True) for f in (found, expected))
+    pd.testing.assert_frame_equal(found, expected, check_dtype=kind is not float, atol=1e-5)
+    assert found.astype({"user": kind}).merge(banned).empty
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2\n4\n",
+        "2.0\r\n\r\n 04 \r\n",
+        "item\n2\nitem\n4\n",
+        "Artikel\n2\n4\n",
+        "In stock today\n\nsku\n2\n4\n",
+        "id;stock\n2;1\n4;3\n",
+        "id,title,product_id\n1,Tea,2\n3,Jam,4\n",
+        ",item,price\n0,2,1\n1,4,3\n",
+        '{"item": 2}\n{"item": "4"}\n',
+    ],
+)
+def test_items_as_users_write_them(cli, text):
+    saved(MostPopular(), RANKED, None)
+    assert items_of(cli, "--items", text)[0] == [2, 4]
+
+
+def test_text_ids_keep_their_spelling(cli):
+    names = ["book", "green tea", "007", "7", "@home", "NA"]
+    saved(MostPopular(), [(user, names[item - 1]) for user, item in RANKED], None)
+    assert items_of(cli, "--items", "book\n007\nNA\n")[0] == ["book", "007", "NA"]
+    found, err = items_of(cli, "--items", "green tea\nblack tea\n")
+    assert found == ["green tea"]
+    assert "1 unknown item: 'black tea'" in err
+    cli("recommend m --include-seen -n 5 -o yesterday.csv")
+    assert items_of(cli, "--exclude-pairs", Path("yesterday.csv").read_text())[0] == ["green tea"]
+
+
+def test_bans_reach_users_whose_ids_are_not_of_the_models_type(cli):
+    big = 2**53
+    saved(WALS(k=2), [(big + len(user), item) for user, item in RANKED], None)
+    bans = f"{big + 3},1\n{big + 3}.0,2\n{big + 4},3\neve,4\n"
+    assert set(items_of(cli, "--exclude-pairs", bans, big + 3)[0]) == {3, 4, 5, 6}
+    found = items_of(cli, "--exclude-pairs", bans, "eve zoe")[0]
+    assert (set(found[:5]), len(found)) == ({1, 2, 3, 5, 6}, 11)
+    Path("h.csv").write_text(f"user,item\neve,1\n{big + 4}.0,1\n")
+    out, _ = cli("recommend m --history h.csv --exclude-pairs rule --format jsonl")
+    lists = pd.DataFrame(records(out)).groupby("user")["item"].agg(set)
+    assert lists.to_dict() == {"eve": {2, 3, 5, 6}, f"{big + 4}.0": {2, 4, 5, 6}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,a\n2,a\n3,\n4,\n5,b\n6,b\n",
+        "Category;Name;SKU\nDairy;x;1\ndairy ;y;2\nFruit;z;5\nFruit;w;6\n",
+        "item,category,group\n1,a,7\n2,b,7.0\n5,c,8\n6,d,8\n6,d,8\n",
+    ],
+)
+def test_groups_as_users_write_them(cli, text):
+    saved(MostPopular(), RANKED, None)
+    assert items_of(cli, "--max-per-group 1 --groups", text)[0] == [1, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("flags", "text", "words"),
+    [
+        ("--items", "item\nA1\nA2\n", "None of its items ('A1', 'A2'"),
+        ("--items", "item\n", "has no items"),
+        ("--items", "1,2,3\n", "is no header"),
+        ("--items", "Filiale,Artikel\n1,2\n", "could be in ['Filiale', 'Artikel']"),
+        ("--exclude-pairs", "user,item\nADA,1\n", "None of its users"),
+        ("--exclude-pairs", "1,ada\n2,ada\n", "None of its users"),
+        ("--exclude-pairs", "item\n1\n", "no column of users"),
+        ("--exclude-pairs", "ada 1 2 3\n", "is no header"),
+        ("--groups", "1,a\n", "work together"),
+        ("--max-per-group 1 --groups", "item,group\n1,\n99,a\n", "nothing is capped"),
+        ("--max-per-group 1 --groups", "item,brand,aisle\n1,a,b\n", "Name it 'group'"),
+        ("--max-per-group 1 --groups", "item,group\n1,a\n1.0,b\n", "row 3: the item 1 has"),
+        ("--format csv -o rule --items", "1\n", "overwrite the input"),
+        ("--format parquet --items", "1\n", "Name one with -o"),
+    ],
+)
+def test_a_rule_that_cannot_work_is_refused(cli, flags, text, words):
+    saved(MostPopular(), RANKED, None)
+    Path("rule").write_text(text)
+    out, err = cli(f"recommend m {flags} rule", code=1)
+    assert words in err
+    assert not out
+
+
+def test_a_day_without_bans_is_no_error(cli):
+    saved(MostPopular(), RANKED, None)
+    found, err = items_of(cli, "--exclude-pairs", "user,item\n")
+    assert len(found) == 6
+    assert "no pair is excluded" in err
+
+
+def test_parquet_keeps_its_types_after_an_empty_batch(cli, monkeypatch):
+    monkeypatch.setattr(recommend, "_BATCH_ROWS", 1)
+    model = saved(MostPopular(), [(2**63, "=a"), (2**63, "b"), (2**63 + 1, "b")], None)
+    cli("recommend m -o out.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), model.recommend())
+    cli("recommend m -n 1 --user 5 ada -o out --format parquet")
+    assert pd.read_parquet("out")["user"].tolist() == ["5", "ada"]
+
+
+def test_parquet_without_pyarrow_is_refused_before_the_work(cli, monkeypatch):
+    monkeypatch.setattr(_output, "find_spec", lambda name: None)
+    assert "parquet extra" in cli("recommend absent -o out.parquet", code=1)[1]
