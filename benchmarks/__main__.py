@@ -19,6 +19,7 @@ SECTIONS = [
     "scaling",
     "compilation",
     "limits",
+    "memory",
     "clustering",
     "reading",
     "cluster",

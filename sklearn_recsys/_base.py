@@ -26,6 +26,7 @@ from ._ranking.filters import ItemFilter, known_queries
 from ._ranking.sources import ModelSource, Training
 from ._ranking.top_n import Lists, score_blocks, select_by_columns, select_candidates, select_top_n
 from ._ranking.vectors import top_n
+from ._utils.messages import brief
 from ._utils.params import check_flag, check_memory
 from ._utils.state import State
 from ._utils.threads import Threads
@@ -64,6 +65,12 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = True
         return tags
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        shown = copy.copy(self)
+        for name, value in self.get_params(deep=False).items():
+            setattr(shown, name, brief(value))
+        return BaseEstimator.__repr__(shown, N_CHAR_MAX)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_training")
@@ -308,8 +315,9 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         """Add the ids that have features to those of the log, and refuse too large a fit."""
         self._features = {}
         self.user_ids_, self.item_ids_ = users, self._fit_features("item", items)
+        n_entries = sum(features.matrix.size for features in self._features.values())
         check_memory(
-            50 * n_rows + self._fit_bytes(),
+            50 * n_rows + 8 * n_entries + self._fit_bytes(),
             f"A fit of {len(self.user_ids_):,} users and {len(self.item_ids_):,} items",
             "Lower k, or fit on fewer rows or features.",
         )

@@ -12,6 +12,7 @@ from .._utils.messages import warn
 from .._utils.state import State
 from .._utils.typing import Matrix
 from .ids import encode_argument, locate, union
+from .table import refuse_lazy
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ def dense(matrix: Any) -> np.ndarray:
 def _read(
     kind: str, table: Any, ids: Any, known: np.ndarray, transformer: Any, method: str
 ) -> SideFeatures:
+    refuse_lazy(f"{kind}_features", table)
     table, ids = _split(kind, table, ids)
     encoded = encode_argument(ids, f"{kind}_ids")
     # Refuses ids of the wrong type before the transformer runs.

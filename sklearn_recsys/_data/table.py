@@ -23,6 +23,15 @@ _POINTER = (
 )
 
 
+def refuse_lazy(name: str, table: Any) -> None:
+    """A polars LazyFrame is a query, whose rows may be far too many to run it unasked."""
+    if hasattr(type(table), "collect"):
+        raise TypeError(
+            f"{name} is a {type(table).__name__}, whose rows have not been computed. "
+            f"Pass {name}.collect()."
+        )
+
+
 class Table:
     """A frame, an array or a list of rows, read a column at a time so that no id is converted."""
 
@@ -31,6 +40,7 @@ class Table:
         self.first_row = first_row
         if sparse.issparse(X):
             raise TypeError(f"X is a sparse matrix, and sparse input is not supported. {_POINTER}")
+        refuse_lazy("X", X)
         self.is_list = isinstance(X, list | tuple)
         if self.is_list:
             X = np.array(X, object) if len(X) else np.empty((0, 2), object)

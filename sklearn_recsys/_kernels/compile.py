@@ -5,6 +5,7 @@ import types
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
@@ -37,13 +38,20 @@ def kernel(function: Function) -> Function:
     numba numbers the variants of a function as it writes them, so two workers of a search that
     compile different variants at once can file one under the other's number.
     """
-    variants: dict[tuple[Any, ...], Callable[..., Any]] = {}
+    variants: dict[tuple[Any, ...], Any] = {}
 
     @wraps(function)
     def call(*args: Any) -> Any:
         key = tuple(map(_kind, args))
         if key not in variants:
             variants[key] = _variant(function, key)
+        try:
+            return variants[key](*args)
+        except (OSError, EOFError, UnpicklingError):
+            # The cache's disk is full or its file is damaged, and the kernel has not yet run.
+            # What was compiled before a failed write is still there to use.
+            if not variants[key].signatures:
+                variants[key] = numba.njit(**_OPTIONS)(function)
         return variants[key](*args)
 
     return cast(Function, call)

@@ -24,6 +24,32 @@ def pair_dots(
 
 
 @kernel
+def sparse_pair_dots(
+    left: tuple[np.ndarray, np.ndarray, np.ndarray],
+    rows: np.ndarray,
+    right: tuple[np.ndarray, np.ndarray, np.ndarray],
+    columns: np.ndarray,
+    order: np.ndarray,
+    spread: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """For CSR (indptr, indices, data). `order` groups the pairs by row, and `spread` is zeros."""
+    indptr, indices, data = left
+    for n, j in enumerate(order):
+        row = rows[j]
+        if n == 0 or rows[order[n - 1]] != row:
+            for entry in range(indptr[row], indptr[row + 1]):
+                spread[indices[entry]] += data[entry]
+        total = 0.0
+        for entry in range(right[0][columns[j]], right[0][columns[j] + 1]):
+            total += spread[right[1][entry]] * right[2][entry]
+        out[j] = total
+        if n + 1 == len(order) or rows[order[n + 1]] != row:
+            for entry in range(indptr[row], indptr[row + 1]):
+                spread[indices[entry]] = 0
+
+
+@kernel
 def row_norms(matrix: np.ndarray, out: np.ndarray) -> None:
     """Faster than NumPy on short rows, where it is the larger part of one user's list."""
     for row in range(len(out)):

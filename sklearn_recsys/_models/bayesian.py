@@ -10,6 +10,7 @@ from .._data.ids import IndexUpdate
 from .._data.interactions import Interactions
 from .._data.pairs import Pairs
 from .._solvers import variational
+from .._solvers.feature_ridge import ridge_bytes
 from .._solvers.objective import Terms
 from .._solvers.profiles import PriorRegression
 from .._solvers.variational import Group, pack, unpack
@@ -175,7 +176,8 @@ class BayesianMF(RatingMixin, FactorRecommender):
 
     def _fit_bytes(self) -> float:
         n_ids = len(self.user_ids_) + len(self.item_ids_)
-        return 12 * variational.moments_length(self.k + 1) * n_ids
+        moments = 12 * variational.moments_length(self.k + 1) * n_ids
+        return moments + ridge_bytes(self._feature_rows("item"))
 
     def _terms(self, pairs: Pairs) -> Terms:
         # Only relative weights count. Otherwise a doubled log would pass for twice the evidence.

@@ -32,10 +32,11 @@ from .ratings import (
     fixed_user_offsets,
     residuals,
 )
+from .warm_start import resume
 
 AUTO_MAX_ITER = 15
-# reg_lambda="auto", in standard deviations of y.
-AUTO_PENALTY = 12.5
+# reg_lambda="auto", as a share of the largest singular value of noise. Chosen on held-out ratings.
+AUTO_PENALTY = 0.55
 
 
 class CollaborativeFilter(RatingMixin, FactorRecommender):
@@ -52,7 +53,8 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
     k : int, default=32
         The length of the vectors, at most 2,000.
     reg_lambda : float or "auto", default="auto"
-        λ. "auto" is 12.5 times the standard deviation of `y`, times a pair's mean weight.
+        λ. "auto" is 0.55 σ (√n_u + √n_i), times a pair's mean weight. σ is the standard
+        deviation of `y`, and n_u and n_i are the mean numbers of pairs of a pair's user and item.
     normalization : {"bias", "item", "user", None}, default="bias"
         The baseline: μ + b_u + b_i, the item's mean, the user's mean, or 0.
     clip : bool, default=True
@@ -155,8 +157,10 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
 
     def _fit(self, data: Interactions, alternate: Any = als.alternate) -> None:
         self._scale = scale = RatingScale.of(data.pairs)
-        auto = AUTO_PENALTY * scale.std * scale.weight
-        self.reg_lambda_ = auto if isinstance(self.reg_lambda, str) else float(self.reg_lambda)
+        if isinstance(self.reg_lambda, str):
+            self.reg_lambda_ = _auto_penalty(data.pairs, self._training.popularity, scale)
+        else:
+            self.reg_lambda_ = float(self.reg_lambda)
         schedule, rng = self._schedule(), make_rng(self.random_state)
         k, unit = self.k, 1.0 if schedule.constant else scale.std
 
@@ -188,15 +192,19 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
             learned = dict.fromkeys(range(k), self.reg_lambda_ / unit)
             if biased:
                 factors[:, partner], learned[own] = 1, BIAS_PENALTY
-            if previous is not None:
-                old = getattr(previous, f"{kind}_factors_") / np.sqrt(unit)
-                data.carry_over(kind, old, factors[:, :k])
-                if biased:
-                    offsets = getattr(previous._offsets, kind)[:, None]
-                    biases = offsets - previous._scale.mean * (kind == "user")
-                    data.carry_over(kind, biases / unit, factors[:, own : own + 1])
+            if biased and previous is not None:
+                offsets = getattr(previous._offsets, kind)[:, None]
+                biases = offsets - previous._scale.mean * (kind == "user")
+                data.carry_over(kind, biases / unit, factors[:, own : own + 1])
             sides.append(Side.of(factors, learned))
+        if previous is not None:
+            starts = {"user": sides[0].factors[:, :k], "item": sides[1].factors[:, :k]}
+            resume(data, starts, unit, self._setting() != previous._setting())
         return sides
+
+    def _setting(self) -> tuple[Any, ...]:
+        """What tells one fit's objective from another's."""
+        return self.reg_lambda_, self._scale, self._structure
 
     def _store(self, offsets: Offsets) -> None:
         self._offsets, self._similarity_warning = offsets, None
@@ -272,6 +280,17 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         super()._set_state(state)
         state.number("reg_lambda_")
         self._store(self._offsets)
+
+
+def _auto_penalty(pairs: Pairs, item_counts: np.ndarray, scale: RatingScale) -> float:
+    """A factor survives if its singular value is above the penalty, so follow that of noise.
+
+    Noise with n_u entries a row and n_i a column has singular values up to σ (√n_u + √n_i).
+    The counts are averaged over pairs, since the busy users and items are where it is largest.
+    """
+    user_counts = pairs.by_row(lambda block: block.pattern.row_counts())
+    roots = [np.sqrt(np.average(counts, weights=counts)) for counts in (user_counts, item_counts)]
+    return float(AUTO_PENALTY * scale.std * scale.weight * sum(roots))
 
 
 def _terms(pairs: Pairs, rows: slice, offsets: Offsets, unit: float) -> Terms:

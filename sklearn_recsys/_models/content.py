@@ -14,9 +14,9 @@ from .._kernels.vector import MAX_K, as_rows, zero_rows
 from .._ranking.vectors import pair_dots
 from .._solvers import gradient
 from .._solvers.biases import fit_biases
-from .._solvers.feature_ridge import FeatureRidge, LinearMap
+from .._solvers.feature_ridge import FeatureRidge, LinearMap, ridge_bytes
 from .._solvers.objective import Objective, Side, Terms
-from .._solvers.ridge import ridge_by_row
+from .._solvers.ridge import by_row_bytes, ridge_by_row
 from .._utils.params import check_choice, check_number, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
@@ -178,14 +178,16 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
 
     def _fit_bytes(self) -> float:
         n_features, n_ids = self._n_features("item"), len(self.user_ids_) + len(self.item_ids_)
+        features = self._feature_rows("item")
+        priors = ridge_bytes(features) if self.normalization == "bias" else 0
         if self.solver == "exact":
-            return 0 if sparse.issparse(self._feature_rows("item")) else 16 * n_features * n_ids
+            return priors + by_row_bytes(len(self.user_ids_), features)
         if n_features > MAX_K:
             raise ValueError(
                 f"solver={self.solver!r} takes at most {MAX_K:,} features, and there are "
                 f"{n_features:,}. Use solver='exact', which keeps them sparse."
             )
-        return 32 * n_features * n_ids
+        return priors + 32 * n_features * n_ids
 
     def _fit(self, data: Interactions) -> None:
         pairs = data.pairs

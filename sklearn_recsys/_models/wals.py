@@ -15,7 +15,7 @@ from .._data.recency import Recency, check_half_life
 from .._data.table import Table
 from .._kernels.vector import padded
 from .._solvers import als
-from .._solvers.feature_ridge import FeatureRidge, LinearMap
+from .._solvers.feature_ridge import FeatureRidge, LinearMap, ridge_bytes
 from .._utils.params import check_choice, check_number, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
@@ -194,7 +194,10 @@ class WALS(RankingMixin, FactorRecommender):
         self._recency = recency
 
     def _fit_bytes(self) -> float:
-        return 8 * padded(self.k) * (len(self.user_ids_) + len(self.item_ids_))
+        n_ids = len(self.user_ids_) + len(self.item_ids_)
+        # The exact solver works in float64.
+        per_entry = 32 if self.solver == "cholesky" else 8
+        return per_entry * padded(self.k) * n_ids + ridge_bytes(self._feature_rows("item"))
 
     def _fit(self, data: Interactions, alternate: Any = als.alternate) -> None:
         start = partial(als.random_start, rng=make_rng(self.random_state))

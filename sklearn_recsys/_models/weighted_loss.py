@@ -19,13 +19,17 @@ from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
 from .explanation import Explanation
 from .offsets import Offsets
+from .warm_start import resume
 from .weighting import CONFIDENCES, Weighting
+
+# Far above any useful weight, and low enough for the solvers' float32 products.
+MAX_W0 = 1e12
 
 
 def check_loss_params(model: Any) -> None:
     check_number("k", model.k, minimum=1, maximum=MAX_K, integer=True)
     check_number("reg_lambda", model.reg_lambda, also=["auto"])
-    check_number("w0", model.w0)
+    check_number("w0", model.w0, maximum=MAX_W0)
     check_choice("confidence", model.confidence, CONFIDENCES)
     for name in ("item_frequency_power", "user_frequency_power"):
         check_number(name, getattr(model, name), minimum=-4, maximum=4)
@@ -87,23 +91,24 @@ class WeightedLoss:
         terms = pairs.map(lambda block, _: weighting.terms(block, counts, threads))
         if n_rated < len(counts):
             terms = replace(terms, pattern=terms.pattern.within(np.flatnonzero(loss.rated)))
+        starts = {"user": start((len(user_counts), k)), "item": start((len(counts), k))}
+        if data.previous is not None:
+            resume(data, starts, unit, not loss.same_as(data.previous._factors.loss))
         sides = []
         for kind, own, kept, n_others in [
             ("user", user_counts, np.ones(len(user_counts), bool), n_rated),
             ("item", counts, loss.rated, len(user_counts)),
         ]:
-            first = start((len(own), k))
-            if data.previous is not None:
-                old = getattr(data.previous, f"{kind}_factors_") / np.sqrt(unit)
-                # Factors that an earlier penalty drove to zero could never leave it.
-                if np.abs(old).max() > 1e-3:
-                    data.carry_over(kind, old, first)
+            first = starts.pop(kind)
             first[own == 0] = 0
             factors = zero_rows(len(own[kept]), k)
             factors[:, :k] = first[kept]
             penalties = float(loss.reg_lambda) / unit * loss.penalty_scales(own[kept], n_others)
             sides.append(Side.of(factors, dict.fromkeys(range(k), 0.0), penalties))
         return loss, Objective(terms, sides[0], sides[1], k, self.w0, unit=unit)
+
+    def same_as(self, other: "WeightedLoss") -> bool:
+        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
 
     def counted(self, pairs: Pairs, popularity: np.ndarray) -> tuple["WeightedLoss", Pairs]:
         """This loss with the items' counts, and the observed pairs."""
@@ -120,15 +125,24 @@ class WeightedLoss:
     def solution(self, objective: Objective, value: float) -> tuple[np.ndarray, np.ndarray]:
         """The users' and all the items' factors, in the unit of y, from a solved objective."""
         unit, k, users = objective.unit, objective.k, objective.users.factors
-        tiny = np.abs(users).max() ** 2 * unit < 0.05 * self.weighting.target_scale
+        sizes = np.abs(users).max(), np.abs(objective.items.factors).max()
+        tiny = min(sizes) ** 2 * unit < 0.05 * self.weighting.target_scale
         if tiny and value >= objective.terms.loss_at_zero() * unit**2 * (1 - 1e-5):
-            warn(
-                f"The factors are all but zero: reg_lambda={self.reg_lambda:g} is too strong for "
-                "this little data. Lower it."
-            )
+            warn(f"The factors are all but zero: {self._too_strong(objective.terms)}")
         root, items = np.float32(np.sqrt(unit)), np.zeros((len(self.rated), k), np.float32)
         items[self.rated] = objective.items.factors[:, :k] * root
         return users[:, :k] * root, items
+
+    def _too_strong(self, terms: Any) -> str:
+        """Which setting leaves no factors. On a cluster, `terms` are blocks."""
+        total = terms.total(_weight) if hasattr(terms, "total") else _weight(terms)
+        weight = total / self.item_counts.sum()
+        if self.w0 <= 10 * weight:
+            return f"reg_lambda={self.reg_lambda:g} is too strong for this little data. Lower it."
+        return (
+            f"w0={self.w0:g} makes an unobserved pair outweigh an observed one, whose mean weight "
+            f"is {weight:.3g}. Lower w0."
+        )
 
     def terms(self, pairs: Pairs, threads: Threads) -> Terms:
         weighting = replace(self.weighting, target_scale=1.0)
@@ -142,6 +156,10 @@ class WeightedLoss:
         weights = terms.weights.astype(np.float64) - self.w0 * inside
         penalties = self.w0 * shared, float(self.reg_lambda) * scales
         return Regressions(terms.pattern, weights, terms.weighted_targets, design, *penalties)
+
+
+def _weight(terms: Terms) -> float:
+    return float(terms.weights.sum(dtype=np.float64))
 
 
 @dataclass(frozen=True)

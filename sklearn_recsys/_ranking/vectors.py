@@ -24,12 +24,11 @@ def pair_dots(left: Matrix, rows: np.ndarray, right: Matrix, columns: np.ndarray
     if not sparse.issparse(left):
         kernels.pair_dots(left, rows, right, columns, out)
         return out
-    # A user's row is long and an item's is short, so look up only what the item has.
+    sides: Any = left, right
+    users, items = ((side.indptr, side.indices, side.data) for side in sides)
+    order, spread = np.argsort(rows, kind="stable"), np.zeros(left.shape[1])
     for part in spans(len(rows), 100_000):
-        items = right[columns[part]]
-        if items.nnz:
-            items.data *= left[np.repeat(rows[part], np.diff(items.indptr)), items.indices]
-        out[part] = items.sum(axis=1)
+        kernels.sparse_pair_dots(users, rows, items, columns, order[part], spread, out)
     return out
 
 

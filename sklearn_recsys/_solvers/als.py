@@ -157,7 +157,8 @@ def cg_step(
             width_of(other),
         )
 
-    loss, penalty = np.sum(threads.map(run, row_spans(indptr)), axis=0)
+    parts = row_spans(indptr, slowness=other.shape[1] / 256)
+    loss, penalty = np.sum(threads.map(run, parts), axis=0)
     return loss, penalty
 
 

@@ -46,7 +46,10 @@ class Regressions:
                 out[rows],
             )
 
-        if out.size and not all(threads.map(run, row_spans(indptr))):
+        # An entry takes d² operations, and a row's factorization d³/3.
+        d = design.shape[1]
+        parts = row_spans(indptr, row_cost=16 + d // 3, slowness=(d / 32) ** 2)
+        if out.size and not all(threads.map(run, parts)):
             raise ValueError(
                 "A least-squares system is too ill-conditioned to solve. Raise reg_lambda, or put "
                 "the weights or features on similar scales."

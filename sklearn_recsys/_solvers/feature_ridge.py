@@ -34,6 +34,15 @@ class LinearMap:
         return cls(state.array("coef", n_in, n_out), state.array("intercept", n_out))
 
 
+def ridge_bytes(features: Any) -> float:
+    """An estimate of the memory of a `FeatureRidge` on these features, which may be None."""
+    if features is None:
+        return 0
+    n_rows, n_columns = features.shape
+    # Copies of the features, and the dense blocks of the two decompositions.
+    return 16 * features.size + 8 * min(n_columns, MAX_RANK) * (5 * n_rows + 3 * n_columns)
+
+
 class FeatureRidge:
     def __init__(self, features: Any, weights: np.ndarray | None = None) -> None:
         self._scales, self._reduce = _scales(features), None

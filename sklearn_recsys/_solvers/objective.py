@@ -12,6 +12,9 @@ import numpy as np
 from .._data.pairs import Pattern
 from .._utils.threads import Threads
 
+# This leaves factors of zero under any weights, and a larger one would overflow float32.
+MAX_PENALTY = 1e35
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -64,8 +67,10 @@ class Side:
     ) -> "Side":
         """`learned` maps each lane that may move to its penalty."""
         penalties, free = np.zeros((2, factors.shape[1]), np.float32)
-        penalties[list(learned)], free[list(learned)] = list(learned.values()), 1
-        return cls(factors, np.full(len(factors), row_penalties, np.float32), penalties, free)
+        penalties[list(learned)] = np.minimum(list(learned.values()), MAX_PENALTY)
+        free[list(learned)] = 1
+        by_row = np.full(len(factors), np.minimum(row_penalties, MAX_PENALTY), np.float32)
+        return cls(factors, by_row, penalties, free)
 
 
 @dataclass(frozen=True)
@@ -80,3 +85,14 @@ class Objective:
     constant: float = 0.0
     # The targets have been divided by this.
     unit: float = 1.0
+
+    def __post_init__(self) -> None:
+        """Fix the factors at zero under a penalty that can leave nothing else.
+
+        In float32 such a penalty would swamp the rest of the loss, and the biases' steps.
+        """
+        sides = self.users, self.items
+        least = min(float(side.lane_penalties[0] + side.row_penalties.min()) for side in sides)
+        if self.k and least > 1e6 and least > 10 * self.terms.loss_at_zero():
+            for side in sides:
+                side.factors[:, : self.k] = side.free[: self.k] = side.lane_penalties[: self.k] = 0

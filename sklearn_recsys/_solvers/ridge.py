@@ -16,6 +16,15 @@ _NARROW = 64
 _SMALL = 2**20
 
 
+def by_row_bytes(n_rows: int, features: Any) -> float:
+    """An estimate of the memory of `ridge_by_row`. Wide sparse features are checked in it."""
+    if features is None:
+        return 0
+    if sparse.issparse(features):
+        return 36 * n_rows * features.shape[1] if features.shape[1] <= _NARROW else 0
+    return (16 if features.shape[1] <= _NARROW else 8) * n_rows * features.shape[1]
+
+
 def ridge_by_row(
     pattern: Pattern,
     weights: np.ndarray,
@@ -64,7 +73,8 @@ def _wide_sparse(
     room = int(
         pattern.row_sums(items.row_counts()[pattern.indices]).clip(max=items.n_columns).sum()
     )
-    check_memory(12.0 * room, "The users' coefficients", "Use fewer features.")
+    needed = 12 * _expected_coefficients(pattern, items) + 50 * len(targets)
+    check_memory(needed, "Fitting the users' coefficients", "Use fewer features.")
     # Pages that are never written cost nothing, and nothing is copied at the end.
     columns, coef = np.empty(room, np.int32), np.empty(room)
     indptr, intercepts = np.zeros(pattern.n_rows + 1, np.int64), np.zeros(pattern.n_rows)
@@ -85,6 +95,15 @@ def _wide_sparse(
     return Pattern(indptr, columns[: indptr[-1]], items.n_columns).matrix(
         coef[: indptr[-1]]
     ), intercepts
+
+
+def _expected_coefficients(pattern: Pattern, items: Pattern) -> float:
+    """The sum over users of their distinct features, if they drew their items by popularity."""
+    shares = pattern.column_counts() / max(len(pattern.indices), 1)
+    misses = 1 - items.column_sums(items.repeat_by_row(shares)).clip(max=1)
+    sizes = np.append(0, np.geomspace(1, pattern.row_counts().max(initial=1), 20))
+    distinct = [np.sum(1 - misses**size) for size in sizes]
+    return float(np.interp(pattern.row_counts(), sizes, distinct).sum())
 
 
 def _ridge(X: Any, weights: np.ndarray, y: np.ndarray, penalty: float) -> tuple[np.ndarray, float]:

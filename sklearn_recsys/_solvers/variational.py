@@ -67,7 +67,10 @@ def posteriors(
             width,
         )
 
-    return np.sum(threads.map(run, row_spans(indptr, row_cost=100)), axis=0)
+    # An entry takes d² operations, and a row's inverse some d³.
+    d = len(covariance)
+    parts = row_spans(indptr, row_cost=max(100, 4 * d), slowness=(d / 32) ** 2)
+    return np.sum(threads.map(run, parts), axis=0)
 
 
 @dataclass

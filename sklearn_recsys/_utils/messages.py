@@ -40,3 +40,15 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+class _Unquoted(str):
+    __repr__ = str.__str__
+
+
+def brief(value: object) -> object:
+    """A parameter for `repr`: a table, an array or a long list stands as its type and its size."""
+    shape = getattr(value, "shape", ())
+    if isinstance(value, list | tuple) and len(value) > 10:
+        shape = (len(value),)
+    return _Unquoted(f"<{type(value).__name__} of shape {tuple(shape)}>") if shape else value

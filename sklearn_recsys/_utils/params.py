@@ -1,11 +1,12 @@
 """Checks of arguments, with errors that name the argument, the value and the remedy."""
 
 import math
-import os
 from collections.abc import Sequence
+from functools import cache
 from numbers import Integral, Real
 
 import numpy as np
+import psutil
 from sklearn.utils import check_random_state
 
 
@@ -58,12 +59,17 @@ def make_rng(random_state: object) -> np.random.Generator:
         ) from None
 
 
+@cache
+def physical_memory() -> int:
+    """The machine's bytes. A container's lower limit is not seen."""
+    return psutil.virtual_memory().total
+
+
 def check_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse work that cannot fit in this machine, before the system kills it halfway."""
-    if hasattr(os, "sysconf"):
-        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if n_bytes > total:
-            raise MemoryError(
-                f"{what} needs about {n_bytes / 1e9:,.1f} GB, and this machine has "
-                f"{total / 1e9:,.1f} GB. {remedy}"
-            )
+    total = physical_memory()
+    if n_bytes > total:
+        raise MemoryError(
+            f"{what} needs about {n_bytes / 1e9:,.1f} GB, and this machine has "
+            f"{total / 1e9:,.1f} GB. {remedy}"
+        )

@@ -39,15 +39,16 @@ def spans(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
-def row_spans(indptr: np.ndarray, row_cost: int = 16) -> list[slice]:
+def row_spans(indptr: np.ndarray, row_cost: int = 16, slowness: float = 1) -> list[slice]:
     """Cut the rows of a CSR matrix into slices of about equal work.
 
     A row costs its entries plus `row_cost`. The cuts do not depend on the number of threads,
-    so neither does a sum over the slices.
+    so neither does a sum over the slices. Ctrl-C waits for a slice to end, so a kernel whose
+    entries take `slowness` times as long as usual gets as many times more slices.
     """
     n_rows = len(indptr) - 1
     total = int(indptr[-1]) + row_cost * n_rows
-    n_spans = max(min(total // 30_000, 16), total // 400_000)
+    n_spans = max(min(total // 30_000, 16), int(total * max(slowness, 1)) // 400_000)
     if n_spans < 2:
         return [slice(0, n_rows)]
     work = indptr + row_cost * np.arange(n_rows + 1)

@@ -1,10 +1,13 @@
 """The kernels compile on any machine."""
 
+import errno
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from sklearn_recsys import WALS
@@ -35,3 +38,16 @@ numpy.save({str(tmp_path / "scores.npy")!r}, WALS(k=20, random_state=0).fit(X).p
     subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | generic)
     native = WALS(k=20, random_state=0).fit(small.X).predict(small.X)
     assert_allclose(np.load(tmp_path / "scores.npy"), native, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("step", "error"), [("save", OSError(errno.ENOSPC, "No space left")), ("load", EOFError())]
+)
+def test_kernels_work_when_the_cache_fails(monkeypatch, tmp_path, step, error):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(f"numba.core.caching.IndexDataCacheFile.{step}", failing := Mock())
+    failing.side_effect = error
+    counts = np.zeros(2, np.int64)
+    compiling.kernel(count.__wrapped__)(np.int32([1, 1, 0]), counts)
+    assert failing.call_count == 1
+    assert counts.tolist() == [1, 2]

@@ -1,6 +1,8 @@
 """Accuracy on real data. The benchmarks compute the same figures, and compare with the peers."""
 
+import pandas as pd
 import pytest
+from sklearn.model_selection import train_test_split
 
 from benchmarks import protocols
 from sklearn_recsys import WALS, BayesianMF, CollaborativeFilter, ContentBasedRegressor
@@ -25,6 +27,17 @@ def test_rmse_on_the_five_folds(ml100k):
     assert protocols.five_fold_rmse(CollaborativeFilter(random_state=0)) <= 0.916
     assert protocols.five_fold_rmse(content) <= 0.935
     assert protocols.five_fold_rmse(BayesianMF()) <= 0.884
+
+
+def test_the_automatic_penalty_suits_dense_ratings_and_few_of_them(data_dir):
+    log = pd.read_parquet(data_dir / "logs" / "jester.parquet")
+    few = log[log["user"].isin(log["user"].unique()[:60])]
+    for rows, bound in [(log, 4.1), (few, 4.39)]:
+        split = train_test_split(
+            rows[["user", "item"]], rows["rating"], test_size=0.2, random_state=0
+        )
+        X, X_test, y, y_test = split
+        assert protocols.rmse(CollaborativeFilter(random_state=0).fit(X, y), X_test, y_test) < bound
 
 
 def test_bayesian_rmse_on_a_million_ratings():

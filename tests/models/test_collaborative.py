@@ -92,3 +92,10 @@ def test_vanished_factors_give_no_silent_neighbors(small):
     model = CollaborativeFilter(reg_lambda=200).fit(small.X, small.y)
     with pytest.warns(UserWarning, match="all but zero"):
         model.similar_items(1)
+
+
+def test_the_automatic_penalty_follows_the_size_of_the_noise():
+    users, items = np.divmod(np.arange(400 * 25), 25)
+    noise = np.random.default_rng(0).normal(0, 3, (400, 25))
+    model = CollaborativeFilter(k=2, max_iter=1).fit(frame(users, items), noise.ravel())
+    assert model.reg_lambda_ == pytest.approx(0.55 * np.linalg.norm(noise, 2), rel=0.04)

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from recommenders import frame
+from scipy import sparse
 
-from sklearn_recsys import WALS, BayesianMF, CollaborativeFilter, WeightedMF
+from sklearn_recsys import WALS, BayesianMF, CollaborativeFilter, ContentBasedRegressor, WeightedMF
+from sklearn_recsys._utils.params import check_memory
 
 USERS, ITEMS = ["b", "a", "b", "c"], ["x", "y", "z", "x"]
 
@@ -16,6 +18,7 @@ USERS, ITEMS = ["b", "a", "b", "c"], ["x", "y", "z", "x"]
         (WALS(k=10**6), "k"),
         (WALS(k=2.5), "k"),
         (WALS(w0=-1), "w0"),
+        (WeightedMF(w0=1e300), "w0"),
         (WALS(reg_lambda=np.nan), "reg_lambda"),
         (WALS(confidence="sqrt"), "confidence"),
         (WALS(n_jobs=0), "n_jobs"),
@@ -33,8 +36,23 @@ def test_bad_parameters_are_named(model, name):
 
 def test_work_that_cannot_fit_in_memory_is_refused(small, monkeypatch):
     model = WALS(k=2).fit(small.X)
-    monkeypatch.setattr("os.sysconf", lambda name: 100)
-    with pytest.raises(MemoryError, match=r"2,400 rows.*Lower k"):
+    monkeypatch.setattr("sklearn_recsys._utils.params.physical_memory", lambda: 10_000)
+    with pytest.raises(MemoryError, match=r"120 users.*Lower k"):
         WALS().fit(small.X)
     with pytest.raises(MemoryError, match="Lower n"):
         model.recommend()
+
+
+@pytest.mark.parametrize("estimator", [WALS, BayesianMF, ContentBasedRegressor])
+def test_the_estimate_of_memory_counts_the_features(small, monkeypatch, estimator):
+    monkeypatch.setattr("sklearn_recsys._utils.params.physical_memory", lambda: 10**8)
+    ids = np.arange(20_000)
+    features = sparse.csr_array((np.ones(len(ids)), (ids, ids % 5000)))
+    with pytest.raises(MemoryError, match=r"needs about 0\.[345] GB"):
+        estimator(item_features=features, item_ids=ids).fit(small.X, small.y)
+
+
+def test_memory_is_checked_where_there_is_no_sysconf(monkeypatch):
+    monkeypatch.delattr("os.sysconf")
+    with pytest.raises(MemoryError):
+        check_memory(1e18, "It", "")

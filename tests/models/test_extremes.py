@@ -1,0 +1,60 @@
+"""Arguments far from the usual ones get an answer or a message that is true."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from recommenders import content
+from scipy import sparse
+
+from sklearn_recsys import WALS, CollaborativeFilter, WeightedMF
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda X: WALS(k=3),
+        lambda X: WALS(k=3, solver="cholesky", reg_scaling=1),
+        lambda X: WeightedMF(k=3),
+        lambda X: CollaborativeFilter(k=3),
+        lambda X: CollaborativeFilter(k=3, solver="gd"),
+        lambda X: content(X, solver="gd"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The factors are all but zero")
+def test_a_penalty_beyond_float32_leaves_no_factors(make, small):
+    huge, large = (
+        make(small.X).set_params(reg_lambda=penalty, random_state=0).fit(small.X, small.y)
+        for penalty in (1e300, 1e5)
+    )
+    assert huge.loss_curve_[-1] == pytest.approx(large.loss_curve_[-1], rel=0.01)
+    assert huge.predict(small.X) == pytest.approx(large.predict(small.X), abs=0.05)
+
+
+@pytest.mark.parametrize("estimator", [WALS, WeightedMF])
+@pytest.mark.parametrize("name", ["w0", "reg_lambda"])
+def test_vanished_factors_are_blamed_on_their_cause(small, estimator, name):
+    with pytest.warns(UserWarning, match=rf"all but zero: {name}=1e\+06"):
+        estimator(k=3, random_state=0, **{name: 1e6}).fit(small.X)
+
+
+def test_a_lazy_frame_is_told_to_be_collected(small):
+    lazy = pl.LazyFrame({"user": [1, 2], "item": [1, 2]})
+    with pytest.raises(TypeError, match=r"X\.collect\(\)"):
+        WALS().fit(lazy)
+    with pytest.raises(TypeError, match=r"item_features\.collect\(\)"):
+        WALS(item_features=lazy, item_ids="item").fit(small.X)
+
+
+@pytest.mark.parametrize(
+    ("table", "shown"),
+    [
+        (pd.DataFrame(np.ones((50, 3))), "<DataFrame of shape (50, 3)>"),
+        (sparse.csr_array((50, 3)), "<csr_array of shape (50, 3)>"),
+        (["some text"] * 50, "<list of shape (50,)>"),
+    ],
+)
+def test_repr_gives_a_table_by_its_shape(table, shown):
+    model = WALS(k=3, item_features=table)
+    assert repr(model) == f"WALS(item_features={shown}, k=3)"
+    assert model.item_features is table
