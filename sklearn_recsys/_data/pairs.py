@@ -59,12 +59,9 @@ class Pattern:
         return Pattern(indptr, self.indices[entries], self.n_columns), entries
 
     def find(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Where each (row, column) is among the entries, or −1. They broadcast, and may be −1."""
-        rows, columns = np.broadcast_arrays(rows, columns)
-        entries = np.full(rows.shape, -1)
-        rows, columns = (side.astype(np.int32, order="C").ravel() for side in (rows, columns))
-        kernels.find(self.indptr, self.indices, rows, columns, entries.ravel())
-        return entries
+        """Where each (row, column) is among the entries, or −1. Either may be −1."""
+        rows, columns = (side.astype(np.int32, copy=False) for side in (rows, columns))
+        return kernels.find(self.indptr[:-1], self.indptr[1:], self.indices, rows, columns)
 
     def only(self, kept: np.ndarray) -> "Pattern":
         """The pattern of the entries where `kept` is true."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .compile import helper, kernel
+from .sparse import search
 
 STRIDE = 32
 
@@ -110,29 +111,6 @@ def _offer(
     return floor
 
 
-@helper
-def _has(indices: np.ndarray, start: int, stop: int, item: int) -> bool:
-    low, high = start, stop
-    while low < high:
-        middle = (low + high) // 2
-        if indices[middle] < item:
-            low = middle + 1
-        else:
-            high = middle
-    return low < stop and indices[low] == item
-
-
-@kernel
-def contains(
-    starts: np.ndarray, stops: np.ndarray, indices: np.ndarray, rows: np.ndarray, items: np.ndarray
-) -> np.ndarray:
-    """Whether each item is among the sorted indices[starts[row]:stops[row]] of its row."""
-    found = np.empty(len(rows), np.bool_)
-    for j in range(len(rows)):
-        found[j] = _has(indices, starts[rows[j]], stops[rows[j]], items[j])
-    return found
-
-
 @kernel
 def select_pairs(
     rows: np.ndarray,
@@ -177,8 +155,9 @@ def scan(
             score = _dot(left, query, right, item) + offset
             if by_cosine and norms[item]:
                 score /= norms[item]
-            if _worse(scores[query, 0], items[query, 0], score, item) and not _has(
-                hidden, 0, len(hidden), item
+            if (
+                _worse(scores[query, 0], items[query, 0], score, item)
+                and search(hidden, 0, len(hidden), item) < 0
             ):
                 _offer(scores, items, query, score, item, groups, cap)
 

@@ -6,7 +6,7 @@ entry with this key goes, so stretches can run on different threads.
 
 import numpy as np
 
-from .compile import kernel
+from .compile import helper, kernel
 
 
 @kernel
@@ -51,19 +51,26 @@ def transpose(
             out_values[at] = values[j]
 
 
+@helper
+def search(indices: np.ndarray, start: int, stop: int, item: int) -> int:
+    """Where the item is in the sorted indices[start:stop], or −1."""
+    low, high = start, stop
+    while low < high:
+        middle = (low + high) // 2
+        if indices[middle] < item:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < stop and indices[low] == item else -1
+
+
 @kernel
 def find(
-    indptr: np.ndarray, indices: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray
-) -> None:
+    starts: np.ndarray, stops: np.ndarray, indices: np.ndarray, rows: np.ndarray, items: np.ndarray
+) -> np.ndarray:
+    """`search` for each item in its row. Row −1 has nothing."""
+    found = np.empty(len(rows), np.int64)
     for j in range(len(rows)):
-        if rows[j] >= 0:
-            low, stop = indptr[rows[j]], indptr[rows[j] + 1]
-            high = stop
-            while low < high:
-                middle = (low + high) // 2
-                if indices[middle] < columns[j]:
-                    low = middle + 1
-                else:
-                    high = middle
-            if low < stop and indices[low] == columns[j]:
-                out[j] = low
+        row = rows[j]
+        found[j] = search(indices, starts[row], stops[row], items[j]) if row >= 0 else -1
+    return found

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 
-from .._data.ids import Ids, encode, is_text, locate, union
+from .._data.ids import Ids, is_text, locate, union
 from .._data.interactions import TrainingLog
 from .._data.pairs import Pattern
-from .._data.table import Table
 from .._utils.messages import warn
 from .filters import ItemFilter
+from .list_table import read_list_table
 from .measures import places
 
 
@@ -110,7 +109,7 @@ class OutsideSource:
         table = self.given
         if callable(table):
             table = table(request.user_ids.copy(), length, exclude_seen=request.exclude_seen)
-        users, items, ranks = _read_lists(table, self.label)
+        users, items = read_list_table(table, self.label)
         check_same_type(users.distinct, request.user_ids, "user", self.label)
         check_same_type(items.distinct, self.item_ids, "item", self.label)
         rows = users.positions_in(request.user_ids, "user")
@@ -120,8 +119,7 @@ class OutsideSource:
             usable &= ~seen.holds(users, items)
         if request.allowed is not None:
             usable &= items.positions_in(request.allowed, "item") >= 0
-        order = _list_order(users, items, ranks, self.label)
-        order = order[usable[order]]
+        order = np.flatnonzero(usable)
         order = order[places(rows[order]) <= request.n]
         return Listed(rows[order], Ids(items.distinct, items.codes[order])), sizes
 
@@ -158,61 +156,3 @@ def _replaced(listed: Listed, users: np.ndarray, theirs: Listed) -> Listed:
     old, new = (part.items.positions_in(ids, "item") for part in (listed, theirs))
     order = np.argsort(rows, kind="stable")
     return Listed(rows[order], Ids(ids, np.concatenate([old[kept], new])[order]))
-
-
-def _read_lists(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
-    if not hasattr(frame, "columns"):
-        raise TypeError(
-            f"The lists of {label} must be a frame with the columns 'user' and 'item'; got a "
-            f"{type(frame).__name__}."
-        )
-    table = Table(frame)
-    if not table.n_rows and not table.n_columns:
-        table = Table(pd.DataFrame(columns=["user", "item"]))
-    names = [str(name).lower() for name in table.names or ()]
-    if names.count("user") != 1 or names.count("item") != 1 or names.count("rank") > 1:
-        raise ValueError(
-            f"The lists of {label} need one column 'user' and one 'item', and may have one "
-            f"'rank'; got the columns {table.names or list(range(table.n_columns))}. Rename them."
-        )
-    users, items = (
-        encode(table.column(names.index(name)), f"The column {name!r} of {label}")
-        for name in ("user", "item")
-    )
-
-    def numbers(name: str) -> np.ndarray:
-        column = pd.to_numeric(pd.Series(table.column(names.index(name))), errors="coerce")
-        return column.to_numpy(np.float64, na_value=np.nan)
-
-    if "rank" not in names:
-        if "score" in names and (pd.Series(numbers("score")).groupby(users.codes).diff() > 0).any():
-            warn(
-                f"The lists of {label} have no rank, so they are taken in row order, in which "
-                "their scores do not fall. Sort the rows best first, or add a column 'rank'."
-            )
-        return users, items, None
-    ranks = numbers("rank")
-    if np.isnan(ranks).any():
-        raise ValueError(
-            f"The rank at row {np.isnan(ranks).argmax()} of {label} is missing or not a number. "
-            "Correct it, or drop the column to keep the order of the rows."
-        )
-    return users, items, ranks
-
-
-def _list_order(users: Ids, items: Ids, ranks: np.ndarray | None, label: str) -> np.ndarray:
-    """The rows by user and then by rank. A repeated item is refused, since it could hit twice."""
-    keys = np.sort(users.codes.astype(np.int64) << 32 | items.codes)
-    if len(repeated := keys[1:][keys[1:] == keys[:-1]]):
-        user, item = divmod(int(repeated[0]), 2**32)
-        raise ValueError(
-            f"The item {items.distinct[[item]].tolist()[0]!r} is more than once in the list of the "
-            f"user {users.distinct[[user]].tolist()[0]!r} in {label}. Keep one list for each "
-            "user, with each item once."
-        )
-    if ranks is None:
-        return np.argsort(users.codes, kind="stable")
-    order = np.lexsort((ranks, users.codes))
-    if ((np.diff(users.codes[order]) == 0) & (ranks[order[1:]] == ranks[order[:-1]])).any():
-        warn(f"Some lists in {label} have items of equal rank. Those are taken in row order.")
-    return order

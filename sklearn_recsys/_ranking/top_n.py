@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._kernels import scores as kernels
+from .._kernels.sparse import find
 from .._utils.params import check_memory, check_number
 from .._utils.threads import Threads, spans
 from .filters import ItemFilter
@@ -96,7 +97,7 @@ def select_candidates(
     lists, (rows, items) = Lists.empty(shape[0], n, shape[1], keep), keep.candidates.pairs()
     kept = np.ones(len(rows), bool) if keep.allowed is None else np.isin(items, keep.allowed)
     for sets in keep.hidden:
-        kept &= ~kernels.contains(sets.starts, sets.stops, sets.indices, rows, items)
+        kept &= find(sets.starts, sets.stops, sets.indices, rows, items) < 0
     rows, items = rows[kept], items[kept]
     if len(rows):
         caps = keep.groups, keep.cap
