@@ -15,6 +15,7 @@ SECTIONS = [
     "quality",
     "ratings",
     "accuracy",
+    "evaluation",
     "latency",
     "scaling",
     "compilation",
