@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST ?= .venv-oldest
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test test-oldest lint docs bench clean
 
 # make demo DATA=path/to/ml-100k uses MovieLens in place of generated data.
 demo: $(VENV)/.installed
@@ -11,6 +12,9 @@ demo: $(VENV)/.installed
 # Without the variable, scikit-learn skips one of its estimator checks.
 test: $(VENV)/.installed-test
 	SCIPY_ARRAY_API=1 $(BIN)/pytest -n 2 --dist loadfile
+
+test-oldest: $(OLDEST)/.installed-lowest
+	SCIPY_ARRAY_API=1 $(OLDEST)/bin/pytest $(or $(ARGS),-n 2 --dist loadfile)
 
 lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .
@@ -27,7 +31,7 @@ bench: $(VENV)/.installed-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf $(VENV) build dist site docs/api *.egg-info
+	rm -rf $(VENV) $(OLDEST) build dist site docs/api *.egg-info
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -38,4 +42,11 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[$*]"
+	touch $@
+
+# pip cannot pick the lowest versions that pyproject.toml allows, and uv can.
+$(OLDEST)/.installed-lowest: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --resolution lowest-direct -e ".[test]"
 	touch $@
