@@ -13,8 +13,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-test
 	SCIPY_ARRAY_API=1 $(BIN)/pytest -n 2 --dist loadfile
 
+# Two versions of numba would overwrite each other's cache.
 test-oldest: $(OLDEST)/.installed-lowest
-	SCIPY_ARRAY_API=1 $(OLDEST)/bin/pytest $(or $(ARGS),-n 2 --dist loadfile)
+	SCIPY_ARRAY_API=1 NUMBA_CACHE_DIR=$(abspath $(OLDEST))/numba \
+		$(OLDEST)/bin/pytest $(or $(ARGS),-n 2 --dist loadfile)
 
 lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -45,6 +45,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+        if not sys.stdout.isatty():
+            # A file or a pipe gets what -o would write, whatever the system's code page.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     try:
         try:
             args = _parser().parse_args(argv)

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import sklearn
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from .._utils.messages import warn
 from .._utils.state import State
@@ -110,7 +112,7 @@ def _read(
             f"{kind}_features has duplicate rows for the {kind} {repeated!r}. Keep one of them."
         )
     if transformer is not None:
-        table = getattr(transformer, method)(table)
+        table = _transform(kind, transformer, method, table)
         if np.shape(table)[0] != n_rows:
             raise ValueError(
                 f"{kind}_transformer made {np.shape(table)[0]} rows from {n_rows} {kind}s. A text "
@@ -123,6 +125,20 @@ def _read(
         with suppress(AttributeError):
             names = np.asarray(transformer.get_feature_names_out(), object)
     return SideFeatures(kind, encoded.distinct, matrix[np.argsort(encoded.codes)], names)
+
+
+def _transform(kind: str, transformer: Any, method: str, table: Any) -> Any:
+    try:
+        return getattr(transformer, method)(table)
+    except AttributeError as error:
+        if method != "transform" or not isinstance(error.obj, BaseEstimator):
+            raise
+        raise ValueError(
+            f"The fitted {kind}_transformer cannot run under scikit-learn {sklearn.__version__}, "
+            f"as happens when it was saved under another version ({error}). Call fit with all "
+            "the rows and features, or install the version that saved the model. Lists and "
+            "predictions are not affected."
+        ) from error
 
 
 def _split(kind: str, table: Any, ids: Any) -> tuple[Any, Any]:

@@ -148,7 +148,8 @@ class Pairs:
             np.insert(old, at[fresh], new[fresh])
             for old, new in [(keys, new_keys), (weights, added.weights), (totals, added.totals)]
         )
-        indptr = np.searchsorted(keys, np.arange(added.pattern.n_rows + 1) * n_columns)
+        starts = np.arange(added.pattern.n_rows + 1, dtype=np.int64) * n_columns
+        indptr = np.searchsorted(keys, starts)
         pattern = Pattern(indptr, (keys % n_columns).astype(np.int32), n_columns)
         return Pairs(pattern, weights, totals, self.scatter + added.scatter + float(between))
 

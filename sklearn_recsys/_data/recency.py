@@ -1,5 +1,6 @@
 """Weights that fade with age."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -17,6 +18,9 @@ from .table import Table
 
 # Older rows keep this weight, so that they stay in the history and its square inside float32.
 _MAX_HALVINGS = 30
+# What pandas misreads: ISO 8601's months as minutes, its "P1.5D" as 5 days and a second, and a
+# decimal comma as nothing.
+_MISREAD = re.compile(r"^\W*P([^T]*M|.*\.\d*[WDHM])|\d,(?!\d{3}(?!\d))\d")
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,11 @@ class Recency:
     @classmethod
     def from_state(cls, state: State) -> "Recency":
         state.require(np.shape(state["latest"]) == (1,), "latest", "is not one time")
-        return cls(state["half_life"], state["time_col"], state["latest"])
+        half_life = state["half_life"]
+        if isinstance(half_life, str) and _MISREAD.search(half_life):
+            # Format 1 may hold one, and its model answers by the length that it was fitted with.
+            half_life = pd.Timedelta(half_life)
+        return cls(half_life, state["time_col"], state["latest"])
 
 
 def _weighted(log: Log, weights: np.ndarray) -> Log:
@@ -87,6 +95,11 @@ def check_half_life(half_life: Any, name: str = "half_life") -> float | np.timed
     if not isinstance(half_life, str | timedelta | np.timedelta64):
         check_number(name, half_life, strict=True)
         return float(half_life)
+    if isinstance(half_life, str) and _MISREAD.search(half_life):
+        raise ValueError(
+            f"{name}={half_life!r} is ambiguous: months differ in length, and a fraction needs the "
+            "form '1.5D'. Give days, hours or minutes, such as '182D', '36h' or '6min'."
+        )
     try:
         # pandas would read a number without a unit as nanoseconds.
         unitless = isinstance(half_life, str) and not any(map(str.isalpha, half_life))

@@ -26,7 +26,8 @@ class Cells:
     @classmethod
     def everywhere(cls, n_rows: int, n_columns: int) -> "Cells":
         columns = np.arange(n_columns, dtype=np.int32)
-        return cls(np.arange(n_rows + 1) * n_columns, np.zeros(n_rows, np.int64), columns, True)
+        indptr = np.arange(n_rows + 1, dtype=np.int64) * n_columns
+        return cls(indptr, np.zeros(n_rows, np.int64), columns, True)
 
     @classmethod
     def of(cls, counts: np.ndarray, columns: np.ndarray) -> "Cells":

@@ -24,7 +24,8 @@ def save(model: BaseEstimator, path: FileLike) -> None:
     ----------
     model : fitted recommender or FuzzySKWIC
         For a search, pass its `best_estimator_`. An `item_transformer` may be made of
-        scikit-learn's estimators and `FuzzySKWIC`, but not of your own classes or functions.
+        `FuzzySKWIC` and those of scikit-learn's estimators that hold only data: not `Birch`,
+        `FeatureAgglomeration` or `Isomap`, for example, nor your own classes or functions.
     path : str, path-like or open binary file
         A path is used as it is, with no suffix added, and an earlier file there is replaced only
         once the new one is complete. An open file is written from where it stands, and left open.
@@ -48,8 +49,9 @@ def save(model: BaseEstimator, path: FileLike) -> None:
         Reader(KINDS, dict(enumerate(writer.arrays))).read(tree)
     except Unsupported as error:
         raise TypeError(
-            f"This {name} cannot be saved: {error}. A model file holds data, scikit-learn's "
-            "estimators and FuzzySKWIC, and no code. Convert or drop that value, compute the "
+            f"This {name} cannot be saved: {error}. A model file holds no code: only data, "
+            "FuzzySKWIC, and those of scikit-learn's estimators that hold only data. "
+            "Convert or drop that value, compute the "
             "features before fitting, or use joblib.dump."
         ) from error
     except (ValueError, TypeError) as error:

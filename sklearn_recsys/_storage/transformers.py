@@ -5,6 +5,7 @@ attributes stay in our own tree: there their size is checked, a vocabulary is co
 FuzzySKWIC inside a Pipeline has its stable tag.
 """
 
+import inspect
 from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
@@ -52,6 +53,10 @@ def _build_estimator(skops: np.ndarray, attributes: dict[str, Any]) -> BaseEstim
     estimator = _load(skops)
     if not isinstance(estimator, BaseEstimator):
         raise ValueError(f"a {type(estimator).__name__} is not a scikit-learn estimator")
+    # A parameter that scikit-learn has added since the file was written takes its default.
+    for name, parameter in inspect.signature(type(estimator)).parameters.items():
+        if parameter.default is not parameter.empty and not hasattr(estimator, name):
+            vars(estimator)[name] = parameter.default
     vars(estimator).update(attributes)
     return estimator
 

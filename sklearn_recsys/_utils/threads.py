@@ -4,16 +4,16 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from contextvars import copy_context
-from functools import cache
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
 from joblib.parallel import get_active_backend
-from threadpoolctl import ThreadpoolController
 
+from .blas import one_blas_thread
 from .params import check_number
 
 Task = TypeVar("Task")
@@ -24,14 +24,17 @@ def count_threads(n_jobs: int | None) -> int:
     """Resolve `n_jobs` as joblib does, but take only our share inside a parallel search."""
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    wanted = min(joblib.effective_n_jobs(n_jobs), joblib.cpu_count())
+    # Not joblib.effective_n_jobs, which counts processes, and allows none in a daemon.
+    (backend, configured), cores = get_active_backend(), joblib.cpu_count()
+    asked = n_jobs or configured or 1
+    wanted = min(asked, cores) if asked > 0 else max(cores + 1 + asked, 1)
     # joblib and Dask tell their worker processes their share through this variable.
     share = os.environ.get("OMP_NUM_THREADS", "")
     if share.isdigit():
         return max(1, min(wanted, int(share)))
     # Workers that are threads cannot be told that way.
     on_dask = threading.current_thread().name.startswith("Dask-")
-    return 1 if on_dask or get_active_backend()[0].nesting_level else wanted
+    return 1 if on_dask or backend.nesting_level else wanted
 
 
 def spans(n: int, size: int) -> list[slice]:
@@ -51,24 +54,13 @@ def row_spans(indptr: np.ndarray, row_cost: int = 16, slowness: float = 1) -> li
     n_spans = max(min(total // 30_000, 16), int(total * max(slowness, 1)) // 400_000)
     if n_spans < 2:
         return [slice(0, n_rows)]
-    work = indptr + row_cost * np.arange(n_rows + 1)
+    work = indptr + row_cost * np.arange(n_rows + 1, dtype=np.int64)
     cuts = np.unique(np.searchsorted(work, np.linspace(0, total, n_spans + 1).round()))
     return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
 class Threads:
     """A pool that stays open for a whole fit: opening one costs as much as a small half-step."""
-
-    # The BLAS limit belongs to the process. When pools overlap in time, the first one in
-    # sets it and the last one out restores it.
-    _lock = threading.Lock()
-    _open = 0
-    _limit: Any = None
 
     def __init__(self, n_jobs: int | None) -> None:
         check_number("n_jobs", n_jobs, minimum=-np.inf, integer=True, also=[None])
@@ -79,21 +71,18 @@ class Threads:
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
-        with Threads._lock:
-            if not Threads._open:
-                Threads._limit = _blas().limit(limits=1)
-            Threads._open += 1
+        self._stack = ExitStack()
+        self._stack.enter_context(one_blas_thread())
         return self
 
     def __exit__(self, *error: object) -> None:
-        try:
+        with self._stack:
             if self._pool is not None:
                 self._pool.shutdown()
-        finally:
-            with Threads._lock:
-                Threads._open -= 1
-                if not Threads._open:
-                    Threads._limit.restore_original_limits()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A cluster's workers get it with the model's functions. The pool and the hold stay here.
+        return Threads, (self._n_jobs,)
 
     @property
     def count(self) -> int:
@@ -119,10 +108,14 @@ class Threads:
             finally:
                 queue.clear()
 
+        def assist() -> None:
+            with one_blas_thread():
+                work()
+
         self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
         # The context carries the caller's numpy.errstate.
         n_helpers = min(self.count, len(queue)) - 1
-        helpers = [self._pool.submit(copy_context().run, work) for _ in range(n_helpers)]
+        helpers = [self._pool.submit(copy_context().run, assist) for _ in range(n_helpers)]
         try:
             work()
         finally:

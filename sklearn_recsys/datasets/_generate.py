@@ -192,10 +192,10 @@ def _activity(n_users: int, n_items: int, n_rows: int, rng: np.random.Generator)
 def _distinct_pairs(tastes: _Tastes, first_user: int, counts: np.ndarray) -> np.ndarray:
     """``counts[i]`` distinct pairs for user ``first_user + i``, as ``user * n_items + item``."""
     n_items, rng = tastes.n_items, tastes.rng
-    edges = (first_user + np.arange(len(counts) + 1)) * n_items
+    edges = (first_user + np.arange(len(counts) + 1, dtype=np.int64)) * n_items
     pairs, missing = np.empty(0, np.int64), counts
     for attempt in range(_ROUNDS):
-        user = first_user + np.repeat(np.arange(len(counts)), missing)
+        user = first_user + np.repeat(np.arange(len(counts), dtype=np.int64), missing)
         # Those who have used up their niches look further afield.
         item = tastes.pick(user, 0.12 * 1.5**attempt, _STRAY / (1 + attempt))
         # The stable sort merges two sorted runs in linear time.
@@ -207,7 +207,7 @@ def _distinct_pairs(tastes: _Tastes, first_user: int, counts: np.ndarray) -> np.
     # free cells. `cell` numbers only the free cells, and the last line skips the taken ones.
     user = np.repeat(np.arange(len(counts)), missing)
     free = n_items - counts + missing
-    nth = np.arange(len(user)) - (missing.cumsum() - missing)[user]
+    nth = np.arange(len(user), dtype=np.int64) - (missing.cumsum() - missing)[user]
     shift = rng.integers(free.clip(1))
     cell = edges[user] - np.searchsorted(pairs, edges)[user]
     cell += (nth * free[user] // missing[user] + shift[user]) % free[user]

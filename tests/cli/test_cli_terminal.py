@@ -1,6 +1,7 @@
 """What all commands share: safe output, errors, interrupts and help."""
 
 import csv
+import io
 import os
 import signal
 import subprocess
@@ -142,3 +143,14 @@ def test_bars_show_on_a_terminal_only(cli, capsys, monkeypatch):
 @pytest.mark.parametrize("command", ["demo", "evaluate", "fit", "recommend", "topics"])
 def test_help(cli, command):
     assert cli(f"{command} --help")[0].startswith(f"usage: sklearn-recsys {command}")
+
+
+@pytest.mark.parametrize("form", ["csv", "table"])
+def test_redirected_output_is_utf8_under_a_windows_code_page(cli, monkeypatch, form):
+    saved(MostPopular(), [("u1", "東京"), ("u2", "café")], None)
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\r\n")
+    monkeypatch.setattr(sys, "stdout", stream)
+    assert main(["recommend", "m", "--format", form]) == 0
+    text = stream.buffer.getvalue().decode("utf-8")
+    assert "東京" in text
+    assert "café" in text

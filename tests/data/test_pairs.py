@@ -26,3 +26,15 @@ def test_pairs_equal_a_groupby_however_they_arrive(n_rows):
         found = [pairs.pattern.rows(), pairs.pattern.indices, pairs.weights, pairs.totals]
         assert_allclose(np.transpose(found), expected, atol=1e-12)
         assert pairs.scatter == pytest.approx(scatter, abs=1e-9)
+
+
+def test_a_merge_past_two_billion_cells_where_the_default_integer_has_32_bits(monkeypatch):
+    n, arange = 70_000, np.arange
+    early, late = (
+        collect(*np.int32(pairs), None, None, (n, n), Threads(1))
+        for pairs in ([[0, n - 1], [5, 6]], [[n - 2], [7]])
+    )
+    monkeypatch.setattr(np, "arange", lambda *ends, dtype=np.int32: arange(*ends, dtype=dtype))
+    merged = early.merge(np.arange(n), np.arange(n), late).pattern
+    assert merged.rows().tolist() == [0, n - 2, n - 1]
+    assert merged.indices.tolist() == [5, 7, 6]

@@ -72,3 +72,9 @@ def test_two_factors_find_the_tastes_in_100_rows(seed):
 def test_items_is_the_table_also_in_copies(data):
     for other in [data, pickle.loads(pickle.dumps(data)), copy.deepcopy(data)]:
         assert other.items.equals(data["items"])
+
+
+def test_past_two_billion_cells_where_the_default_integer_has_32_bits(monkeypatch):
+    expected, arange = make_interactions(50_000, 50_000, 60_000).X, np.arange
+    monkeypatch.setattr(np, "arange", lambda *ends, dtype=np.int32: arange(*ends, dtype=dtype))
+    assert (expected == make_interactions(50_000, 50_000, 60_000).X).all(axis=None)

@@ -1,12 +1,15 @@
 """The thread pool."""
 
+import multiprocessing
 import threading
+import warnings
 
+import joblib
 import numpy as np
 import pytest
 
 from sklearn_recsys import WALS
-from sklearn_recsys._utils.threads import Threads
+from sklearn_recsys._utils.threads import Threads, count_threads
 
 
 def test_an_interrupt_stops_the_other_threads():
@@ -36,3 +39,13 @@ def test_an_interrupt_never_waits_for_many_large_systems(small, monkeypatch):
     monkeypatch.setattr("sklearn_recsys._solvers.exact.solve_rows", count)
     WALS(k=k, solver="cholesky", max_iter=1).fit(small.X)
     assert max(operations) < 1e9 < sum(operations)
+
+
+def test_a_worker_of_a_multiprocessing_pool_gets_all_cores(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
+    with warnings.catch_warnings(action="error"):
+        assert [count_threads(n) for n in (-1, -2, -99, None, 3)] == [8, 7, 1, 1, 3]
+        with joblib.parallel_config(n_jobs=4):
+            assert count_threads(None) == 4
