@@ -19,7 +19,9 @@ def compare(values: dict[Name, np.ndarray], baseline: Name) -> pd.DataFrame:
     for own in values.values():
         gaps = own - values[baseline]
         rows.append([*_interval(own, 0), *_interval(gaps, -1), _p_value(gaps)])
-    return pd.DataFrame(rows, pd.Index(list(values), name="source", tupleize_cols=False), COLUMNS)
+    return pd.DataFrame(
+        rows, pd.Index(list(values), name="source", tupleize_cols=False), COLUMNS, float
+    )
 
 
 def _interval(values: np.ndarray, least: float) -> tuple[float, float, float]:
