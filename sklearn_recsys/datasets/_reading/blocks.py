@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._utils.messages import warn
 from sklearn_recsys.datasets._reading.cells import are_ratings, are_times
 from sklearn_recsys.datasets._reading.delimited import Delimited
 from sklearn_recsys.datasets._reading.dialect import HEAD_CHARS, Known
@@ -12,7 +13,7 @@ from sklearn_recsys.datasets._reading.values import as_labels
 
 # A spreadsheet may add quotes and empty cells.
 _ITEM_LINE = re.compile(rb'\n *"?(\d{1,18}):"?(?:[,;|\t "]|::)*(?=\n)')
-_FORMS = [[], ["rating"], ["time"], ["rating", "time"]]
+_FORMS = [[], ["rating"], ["time"], ["rating", "time"], ["time", "rating"]]
 
 
 def read_blocks(data: bytes, sep: str | None, known: Known) -> pd.DataFrame | None:
@@ -33,9 +34,12 @@ def read_blocks(data: bytes, sep: str | None, known: Known) -> pd.DataFrame | No
     if len(roles) > 2 or (table.headed and table.skipped > item_rows[0]):
         return None
     if roles not in _FORMS:
-        if len(items) == 1 and ("time" not in roles or re.fullmatch(r"(19|20)\d\d", items[0])):
-            return None  # the line was a title, such as "2024:"
-        roles = ["time", "rating"] if roles[0] == "time" else ["rating", "time"][: len(roles)]
+        if not all(re.fullmatch(r"(19|20)\d\d", item) for item in items):
+            warn(
+                f"The line '{items[0]}:' was skipped, since the rows below it do not look like a "
+                "user, a rating up to 10 and a date. If it is their item, put that in each row."
+            )
+        return None
     frame = table.load(text=[0]).set_axis(["user", *roles], axis=1)
     frame = frame[as_labels(frame["user"])[0].notna() | frame[roles].notna().any(axis=1)]
     plain = all(str(int(item)) == item for item in items)

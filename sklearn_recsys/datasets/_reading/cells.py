@@ -10,6 +10,9 @@ import pandas as pd
 from sklearn_recsys._data.times import is_date
 from sklearn_recsys.datasets._reading.values import compact_dates, epoch_unit
 
+# Dates that `parse_times` refuses, which is better than that they pass for ids.
+_UNREADABLE_DATE = re.compile(r"\d\d-\d\d-\d\d( |$)|\d\d?/[A-Za-z]{3}/\d{4}:")
+
 
 def as_numbers(cells: Sequence[str]) -> np.ndarray:
     """Floats, with NaN for any other text."""
@@ -22,7 +25,8 @@ def are_dates(cells: Sequence[str]) -> bool:
     distinct = list(dict.fromkeys(cells))
     some = distinct[:: len(distinct) // 8 + 1]
     # Testing a cell is slow, and most columns are settled by their first few.
-    others = islice(filterfalse(is_date, some), len(some) // 4 + 1)
+    undated = filterfalse(is_date, filterfalse(_UNREADABLE_DATE.match, some))
+    others = islice(undated, len(some) // 4 + 1)
     return bool(some) and len(list(others)) <= len(some) // 4
 
 

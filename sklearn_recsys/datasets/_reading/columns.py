@@ -16,7 +16,7 @@ from sklearn_recsys.datasets._reading.cells import (
     as_numbers,
 )
 from sklearn_recsys.datasets._reading.delimited import FileTable
-from sklearn_recsys.datasets._reading.values import is_among
+from sklearn_recsys.datasets._reading.values import epoch_unit, is_among
 
 _USER = (
     "user|customer|cust|member|visitor|reviewer|listener|reader|viewer|player|shopper|buyer"
@@ -44,15 +44,15 @@ _PATTERNS = {
         f"({_USER}|{_MAYBE_USER})name",
         f"({_USER})?email",
         _MAYBE_USER,
-        f"household{_ID}?|userpseudoid",
         f"session{_ID}?",
+        f"household{_ID}?|userpseudoid",
     ],
     "item": [
         # A track's name is a rival to the id of its album or artist.
         f"({_ITEM}){_ID}?|({_MAYBE_ITEM}){_ID}|iid|(song|track)(name|title)",
-        "(lineitem|variant|parent)(sku|asin)",
+        "lineitemsku|parentasin",
         f"({_ITEM}|{_MAYBE_ITEM}|lineitem)(name|title)|title",
-        "(item|product)sku|upc|ean|gtin|barcode",
+        "(item|product|variant)sku|upc|ean|gtin|barcode",
         f"({_ITEM})(description|desc)",
         _MAYBE_ITEM,
         "description",
@@ -129,7 +129,10 @@ def find_columns(
         _refuse_lists(table, words)
     n_ids = 1 if choices["user"] is False else 2
     early_time = None if found else _early_time(table, n_ids)
-    for role in (role for role, choice in choices.items() if choice is None):
+    roles = [role for role, choice in choices.items() if choice is None]
+    if words and np.isnan(as_numbers(words)).all():
+        roles.sort(key=lambda role: role != "rating")  # the words show its place, wherever it is
+    for role in roles:
         free = [at for at in range(len(table.names)) if at not in found.values()]
         if role == "rating" and words:
             matches = _by_words(table, words, free)
@@ -168,7 +171,10 @@ def _not_found(table: FileTable, role: str) -> ValueError:
 def _refuse_lists(table: FileTable, words: list[str] | None) -> None:
     """Lines of many lengths are lists, unless what some of them lack is a rating or a time."""
     extras = [table.cells(at) for at in range(2, len(table.names))]
-    rated = len(extras) == 1 and are_ratings(extras[0])
+    rated = len(extras) == 1 and (
+        are_ratings(extras[0])
+        or (not np.isnan(as_numbers(extras[0])).any() and not {*extras[0]} & {*table.cells(1)})
+    )
     if not (words or rated or (len(extras) <= 2 and any(map(are_times, extras)))):
         problem = "The lines differ in length, so they look like lists and not like a table. "
         remedy = Message(Argument("user="), " and ", Argument("item="))
@@ -274,23 +280,37 @@ def _by_place(
 def _early_time(table: FileTable, n_ids: int) -> int | None:
     """A column of numbers such as Unix times that stands where an id belongs, and is the time.
 
-    Ids can be such numbers too, so there is none if the usual order of columns reads as well.
+    Ids can be such numbers too. They are, if they recur or if ratings stand in their usual place.
     """
     if table.headed or not n_ids < len(table.names) <= n_ids + 2:
         return None
     columns = [table.cells(at) for at in range(len(table.names))]
     times = [at for at, cells in enumerate(columns) if are_times(cells)]
-    if len(times) != 1 or times[0] >= n_ids or are_dates(columns[times[0]]):
+    if len(times) != 1 or (at := times[0]) >= n_ids or are_dates(columns[at]):
         return None
-    small = [are_ratings(cells) for cells in columns[n_ids:]]
-    if small[0] and not any(small[1:]):
-        return None
-    if np.isnan(as_numbers(columns[n_ids])).all():
-        return times[0]
-    is_time = all(small[1:])
-    doubt = (
-        f"Column {times[0]} holds numbers such as {columns[times[0]][0]}, which may be times or "
-        f"ids, and was taken for {'times' if is_time else 'ids'}. To settle it, pass positions as "
-    )
-    warn(Message(doubt, Argument("user="), " and ", Argument("item="), "."))
-    return times[0] if is_time else None
+    numbers = as_numbers(columns[at])
+    recurs = _recurs_like_ids(table, at, n_ids)
+    rated = are_ratings(columns[n_ids]) and not any(map(are_ratings, columns[n_ids + 1 :]))
+    is_time = not (recurs or rated)
+    if is_time:
+        sure = np.isnan(as_numbers(columns[n_ids])).all()  # words are no ratings
+    else:
+        # Times in a log's order may recur within a busy second, or stand before a few items.
+        steps = np.diff(numbers)
+        in_order = len(steps) > 10 and (steps >= 0).all()
+        sure = (recurs and (rated or steps.max() > 60)) or not in_order
+    if not sure:
+        doubt = (
+            f"Column {at} holds numbers such as {columns[at][0]}, which may be times or ids, and "
+            f"was taken for {'times' if is_time else 'ids'}. To settle it, pass positions as "
+        )
+        warn(Message(doubt, Argument("user="), " and ", Argument("item="), "."))
+    return at if is_time else None
+
+
+def _recurs_like_ids(table: FileTable, at: int, n_ids: int) -> bool:
+    """Whether a column's values come with several ids each. An order's time comes with one user."""
+    numbers = as_numbers(table.cells(at))
+    if epoch_unit(numbers) is None or not (numbers % 3600).any():
+        return False  # whole days and hours recur as ids do
+    return len(table.sample[list(range(n_ids))].drop_duplicates()) > 1.1 * len(set(numbers))

@@ -18,6 +18,7 @@ _EVENT_TYPE = re.compile(
     "|purchase|transaction|checkout|(dis)?like|wishlist|fav(ou?rite)?|skip|play)(e?d|s|item)?"
     "|pv|buy|bought"
 )
+_CLOCK = re.compile(r"\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[AaPp][Mm])?")
 _MOST_EVENT_TYPES = 50
 _MOST_COLUMNS = 200  # that are looked at, since each takes some milliseconds
 _OR_POSITIONS = Message("pass the columns as ", Argument("user="), " and ", Argument("item="), ".")
@@ -38,7 +39,7 @@ def mention_doubts(
     _mention_unused(table, unused, [r for r in choices if choices[r] is None and r not in places])
     for role in ("user", "item"):
         if role in places and not isinstance(choices[role], str):
-            _mention_dates(table, role, places[role])
+            _mention_unlike_ids(table, role, places[role])
     if not table.headed and choices["user"] is None:
         _mention_index(table.cells(places["user"]))
     # Beside a column of plausible ratings, a handful of items is just a small catalogue.
@@ -46,13 +47,22 @@ def mention_doubts(
         _mention_small_items(items, table.label(places["item"]))
     if y is not None and not names_counts(table.names[places["rating"]]):
         _mention_unrated(y, table.label(places["rating"]))
+    if y is not None and not table.headed and choices["rating"] is None and y[:1000].min() > 1e13:
+        doubt = (
+            f"Column {places['rating']} was read as the rating, but holds numbers such as "
+            f"{y[0]:.0f}. If they are times, pass its position as "
+        )
+        warn(Message(doubt, Argument("time="), "."))
+
+
+def _are_events(cells: list[str]) -> bool:
+    usual = [bool(_EVENT_TYPE.fullmatch(plain_name(cell))) for cell in cells[:100]]
+    return 2 * sum(usual) > len(usual)
 
 
 def _mention_events(table: FileTable, at: int, column: pd.Series) -> bool:
     """Warn if an unused column holds event types, and say whether it does."""
-    cells = table.cells(at)
-    usual = sum(bool(_EVENT_TYPE.fullmatch(plain_name(cell))) for cell in cells[:100])
-    if not EVENT_NAME.fullmatch(plain_name(table.names[at])) and 2 * usual <= len(cells[:100]):
+    if not (EVENT_NAME.fullmatch(plain_name(table.names[at])) or _are_events(table.cells(at))):
         return False
     kinds = as_labels(column)[0].dropna().unique().tolist()
     if not 1 < len(kinds) <= _MOST_EVENT_TYPES:
@@ -83,9 +93,15 @@ def _mention_unused(table: FileTable, unused: list[int], lacking: list[str]) -> 
             warn(Message(doubt, one, ", or ", none, " to go without."))
 
 
-def _mention_dates(table: FileTable, role: str, at: int) -> None:
-    if are_dates(cells := table.cells(at)):
-        doubt = f"Column {table.label(at)!r} was read as the {role}, but holds dates such as "
+def _mention_unlike_ids(table: FileTable, role: str, at: int) -> None:
+    cells = table.cells(at)
+    kinds = {
+        "dates": are_dates(cells),
+        "times of day": bool(cells) and all(map(_CLOCK.fullmatch, cells)),
+        "event types": not table.headed and _are_events(cells),
+    }
+    for kind in filter(kinds.get, kinds):
+        doubt = f"Column {table.label(at)!r} was read as the {role}, but holds {kind} such as "
         warn(Message(doubt, f"{cells[0][:80]!r}. If that is wrong, ", _OR_POSITIONS))
 
 

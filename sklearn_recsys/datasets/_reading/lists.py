@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._utils.messages import Argument, Message, warn
-from sklearn_recsys.datasets._reading.cells import are_dates
+from sklearn_recsys.datasets._reading.cells import are_dates, as_numbers
+from sklearn_recsys.datasets._reading.columns import is_user_name
 from sklearn_recsys.datasets._reading.dialect import NUMBER, SEPARATORS, split_cells
 
 LineLayout: TypeAlias = Literal["lists", "baskets"]
@@ -23,7 +24,13 @@ _HEADER_CELL = re.compile(
     r"(?i)\W*(user|customer|session|basket|order|transaction|item|product|movie|sep=)"
     r"[\W_]*(s|ids?|list|\d+)?\W*"
 )
-_BRACKETS = re.compile(r'(?P<user>(?:[^\s\[]+[\s,;|:] *)?)(?P<quote>"?)\[(?P<items>.*)\](?P=quote)')
+_BRACKETS = re.compile(
+    r'(?P<user>(?:[^\s,;|:\[({]+[\s,;|:]+)?)(?P<quote>"?)'
+    r'(?!\([^()]*\)[^"])'  # not a title such as "(500) Days of Summer (2009)"
+    r"[\[({](?P<items>.*)[\])}](?P=quote)"
+)
+_USER_AND_COLON = re.compile(r"([^\s,;|:]+):([^:]*)")
+_PART_OF_A_LIST = re.compile(r"[\[({][^\])}]*|[^\[({]*[\])}]|'[^']*' '.*'")
 _SEVERAL_NUMBERS = re.compile(r"\d[\d.]*(?:[\s,;|:]+\d[\d.]*)+")
 
 
@@ -32,7 +39,8 @@ def read_lists(text: str, layout: LineLayout, sep: str | None) -> pd.DataFrame:
     n_users = int(layout == "lists")
     lines = list(io.StringIO(text, newline=""))
     if sep is None:
-        lines = _without_brackets(lines)
+        lines = _without_brackets(lines, n_users)
+        lines = _without_colons(lines) if n_users else lines
     mark = sep or _separator(lines) or " "
     rows = {
         number: cells[:n_users] + [cell for cell in cells[n_users:] if cell]
@@ -43,7 +51,10 @@ def read_lists(text: str, layout: LineLayout, sep: str | None) -> pd.DataFrame:
         for n_outside in range(n_users + 1):
             _split_again(rows, n_outside, any_words=n_outside < n_users)
     for number in _titles(rows, n_users):
+        if n_users and any(map(is_user_name, rows[number][1:])):
+            raise ValueError(f"The user must be first on each line. The header is {rows[number]}.")
         del rows[number]
+    _drop_sizes(rows, n_users)
 
     sizes = np.array([len(row) - n_users for row in rows.values()], np.intp)
     items = list(chain.from_iterable(row[n_users:] for row in rows.values()))
@@ -52,20 +63,28 @@ def read_lists(text: str, layout: LineLayout, sep: str | None) -> pd.DataFrame:
             Message("No line has an item. Pass the separator as ", Argument("sep="), ".")
         )
     some = items[:: len(items) // _SAMPLE_LINES + 1]
-    joined = [item for item in some if _SEVERAL_NUMBERS.fullmatch(item)]
-    if sep is None and 4 * len(joined) > len(some) and not are_dates(joined):
-        problem = f"Items such as {joined[0][:80]!r} hold several numbers. Leave only the ids, "
-        raise ValueError(Message(problem, "or pass the separator as ", Argument("sep="), "."))
+    faults = {"hold several numbers": _SEVERAL_NUMBERS, "are parts of a list": _PART_OF_A_LIST}
+    for fault, pattern in faults.items() if sep is None else ():
+        odd = list(filter(pattern.fullmatch, some))
+        if 4 * len(odd) > len(some) and not are_dates(odd):
+            problem = f"Items such as {odd[0][:80]!r} {fault}. Leave only the ids, "
+            raise ValueError(Message(problem, "or pass the separator as ", Argument("sep="), "."))
+    firsts = [row[0] for row in rows.values()]
+    if not n_users and len(rows) > 5 and (np.diff(as_numbers(firsts[:_SAMPLE_LINES])) == 1).all():
+        doubt = "The first cells number the lines, and were read as items. If they are ids, pass "
+        warn(Message(doubt, Argument("layout='lists'"), "."))
     numbers = np.array(list(rows), np.int64)
-    users = np.array([row[0] for row in rows.values()], object) if n_users else numbers
+    users = np.array(firsts, object) if n_users else numbers
     positions = np.arange(len(items)) - np.repeat(sizes.cumsum() - sizes, sizes)
     columns = {"user": users.repeat(sizes), "item": items, "time": positions}
     return pd.DataFrame(columns, index=numbers.repeat(sizes))
 
 
-def _without_brackets(lines: list[str]) -> list[str]:
+def _without_brackets(lines: list[str], n_users: int) -> list[str]:
     """Lines such as ``7,"['a', 'b']"`` as cells between commas, if most lines are like that."""
     found = [_BRACKETS.fullmatch(line.strip()) for line in lines]
+    # In a basket, what stands before a bracket is part of a name: "Heat (1995)".
+    found = [match if match and bool(match["user"]) == n_users else None for match in found]
     if 2 * sum(map(bool, found)) <= len(lines):
         return lines
 
@@ -74,7 +93,31 @@ def _without_brackets(lines: list[str]) -> list[str]:
         items = match["items"].replace('""', '"') if match["quote"] else match["items"]
         return f"{user}," * bool(user) + re.sub(r"(^|, ?)'([^']*)'(?=,|$)", r'\1"\2"', items) + "\n"
 
+    if any(match and re.search(r"[\])}]\s*,\s*[\[({]", match["items"]) for match in found):
+        raise ValueError("A line holds several lists in brackets. Write one list a line.")
     return [cells(match) if match else line for line, match in zip(lines, found, strict=True)]
+
+
+def _without_colons(lines: list[str]) -> list[str]:
+    """Lines such as ``7: 31, 32`` with the items' separator for the colon. ``user:7`` is an id."""
+    found = [_USER_AND_COLON.fullmatch(line) for line in lines]
+    users = {match[1] for match in found if match}
+    if 2 * len(users) <= sum(bool(line.strip()) for line in lines):
+        return lines
+    sep = _separator([match[2] for match in found if match]) or ","
+    return [line.replace(":", sep, 1) for line in lines]
+
+
+def _drop_sizes(rows: dict[int, list[str]], n_users: int) -> None:
+    """Some files give the number of a line's items before them."""
+    for at in range(n_users + 1) if len(set(map(len, rows.values()))) > 2 else ():
+        if all(row[at : at + 1] == [str(len(row) - at - 1)] for row in rows.values()):
+            if at < n_users:
+                problem = "Each line starts with its number of items, and not with a user. Pass "
+                raise ValueError(Message(problem, Argument("layout='baskets'"), "."))
+            warn("The number before each line's items counts them, and was left out.")
+            for row in rows.values():
+                del row[at]
 
 
 def _split(lines: Iterable[str], sep: str) -> list[list[str]]:
@@ -132,6 +175,11 @@ def _titles(rows: dict[int, list[str]], n_users: int) -> list[int]:
 
     def has_words(cells: list[str]) -> bool:
         return not all(map(NUMBER.fullmatch, filter(None, cells)))
+
+    # pandas saves columns without names as 0, 1, 2.
+    names = list(filter(None, rows[top[0]])) if top else []
+    if names == list(map(str, range(max(len(names), 2)))) and all(map(has_words, rest)):
+        return top[:1]
 
     users, items = slice(n_users), slice(n_users, None)
     numeric = [part for part in (users, items) if not any(has_words(row[part]) for row in rest)]

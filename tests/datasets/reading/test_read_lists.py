@@ -159,3 +159,63 @@ def test_other_blocks(read):
 def test_a_year_as_a_title_is_no_block(read):
     assert read("2024:\nuser,item\n1,2\n") == [[1, 2]]
     assert read("2024:\n1,31,4\n") == [[1, 31, 4]]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda user, items: f"{user}: {' '.join(items)}",
+        lambda user, items: f"{user}:{','.join(items)}",
+        lambda user, items: f'{user},"{tuple(items)}"',
+        lambda user, items: user + "\t{" + ",".join(items) + "}",
+    ],
+)
+def test_colons_and_brackets_are_not_part_of_an_id(read, spell):
+    assert read(each_line(spell), layout="lists") == PAIRS
+
+
+def test_colons_and_brackets_within_names_stay(read):
+    assert read("u:1,31\nu:2,32\n", layout="lists") == [["u:1", 31], ["u:2", 32]]
+    for name in ["Heat (1995)", "Heat [DVD]", "(500) Days (2009)"]:
+        text = f"{name}\n{name}\n{name},Up\n"
+        assert read(text, layout="baskets") == [[1, name], [2, name], [3, name], [3, "Up"]]
+        assert read(f"7,{name}\n8,{name}\n", layout="lists") == [[7, name], [8, name]]
+
+
+def test_what_counts_or_numbers_baskets_is_not_silently_an_item(read):
+    lines = BASKETS.splitlines()
+    assert read("0,1,2\n" + BASKETS, layout="baskets") == [[n + 1, i] for n, i in IN_BASKETS]
+    sized = "".join(f"{line.count(',') + 1},{line}\n" for line in lines)
+    with pytest.warns(UserWarning, match="counts them"):
+        assert read(sized, layout="baskets") == IN_BASKETS
+    with pytest.raises(ValueError, match=r"number of items.*layout='baskets'"):
+        read(sized, layout="lists")
+    with pytest.warns(UserWarning, match=r"number the lines.*layout='lists'"):
+        read("".join(f"{n},{line}\n" for n, line in enumerate(lines)), layout="baskets")
+
+
+@pytest.mark.parametrize(
+    ("text", "layout", "message"),
+    [
+        ('[["figs","rice"],["rice"]]', "baskets", "one list a line"),
+        ("7,['a' 'b']\n8,['a']\n", "lists", "parts of a list"),
+        (',user,items\n0,7,"[31, 32]"\n1,8,"[31]"\n', "lists", "user must be first"),
+    ],
+)
+def test_lists_in_other_forms_are_refused(read, text, layout, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, layout=layout)
+
+
+def test_a_table_is_not_taken_for_blocks_or_lists(read):
+    with pytest.warns(UserWarning, match="dropped 1 row"):
+        assert read("2023:\n1,31,4\n2,31,5\n2024:\n1,32,2\n") == [
+            [1, 31, 4],
+            [2, 31, 5],
+            [1, 32, 2],
+        ]
+    with pytest.warns(UserWarning, match="'12:' was skipped"):
+        assert read("12:\n801,31,2003-02-17\n") == [[801, 31, pd.Timestamp("2003-02-17")]]
+    with pytest.warns(UserWarning, match="dropped 2 rows"):
+        rows = read("1,31,40\n1,32\n2,31,70\n2,33\n3,31,90\n")
+    assert rows == [[1, 31, 40], [2, 31, 70], [3, 31, 90]]

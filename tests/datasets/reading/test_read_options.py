@@ -93,3 +93,10 @@ def test_minus_one_is_pointed_out_among_ratings_but_not_among_quantities(read):
 def test_errors_name_the_cause(read, text, options, message):
     with pytest.raises(ValueError, match=message):
         read(text, **options)
+
+
+def test_event_types_before_the_item_are_not_silently_the_item(read):
+    text = "7,view,31\n7,buy,32\n"
+    assert read(text, values={"view": 1, "buy": 5}) == [[7, 31, 1], [7, 32, 5]]
+    with pytest.warns(UserWarning, match="item, but holds event types"):
+        read(text)

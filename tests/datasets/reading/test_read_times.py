@@ -53,3 +53,41 @@ def test_of_two_times_the_readable_one_is_used(read):
         assert read("user,item,Date,Time\n1,2,2024-03-13,10:30\n") == [[1, 2, day]]
     with pytest.raises(ValueError, match="time could be 'order_date' or 'review_date'"):
         read("user,item,order_date,review_date\n1,2,2024-03-13,2024-03-14\n")
+
+
+def as_text(rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def test_ids_in_the_range_of_unix_times_recur_and_times_do_not(read):
+    plays = [[1_500_000_001 + 977 * (n // 4), 31 + n % 5, 20 + 7 * n] for n in range(16)]
+    assert read(as_text(plays)) == plays
+    swapped = [[item, user, count] for user, item, count in plays]
+    assert read(as_text(swapped)) == swapped
+    assert read(as_text([*row[:2], "view"] for row in plays), rating=False) == [
+        row[:2] for row in plays
+    ]
+    orders = [[7 + n // 4, time, item] for n, (time, item, _) in enumerate(plays)]
+    with pytest.warns(UserWarning, match="taken for times"):
+        assert [row[:2] for row in read(as_text(orders))] == [row[::2] for row in orders]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (lambda n: [1_600_000_000 + n // 3, 70 + n % 4, 31 + n], "taken for ids"),
+        (lambda n: [7 + n % 4, 1_600_000_000 + 99 * n, 1 + n % 5], "taken for ids"),
+        (lambda n: [7, "2024-03-13", f"10:{n:02}:00", 31 + n], "item, but holds times of day"),
+        (lambda n: [7, 31 + n, 1_600_000_000_000_000 + n], "If they are times"),
+    ],
+)
+def test_times_that_were_read_as_something_else_are_mentioned(read, row, message):
+    with pytest.warns(UserWarning, match=message):
+        read(as_text(map(row, range(16))))
+
+
+@pytest.mark.parametrize("date", ["13-03-24", "13/Mar/2024:10:00:00"])
+def test_a_date_that_cannot_be_read_is_not_the_item(read, date):
+    with pytest.raises(ValueError, match="is not a date"):
+        read(f"7,{date},31\n")
+    assert read(f"7,{date},31\n", time=False) == [[7, 31]]
