@@ -66,6 +66,8 @@ def read_features(path: str, logged: pd.Series) -> dict[str, Any]:
         raise ValueError(f"{path} has two columns of one name, among {names[:40]}. Rename one.")
     words = pd.DataFrame({name: as_words(rest[name]) for name in names}, rest.index)
     once = ~words.set_axis(range(len(names)), axis=1).assign(id=ids).duplicated().to_numpy()
+    # A line of notes below the table is no new item.
+    once &= words.notna().any(axis=1).to_numpy() | (item.rows >= 0)[fits[item.codes]]
     words, index = words[once], pd.Index(encode_argument(ids[once], "item").values, name="item")
     if (again := index.duplicated()).any():
         raise ValueError(
@@ -115,13 +117,16 @@ def _describe(
         ranks = QuantileTransformer(n_quantiles=min(len(words), 100), subsample=None)
         scale = make_pipeline(SimpleImputer(strategy="median"), ranks)
         cells = cells[words.notna()]
-        share = filled.str.fullmatch(_NUMBER).mean()
+        figures = _without_unit(cells.astype(str).str.normalize("NFKC").str.strip().str.lower())
+        share = figures.str.fullmatch(_NUMBER).mean()
         if (share < 1 or filled.str.count(r"\.").eq(2).all()) and _are_dates(cells):
             times = parse_times(cells, name, by_label=True).astype("datetime64[s]").astype(float)
             return "dates", pd.Series(times, cells.index).reindex(words.index), scale
         # A word among numbers is a slip, unless there are many, as among sizes.
         if share >= 0.9:
-            numbers = as_ratings(cells, name, sep, ", or empty the cell")
+            numbers = as_ratings(
+                cells if cells.dtype.kind in "iufb" else figures, name, sep, ", or empty the cell"
+            )
             return "numbers", pd.Series(numbers, cells.index).reindex(words.index), scale
 
     words = words.fillna("")
@@ -134,6 +139,13 @@ def _describe(
     if not _share_a_term(words, vectorizer):
         return useless
     return "text" if is_text else "categories", words, vectorizer
+
+
+def _without_unit(cells: pd.Series) -> pd.Series:
+    """The cells without a currency sign or a unit, such as $ or kg, that all of them have."""
+    parts = cells.str.extract(r"^([$€£¥₹]?) ?(.*\d) ?(\D{0,4})$")
+    same = parts[1].notna().all() and (parts[[0, 2]].nunique() == 1).all()
+    return parts[1] if same else cells
 
 
 def _is_text(cells: pd.Series) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,14 @@ from sklearn_recsys.datasets._reading.values import as_labels, plain_cell
 from ._formats import FORMULA
 from ._ids import cast, positions, some
 from ._terminal import count
+
+# Tried in turn on a text id that is not known as it stands.
+_RESPELLINGS: list[Callable[[str], str]] = [
+    partial(normalize, "NFC"),
+    partial(normalize, "NFD"),
+    # Our own CSV files mark an id such as @ada as text with an apostrophe.
+    lambda text: text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text,
+]
 
 
 @dataclass(frozen=True)
@@ -37,16 +46,13 @@ class Key:
     def of(cls, name: str, column: pd.Series, known: np.ndarray, visitors: Collection) -> "Key":
         codes, texts = pd.factorize(as_labels(column)[0])
         ids = cast(map(str, texts.tolist()), known)
-        places = positions(ids, known)
-        if is_text(known):
-            # As in our own CSV files, where an apostrophe marks "@ada" as text.
-            lost = np.flatnonzero(places < 0)
-            marked = [at for at in lost if ids[at][:1] == "'" and FORMULA.match(ids[at], 1)]
-            ids[marked] = [text[1:] for text in ids[marked]]
-            places[marked] = positions(ids[marked], known)
-        matched = places >= 0
-        if not matched.all():
-            matched |= pd.Index(ids, object).isin(visitors)
+        places, matched = np.full(len(ids), -1), np.zeros(len(ids), bool)
+        for respell in [None, *_RESPELLINGS * is_text(known)]:
+            lost = np.flatnonzero(~matched)
+            tried = np.array(list(map(respell, ids[lost])), object) if respell else ids
+            places[lost] = positions(tried, known)
+            found = (places[lost] >= 0) | pd.Index(tried, object).isin(visitors)
+            ids[lost[found]], matched[lost] = tried[found], found
         return cls(name, ids, codes, places, matched)
 
     def __getitem__(self, rows: np.ndarray) -> "Key":
@@ -113,9 +119,11 @@ def read_keyed(
     if not kept.all():
         first = frame.index[~kept][0]
         warn(f"{path}: dropped {count((~kept).sum(), 'row')} with no id, the first row {first}.")
-    # Files that were joined end to end have their header more than once.
+    # Files that were joined end to end repeat their header, and a report may end in a total.
     item = keys["item"]
-    kept &= ~np.isin(item.codes, np.flatnonzero((item.ids == item.name) & (item.places < 0)))
+    no_items = [item.name, "Total", "TOTAL", "total", "Grand Total", "Sum"]
+    labels = pd.Index(item.ids, object).isin(no_items) & ~item.matched
+    kept &= ~np.isin(item.codes, np.flatnonzero(labels))
     rest = frame[kept].set_axis([names[at] for at in frame], axis=1)
     return KeyedTable({role: keys[role][kept] for role in known}, rest, table.sep)
 
@@ -125,7 +133,7 @@ def as_words(column: pd.Series) -> pd.Series:
     if column.dtype == object:
         column = column.map(lambda cell: "|".join(map(str, cell)) if is_list_like(cell) else cell)
     codes, cells = pd.factorize(column)
-    words = [plain_cell(str(cell)) or None for cell in cells.tolist()]
+    words = [plain_cell(normalize("NFKC", str(cell))) or None for cell in cells.tolist()]
     return pd.Series(np.array([*words, None], object)[codes], column.index, object)
 
 
@@ -133,8 +141,8 @@ def _is_data(first: list[str], known: dict[str, np.ndarray]) -> bool:
     """Whether the first row is data. If it is not known to be, no rule is lost with it."""
     if not first[0]:
         return False  # as pandas saves an index that has no name
-    item = first[len(known) - 1 : len(known)]
-    if (positions(cast(item, known["item"]), known["item"]) >= 0).any():
+    item = pd.Series(first[len(known) - 1 : len(known)], dtype=object)
+    if Key.of("", item, known["item"], ()).matched.any():
         return True
     named = any(id_rank(name, role) is not None for name in first for role in known)
     return not named and any(map(NUMBER.fullmatch, first[: len(known)]))
@@ -170,6 +178,8 @@ def _find_key(
         tried += keys.values()
     if not tried:
         raise ValueError(f"It has no column of {role}s, only {names[:40]}. {remedy}.")
+    if not len(tried[0].ids):
+        raise ValueError(f"Its column {tried[0].name!r} is empty. It must hold the {role}s.")
     raise ValueError(
         f"None of its {role}s ({some(tried[0].ids)}, in the column {tried[0].name!r}) is known; "
         f"the known ones are like {some(known)}. {remedy}, and spell the ids as in the log."

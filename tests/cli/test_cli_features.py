@@ -20,7 +20,7 @@ id;price;aisle_id;tags;About;added;url;shop;organic
 
 
 def features(text, logged=(1, 2, 3)):
-    Path("items.csv").write_text(text)
+    Path("items.csv").write_text(text, "utf-8")
     params = read_features("items.csv", pd.Series(logged))
     table, transformer = params["item_features"], params["item_transformer"]
     matrix = transformer.set_params(sparse_threshold=0).fit_transform(table)
@@ -44,6 +44,20 @@ def test_each_column_is_taken_for_what_it_is(cli, capsys):
     }
     assert "text: 'About'; dates: 'added'; not used: 'url', 'shop'" in capsys.readouterr().err
     assert features(CATALOGUE, ["1", "x"]).index.tolist() == ["1", "2", "3", "04"]
+
+
+def test_units_and_footers_of_a_report(cli):
+    rows = [
+        "a;$1.000;1\xa0200 g",
+        "b;$2,5;900 g",
+        "c;$30;5 g",
+        "Total;$1.032,5;2 105 g",
+        "By Ann;;",
+    ]
+    found = features("\n".join(["sku;price;weight", *rows]), ["a", "b"])
+    assert found.T.to_dict("list") == {"a": [1, 1], "b": [0, 0.5], "c": [0.5, 0]}
+    with pytest.raises(ValueError, match=r"row 2: '1\.000' is ambiguous"):
+        features("sku;price\na;1.000\nb;20\n", ["a"])
 
 
 @pytest.mark.parametrize("name", ["WALS", "BayesianMF"])

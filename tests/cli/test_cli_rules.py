@@ -69,14 +69,17 @@ def test_items_as_users_write_them(cli, text):
 
 
 def test_text_ids_keep_their_spelling(cli):
-    names = ["book", "green tea", "007", "7", "@home", "NA"]
+    names = ["book", "green tea", "007", "7", "@café", "NA"]
     saved(MostPopular(), [(user, names[item - 1]) for user, item in RANKED], None)
     assert items_of(cli, "--items", "book\n007\nNA\n")[0] == ["book", "007", "NA"]
+    assert items_of(cli, "--items", "@cafe\u0301\n7\n")[0] == ["7", "@café"]
     found, err = items_of(cli, "--items", "green tea\nblack tea\n")
     assert found == ["green tea"]
     assert "1 unknown item: 'black tea'" in err
     cli("recommend m --include-seen -n 5 -o yesterday.csv")
-    assert items_of(cli, "--exclude-pairs", Path("yesterday.csv").read_text())[0] == ["green tea"]
+    assert items_of(cli, "--exclude-pairs", Path("yesterday.csv").read_text("utf-8"))[0] == [
+        "green tea"
+    ]
 
 
 def test_bans_reach_users_whose_ids_are_not_of_the_models_type(cli):
