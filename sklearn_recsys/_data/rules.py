@@ -56,8 +56,14 @@ def pairs_pattern(
     """The pairs whose ids are among these. The cost does not grow with the catalogue."""
     users = locate(pairs[0].distinct, user_ids, "user", name)[pairs[0].codes]
     items = locate(pairs[1].distinct, item_ids, "item", name)[pairs[1].codes]
-    keys = np.sort((users.astype(np.int64) << 32 | items)[(users >= 0) & (items >= 0)])
-    keys = keys[np.diff(keys, prepend=-1) > 0]
+    # In place, since there may be millions. A pair with an unknown id has a negative key.
+    keys = users.astype(np.int64)
+    keys <<= 32
+    keys |= items
+    keys.sort()
+    kept = keys >= 0
+    kept[1:] &= keys[1:] != keys[:-1]
+    keys = keys[kept]
     indptr = np.searchsorted(keys, np.arange(len(user_ids) + 1, dtype=np.int64) << 32)
     return Pattern(indptr, keys.astype(np.int32), len(item_ids))
 

@@ -16,6 +16,8 @@ from .top_n import BLOCK, NO_VECTORS, QUERIES, Lists, allowed_items, group_caps,
 SIMILARITIES = ["dot", "cosine", "euclidean"]
 # Up to this many queries are searched one by one: preparing a matrix product would cost more.
 _FEW = 8
+# Under a cap, this many of the most promising items are searched first, whatever their groups.
+_HEAD = 4096
 
 
 def pair_dots(left: Matrix, rows: np.ndarray, right: Matrix, columns: np.ndarray) -> np.ndarray:
@@ -73,8 +75,11 @@ def top_n(
             return _scan(left, own, (right, lengths, offsets, False), keep, lists, threads)
         left = np.ascontiguousarray(left, right.dtype)
     query_norms, order = row_norms(left), allowed_items(keep, len(lengths))
+    runs = [(slice(0, len(order)), -1)]
     if n_queries >= 32:
         order = order[np.argsort(-(query_norms.mean() * lengths + offsets)[order])]
+        if keep.cap and len(order) > _HEAD:
+            order, runs = _set_large_groups_apart(order, keep.groups)
     ordered = right if keep.allowed is None and n_queries < 32 else right[order]
     places = places_in(order, len(lengths))
 
@@ -87,30 +92,58 @@ def top_n(
 
     # On demand, since a few queries get through all the items in one block.
     @cache
-    def largest_left() -> list[np.ndarray]:
-        return [np.maximum.accumulate(values[order][::-1])[::-1] for values in (lengths, offsets)]
+    def largest_left(stop: int) -> list[np.ndarray]:
+        start = next(run.start for run, _ in runs if run.stop == stop)
+        return [np.maximum.accumulate(v[order[start:stop][::-1]]) for v in (lengths, offsets)]
+
+    def unfinished(active: np.ndarray, first: int, stop: int, group: int) -> np.ndarray:
+        """The queries whose lists one of the items order[first:stop] might enter."""
+        norm, offset = (values[stop - first - 1] for values in largest_left(stop))
+        reach = query_norms[active] * norm + offset + slack[active] + own[active]
+        hopeful = reach >= lists.scores[active, 0]
+        if group >= 0:
+            beyond = lists.scores[active] > reach[:, None]
+            hopeful &= (beyond & (keep.groups[lists.items[active]] == group)).sum(axis=1) < keep.cap
+        return active[hopeful]
 
     def rank(part: slice) -> None:
-        active, first = np.arange(part.start, part.stop), 0
         caps, heaps = group_caps(keep), (lists.scores, lists.items)
-        while len(active):
-            columns = slice(first, min(first + BLOCK // len(active), len(order)))
-            block = left[active] @ ordered[columns].T
-            block = block if isinstance(block, np.ndarray) else block.toarray(order="C")
-            if ordered_offsets is not None:
-                block += ordered_offsets[columns]
-            hide(block, first, places, keep[active])
-            kernels.select(block, active, order[columns], *exact, *caps, *heaps)
-            first = columns.stop
-            if first == len(order):
-                break
-            norm_left, offset_left = largest_left()
-            reach = query_norms[active] * norm_left[first] + offset_left[first] + slack[active]
-            active = active[reach + own[active] >= lists.scores[active, 0]]
+        for run, group in runs:
+            active, first = np.arange(part.start, part.stop), run.start
+            while first < run.stop:
+                active = unfinished(active, first, run.stop, group) if first else active
+                if not len(active):
+                    break
+                columns = slice(first, min(first + BLOCK // len(active), run.stop))
+                block = left[active] @ ordered[columns].T
+                block = block if isinstance(block, np.ndarray) else block.toarray(order="C")
+                if ordered_offsets is not None:
+                    block += ordered_offsets[columns]
+                hide(block, first, places, keep[active])
+                kernels.select(block, active, order[columns], *exact, *caps, *heaps)
+                first = columns.stop
         lists.sort(part)
 
     threads.map(rank, spans(n_queries, QUERIES))
     return lists
+
+
+def _set_large_groups_apart(
+    order: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, list[tuple[slice, int]]]:
+    """The items in runs, each with its group or −1, and within a run in the order given.
+
+    A query that has its fill of a large group can then skip the rest of it, however low its n-th
+    best is.
+    """
+    labels = groups[order] + 1
+    is_large = np.bincount(labels) > len(order) / 8
+    labels[~is_large[labels]] = 0
+    labels[:_HEAD] = 0
+    found, sizes = np.unique(labels, return_counts=True)
+    stops = np.cumsum(sizes)
+    runs = [(slice(b - n, b), label - 1) for label, n, b in zip(found, sizes, stops, strict=True)]
+    return order[np.argsort(labels, kind="stable")], runs
 
 
 def _scan(

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_recsys._data.pairs import collect
+from sklearn_recsys._ranking import vectors
 from sklearn_recsys._ranking.filters import ItemFilter
 from sklearn_recsys._ranking.vectors import top_n
 from sklearn_recsys._utils.threads import Threads
@@ -36,3 +37,23 @@ def test_top_n_equals_a_full_sort(seed):
     scores[hidden | ~np.isin(np.arange(n_items), allowed)] = -np.inf
     assert_array_equal(lists.items, np.argsort(-scores, axis=1, kind="stable")[:, :12])
     assert_allclose(lists.scores, np.take_along_axis(scores, lists.items, 1), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_cap_is_exact_when_large_groups_are_skipped(seed, monkeypatch):
+    monkeypatch.setattr(vectors, "_HEAD", 20)
+    monkeypatch.setattr(vectors, "BLOCK", 400)
+    rng, cap = np.random.default_rng(seed), 1 + seed % 3
+    left = rng.normal(size=(40, 2)).astype(np.float32)
+    right = (rng.normal(size=(200, 2)) * rng.lognormal(0, 1, (200, 1))).astype(np.float32)
+    copies = rng.integers(0, 200, 500)
+    right, offsets = right[copies], rng.normal(size=200)[copies] * (seed % 2)
+    shares = [0.02, 0.5, 0.25, 0.2, 0.03] if seed < 3 else [0, 0.5, 0.25, 0.25, 0]
+    groups = rng.choice(np.arange(-1, 4, dtype=np.int32), 500, p=shares)
+    keep = ItemFilter(groups=groups, n_groups=4, cap=cap)
+    with Threads(1) as threads:
+        lists = top_n(left, right, offsets, 8, keep, threads, rng.normal(size=40))
+    scores = (left[:, None].astype(float) * right).sum(axis=2) + offsets
+    for found, order in zip(lists.items, np.argsort(-scores, axis=1, kind="stable"), strict=True):
+        earlier = np.tril(groups[order][:, None] == groups[order], -1).sum(axis=1)
+        assert_array_equal(found, order[(earlier < cap) | (groups[order] < 0)][:8])
