@@ -17,6 +17,8 @@ SECTIONS = [
     "accuracy",
     "evaluation",
     "latency",
+    "rules",
+    "approximate",
     "scaling",
     "compilation",
     "limits",
@@ -34,6 +36,7 @@ PACKAGES = [
     "irspack",
     "scikit-surprise",
     "dask",
+    "faiss-cpu",
 ]
 PAGE = DOCS / "benchmarks.md"
 

@@ -6,6 +6,9 @@ import pytest
 from sklearn_recsys import WALS, save
 from sklearn_recsys.datasets import load_movielens, make_interactions
 
+# The serving page imports MLflow, which would report its use.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
 # --doctest-modules would import each of them under the one name "conftest".
 collect_ignore_glob = ["*conftest.py"]
 

@@ -1,0 +1,97 @@
+"""A retailer's nightly job: compare with the baselines, fit, apply the rules, and write Parquet.
+
+    python examples/retail_night.py ORDERS CATALOGUE [--returns FILE] [--output lists.parquet]
+
+ORDERS is any file that read_interactions reads, with a customer, a product and a date in each
+row. CATALOGUE is a CSV file with the columns item, category and stock. The returns are rows of a
+customer and a product never to offer them again. Without files, a generated shop is used.
+Parquet needs `pip install ".[parquet]"`.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from sklearn_recsys import WALS, HybridRecommender, MostPopular
+from sklearn_recsys.datasets import make_interactions, read_interactions
+from sklearn_recsys.metrics import ranking_comparison
+from sklearn_recsys.model_selection import TimeSplit
+
+# The first is the baseline that the others must beat.
+MODELS = {
+    "buy again": MostPopular(per_user=True, half_life="60D"),
+    "best sellers": MostPopular(),
+    "trending": MostPopular(half_life="7D"),
+    "WALS": WALS(half_life="90D", random_state=0),
+    "hybrid": HybridRecommender(random_state=0),
+}
+
+
+def choose(orders, in_stock):
+    """The model to ship, judged on the last two weeks. Customers buy again, so repeats count."""
+    train, test = next(TimeSplit(1, test_size="14D").split(orders))
+    fitted = {name: clone(model).fit(orders.iloc[train]) for name, model in MODELS.items()}
+    table = ranking_comparison(fitted, orders.iloc[test], exclude_seen=False, items=in_stock)
+    print(table.round(4).to_string())
+    surely_better = table[table["difference_low"] > 0]
+    return surely_better["mean"].idxmax() if len(surely_better) else table.index[0]
+
+
+def main(orders, catalogue, returns, output):
+    # Ids are read as text in every file, so that they agree and 0042 keeps its zeros.
+    orders, _ = read_interactions(orders, rating=False, id_dtype=str)
+    catalogue = pd.read_csv(catalogue, dtype={"item": str}).set_index("item")
+    if returns is not None:
+        returns, _ = read_interactions(returns, rating=False, time=False, id_dtype=str)
+    in_stock = catalogue.index[catalogue["stock"] > 0]
+
+    name = choose(orders, in_stock)
+    model = clone(MODELS[name]).fit(orders)
+    lists = model.recommend(
+        n=10,
+        exclude_seen=False,
+        items=in_stock,
+        exclude_pairs=returns,
+        groups=catalogue["category"],
+        max_per_group=2,
+    )
+    lists.to_parquet(output, index=False)
+    print(f"Wrote the lists of {lists['user'].nunique():,} customers from {name!r} to {output}.")
+
+
+def make_shop(folder, n_customers=1000):
+    """Write half a year of orders, a catalogue and returns, and give their paths."""
+    data, rng = make_interactions(n_customers, 300, 20 * n_customers), np.random.default_rng(0)
+    orders = data.X[["user", "item"]].sample(frac=1.5, replace=True, random_state=0)
+    days = pd.to_timedelta(rng.integers(180, size=len(orders)), unit="D")
+    orders["date"] = pd.Timestamp("2025-01-01") + days
+    catalogue = pd.DataFrame({"category": data["items"]["genres"].str.partition("|")[0]})
+    catalogue["stock"] = rng.poisson(2, len(catalogue))
+    tables = {
+        "orders": orders,
+        "catalogue": catalogue.reset_index(),
+        "returns": orders.sample(frac=0.05, random_state=0),
+    }
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    return [folder / f"{name}.csv" for name in tables]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("orders", nargs="?")
+    parser.add_argument("catalogue", nargs="?")
+    parser.add_argument("--returns")
+    parser.add_argument("--output", default="lists.parquet")
+    args = parser.parse_args()
+    if args.catalogue:
+        main(args.orders, args.catalogue, args.returns, args.output)
+    elif args.orders or args.returns:
+        parser.error("give both the orders and the catalogue")
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            main(*make_shop(Path(folder)), args.output)
