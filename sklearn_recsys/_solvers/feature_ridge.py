@@ -1,19 +1,22 @@
-"""Ridge regression on item features, with its penalty chosen by leave-one-out.
+"""Ridge regression on side features, with its penalty chosen by leave-one-out.
 
 It is `RidgeCV` with the decomposition kept, because the solvers refit it on every iteration.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
+from scipy import linalg, sparse
 
 from .._utils.state import State
 
 # Wider features are first reduced to this many leading directions.
 MAX_RANK = 384
+# Beyond this many rows × directions, every row is given the mean leverage (generalized
+# cross-validation). With so many rows that chooses alike, and takes no pass for each penalty.
+MAX_LEAVE_ONE_OUT = 2**21
 # Times the median squared singular value.
 PENALTIES = np.logspace(-4, 4, 13)
 
@@ -24,7 +27,9 @@ class LinearMap:
     intercept: np.ndarray
 
     def __call__(self, features: Any) -> np.ndarray:
-        return features @ self.coef + self.intercept
+        outputs = features @ self.coef
+        outputs += self.intercept
+        return outputs
 
     def state(self) -> dict[str, Any]:
         return {"coef": self.coef, "intercept": self.intercept}
@@ -44,42 +49,85 @@ def ridge_bytes(features: Any) -> float:
 
 
 class FeatureRidge:
+    """Sparse features stay sparse: the decomposition is that of their covariance."""
+
     def __init__(self, features: Any, weights: np.ndarray | None = None) -> None:
-        self._scales, self._reduce = _scales(features), None
-        features = features @ sparse.diags_array(self._scales)
-        if features.shape[1] > MAX_RANK:
-            rank = min(MAX_RANK, features.shape[0])
-            self._reduce = randomized_svd(features, rank, n_iter=2, random_state=0)[2].T
-            features = features @ self._reduce
-        features = features.toarray() if sparse.issparse(features) else features
-        self._shares = np.ones(len(features)) if weights is None else weights.astype(np.float64)
-        self._shares /= self._shares.sum()
-        self._roots = np.sqrt(self._shares * len(features))[:, None]
-        self._mean = self._shares @ features
-        left, values, right = np.linalg.svd(
-            self._roots * (features - self._mean), full_matrices=False
-        )
-        real = values > 1e-10 * np.abs(features).max()
-        self._left, self._values, self._right = left[:, real], values[real], right[real].T
-        squares = self._values**2
-        self.penalties = PENALTIES * (np.median(squares) if len(squares) else 1.0)
-        self._kept = squares / (squares + self.penalties[:, None])
-        self._leverages = self._shares + self._kept @ (self._left**2).T
+        n_rows, n_columns = features.shape
+        weights = np.ones(n_rows) if weights is None else weights.astype(np.float64)
+        self._shares, self._scales = weights / weights.sum(), _scales(features)
+        roots = np.sqrt(self._shares * n_rows)
+        scaled = features @ sparse.diags_array(self._scales)
+        self._mean = self._shares @ scaled
+        # What remains to be taken off each row. Centring first is more precise, where possible.
+        if sparse.issparse(scaled):
+            self._shift = self._mean
+        else:
+            scaled -= self._mean
+            self._shift = np.zeros(n_columns)
+        self._weighted, self._roots = sparse.diags_array(roots) @ scaled, roots[:, None]
+
+        times_covariance = _covariance(self._weighted, self._shift)
+        if n_columns > MAX_RANK:
+            basis = _leading_basis(times_covariance, n_columns, min(MAX_RANK, n_rows))
+        else:
+            basis = np.eye(n_columns)
+        squares, vectors = np.linalg.eigh(basis.T @ times_covariance(basis))
+        real = squares > 1e-12 * max(squares[-1], n_rows * self._shift @ self._shift)
+        self._squares, self._right = squares[real], basis @ vectors[:, real]
+        self.penalties = PENALTIES * (np.median(self._squares) if real.any() else 1.0)
+        self._kept = self._squares / (self._squares + self.penalties[:, None])
+        self._left = None
+        if n_rows * real.sum() <= MAX_LEAVE_ONE_OUT:
+            self._left = self._weighted @ self._right - self._roots * (self._shift @ self._right)
+            self._left /= np.sqrt(self._squares)
+            self._leverages = self._shares + self._kept @ (self._left**2).T
 
     def fit(self, targets: np.ndarray) -> LinearMap:
         """`targets` has one column for each output. They share one penalty."""
-        mean = self._shares @ targets
-        centred = self._roots * (targets - mean)
-        along = self._left.T @ centred
-        errors = [
+        centred = targets.astype(np.float64)
+        mean = self._shares @ centred
+        centred -= mean
+        centred *= self._roots
+        values = np.sqrt(self._squares)[:, None]
+        along = self._right.T @ (self._weighted.T @ centred) / values
+        kept = self._kept[np.argmin(self._errors(centred, along))]
+        coef = self._right @ (kept[:, None] * along / values)
+        return LinearMap(self._scales[:, None] * coef, mean - self._mean @ coef)
+
+    def _errors(self, centred: np.ndarray, along: np.ndarray) -> Any:
+        """Each penalty's squared error on rows that are left out."""
+        if self._left is None:
+            explained = (self._kept * (2 - self._kept)) @ np.sum(along**2, axis=1)
+            leverages = (1 + self._kept.sum(axis=1)) / len(centred)
+            return (np.vdot(centred, centred) - explained) / (1 - leverages) ** 2
+        return [
             np.sum((centred - self._left @ (kept[:, None] * along)) ** 2, axis=1)
             @ (1 - leverages).clip(1e-12) ** -2
             for kept, leverages in zip(self._kept, self._leverages, strict=True)
         ]
-        coef = self._right @ ((self._kept[np.argmin(errors)] / self._values)[:, None] * along)
-        intercept = mean - self._mean @ coef
-        coef = coef if self._reduce is None else self._reduce @ coef
-        return LinearMap(self._scales[:, None] * coef, intercept)
+
+
+def _covariance(rows: Any, shift: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The product with rowsᵀ rows − n · shift shiftᵀ."""
+    n_rows, n_columns = rows.shape
+    # With few columns, or few entries a row as in one-hot features, the matrix itself is small.
+    short = sparse.issparse(rows) and np.sum(np.diff(rows.indptr) ** 2.0) <= 16 * rows.nnz
+    square = rows.T @ rows if short or n_columns <= MAX_RANK else None
+
+    def times(block: np.ndarray) -> np.ndarray:
+        product = rows.T @ (rows @ block) if square is None else square @ block
+        product -= np.outer(shift, n_rows * shift @ block)
+        return product
+
+    return times
+
+
+def _leading_basis(times: Callable[[np.ndarray], np.ndarray], size: int, rank: int) -> np.ndarray:
+    """Orthonormal columns near the leading eigenvectors of a matrix, by subspace iteration."""
+    basis = np.random.default_rng(0).standard_normal((size, rank))
+    for _ in range(3):
+        basis = linalg.qr(times(basis), overwrite_a=True, mode="economic", check_finite=False)[0]
+    return np.ascontiguousarray(basis)
 
 
 def _scales(features: Any) -> np.ndarray:
