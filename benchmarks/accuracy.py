@@ -117,6 +117,26 @@ def cold_start():
     ]
 
 
+def new_users():
+    lists = protocols.user_features(WALS(random_state=0), protocols.list_quality)
+    ratings = protocols.user_features(BayesianMF(), protocols.rmse)
+    rows = [
+        {
+            "User features": name,
+            "New users: `WALS` NDCG@10": f"{lists[name]['new']:.3f}",
+            "New users: `BayesianMF` RMSE": f"{ratings[name]['new']:.3f}",
+            "Known users: NDCG@10": f"{lists[name]['known']:.3f}",
+            "Known users: RMSE": f"{ratings[name]['known']:.3f}",
+        }
+        for name in lists
+    ]
+    return [
+        "New users are a fifth of ML-100k's, never seen in training and tested on all their rows. "
+        "Demographics are age in decades, sex and occupation, one-hot.",
+        table(rows),
+    ]
+
+
 def recency():
     data, lives = protocols.movielens("ml-latest-small"), [None, "3650D", "1000D", "365D", "90D"]
     search = GridSearchCV(
@@ -131,4 +151,6 @@ def recency():
 
 
 def run(quick):
-    return "\n\n".join(ranking(quick) + ratings(quick) + solvers() + cold_start() + recency())
+    return "\n\n".join(
+        ranking(quick) + ratings(quick) + solvers() + cold_start() + new_users() + recency()
+    )

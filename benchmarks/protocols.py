@@ -163,3 +163,32 @@ def new_items():
 def known_items():
     X, X_test, y, y_test = holdout("ml-100k")
     return with_features(X, y, X_test, y_test)
+
+
+def demographics():
+    """Age in decades, sex and occupation, one-hot."""
+    names = ["user", "age", "sex", "job", "zip"]
+    users = pd.read_csv(data_dir() / "ml-100k/u.user", sep="|", names=names, index_col="user")
+    return pd.get_dummies(users.assign(age=users["age"] // 10), columns=names[1:4]).drop(
+        columns="zip"
+    )
+
+
+def user_features(model, measure):
+    """By features, the measure for a fifth of the users who are never seen, and for the others."""
+    X, X_test, y, y_test = holdout("ml-100k")
+    (X_all, y_all), true = interactions("ml-100k"), demographics()
+    new = true.sample(frac=0.2, random_state=0).index
+    train, known, unseen = ~X["user"].isin(new), ~X_test["user"].isin(new), X_all["user"].isin(new)
+    shuffled, found = true.sample(frac=1, random_state=0).set_axis(true.index), {}
+    for name, features in {"none": None, "demographics": true, "shuffled": shuffled}.items():
+        model.set_params(user_features=features).fit(X[train], y[train])
+        found[name] = {
+            "new": measure(model, X_all[unseen], y_all[unseen]),
+            "known": measure(model, X_test[known], y_test[known]),
+        }
+    return found
+
+
+def list_quality(model, X, y):
+    return ndcg(model.recommend(X["user"].unique()), X)

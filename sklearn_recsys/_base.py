@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._data.features import SideFeatures
+from ._data.features import SideFeatures, feature_params
 from ._data.ids import Ids, encode_argument, locate
 from ._data.interactions import Interactions, TrainingLog
 from ._data.log import Log, read_log
@@ -314,7 +314,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Add the ids that have features to those of the log, and refuse too large a fit."""
         self._features = {}
-        self.user_ids_, self.item_ids_ = users, self._fit_features("item", items)
+        self.user_ids_ = self._fit_features("user", users)
+        self.item_ids_ = self._fit_features("item", items)
         n_entries = sum(features.matrix.size for features in self._features.values())
         check_memory(
             50 * n_rows + 8 * n_entries + self._fit_bytes(),
@@ -324,7 +325,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         return self.user_ids_, self.item_ids_
 
     def _fit_features(self, kind: str, logged: np.ndarray) -> np.ndarray:
-        names = [f"{kind}_{name}" for name in ("features", "ids", "transformer")]
+        names = feature_params(kind)
         table, ids, transformer = (getattr(self, name, None) for name in names)
         if table is None:
             if ids is not None or transformer is not None:

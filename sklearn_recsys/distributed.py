@@ -33,7 +33,7 @@ def fit(model: _Model, frame: dask.dataframe.DataFrame, *, y: Hashable | None = 
     Parameters
     ----------
     model : WALS, or CollaborativeFilter with solver="als"
-        `item_features` is not supported. `n_jobs` is not used on the workers, where each task
+        Features are not supported. `n_jobs` is not used on the workers, where each task
         takes one thread.
     frame : Dask DataFrame
         One interaction a row, partitioned in any way. The columns other than `y` are read as

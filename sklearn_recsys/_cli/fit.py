@@ -23,7 +23,7 @@ SUMMARY = "Fit a model on the whole of a file, and save it."
 # The command sets these itself, or they take objects that cannot be typed.
 _NOT_SETTABLE = [
     "user_col", "item_col", "time_col", "item_features", "item_ids", "item_transformer",
-    "verbose", "warm_start",
+    "user_features", "user_ids", "user_transformer",    "verbose", "warm_start",
 ]  # fmt: skip
 _WORDS = {"none": None, "true": True, "false": False}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.features import feature_params
 from .._data.ids import encode
 from .._data.interactions import Interactions, TrainingLog
 from .._data.recency import Recency, decay
@@ -64,7 +65,7 @@ def _check_supported(model: Any) -> None:
         raise ValueError(
             f"solver={model.solver!r} is not supported on a cluster. Use solver='als'."
         )
-    for name in ("item_features", "item_ids", "item_transformer"):
+    for name in [*feature_params("item"), *feature_params("user")]:
         if getattr(model, name, None) is not None:
             raise ValueError(
                 f"{name} is not supported on a cluster. Set it to None, or fit on one machine."

@@ -60,6 +60,8 @@ class SideFeatures:
 
     def aligned(self, ids: np.ndarray, new: "SideFeatures | None" = None) -> "SideFeatures":
         """One row for each of `ids`: from `new`, else from here, else a stand-in."""
+        if ids is self.ids and new is None:
+            return self
         source, blocks = locate(ids, self.ids, self.kind), [self.matrix]
         if new is not None:
             source[locate(new.ids, ids, self.kind)] = len(self.ids) + np.arange(len(new.ids))
@@ -86,6 +88,10 @@ class SideFeatures:
         names = state.array("names", None, dtypes=[object])
         matrix = state.array("matrix", len(ids), len(names), csr=True)
         return cls(kind, ids, matrix, names, state["id_column"])
+
+
+def feature_params(kind: str) -> list[str]:
+    return [f"{kind}_features", f"{kind}_ids", f"{kind}_transformer"]
 
 
 def dense(matrix: Any) -> np.ndarray:

@@ -210,6 +210,8 @@ def union(known: np.ndarray, ids: np.ndarray, kind: str) -> np.ndarray:
         return known
     if not len(known):
         return new
+    if new.dtype == known.dtype and (known.dtype != object or is_text(known)):
+        return np.insert(known, np.searchsorted(known, new), new)
     merged = np.concatenate([known.astype(object), new.astype(object)])
     if not is_text(merged):
         merged = _narrowed(merged)
@@ -232,9 +234,13 @@ class IndexUpdate:
     @classmethod
     def of(cls, known: np.ndarray, touched: np.ndarray, kind: str) -> "IndexUpdate":
         ids = union(known, touched, kind)
-        return cls(ids, locate(known, ids, kind), locate(touched, ids, kind))
+        rows = locate(touched, ids, kind)
+        added = rows[locate(touched, known, kind) < 0]
+        return cls(ids, np.delete(np.arange(len(ids), dtype=np.int32), added), rows)
 
     def grow(self, values: np.ndarray, fill: Any = 0) -> np.ndarray:
+        if len(self.old) == len(self.ids):
+            return values.copy()
         grown = np.full((len(self.ids), *values.shape[1:]), fill, values.dtype)
         grown[self.old] = values
         return grown

@@ -61,7 +61,14 @@ class Pattern:
     def find(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Where each (row, column) is among the entries, or −1. Either may be −1."""
         rows, columns = (side.astype(np.int32, copy=False) for side in (rows, columns))
+        return self._search(rows, columns).clip(-1)
+
+    def _search(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return kernels.find(self.indptr[:-1], self.indptr[1:], self.indices, rows, columns)
+
+    def without_empty(self, rows: np.ndarray) -> "Pattern":
+        """The same entries, without the rows of this mask, which must be empty."""
+        return Pattern(self.indptr[np.append(~rows, True)], self.indices, self.n_columns)
 
     def only(self, kept: np.ndarray) -> "Pattern":
         """The pattern of the entries where `kept` is true."""
@@ -124,33 +131,39 @@ class Pairs:
         pattern, entries = self.pattern.take(rows)
         return Pairs(pattern, self.weights[entries], self.totals[entries])
 
-    def transpose(self, threads: Threads) -> "Pairs":
-        pattern, entries = self.pattern.transpose(np.arange(len(self.totals)), threads)
-        return Pairs(pattern, self.weights[entries], self.totals[entries], self.scatter)
+    def columns(self, columns: np.ndarray) -> "Pairs":
+        """These sorted columns, as rows."""
+        places = np.full(self.pattern.n_columns, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        entries = np.flatnonzero((places >= 0)[self.pattern.indices])
+        indptr = np.searchsorted(entries, self.pattern.indptr)
+        narrow = Pattern(indptr, places[self.pattern.indices[entries]], len(columns))
+        pattern, entries = narrow.transpose(entries, Threads(1))
+        return Pairs(pattern, self.weights[entries], self.totals[entries])
 
     def merge(self, rows: np.ndarray, columns: np.ndarray, added: "Pairs") -> "Pairs":
         """These pairs, moved to the given rows and columns of `added`'s shape, plus `added`."""
-        n_columns = added.pattern.n_columns
-        keys = (
-            self.pattern.repeat_by_row(rows.astype(np.int64) * n_columns)
-            + columns[self.pattern.indices]
+        new, counts = added.pattern, np.zeros(added.pattern.n_rows + 1, np.int64)
+        counts[1:][rows] = self.pattern.row_counts()
+        indices = self.pattern.indices
+        if len(columns) < new.n_columns:
+            indices = columns.astype(np.int32)[indices]
+        found = Pattern(np.cumsum(counts), indices, new.n_columns)._search(new.rows(), new.indices)
+        fresh = found < 0
+        indices, weights, totals = (
+            np.insert(old, -1 - found[fresh], more[fresh])
+            for old, more in [
+                (indices, new.indices),
+                (self.weights, added.weights),
+                (self.totals, added.totals),
+            ]
         )
-        new_keys = added.pattern.rows().astype(np.int64) * n_columns + added.pattern.indices
-        at = np.searchsorted(keys, new_keys)
-        fresh = keys[at.clip(max=len(keys) - 1)] != new_keys
-        weights, totals = self.weights.copy(), self.totals.copy()
-        again, more = at[~fresh], added.weights[~fresh]
+        again, more = (found + np.cumsum(fresh))[~fresh], added.weights[~fresh]
         gaps = totals[again] / weights[again] - added.means[~fresh]
         between = np.sum(gaps**2 * weights[again] * more / (weights[again] + more))
         weights[again] += more
         totals[again] += added.totals[~fresh]
-        keys, weights, totals = (
-            np.insert(old, at[fresh], new[fresh])
-            for old, new in [(keys, new_keys), (weights, added.weights), (totals, added.totals)]
-        )
-        starts = np.arange(added.pattern.n_rows + 1, dtype=np.int64) * n_columns
-        indptr = np.searchsorted(keys, starts)
-        pattern = Pattern(indptr, (keys % n_columns).astype(np.int32), n_columns)
+        pattern = Pattern(np.cumsum(counts) + new.only(fresh).indptr, indices, new.n_columns)
         return Pairs(pattern, weights, totals, self.scatter + added.scatter + float(between))
 
     def state(self) -> dict[str, Any]:

@@ -52,25 +52,29 @@ def transpose(
 
 
 @helper
-def search(indices: np.ndarray, start: int, stop: int, item: int) -> int:
-    """Where the item is in the sorted indices[start:stop], or −1."""
+def search(indices: np.ndarray, start: int, stop: int, wanted: int) -> int:
+    """Where `wanted` is in the sorted indices[start:stop], or else −1 − where it would go."""
     low, high = start, stop
     while low < high:
         middle = (low + high) // 2
-        if indices[middle] < item:
+        if indices[middle] < wanted:
             low = middle + 1
         else:
             high = middle
-    return low if low < stop and indices[low] == item else -1
+    return low if low < stop and indices[low] == wanted else -1 - low
 
 
 @kernel
 def find(
-    starts: np.ndarray, stops: np.ndarray, indices: np.ndarray, rows: np.ndarray, items: np.ndarray
+    starts: np.ndarray,
+    stops: np.ndarray,
+    indices: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
 ) -> np.ndarray:
-    """`search` for each item in its row. Row −1 has nothing."""
-    found = np.empty(len(rows), np.int64)
+    """`search` for each column in its row. Row −1 has no entries."""
+    found = np.full(len(rows), -1)
     for j in range(len(rows)):
-        row = rows[j]
-        found[j] = search(indices, starts[row], stops[row], items[j]) if row >= 0 else -1
+        if rows[j] >= 0:
+            found[j] = search(indices, starts[rows[j]], stops[rows[j]], columns[j])
     return found

@@ -48,7 +48,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
 
     Each user and item has a Gaussian posterior over its vector and bias, fitted by mean-field
     variational Bayes. The noise and the priors are learned too. A prior's mean is a regression
-    on who rated what, and on `item_features`. An unknown user or item is an average one.
+    on who rated what, and on any features. An unknown user or item is an average one.
 
     Parameters
     ----------
@@ -60,6 +60,8 @@ class BayesianMF(RatingMixin, FactorRecommender):
         The id of each row of `item_features`, or the column that holds it. By default the index.
     item_transformer : transformer, default=None
         Cloned and fitted on `item_features`, for example a `TfidfVectorizer`.
+    user_features, user_ids, user_transformer : default=None
+        The same for users. One who has features and no ratings gets a list of their own.
     clip : bool, default=True
         Clip predictions to the range of `y` in training. Lists are ranked by the unclipped score.
     max_iter : int or "auto", default="auto"
@@ -86,8 +88,8 @@ class BayesianMF(RatingMixin, FactorRecommender):
     loss_curve_ : ndarray of shape (n_iter_,)
         The free energy (minus the evidence lower bound) of standardised `y`, after each sweep.
     n_iter_ : int
-    item_transformer_ : transformer
-        The fitted `item_transformer`, if there is one.
+    item_transformer_, user_transformer_ : transformer
+        The fitted transformers, where they were given.
 
     Examples
     --------
@@ -110,6 +112,9 @@ class BayesianMF(RatingMixin, FactorRecommender):
         item_features: FeaturesLike | None = None,
         item_ids: IdsLike | None = None,
         item_transformer: Transformer = None,
+        user_features: FeaturesLike | None = None,
+        user_ids: IdsLike | None = None,
+        user_transformer: Transformer = None,
         clip: bool = True,
         max_iter: int | Literal["auto"] = "auto",
         tol: float = 1e-4,
@@ -124,6 +129,9 @@ class BayesianMF(RatingMixin, FactorRecommender):
         self.item_features = item_features
         self.item_ids = item_ids
         self.item_transformer = item_transformer
+        self.user_features = user_features
+        self.user_ids = user_ids
+        self.user_transformer = user_transformer
         self.clip = clip
         self.max_iter = max_iter
         self.tol = tol
@@ -177,7 +185,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
     def _fit_bytes(self) -> float:
         n_ids = len(self.user_ids_) + len(self.item_ids_)
         moments = 12 * variational.moments_length(self.k + 1) * n_ids
-        return moments + ridge_bytes(self._feature_rows("item"))
+        return moments + sum(ridge_bytes(features.matrix) for features in self._features.values())
 
     def _terms(self, pairs: Pairs) -> Terms:
         # Only relative weights count. Otherwise a doubled log would pass for twice the evidence.
@@ -188,28 +196,27 @@ class BayesianMF(RatingMixin, FactorRecommender):
     def _fit(self, data: Interactions) -> None:
         pairs, previous, threads = data.pairs, data.previous, data.threads
         self._scale = RatingScale.of(pairs)
-        d, rated = self.k + 1, np.flatnonzero(self._training.popularity)
-        features = self._feature_rows("item", rated)
-        by_user = replace(self._terms(pairs), pattern=pairs.pattern.within(rated))
+        active, rated = pairs.pattern.row_counts() > 0, self._training.popularity > 0
+        features = self._feature_rows("user", active), self._feature_rows("item", rated)
+        pattern = pairs.pattern.within(np.flatnonzero(rated)).without_empty(~active)
+        by_user = replace(self._terms(pairs), pattern=pattern)
         by_item = by_user.transpose(threads)
-        seed = int(make_rng(self.random_state).integers(2**31))
+        d, seed = self.k + 1, int(make_rng(self.random_state).integers(2**31))
         regressions = threads.map(
             lambda side: PriorRegression(*side, seed),
-            [(by_user.pattern, None), (by_item.pattern, features)],
+            [(by_user.pattern, features[0]), (by_item.pattern, features[1])],
         )
-        covariance = variational.START_VARIANCE * np.eye(d)
-        starts = [pack(_start(by_user, self.k, seed), 0 * covariance)]
-        starts.append(pack(np.zeros((len(self.item_ids_), d)), covariance))
+        covariance, first = variational.START_VARIANCE * np.eye(d), np.zeros((len(active), d))
+        first[active] = _start(by_user, self.k, seed)
+        starts = [pack(first, 0 * covariance), pack(np.zeros((len(rated), d)), covariance)]
         if previous is not None:
             data.carry_over("user", previous.user_factors_, starts[0][:, : self.k])
             data.carry_over("user", previous._users.moments, starts[0])
             data.carry_over("item", previous._items.moments, starts[1])
+        starts = [starts[0][active], starts[1][rated]]
         users, items = (
             Group(terms, moments, regress, regress(np.zeros((len(moments), d))), covariance)
-            for terms, moments, regress in [
-                (by_user, starts[0], regressions[0]),
-                (by_item, starts[1][rated], regressions[1]),
-            ]
+            for terms, moments, regress in zip([by_user, by_item], starts, regressions, strict=True)
         )
         scatter = pairs.scatter / (self._scale.weight * self._scale.std**2)
         squares = 2 * by_user.loss_at_zero() + scatter
@@ -217,17 +224,22 @@ class BayesianMF(RatingMixin, FactorRecommender):
             noise = None if previous is None else previous._noise
             self._noise = variational.infer(users, items, squares, noise, progress, threads)
 
-        rows = IndexUpdate(self.user_ids_, *[np.arange(len(self.user_ids_))] * 2)
-        user_priors = regressions[0].fitted.moved(rated, len(self.item_ids_))
-        self._users = Posteriors.of(users, user_priors, None, rows)
-        rows = IndexUpdate(self.item_ids_, rated, rated)
-        self._items = Posteriors.of(items, regressions[1].fitted, features, rows)
+        user_priors = regressions[0].fitted.moved(rated, len(rated))
+        item_priors = regressions[1].fitted.moved(active, len(active))
+        self._users = Posteriors.of(users, user_priors, features[0], active)
+        self._items = Posteriors.of(items, item_priors, features[1], rated)
         self._store()
 
     def _store(self) -> None:
-        """Place the items that have no ratings, and derive the point estimates."""
-        unrated = np.flatnonzero(self._training.popularity == 0)
-        self._items.moments[unrated] = pack(*self._new_item_prior(unrated))
+        """Place the users and items that have no ratings, and derive the point estimates."""
+        for kind, side, counts in [
+            ("user", self._users, self._training.pairs.pattern.row_counts()),
+            ("item", self._items, self._training.popularity),
+        ]:
+            rows = np.flatnonzero(counts == 0)
+            side.moments[rows] = pack(
+                *side.unrated_prior(len(rows), self._feature_rows(kind, rows))
+            )
         mean = self._scale.mean
         self.user_factors_, user_biases = self._point(self._users.moments)
         self.item_factors_, item_biases = self._point(self._items.moments)
@@ -259,30 +271,27 @@ class BayesianMF(RatingMixin, FactorRecommender):
         variational.posteriors(self._terms(pairs), other.moments, self._noise, *prior, out, threads)
         return out
 
-    def _user_prior(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        """The means and the covariance for users with these histories."""
-        users = self._users
+    def _user_prior(self, pairs: Pairs, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The means and the covariance for users with these histories, and positions if known."""
+        users, features = self._users, None if rows is None else self._feature_rows("user", rows)
         # The regression knows nothing of histories that are shorter than any in fit.
         trust = users.prior_means.trust(pairs.pattern)[:, None]
-        typical = users.typical[: self.k + 1]
-        means = trust * users.prior_means(pairs.pattern) + (1 - trust) * typical
+        unrated = users.unrated_prior(1, features)[0]
+        means = trust * users.prior_means(pairs.pattern, features) + (1 - trust) * unrated
         return means, users.prior_covariance
 
-    def _solve_users(self, pairs: Pairs, threads: Threads) -> np.ndarray:
-        return self._posteriors(pairs, self._items, self._user_prior(pairs), threads)
-
-    def _new_item_prior(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._items.unrated_prior(len(items), self._feature_rows("item", items))
+    def _solve_users(self, pairs: Pairs, rows: np.ndarray | None, threads: Threads) -> np.ndarray:
+        return self._posteriors(pairs, self._items, self._user_prior(pairs, rows), threads)
 
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
-        vectors, biases = self._point(self._solve_users(pairs, threads))
+        vectors, biases = self._point(self._solve_users(pairs, None, threads))
         return vectors, self._scale.mean + biases
 
     def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
         # The user's (vector, bias) is covariance · (a term of the prior + one of each rating).
-        history = self._history_of(user)
+        history, row = self._history_of(user), np.array([user])
         rated, terms = history.pattern.indices, self._terms(history)
-        mean, second = unpack(self._solve_users(history, threads)[0], self.k + 1)
+        mean, second = unpack(self._solve_users(history, row, threads)[0], self.k + 1)
         target = np.append(self._items.moments[item, : self.k], 1)
         reach = self._scale.std * (second - np.outer(mean, mean)) @ target
         first, second = self._items.at(rated)
@@ -291,7 +300,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
         shares = (
             terms.weighted_targets * (partners @ reach) - terms.weights * (biases @ reach)
         ) / self._noise
-        [prior], covariance = self._user_prior(history)
+        [prior], covariance = self._user_prior(history, row)
         from_prior = np.linalg.solve(covariance, prior) @ reach
         # The user's bias is split up with the rest, so it leaves the baseline.
         shift = from_prior - (self._offsets.user[user] - self._scale.mean)
@@ -300,20 +309,19 @@ class BayesianMF(RatingMixin, FactorRecommender):
     def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
         self._users, self._items = self._users.grown(users, items), self._items.grown(items, users)
         by_user = self._training.pairs.take(users.touched)
-        by_item = self._training.pairs.transpose(threads)
-        self._users.moments[users.touched] = self._solve_users(by_user, threads)
+        self._users.moments[users.touched] = self._solve_users(by_user, users.touched, threads)
 
         # The regression on who rated what would take a new item for an unpopular one.
-        is_new = np.asarray(self._new_items)[items.touched]
+        is_new = self._is_new("item")[items.touched]
         old, new = items.touched[~is_new], items.touched[is_new]
-        means = self._items.prior_means(by_item.take(old).pattern, self._feature_rows("item", old))
-        for rows, prior in [
-            (old, (means, self._items.prior_covariance)),
-            (new, self._new_item_prior(new)),
+        by_old, by_new = map(self._training.pairs.columns, [old, new])
+        means = self._items.prior_means(by_old.pattern, self._feature_rows("item", old))
+        for rows, pairs, prior in [
+            (old, by_old, (means, self._items.prior_covariance)),
+            (new, by_new, self._items.unrated_prior(len(new), self._feature_rows("item", new))),
         ]:
-            solved = self._posteriors(by_item.take(rows), self._users, prior, threads)
-            self._items.moments[rows] = solved
-        self._users.moments[users.touched] = self._solve_users(by_user, threads)
+            self._items.moments[rows] = self._posteriors(pairs, self._users, prior, threads)
+        self._users.moments[users.touched] = self._solve_users(by_user, users.touched, threads)
         self._store()
 
     def _get_state(self) -> dict[str, Any]:
@@ -323,9 +331,10 @@ class BayesianMF(RatingMixin, FactorRecommender):
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
         n_users, n_items, d = len(self.user_ids_), len(self.item_ids_), self.k + 1
-        self._users = Posteriors.from_state(state.part("users"), n_users, n_items, 0, d)
-        n_features = self._n_features("item")
-        self._items = Posteriors.from_state(state.part("items"), n_items, n_users, n_features, d)
+        self._users, self._items = (
+            Posteriors.from_state(state.part(f"{kind}s"), *sizes, self._n_features(kind), d)
+            for kind, sizes in [("user", (n_users, n_items)), ("item", (n_items, n_users))]
+        )
         self._noise = state.number("noise")
 
 

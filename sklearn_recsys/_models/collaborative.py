@@ -255,7 +255,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         self.user_factors_ = users.grow(self.user_factors_)
         self.item_factors_ = items.grow(self.item_factors_)
         offsets = fixed_offsets(pairs, self.normalization, self._scale.mean)
-        by_user, by_item = pairs.take(users.touched), pairs.transpose(threads).take(items.touched)
+        by_user, by_item = pairs.take(users.touched), pairs.columns(items.touched)
         user_offsets, item_offsets = offsets.user.copy(), offsets.item.copy()
         own_users, own_items = offsets.user[users.touched], offsets.item[items.touched]
         if biased:

@@ -312,7 +312,7 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
         if self.normalization == "bias":
             levels, priors = users.grow(old.new_item, mean), self._item_priors()
             biases = np.where(self._training.popularity > 0, items.grow(old.item), priors)
-            by_item = pairs.transpose(threads).take(items.touched)
+            by_item = pairs.columns(items.touched)
             targets = residuals(by_item, priors[items.touched], levels)
             biases[items.touched] = priors[items.touched] + _shrunk_means(by_item, targets)
             self._offsets = Offsets.of_biases(mean, levels - mean, biases)

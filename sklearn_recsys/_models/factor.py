@@ -62,7 +62,8 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
     _offsets: Offsets
     # The lengths of the item vectors, with which a search skips most of them.
     _item_norms: np.ndarray | None
-    # After a partial_fit, which items had no interactions in fit.
+    # After a partial_fit, which users and items had no interactions in fit.
+    _new_users: np.ndarray | None
     _new_items: np.ndarray | None
     # The parameters that give the fitted arrays their meaning, and their values in fit.
     _STRUCTURAL: ClassVar[tuple[str, ...]] = ("k",)
@@ -172,6 +173,8 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         *,
         item_features: FeaturesLike | None = None,
         item_ids: IdsLike | None = None,
+        user_features: FeaturesLike | None = None,
+        user_ids: IdsLike | None = None,
     ) -> Self:
         """Add rows, users and items to those held, and solve again for the ones they touch.
 
@@ -186,35 +189,38 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         item_features, item_ids : default=None
             Features of new items, or new features of known ones, in the form given to the
             constructor. The fitted `item_transformer` is applied to them.
+        user_features, user_ids : default=None
+            The same for users.
 
         Returns
         -------
         self
         """
         draft, fitted = copy.copy(self), self.__sklearn_is_fitted__()
-        if item_features is None and item_ids is not None:
-            raise ValueError("item_ids is given, but item_features is None. Pass the features.")
-        featured = "item" in self._features if fitted else hasattr(self, "item_features")
-        if item_features is not None and not featured:
-            raise ValueError(
-                f"This {type(self).__name__} has no item features, so partial_fit cannot add any. "
-                "Leave item_features out, or fit a model that has them."
-            )
+        given = {"user": (user_features, user_ids), "item": (item_features, item_ids)}
+        first: dict[str, Any] = {}
+        for kind, (table, ids) in given.items():
+            name = f"{kind}_features"
+            if table is None:
+                if ids is not None:
+                    raise ValueError(f"{kind}_ids is given, but {name} is None. Pass the features.")
+                continue
+            if not (kind in self._features if fitted else hasattr(self, name)):
+                raise ValueError(
+                    f"This {type(self).__name__} has no {kind} features, so partial_fit cannot add "
+                    f"any. Leave {name} out, or fit a model that has them."
+                )
+            if not fitted and getattr(self, name) is not None:
+                raise ValueError(
+                    f"{name} was given to both the constructor and the first partial_fit. "
+                    "Pass all of them in one place."
+                )
+            first |= {name: table} | ({} if ids is None else {f"{kind}_ids": ids})
         if fitted:
-            draft._add(X, y, sample_weight, item_features, item_ids)
-        elif item_features is None:
-            draft.fit(X, y, sample_weight)
-        elif self.get_params()["item_features"] is None:
-            given = {"item_features": item_features, "item_ids": item_ids}
-            draft.set_params(**{name: v for name, v in given.items() if v is not None})
-            draft.fit(X, y, sample_weight).set_params(
-                **{name: getattr(self, name) for name in given}
-            )
+            draft._add(X, y, sample_weight, given)
         else:
-            raise ValueError(
-                "item_features was given to both the constructor and the first partial_fit. "
-                "Pass all of them in one place."
-            )
+            draft.set_params(**first).fit(X, y, sample_weight)
+            draft.set_params(**{name: getattr(self, name) for name in first})
         self.__dict__ = draft.__dict__
         return self
 
@@ -343,7 +349,7 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
 
     def _set_training(self, training: TrainingLog) -> None:
         super()._set_training(training)
-        self._new_items = None
+        self._new_users = self._new_items = None
         self._structure = {name: getattr(self, name) for name in self._STRUCTURAL}
 
     def _check_structure(self) -> None:
@@ -364,18 +370,18 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
             yield progress
         self.loss_curve_, self.n_iter_ = np.array(progress.losses), len(progress.losses)
 
-    def _add(self, X: Any, y: Any, sample_weight: Any, item_features: Any, item_ids: Any) -> None:
+    def _add(self, X: Any, y: Any, sample_weight: Any, features: dict[str, Any]) -> None:
         self._check_params()
         self._check_structure()
         table, log = self._read(X, y, sample_weight)
         if table.n_rows:
             log = self._prepare(table, log, "update")
         held = self._training
-        users = IndexUpdate.of(self.user_ids_, log.users.distinct, "user")
-        items = self._add_ids("item", self.item_ids_, log.items.distinct, item_features, item_ids)
+        users = self._add_ids("user", self.user_ids_, log.users.distinct, *features["user"])
+        items = self._add_ids("item", self.item_ids_, log.items.distinct, *features["item"])
+        self._new_users = users.grow(self._is_new("user"), True)
+        self._new_items = items.grow(self._is_new("item"), True)
         self.user_ids_, self.item_ids_ = users.ids, items.ids
-        earlier = held.popularity == 0 if self._new_items is None else self._new_items
-        self._new_items = items.grow(earlier, True)
         with Threads(self.n_jobs) as threads:
             merged = held.pairs.merge(
                 users.old, items.old, log.pairs(users.ids, items.ids, threads)
@@ -383,6 +389,13 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
             self._training = TrainingLog.of(held.columns, merged)
             self._update(users, items, threads)
         self._item_norms = row_norms(self.item_factors_)
+
+    def _is_new(self, kind: str) -> np.ndarray:
+        """Which users, or items, had no interactions in fit."""
+        if (new := self._new_users if kind == "user" else self._new_items) is not None:
+            return new
+        held = self._training
+        return (held.pairs.pattern.row_counts() if kind == "user" else held.popularity) == 0
 
     def _add_ids(
         self, kind: str, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any
@@ -398,8 +411,8 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
 
     def _get_state(self) -> dict[str, Any]:
         self._check_structure()
-        own = {"offsets": self._offsets.state(), "new_items": self._new_items}
-        return super()._get_state() | own
+        new = {"new_users": self._new_users, "new_items": self._new_items}
+        return super()._get_state() | new | {"offsets": self._offsets.state()}
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
@@ -411,9 +424,11 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
             type(users) is type(items), "user_factors_", "is not stored as the items' are"
         )
         self._offsets = Offsets.from_state(state.part("offsets"), n_users, *items.shape)
-        self._item_norms, self._new_items = row_norms(items), None
-        if state["new_items"] is not None:
-            self._new_items = state.array("new_items", n_items, dtypes=[np.bool_])
+        self._item_norms = row_norms(items)
+        self._new_users, self._new_items = (
+            None if state[name] is None else state.array(name, size, dtypes=[np.bool_])
+            for name, size in [("new_users", n_users), ("new_items", n_items)]
+        )
 
 
 def _side_by_side(blocks: list[Any], dtype: type) -> Matrix:

@@ -26,9 +26,9 @@ class Posteriors:
 
     @classmethod
     def of(
-        cls, group: Group, prior_means: PriorMeans, features: Any, rows: IndexUpdate
+        cls, group: Group, prior_means: PriorMeans, features: Any, rated: np.ndarray
     ) -> "Posteriors":
-        """From a fitted group, which has only the rows `rows.old`, and their features if any."""
+        """From a fitted group, which has only the rows of the mask `rated`, and their features."""
         # How much each row says about one that has no ratings. That one may be obscure, like most
         # rows, or merely new, and bound for as many ratings as the row of a random pair. Weights
         # of 1 suit the first case and weights of n the second.
@@ -39,12 +39,15 @@ class Posteriors:
             means = group.moments[:, : len(group.covariance)].astype(np.float64)
             guess = FeatureRidge(features, weights).fit(means)
             unrated = guess, replace(group, means=guess(features)).scatter() / len(means)
-        moments = rows.grow(group.moments) if len(rows.old) < len(rows.ids) else group.moments
+        moments = group.moments
+        if not rated.all():
+            moments = np.zeros((len(rated), moments.shape[1]), np.float32)
+            moments[rated] = group.moments
         return cls(moments, typical, prior_means, group.covariance, unrated)
 
     def unrated_prior(self, n_rows: int, features: Any) -> tuple[np.ndarray, np.ndarray]:
         """The means and the covariance of rows before any rating."""
-        if self.unrated is not None:
+        if self.unrated is not None and features is not None:
             return self.unrated[0](features), self.unrated[1]
         mean, second = unpack(self.typical, len(self.prior_covariance))
         return np.tile(mean, (n_rows, 1)), second - np.outer(mean, mean)

@@ -29,10 +29,14 @@ from .._utils.typing import (
 )
 from .explanation import Explanation
 from .factor import FactorRecommender
-from .weighted_loss import WeightedFactors, WeightedLoss, check_loss_params
+from .weighted_factors import Priors, WeightedFactors
+from .weighted_loss import WeightedLoss, check_loss_params
 from .weighting import Confidence, Weighting
 
 AUTO_MAX_ITER = 15
+# With this many pairs, a user's prior has lost half of the mean user. That part of it helps a short
+# history and blurs a long one.
+FEW_PAIRS = 5
 
 
 class WALS(RankingMixin, FactorRecommender):
@@ -69,6 +73,9 @@ class WALS(RankingMixin, FactorRecommender):
         The id of each row of `item_features`, or the column that holds it. By default the index.
     item_transformer : transformer, default=None
         Cloned and fitted on `item_features`, for example a `TfidfVectorizer`.
+    user_features, user_ids, user_transformer : default=None
+        Likewise for users. A regression on the features gives a user with no interactions their
+        vector, and the others a prior, with which they are solved for once more at the end.
     half_life : float, str or timedelta, default=None
         A row's weight halves for each half-life between its time and the latest time seen.
         A duration such as "30D" for dates, or a number in the unit of a numeric time column.
@@ -99,8 +106,8 @@ class WALS(RankingMixin, FactorRecommender):
     loss_curve_ : ndarray of shape (n_iter_,)
         The objective after each iteration.
     n_iter_ : int
-    item_transformer_ : transformer
-        The fitted `item_transformer`, if there is one.
+    item_transformer_, user_transformer_ : transformer
+        The fitted transformers, where they were given.
 
     Examples
     --------
@@ -114,8 +121,8 @@ class WALS(RankingMixin, FactorRecommender):
 
     _ZERO_IS_UNKNOWN = True
     _recency: Recency | None
-    # From an item's features to its prior.
-    _feature_map: LinearMap | None
+    # By "user" or "item", from their features to their priors.
+    _feature_maps: dict[str, LinearMap]
 
     def __init__(
         self,
@@ -131,6 +138,9 @@ class WALS(RankingMixin, FactorRecommender):
         item_features: FeaturesLike | None = None,
         item_ids: IdsLike | None = None,
         item_transformer: Transformer = None,
+        user_features: FeaturesLike | None = None,
+        user_ids: IdsLike | None = None,
+        user_transformer: Transformer = None,
         half_life: Duration | None = None,
         time_col: str | int = "time",
         max_iter: int | Literal["auto"] = "auto",
@@ -153,6 +163,9 @@ class WALS(RankingMixin, FactorRecommender):
         self.item_features = item_features
         self.item_ids = item_ids
         self.item_transformer = item_transformer
+        self.user_features = user_features
+        self.user_ids = user_ids
+        self.user_transformer = user_transformer
         self.half_life = half_life
         self.time_col = time_col
         self.max_iter = max_iter
@@ -197,7 +210,9 @@ class WALS(RankingMixin, FactorRecommender):
         n_ids = len(self.user_ids_) + len(self.item_ids_)
         # The exact solver works in float64.
         per_entry = 32 if self.solver == "cholesky" else 8
-        return per_entry * padded(self.k) * n_ids + ridge_bytes(self._feature_rows("item"))
+        return per_entry * padded(self.k) * n_ids + sum(
+            ridge_bytes(features.matrix) for features in self._features.values()
+        )
 
     def _fit(self, data: Interactions, alternate: Any = als.alternate) -> None:
         start = partial(als.random_start, rng=make_rng(self.random_state))
@@ -205,48 +220,78 @@ class WALS(RankingMixin, FactorRecommender):
         loss = WeightedLoss(weighting, float(self.w0), self.reg_lambda, float(self.reg_scaling))
         loss, objective = loss.objective(data, self._training.popularity, self.k, start)
 
-        features = self._feature_rows("item", loss.rated)
-        ridge = None if features is None else FeatureRidge(features)
-        priors = ridge and (lambda factors: ridge.fit(factors)(features))
+        ridge = (
+            FeatureRidge(self._feature_rows("item", loss.rated))
+            if self._n_features("item")
+            else None
+        )
         with self._progress(AUTO_MAX_ITER, objective.unit) as progress:
-            exact = self.solver == "cholesky"
-            alternate(objective, progress, data.threads, exact=exact, item_priors=priors)
+            options = {
+                "exact": self.solver == "cholesky",
+                "item_priors": ridge and ridge.fit_predict,
+            }
+            alternate(objective, progress, data.threads, **options)
 
         users, items = loss.solution(objective, progress.losses[-1])
-        self._feature_map = None
+        self._feature_maps = {}
         if ridge:
-            solved = objective.items.factors[:, : self.k] * np.sqrt(objective.unit)
-            self._feature_map = ridge.fit(solved)
-            items[~loss.rated] = self._feature_map(self._feature_rows("item", ~loss.rated))
+            self._feature_maps["item"] = item_map = ridge.fit(items[loss.rated])
+            items[~loss.rated] = item_map(self._feature_rows("item", ~loss.rated))
         self._store(WeightedFactors.of(loss, users, items, data.threads))
+        if "user" in self._features:
+            # Only now: in the iterations, the regression and the vectors would overfit each other.
+            ridge = FeatureRidge(self._feature_rows("user", loss.active))
+            self._feature_maps["user"] = ridge.fit(users[loss.active])
+            priors = self._priors("user", np.arange(len(users)))
+            users = self._factors.fold_in(data.pairs, data.threads, priors)[0]
+            self._store(replace(self._factors, users=users))
 
     def _store(self, factors: WeightedFactors) -> None:
         self.user_factors_, self.item_factors_ = factors.users, factors.items
         self.reg_lambda_ = float(factors.loss.reg_lambda)
-        self._factors, self._offsets = factors, factors.offsets()
+        self._loss, self._item_gram, self._offsets = (
+            factors.loss,
+            factors.item_gram,
+            factors.offsets(),
+        )
+
+    @property
+    def _factors(self) -> WeightedFactors:
+        return WeightedFactors(self._loss, self.user_factors_, self.item_factors_, self._item_gram)
+
+    def _priors(self, kind: str, rows: np.ndarray) -> Priors | None:
+        if kind not in self._feature_maps:
+            return None
+        means = self._feature_maps[kind](self._feature_rows(kind, rows))
+        if kind == "user":
+            counts = self._training.pairs.pattern.row_counts()[rows, None]
+            means -= counts / (counts + FEW_PAIRS) * self._offsets.new_user_vector
+        return Priors(means, self._is_new(kind)[rows])
 
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
         return self._factors.fold_in(pairs, threads)
 
     def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
-        return self._factors.explain(self._history_of(user), item, self.item_ids_, threads)
+        history, priors = self._history_of(user), self._priors("user", np.array([user]))
+        return self._factors.explain(history, item, self.item_ids_, threads, priors)
 
     def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        priors = self._feature_map(self._feature_rows("item")) if self._feature_map else None
-        changes = self._training, users, items
-        self._store(self._factors.updated(*changes, threads, priors, self._new_items))
+        self._store(self._factors.updated(self._training, users, items, threads, self._priors))
 
     def _get_state(self) -> dict[str, Any]:
         own = {
             "recency": self._recency and self._recency.state(),
-            "feature_map": self._feature_map and self._feature_map.state(),
+            "feature_maps": {kind: linear.state() for kind, linear in self._feature_maps.items()},
         }
         return super()._get_state() | self._factors.state() | own
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
-        self._factors = WeightedFactors.from_state(state, self._training)
+        factors = WeightedFactors.from_state(state, self._training)
+        self._loss, self._item_gram = factors.loss, factors.item_gram
         self._recency = state["recency"] and Recency.from_state(state.part("recency"))
-        self._feature_map = None
-        if n_features := self._n_features("item"):
-            self._feature_map = LinearMap.from_state(state.part("feature_map"), n_features, self.k)
+        maps = state.part("feature_maps")
+        self._feature_maps = {
+            kind: LinearMap.from_state(maps.part(kind), self._n_features(kind), self.k)
+            for kind in self._features
+        }

@@ -21,7 +21,8 @@ from .._utils.typing import (
 )
 from .explanation import Explanation
 from .factor import FactorRecommender
-from .weighted_loss import WeightedFactors, WeightedLoss, check_loss_params
+from .weighted_factors import WeightedFactors
+from .weighted_loss import WeightedLoss, check_loss_params
 from .weighting import Confidence, Weighting
 
 
@@ -174,7 +175,15 @@ class WeightedMF(RankingMixin, FactorRecommender):
     def _store(self, factors: WeightedFactors) -> None:
         self.user_factors_, self.item_factors_ = factors.users, factors.items
         self.reg_lambda_ = float(factors.loss.reg_lambda)
-        self._factors, self._offsets = factors, factors.offsets()
+        self._loss, self._item_gram, self._offsets = (
+            factors.loss,
+            factors.item_gram,
+            factors.offsets(),
+        )
+
+    @property
+    def _factors(self) -> WeightedFactors:
+        return WeightedFactors(self._loss, self.user_factors_, self.item_factors_, self._item_gram)
 
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
         return self._factors.fold_in(pairs, threads)
@@ -190,4 +199,5 @@ class WeightedMF(RankingMixin, FactorRecommender):
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
-        self._factors = WeightedFactors.from_state(state, self._training)
+        factors = WeightedFactors.from_state(state, self._training)
+        self._loss, self._item_gram = factors.loss, factors.item_gram

@@ -44,15 +44,17 @@ def ridge_bytes(features: Any) -> float:
     if features is None:
         return 0
     n_rows, n_columns = features.shape
-    # Copies of the features, and the dense blocks of the two decompositions.
-    return 16 * features.size + 8 * min(n_columns, MAX_RANK) * (5 * n_rows + 3 * n_columns)
+    rank = min(n_columns, MAX_RANK)
+    # Leave-one-out holds the rows in the new basis, and a wide covariance passes through it.
+    row_blocks = 3 if n_rows * rank <= MAX_LEAVE_ONE_OUT else 0 if _is_small(features) else 1
+    return 24 * features.size + 8 * rank * (row_blocks * n_rows + 5 * n_columns)
 
 
 class FeatureRidge:
     """Sparse features stay sparse: the decomposition is that of their covariance."""
 
     def __init__(self, features: Any, weights: np.ndarray | None = None) -> None:
-        n_rows, n_columns = features.shape
+        self._features, (n_rows, n_columns) = features, features.shape
         weights = np.ones(n_rows) if weights is None else weights.astype(np.float64)
         self._shares, self._scales = weights / weights.sum(), _scales(features)
         roots = np.sqrt(self._shares * n_rows)
@@ -94,6 +96,9 @@ class FeatureRidge:
         coef = self._right @ (kept[:, None] * along / values)
         return LinearMap(self._scales[:, None] * coef, mean - self._mean @ coef)
 
+    def fit_predict(self, targets: np.ndarray) -> np.ndarray:
+        return self.fit(targets)(self._features)
+
     def _errors(self, centred: np.ndarray, along: np.ndarray) -> Any:
         """Each penalty's squared error on rows that are left out."""
         if self._left is None:
@@ -107,12 +112,15 @@ class FeatureRidge:
         ]
 
 
+def _is_small(rows: Any) -> bool:
+    """Whether rowsᵀ rows is: with few columns, or few entries a row as in one-hot features."""
+    short = sparse.issparse(rows) and np.sum(np.diff(rows.indptr) ** 2.0) <= 16 * rows.nnz
+    return bool(short or rows.shape[1] <= MAX_RANK)
+
+
 def _covariance(rows: Any, shift: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """The product with rowsᵀ rows − n · shift shiftᵀ."""
-    n_rows, n_columns = rows.shape
-    # With few columns, or few entries a row as in one-hot features, the matrix itself is small.
-    short = sparse.issparse(rows) and np.sum(np.diff(rows.indptr) ** 2.0) <= 16 * rows.nnz
-    square = rows.T @ rows if short or n_columns <= MAX_RANK else None
+    n_rows, square = rows.shape[0], rows.T @ rows if _is_small(rows) else None
 
     def times(block: np.ndarray) -> np.ndarray:
         product = rows.T @ (rows @ block) if square is None else square @ block

@@ -31,10 +31,6 @@ class Terms:
             return Terms(pattern, weights, weights)
         return Terms(pattern, weights, self.pattern.transpose(self.weighted_targets, threads)[1])
 
-    def take(self, rows: np.ndarray) -> "Terms":
-        pattern, entries = self.pattern.take(rows)
-        return Terms(pattern, self.weights[entries], self.weighted_targets[entries])
-
     def loss_at_zero(self) -> float:
         """½ Σ w t²"""
         if self.weighted_targets is self.weights:

@@ -28,7 +28,10 @@ class PriorMeans:
 
     def __call__(self, pattern: Pattern, features: Any = None) -> np.ndarray:
         means = self.by_profile(_profiles(pattern, self.basis).clip(self.low, self.high))
-        return means if self.by_features is None else means + self.by_features(features)
+        # The features explain what the profiles leave, which is 0 on average.
+        if self.by_features is None or features is None:
+            return means
+        return means + self.by_features(features)
 
     def trust(self, pattern: Pattern) -> np.ndarray:
         """Each row's length as a share of the shortest training row's, up to 1."""

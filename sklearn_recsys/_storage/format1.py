@@ -40,6 +40,7 @@ def _recommender(old: dict, parameters: dict) -> dict[str, Any]:
         "history": pairs,
         "features": {} if matrix is None else {"item": features},
         "new_items": old.pop("_newcomers"),
+        "new_users": None,
         "offsets": {
             "known": {side: baseline[side] for side in ("user", "item")},
             "unknown": {side: baseline[f"new_{side}"] for side in ("user", "item", "both")},
@@ -75,7 +76,8 @@ def _wals(old: dict, parameters: dict) -> dict[str, Any]:
             time_col = int(time_col) % state["columns"]["count"]
             time_col = names[time_col] if names and isinstance(names[time_col], str) else time_col
         recency = {"half_life": parameters["half_life"], "time_col": time_col, "latest": latest}
-    return state | {"recency": recency, "feature_map": old.pop("_feature_map")}
+    item_map = old.pop("_feature_map")
+    return state | {"recency": recency, "feature_maps": {"item": item_map} if item_map else {}}
 
 
 def _ratings(old: dict, parameters: dict) -> dict[str, Any]:

@@ -85,3 +85,9 @@ def test_first_ratings_help_with_new_users_and_items(ml100k):
             errors.append(protocols.rmse(model.partial_fit(X[rows], y[rows]), X[test], y[test]))
         assert errors == sorted(errors, reverse=True)
         assert errors[0] < y[test].std()
+
+
+def test_demographics_help_new_users_and_shuffled_ones_do_little_harm():
+    found = protocols.user_features(WALS(random_state=0), protocols.list_quality)
+    assert found["demographics"]["new"] > max(found["none"]["new"], found["shuffled"]["new"])
+    assert found["shuffled"]["known"] > 0.99 * found["none"]["known"]

@@ -166,6 +166,19 @@ def test_the_feature_regression_is_ridgecv(shape):
     assert_allclose(ours.fit(targets)(new), oracle.predict(new), atol=1e-6)
 
 
+@pytest.mark.parametrize("width", [30, 450], ids=["narrow", "wide"])
+def test_the_regression_on_many_one_hot_rows_is_ridgecv(width, monkeypatch):
+    rng = np.random.default_rng(0)
+    levels, weights = rng.integers(30, size=(2, 3000)), rng.uniform(0.5, 2, 3000)
+    features = np.eye(width)[levels[0]] + np.eye(width)[width - 1 - levels[1]]
+    features /= features.max(axis=0).clip(1)
+    targets = features @ rng.normal(0, 0.3, (width, 2)) + rng.normal(size=(3000, 2))
+    monkeypatch.setattr("sklearn_recsys._solvers.feature_ridge.MAX_LEAVE_ONE_OUT", 0)
+    ours = FeatureRidge(sparse.csr_array(features), weights)
+    oracle = RidgeCV(alphas=ours.penalties).fit(features, targets, weights / weights.mean())
+    assert_allclose(ours.fit_predict(targets), oracle.predict(features), atol=1e-6)
+
+
 @pytest.mark.parametrize("cls", [WALS, BayesianMF])
 def test_the_unit_of_one_feature_does_not_matter(cls, small):
     genres, known = small.items[small.genres], (small.X["item"] > 10).to_numpy()

@@ -55,7 +55,9 @@ def assert_same_or_refused(ask, answer, other, name):
 @pytest.mark.parametrize("label", MODELS)
 def test_recommenders(label, small, tmp_path):
     X = small.X.assign(**{"other time": small.X["time"].to_numpy()[::-1]})
-    features = {"item_features": small.items[small.genres]} if "with" in label else {}
+    ages = pd.Series(np.arange(130) % 7).rename_axis("user")
+    features = {"item_features": small.items[small.genres], "user_features": ages}
+    features = features if "with" in label else {}
     model = MODELS[label](X, **features).fit(X[20:], small.y[20:])
     rows, y = X[:20], small.y[:20]
 
