@@ -59,11 +59,13 @@ class _Entry:
             log = read_log(table, found, y, sample_weight, threads)
         return IdColumns(found[0], found[1], table.n_columns, table.names), log
 
-    def source(self, test: Log) -> Source:
+    def source(self, test: Log, train: Training | None) -> Source:
         if self.is_ours:
             return self.inner._as_source()
         given = self.inner if _is_frame(self.inner) else self.inner.recommend
-        return OutsideSource(self.label, given, test.items.distinct)
+        return OutsideSource(
+            self.label, given, test.items.distinct, [train.item_ids] if train else []
+        )
 
 
 def judge(
@@ -86,7 +88,7 @@ def judge(
         if entry.is_ours and entry is not reader:
             _check_same_ids(test, entry.read(X, y, sample_weight)[1], reader, entry)
     training = None if train is None else _read_training(reader, train, test)
-    return evaluate([entry.source(test) for entry in entries], test, rules, training)
+    return evaluate([entry.source(test, training) for entry in entries], test, rules, training)
 
 
 def _is_frame(source: Any) -> bool:

@@ -189,8 +189,17 @@ class TimeSplit(BaseCrossValidator):
         if not len(times):
             raise ValueError("X has 0 rows, so there is nothing to split.")
         length = length_for(times, self.test_size, "test_size")
+        if times.dtype.kind != "M" and length < 1 and not (times % 1).any():
+            raise ValueError(
+                f"test_size={self.test_size!r} is under 1, and the times are whole numbers. Give "
+                "a length of time in their unit, not a share of the rows."
+            )
+        if times.dtype.kind == "i":
+            times = times.astype(np.int64)  # the span may not fit a narrower type
         ages = times.max() - times
-        periods = (self.n_splits - ages // length).clip(0).astype(np.int64)
+        # In floats, 0.7 - 0.6 falls just short of 0.1.
+        back = np.floor(np.round(ages / length, 12)) if ages.dtype.kind == "f" else ages // length
+        periods = (self.n_splits - back).clip(0).astype(np.int64)
         if periods.min() > 0:
             span = pd.Timedelta(ages.max()) if times.dtype.kind == "M" else ages.max()
             raise ValueError(

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._ranking.list_table import RANK_NAME
 from sklearn_recsys._utils.typing import Column
 from sklearn_recsys.datasets._reading.columns import find_columns, is_known, plain_name
 from sklearn_recsys.datasets._reading.table import FileTable, open_table
@@ -14,7 +15,7 @@ from sklearn_recsys.datasets._reading.values import as_ids, as_labels, as_rating
 from ._log import Feedback
 from ._terminal import count, tell
 
-_NUMBERS = {"rank": "rank|ranking|position|pos", "score": "score"}
+_NUMBERS = {"rank": RANK_NAME.pattern, "score": "score"}
 
 
 def read_lists(path: str, log: Feedback) -> pd.DataFrame:
@@ -46,7 +47,11 @@ def read_lists(path: str, log: Feedback) -> pd.DataFrame:
             }
         )
     order = f"by {table.names[places['rank']]!r}" if "rank" in places else "in row order"
-    tell(f"Read the lists of {count(lists['user'].nunique(), 'user')} from {path}, {order}.")
+    sizes = lists["user"].value_counts()
+    tell(
+        f"Read the lists of {count(len(sizes), 'user')} from {path}, {order}. The longest has "
+        f"{count(sizes.max(), 'item')}."
+    )
     return lists
 
 
@@ -72,11 +77,7 @@ def _typed(column: pd.Series, name: str, logged: pd.Series | None, sep: str | No
             "drop the row."
         )
     if logged is None:
-        try:
-            return as_ratings(column, name, sep)
-        except ValueError as error:
-            # Its remedies are flags for the log.
-            raise ValueError(str(error).partition(" Correct it")[0]) from error
+        return as_ratings(column, name, sep, remedy="")
     if logged.dtype.kind != "i":
         return np.asarray(as_ids(*as_labels(column), name, str))
     ids = np.asarray(as_ids(*as_labels(column), name, None))

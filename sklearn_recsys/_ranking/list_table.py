@@ -1,5 +1,6 @@
 """A table of lists that were made elsewhere, checked and put in order."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from .._data.pairs import arrange
 from .._data.table import Table
 from .._utils.messages import warn
 from .._utils.threads import Threads
+
+RANK_NAME = re.compile("rank|ranking|position|pos|slot")
 
 
 def read_list_table(frame: Any, label: str) -> tuple[Ids, Ids]:
@@ -45,6 +48,11 @@ def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
             f"The lists of {label} need one column 'user' and one 'item', and may have one "
             f"'rank'; got the columns {table.names or list(range(table.n_columns))}. Rename them."
         )
+    if table.n_rows and pd.api.types.is_list_like(next(iter(table.column(names.index("item"))))):
+        raise TypeError(
+            f"The column 'item' of {label} holds whole lists. Give each item a row, with "
+            "explode('item')."
+        )
     users, items = (
         encode(table.column(names.index(name)), f"The column {name!r} of {label}")
         for name in ("user", "item")
@@ -55,11 +63,19 @@ def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
         return column.to_numpy(np.float64, na_value=np.nan)
 
     if "rank" not in names:
-        if "score" in names and (pd.Series(numbers("score")).groupby(users.codes).diff() > 0).any():
-            warn(
-                f"The lists of {label} have no rank, so they are taken in row order, in which "
-                "their scores do not fall. Sort the rows best first, or add a column 'rank'."
-            )
+        orders = {
+            f"{name!r} does not rise": numbers(name) for name in filter(RANK_NAME.fullmatch, names)
+        }
+        if "score" in names:
+            orders["their scores do not fall"] = -numbers("score")
+        if isinstance(frame, pd.DataFrame) and frame.index.name == "rank":
+            orders["the index 'rank' does not rise"] = pd.factorize(frame.index, sort=True)[0]
+        for fault, values in orders.items():
+            if (pd.Series(values).groupby(users.codes).diff() < 0).any():
+                warn(
+                    f"The lists of {label} have no rank, so they are taken in row order, in which "
+                    f"{fault}. Sort the rows best first, or add a column 'rank'."
+                )
         return users, items, None
     ranks = numbers("rank")
     if np.isnan(ranks).any():
@@ -67,7 +83,20 @@ def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
             f"The rank at row {np.isnan(ranks).argmax()} of {label} is missing or not a number. "
             "Correct it, or drop the column to keep the order of the rows."
         )
+    if "score" in names and _are_reversed(users.codes, ranks, numbers("score")):
+        warn(
+            f"In the lists of {label}, scores rise with the rank, and the lowest rank was taken "
+            "for the best. If it is the worst, negate the column 'rank'."
+        )
     return users, items, ranks
+
+
+def _are_reversed(users: np.ndarray, ranks: np.ndarray, scores: np.ndarray) -> bool:
+    """As pandas' `rank` makes them by default. Re-ranked lists go both ways."""
+    some = np.flatnonzero(np.isin(users, users[:100]))
+    some = some[np.lexsort((ranks[some], users[some]))]
+    steps = np.diff(scores[some])[np.diff(users[some]) == 0]
+    return bool((steps > 0).sum() > 2 and not (steps < 0).any())
 
 
 def _refuse_repeats(users: Ids, items: Ids, label: str) -> None:

@@ -89,6 +89,8 @@ class OutsideSource:
     given: Any
     # The test items, whose type the listed ones must have.
     item_ids: np.ndarray
+    # The items of the training rows, where those are given.
+    trained_ids: list[np.ndarray]
     training: None = None
 
     def lists(self, request: Request) -> Listed:
@@ -102,6 +104,7 @@ class OutsideSource:
             longer, sizes[again] = self._usable(fewer, 10 * length)
             listed = _replaced(listed, again, longer)
         self._mention_gaps(listed, sizes, request.n)
+        self._mention_unknown(listed.items)
         return listed
 
     def _usable(self, request: Request, length: int) -> tuple[Listed, np.ndarray]:
@@ -122,6 +125,18 @@ class OutsideSource:
         order = np.flatnonzero(usable)
         order = order[places(rows[order]) <= request.n]
         return Listed(rows[order], Ids(items.distinct, items.codes[order])), sizes
+
+    def _mention_unknown(self, items: Ids) -> None:
+        """Ids of the right type may still be spelt otherwise, or be a model's own codes."""
+        known = [self.item_ids, *self.trained_ids]
+        if not len(items.codes) or sum(map(len, known)) < 10:
+            return  # so few items may be missed by chance
+        if all((locate(items.distinct, ids, "item") < 0).all() for ids in known):
+            listed, tested = (ids[:1].tolist()[0] for ids in (items.distinct, self.item_ids))
+            warn(
+                f"No item of {self.label}, such as {listed!r:.80}, is among the test rows' items, "
+                f"such as {tested!r:.80}, so it scores 0. Check that the ids are spelt alike."
+            )
 
     def _mention_gaps(self, listed: Listed, sizes: np.ndarray, n: int) -> None:
         if missing := np.count_nonzero(sizes == 0):

@@ -86,7 +86,7 @@ def test_list_ids_are_spelt_as_in_the_log(cli):
     [
         ("user,item\n1,tea\n", "row 2: 'tea' is not a plain integer"),
         ("user,item\n1,2\n1,\n", "row 3: the cell is empty"),
-        ("user,item,rank\n1,2,first\n", "row 2: 'first' is not a finite number.\n"),
+        ("user,item,rank\n1,2,first\n", "row 2: 'first' is not a finite number. Correct it.\n"),
         ("user,item,rank,position\n1,2,1,1\n", "could be 'rank' or 'position'"),
         ("a,b\n1,2\n", "Lists need a header"),
         ("user,item\n1,2\n1,2\n", "more than once"),

@@ -89,3 +89,14 @@ def test_bad_test_sizes(test_size, message):
     X = frame(0, [1, 2, 3]).assign(time=["2024-01-01", "2024-01-02", "2024-01-09"])
     with pytest.raises(ValueError, match=message):
         next(TimeSplit(2, test_size=test_size).split(X))
+
+
+def test_the_length_of_a_period_on_numbers():
+    def split(times, test_size):
+        X = pd.DataFrame({"user": 1, "item": 2, "time": times})
+        return [rows.tolist() for rows in next(TimeSplit(1, test_size=test_size).split(X))]
+
+    assert split([0.5, 0.6, 0.7], 0.1) == [[0, 1], [2]]
+    assert split(np.array([-120, 0, 120], np.int8), 60) == [[0, 1], [2]]
+    with pytest.raises(ValueError, match="not a share of the rows"):
+        split([1, 2, 3, 4, 5], 0.2)

@@ -121,7 +121,7 @@ def test_doubtful_lists_warn(lists, train, message, mrr):
         (frame(["1"], ["a"]), r"user ids are numbers.*astype\(int\)"),
         (frame([1], [5]), r"item ids are strings.*astype\(str\)"),
         (frame([1, 1], ["a", None]), "missing id"),
-        (frame([1], [["a", "b"]]), "must be a string or a number"),
+        (frame([1], [["a", "b"]]), "holds whole lists.*explode"),
         (frame([1], ["a"]).assign(rank="top"), "rank at row 0"),
         ({1: ["a"]}, "Expected a frame of lists"),
         (SimpleNamespace(recommend=lambda user, seen, N: None), "cannot be called as recommend"),
@@ -160,3 +160,26 @@ def test_a_pipelines_codes_are_not_passed_off_as_ids(split):
     )
     with pytest.raises(ValueError, match="change the ids"):
         ranking_by_user(pipeline, test)
+
+
+LIST = pd.DataFrame({"user": "ann", "item": ["tea", "jam", "egg", "fig"], "score": [4, 3, 2, 1]})
+
+
+@pytest.mark.parametrize(
+    ("lists", "message"),
+    [
+        (LIST.assign(item=LIST["item"].str.upper()), "No item of the source, such as 'EGG'"),
+        (LIST.assign(rank=LIST["score"].rank()), "scores rise with the rank"),
+        (LIST.assign(Position=[2, 1, 3, 4]), "'position' does not rise"),
+        (LIST.assign(rank=[2, 1, 3, 4]).set_index("rank"), "index 'rank' does not rise"),
+    ],
+)
+def test_lists_that_may_be_misread_are_mentioned(lists, message):
+    with pytest.warns(UserWarning, match=message):
+        ranking_report(lists, [("ann", item) for item in ["tea", *"abcdefghi"]])
+
+
+def test_reranked_lists_and_known_items_that_miss_are_not_mentioned():
+    assert ranking_report(LIST.assign(rank=[2, 1, 4, 3]), [("ann", "tea")])["mrr"] == 0.5
+    test = [("ann", item) for item in "abcdefghij"]
+    assert ranking_report(LIST, test, train=[("ann", "rye"), ("bo", "tea")])["mrr"] == 0
