@@ -10,6 +10,7 @@ from sklearn_recsys._utils.params import check_number
 from sklearn_recsys._utils.typing import Seed
 from sklearn_recsys.datasets._bunch import Dataset
 from sklearn_recsys.datasets._catalogue import GENRES, describe_items
+from sklearn_recsys.datasets._habits import follow_sequence, repeat_earlier
 
 _BLOCK = 250_000  # pairs drawn at once, which bounds the working memory
 _ROUNDS = 12  # of redrawing the pairs that came up twice
@@ -24,6 +25,8 @@ def make_interactions(
     n_interactions: int = 30_000,
     *,
     n_tastes: int = 8,
+    order: float = 0.0,
+    repeats: float = 0.0,
     random_state: Seed = 0,
 ) -> Bunch:
     """Generate a log of film ratings with planted tastes.
@@ -39,10 +42,16 @@ def make_interactions(
         The numbers of users and items. Ids count from 1. Every user has a row if there are
         enough rows; a rare item may have none.
     n_interactions : int, default=30_000
-        The exact number of rows, at most ``n_users * n_items``. No pair occurs twice.
+        The exact number of rows, at most ``n_users * n_items``. Without `repeats`, no pair
+        occurs twice.
     n_tastes : int, default=8
         The number of tastes; no more than `n_items` are used. The more there are, the more each
         user likes. Use 2 or 3 for a tiny catalogue, and 50 or more for a large one.
+    order : float, default=0.0
+        The share of each user's rows that go through their items in one sequence common to all
+        users, as with the episodes of a series. The other rows are in random order.
+    repeats : float, default=0.0
+        The chance that a row repeats one of its user's earlier rows, with the same rating.
     random_state : int, RandomState, Generator or None, default=0
         The seed.
 
@@ -67,6 +76,8 @@ def make_interactions(
     check_number("n_items", n_items, minimum=1, integer=True)
     check_number("n_interactions", n_interactions, minimum=1, integer=True)
     check_number("n_tastes", n_tastes, minimum=1, integer=True)
+    check_number("order", order, maximum=1)
+    check_number("repeats", repeats, maximum=1)
     n_users, n_items, n_rows = int(n_users), int(n_items), int(n_interactions)
     if n_rows > n_users * n_items:
         raise ValueError(
@@ -96,17 +107,24 @@ def make_interactions(
         # Sorting times with the row number folded in is several times faster than an argsort.
         stamps[rows] = seconds * n_rows + np.arange(rows.start, rows.stop)
     stamps.sort()
-    order = stamps % n_rows
+    by_time = stamps % n_rows
     stamps //= n_rows
-    user, item = np.divmod(pairs[order], n_items)
+    user, item = np.divmod(pairs[by_time], n_items)
     del pairs
+    items = describe_items(tastes.first, tastes.second, rng)
+    ratings = ratings[by_time]
+    if order:
+        place = np.unique(tastes.arc_item, return_index=True)[1]
+        source = follow_sequence(user, place[item], order, rng)
+        item, ratings = item[source], ratings[source]
+    if repeats:
+        source = repeat_earlier(user, repeats, rng)
+        item, ratings = item[source], ratings[source]
     user += 1
     item += 1
-
-    items = describe_items(tastes.first, tastes.second, rng)
     return Dataset(
         X=pd.DataFrame({"user": user, "item": item, "time": _START + stamps}, copy=False),
-        y=ratings[order].astype(np.float64),
+        y=ratings.astype(np.float64),
         items=items,
         users=pd.DataFrame(
             {"favorite_genre": GENRES[tastes.liked[:, 0] % len(GENRES)]},

@@ -78,3 +78,27 @@ def test_past_two_billion_cells_where_the_default_integer_has_32_bits(monkeypatc
     expected, arange = make_interactions(50_000, 50_000, 60_000).X, np.arange
     monkeypatch.setattr(np, "arange", lambda *ends, dtype=np.int32: arange(*ends, dtype=dtype))
     assert (expected == make_interactions(50_000, 50_000, 60_000).X).all(axis=None)
+
+
+def test_order_moves_items_in_time_and_makes_the_next_one_predictable(data):
+    def commonest_share(X):
+        steps = X.assign(next=X.groupby("user")["item"].shift(-1)).dropna()
+        return steps.value_counts(["item", "next"]).groupby("item").max().sum() / len(steps)
+
+    def triples(log):
+        return sorted(zip(log.X["user"], log.X["item"], log.y, strict=True))
+
+    ordered = make_interactions(order=1)
+    assert triples(ordered) == triples(data)
+    assert ordered.X[["user", "time"]].equals(data.X[["user", "time"]])
+    assert commonest_share(ordered.X) > 3 * commonest_share(data.X)
+
+
+def test_repeats_copy_earlier_rows_of_the_same_user(data):
+    repeated = make_interactions(repeats=0.3)
+    again = repeated.X.duplicated(["user", "item"])
+    assert again.mean() == pytest.approx(0.3, abs=0.02)
+    assert repeated.X[~again].equals(data.X[~again])
+    assert repeated.X.assign(y=repeated.y).duplicated(["user", "item", "y"]).equals(again)
+    with pytest.raises(ValueError, match=r"repeats must be .* <= 1; got 2"):
+        make_interactions(repeats=2)
