@@ -13,7 +13,7 @@ from .vector import Width, dot, load
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 # Rows of the right factor that stay in the cache while every left row passes over them.
-TILE = 64
+TILE = 32
 _LOW_BITS = 2**32 - 1
 
 

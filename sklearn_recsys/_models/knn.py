@@ -79,7 +79,14 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
         self.item_col = item_col
         self.n_jobs = n_jobs
 
-    def similar_items(self, items: IdsLike | None, n: int = 10) -> pd.DataFrame:
+    def similar_items(
+        self,
+        items: IdsLike | None,
+        n: int = 10,
+        *,
+        among: IdsLike | None = None,
+        exclude: IdsLike | None = None,
+    ) -> pd.DataFrame:
         """List each item's nearest other items, of those that it shares a user with.
 
         Parameters
@@ -87,13 +94,17 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
         items : one id, a list of ids, or None for all items
         n : int, default=10
             A list is shorter if the item has fewer neighbours in `similarities_`.
+        among : list of item ids, default=None
+            List only these. Those that the model does not know are left out.
+        exclude : list of item ids, default=None
+            Never list these.
 
         Returns
         -------
         DataFrame with the columns item, neighbor, score and rank
         """
         check_is_fitted(self)
-        queries, rows, keep = neighbor_queries("item", items, self.item_ids_)
+        queries, rows, keep = neighbor_queries("item", items, self.item_ids_, among, exclude)
 
         def score(part: slice) -> np.ndarray:
             block = self.similarities_[rows[part]].toarray()

@@ -8,11 +8,15 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 # The pull toward the starting weights, in users' worth of evidence: it fades as they grow.
-SOFTMAX_RIDGE = 10.0
-NDCG_RIDGE = 20.0
+SOFTMAX_RIDGE = 30.0
+NDCG_RIDGE = 50.0
 # The smoothed NDCG ranks this many candidates, with sigmoids this share of the scores' spread wide.
 TOP = 100
 TEMPERATURE = 0.25
+# What fitting one weight would gain in softmax loss by chance alone is 0.5, on average.
+CHANCE_GAIN = 0.75
+# The other features always keep enough to break the ties of a single one.
+MIN_TRUST = 0.05
 
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 _NEVER = np.float32(-1e4)
@@ -75,21 +79,29 @@ def standardize(features: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     return factors
 
 
-def learn_weights(views: list[Candidates], start: np.ndarray) -> np.ndarray:
+def learn_weights(views: list[Candidates], start: np.ndarray, singles: np.ndarray) -> np.ndarray:
     """Minimise the softmax loss of the first view, then climb the smoothed NDCG of them all.
 
     The softmax is convex, so it finds the region. The NDCG then gives up the tail for the top.
+    The result is shrunk toward the best row of `singles`, as far as its lead may be chance.
     """
     if not views[0].relevant.any():
         return start
     # The features are strongly correlated, and whitened they take a fraction of the iterations.
     ridged = views[0].covariance() + 0.01 * np.eye(len(start))
     basis = np.linalg.inv(np.linalg.cholesky(ridged)).T
-    weights = _minimize([softmax_loss(views[0])], start, SOFTMAX_RIDGE, basis, views[:1], 30)
+    softmax = softmax_loss(views[0])
+    weights = _minimize([softmax], start, SOFTMAX_RIDGE, basis, views[:1], 30)
+
+    options = [size * single for single in singles for size in (0.15, 0.3, 0.6, 1, 1.5)]
+    losses = [softmax(option)[0] for option in options]
+    best, lead = options[np.argmin(losses)], max(min(losses) - softmax(weights)[0], 1e-9)
+    trust = max(1 - CHANCE_GAIN * len(start) / lead, MIN_TRUST)
+
     tops = [top for top in (view.top(weights) for view in views) if len(top.relevant)]
-    if not tops:
-        return weights
-    return _minimize(list(map(ndcg_loss, tops)), weights, NDCG_RIDGE, basis, tops, 15)
+    if tops:
+        weights = _minimize(list(map(ndcg_loss, tops)), weights, NDCG_RIDGE, basis, tops, 15)
+    return best + trust * (weights - best)
 
 
 def softmax_loss(lists: Candidates) -> Loss:

@@ -86,7 +86,7 @@ def top_product(
     threads: Threads,
     *,
     scales: np.ndarray | None = None,
-    diagonal: bool = True,
+    keep_diagonal: bool = True,
     window: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> sparse.csr_array:
     """The k largest positive entries in each row of left · right · diag(scales), unsorted.
@@ -99,7 +99,7 @@ def top_product(
     band, groups = window or (np.ones(1), np.zeros(0, np.int32))
     scales = np.ones(n_columns, np.float32) if scales is None else scales.astype(np.float32)
     options = band.astype(np.float32), groups, scales
-    skipped = np.full(n_rows, -1) if diagonal else np.arange(n_rows)
+    skipped = np.full(n_rows, -1) if keep_diagonal else np.arange(n_rows)
 
     def multiply(rows: slice) -> kernels.Arrays:
         size = rows.stop - rows.start
@@ -118,6 +118,15 @@ def transposed(matrix: sparse.csr_array, threads: Threads) -> sparse.csr_array:
     pattern = Pattern(matrix.indptr.astype(np.int64), matrix.indices, matrix.shape[1])
     pattern, data = pattern.transpose(matrix.data, threads)
     return pattern.matrix(data)
+
+
+def diagonal(values: np.ndarray) -> sparse.csr_array:
+    return sparse.diags_array(values.astype(np.float32), format="csr")
+
+
+def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
+    """Other values in the same places."""
+    return sparse.csr_array((data.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
 
 
 def scale_rows(matrix: sparse.csr_array, scales: np.ndarray) -> sparse.csr_array:
@@ -144,5 +153,7 @@ def item_similarities(
     parts = Pattern(np.sort(np.concatenate([likes.indptr, *cuts])), likes.indices, likes.n_columns)
     by_item = transposed(parts.matrix(np.ones(len(weights), np.float32)), threads)
     scales = popularity**-popularity_power
-    top = top_product(by_item, parts.matrix(weights), k, threads, scales=scales, diagonal=False)
+    top = top_product(
+        by_item, parts.matrix(weights), k, threads, scales=scales, keep_diagonal=False
+    )
     return scale_rows(top, popularity ** (popularity_power - 1))

@@ -25,6 +25,7 @@ OTHER = {
     "item_col": ["user"],
     "item_features": [None, pd.Series({1: 0.5, 2: 3.0}).rename_axis("item")],
     "item_transformer": [StandardScaler()],
+    "signals": [["popularity"]],
     "per_user": [True, False],
     "warm_start": [True],
 }

@@ -20,6 +20,7 @@ from .terms import Dots, Paths, Term
 class Content(Signal):
     # It is all that a new item has, so it must count even where it adds nothing to the others.
     floor = 0.02
+    prior = 0.15
 
     # Of length 1.
     features: Matrix

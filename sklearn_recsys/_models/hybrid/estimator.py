@@ -16,6 +16,7 @@ from ..._base import BaseRecommender, Query, RankingMixin, RecommendFromMixin
 from ..._data.events import Events
 from ..._data.interactions import Interactions
 from ..._data.log import Rows
+from ..._data.table import Table
 from ..._kernels.vector import MAX_K
 from ..._solvers.neighbors import Cells, by_rows
 from ..._utils.messages import warn
@@ -104,7 +105,7 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
     holdout_scores_ : Series of shape (n_signals + 1,)
         NDCG@10 on the hold-out of each signal alone, and under "all" of the whole. The weights
         were fitted on those rows, so "all" is optimistic. Empty if under 30 users had rows to
-        hold out, in which case the signals have equal weights.
+        hold out, in which case the signals have fixed weights.
     item_transformer_ : transformer
         The fitted `item_transformer`, if there is one.
 
@@ -221,9 +222,8 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
 
     def _fit_bytes(self) -> float:
         n_items, k = len(self.item_ids_), 64 if isinstance(self.k, str) else self.k
-        return 8.0 * k * (len(self.user_ids_) + n_items) + 16.0 * n_items * min(
-            self.n_neighbors, n_items
-        )
+        neighbors = 16.0 * n_items * min(self.n_neighbors, n_items)
+        return 8.0 * k * (len(self.user_ids_) + n_items) + neighbors
 
     def _fit(self, data: Interactions) -> None:
         threads, rng = data.threads, make_rng(self.random_state)
@@ -259,6 +259,7 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
                 bar.update()
 
         self._mixture = Mixture(signals, learned.weights)
+        # A copy, without what the fit has cached.
         self._events = replace(events)
         self.weights_, self.holdout_scores_ = learned.totals, learned.scores
 
@@ -303,7 +304,7 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
             if len(holdout.users) < MIN_USERS:
                 warn(
                     f"holdout={self.holdout!r} leaves {len(holdout.users)} users with rows on both "
-                    f"sides, and learning the weights takes {MIN_USERS}. The signals get equal "
+                    f"sides, and learning the weights takes {MIN_USERS}. The signals get fixed "
                     "weights. Hold out more."
                 )
         elif events.has_order:
@@ -317,11 +318,16 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
     def _resolve(self, query: Query) -> _EventsQuery:
         events, given = self._events, super()._resolve(query).history
         if given is not None:
-            bare = given.table.n_columns == 2
-            events = _likes(given.rows(None if bare else self._time_col), given)
+            events = _likes(given.rows(self._time_col_in(given.table)), given)
         indptr = events.pattern.indptr
         has_likes = indptr[query.users + 1] > indptr[query.users]
         return _EventsQuery(np.where(has_likes, query.users, -1), given, events=events)
+
+    def _time_col_in(self, table: Table) -> Column:
+        """As with the ids, the usual name does as well as the fitted one. Bare pairs have none."""
+        if self._time_col is None or table.n_columns == 2:
+            return None
+        return "time" if table.has("time") and not table.has(self._time_col) else self._time_col
 
     def _score(self, query: Query) -> np.ndarray:
         shape = len(query.users), len(self.item_ids_)

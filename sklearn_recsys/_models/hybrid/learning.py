@@ -35,7 +35,8 @@ def learn(
     factors = standardize(views[0].features, views[0].allowed)
     ends = np.cumsum(sizes)
     alone = np.eye(ends[-1])[ends - sizes]
-    weights = learn_weights(views, alone.mean(axis=0))
+    start = np.array([signal.prior for signal in signals.values()]) @ alone
+    weights = learn_weights(views, start, alone)
     weights = np.maximum(weights, np.repeat([signal.floor for signal in signals.values()], sizes))
     weights *= factors > 0
 

@@ -1,13 +1,15 @@
 """What comes soon after the user's latest items."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from ..._solvers.neighbors import scale_rows, top_product, transposed
+from ..._solvers.neighbors import scale_rows, top_product, transposed, with_data
 from ..._utils.state import State
+from ..._utils.threads import Threads
 from .history import History
 from .signal import Settings, Signal
 from .terms import Offsets, Paths, Term
@@ -37,7 +39,7 @@ class Order(Signal):
         def count(band: np.ndarray, scales: np.ndarray | None = None) -> sparse.csr_array:
             k, window = settings.n_neighbors * 3 // 2, (band, owners)
             return top_product(
-                by_item, by_step, k, threads, scales=scales, diagonal=False, window=window
+                by_item, by_step, k, threads, scales=scales, keep_diagonal=False, window=window
             )
 
         after = 1 / np.arange(1, max(round(WINDOW / sizes.mean()), 2) + 1)
@@ -50,11 +52,23 @@ class Order(Signal):
             np.log((items.column_sums(late) + 3 * late.mean()) / (items.column_counts() + 3)),
         )
 
+    @cached_property
+    def _roots(self) -> sparse.csr_array:
+        """They favour an item that several of the user's lead to, over one with a single link."""
+        return with_data(self.nearby, np.sqrt(self.nearby.data))
+
+    @cached_property
+    def _backward(self) -> sparse.csr_array:
+        return transposed(self.nearby, Threads(1))
+
     def terms(self, history: History) -> list[Term]:
+        short, last, long = map(history.query, ["short", "last", "long"])
         return [
-            *(Paths(history.query(fade), self.nearby) for fade in ("short", "last", "long")),
-            Paths.two_hops(history.query("short"), self.nearby, history.threads),
-            Paths(history.query("last"), self.following),
+            *(Paths(query, self.nearby) for query in (short, last, long)),
+            *(Paths.two_hops(query, self.nearby, history.threads) for query in (short, last)),
+            Paths(short, self._roots),
+            Paths(short, self._backward),
+            Paths(last, self.following),
             Offsets(self.lateness[None]),
         ]
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from ..._solvers.neighbors import diagonal
 from ..._utils.state import State
 from .history import History
 from .signal import Settings, Signal
@@ -26,8 +27,7 @@ class Repeats(Signal):
 
     @cached_property
     def _diagonals(self) -> list[sparse.csr_array]:
-        diagonals = np.ones(len(self.rates)), self.rates
-        return [sparse.diags_array(row.astype(np.float32), format="csr") for row in diagonals]
+        return [diagonal(np.ones(len(self.rates))), diagonal(self.rates)]
 
     def terms(self, history: History) -> list[Term]:
         same, by_rate = self._diagonals

@@ -26,7 +26,9 @@ class Settings:
 class Signal(ABC):
     """A dataclass, whose fields are its saved state."""
 
-    # The least weight of each of its standardised features.
+    # In standardised features: the weight of its first when there are no rows to learn from,
+    # and the least weight of each.
+    prior: ClassVar[float] = 0.5
     floor: ClassVar[float] = -np.inf
 
     @classmethod

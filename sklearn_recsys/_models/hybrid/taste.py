@@ -17,7 +17,7 @@ from ..._utils.threads import row_spans
 from ..weighted_loss import auto_penalty
 from .history import History
 from .signal import Settings, Signal
-from .terms import Dots, Shares, Term
+from .terms import Dots, Shares, Split, Term
 
 N_ITER, N_ITER_WARM = 6, 2
 # Passes of conjugate gradients that solve for a user. Each leaves a tenth of the squared residual.
@@ -78,14 +78,25 @@ class Taste(Signal):
         return cls(V, lanes, w0, penalty, mean, settings.ordered)
 
     @cached_property
+    def _filters(self) -> list[np.ndarray]:
+        """The factors as they are, with more of the broad tastes, and with more of the niches.
+
+        So the hold-out corrects the penalty, which shrinks the weak factors most.
+        """
+        sizes = self.lanes[0] / max(self.lanes[0].sum() / self.lanes[3].sum(), 1e-30)
+        return [np.ones_like(sizes), sizes**0.5, (sizes + 0.1) ** -0.5]
+
+    @cached_property
     def _directions(self) -> np.ndarray:
         norms = np.linalg.norm(self.vectors, axis=1, keepdims=True)
         return as_rows(self.vectors / norms.clip(1e-6))
 
     def terms(self, history: History) -> list[Term]:
         queries = list(map(history.query, ["last", "short"] if self.ordered else ["all"]))
+        users = self._users(history)
+        splits: list[Split] = [partial(self._shares, history, factors) for factors in self._filters]
         return [
-            Dots([self._users(history)], self.vectors, [partial(self._shares, history)]),
+            Dots([users * factors for factors in self._filters], self.vectors, splits),
             Dots.of(queries, self._directions),
         ]
 
@@ -108,11 +119,11 @@ class Taste(Signal):
         history.threads.map(solve, row_spans(pattern.indptr))
         return users
 
-    def _shares(self, history: History, vector: np.ndarray) -> Shares:
+    def _shares(self, history: History, factors: np.ndarray, vector: np.ndarray) -> Shares:
         items, weights = history.pairs.pattern.indices, self._weights(history).astype(float)
         own = self.vectors[items].astype(float)
         system = np.diag(self.lanes[0] + self.penalty) + own.T * (weights - self.w0) @ own
-        return items, weights * (own @ np.linalg.solve(system, vector))
+        return items, weights * (own @ np.linalg.solve(system, factors * vector))
 
     @classmethod
     def from_state(cls, state: State, n_items: int) -> Self:

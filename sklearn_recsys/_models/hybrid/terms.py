@@ -17,6 +17,8 @@ N_MIDDLES = 100
 
 # The items of a user that a part of their score comes from, and how much from each.
 Shares = tuple[np.ndarray, np.ndarray]
+# The shares in the product of the user's vector with a given one.
+Split = Callable[[np.ndarray], Shares]
 
 
 class Term(ABC):
@@ -69,14 +71,13 @@ class Dots(Term):
 
     users: list[np.ndarray]
     vectors: np.ndarray
-    # For each feature, the shares of the user's items in the product with an item's vector.
-    splits: list[Callable[[np.ndarray], Shares]]
+    splits: list[Split]
 
     @classmethod
     def of(cls, queries: list[sparse.csr_array], vectors: np.ndarray) -> "Dots":
         """Each user is the sum of their items' vectors, weighted by the query."""
 
-        def split(query: sparse.csr_array) -> Callable[[np.ndarray], Shares]:
+        def split(query: sparse.csr_array) -> Split:
             return lambda vector: (query.indices, query.data * (vectors[query.indices] @ vector))
 
         return cls([query @ vectors for query in queries], vectors, list(map(split, queries)))

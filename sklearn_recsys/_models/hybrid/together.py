@@ -7,21 +7,27 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ..._solvers.neighbors import item_similarities, top_product, transposed
+from ..._solvers.neighbors import diagonal, item_similarities, top_product, transposed, with_data
 from ..._utils.state import State
 from .history import History, normalize_rows
 from .signal import Settings, Signal
 from .terms import N_MIDDLES, Paths, Term
 
-# Similar users are looked for among this many of each item's, so a list's cost has a bound.
-USERS_PER_ITEM = 300
+# The nearest users are looked for among so many in all, and so many of each item's. The cost of
+# a list then has a bound, however many users there are.
+MAX_USERS, USERS_PER_ITEM = 100_000, 300
 
 
 @dataclass(frozen=True)
 class Together(Signal):
+    # Its few large values would otherwise outweigh everything.
+    prior = 0.15
+
     # Those of ItemKNN.
     similarities: sparse.csr_array
-    # Items × users: 1 / √(the item's users · the user's items), for the users with fewest items.
+    # 1 / √(the number of users of each item, plus 1).
+    rarity: np.ndarray
+    # Items × users: rarity / √(the user's number of items), for the users with fewest items.
     users: sparse.csr_array
     # Users × items, all ones.
     likes: sparse.csr_array
@@ -30,18 +36,18 @@ class Together(Signal):
     def fit(cls, history: History, settings: Settings) -> Self:
         pattern, threads = history.pairs.pattern, history.threads
         similarities = item_similarities(pattern, settings.n_neighbors, 0.5, 0.5, threads)
+        if pattern.n_rows > MAX_USERS:
+            pattern = pattern.take(np.arange(MAX_USERS) * pattern.n_rows // MAX_USERS)[0]
         likes = pattern.matrix(np.ones(len(pattern.indices), np.float32))
-        rarity = sparse.diags_array((history.popularity**-0.5).astype(np.float32), format="csr")
-        scales = pattern.row_counts().clip(1) ** -0.5
+        rarity, scales = history.popularity**-0.5, pattern.row_counts().clip(1) ** -0.5
         users = top_product(
-            rarity, transposed(likes, threads), USERS_PER_ITEM, threads, scales=scales
+            diagonal(rarity), transposed(likes, threads), USERS_PER_ITEM, threads, scales=scales
         )
-        return cls(similarities, users, likes)
+        return cls(similarities, rarity, users, likes)
 
     @cached_property
     def _squares(self) -> sparse.csr_array:
-        matrix = self.similarities
-        return sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+        return with_data(self.similarities, self.similarities.data**2)
 
     def terms(self, history: History) -> list[Term]:
         query, threads = history.query("all"), history.threads
@@ -50,6 +56,7 @@ class Together(Signal):
         return [
             Paths(query, self.similarities),
             Paths(query, self._squares),
+            Paths(with_data(query, query.data * self.rarity[query.indices]), self.similarities),
             Paths.two_hops(query, self.similarities, threads),
             Paths(normalize_rows(nearest), self.likes, (query, self.users)),
         ]
@@ -59,4 +66,4 @@ class Together(Signal):
         users = state.sparse("users", n_items, None)
         likes = state.sparse("likes", users.shape[1], n_items)
         similarities = state.sparse("similarities", n_items, n_items)
-        return cls(similarities, users, likes)
+        return cls(similarities, state.array("rarity", n_items), users, likes)

@@ -1,0 +1,62 @@
+"""The rows that the weights are learned on are kept from the signals."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from recommenders import frame
+from sklearn.model_selection import PredefinedSplit
+
+from sklearn_recsys import HybridRecommender
+from sklearn_recsys._models.hybrid import estimator
+from sklearn_recsys.metrics import ranking_report
+from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
+
+
+def noise(n_users=400, n_items=400, each=8):
+    rng = np.random.default_rng(0)
+    items = rng.random((n_users, n_items)).argsort()[:, :each].ravel()
+    return frame(np.arange(n_users).repeat(each), items).assign(time=rng.random(len(items)))
+
+
+@pytest.mark.parametrize("holdout", ["auto", LeaveLastOut(2), PerUserKFold(4), TimeSplit(3)])
+@pytest.mark.parametrize("time_col", ["time", None])
+def test_nothing_is_predictable_in_noise(time_col, holdout):
+    model = HybridRecommender(k=16, holdout=holdout, time_col=time_col, random_state=0)
+    assert model.fit(noise()).holdout_scores_.max() < 0.05
+
+
+def test_signals_that_saw_the_held_out_rows_would_fail_that_test(monkeypatch):
+    whole = HybridRecommender(k=16, random_state=0).fit(noise())._mixture.signals
+    learn = estimator.learn
+    monkeypatch.setattr(estimator, "learn", lambda _, *rest: learn(whole, *rest))
+    scores = HybridRecommender(k=16, random_state=0).fit(noise()).holdout_scores_
+    assert scores[["taste", "together", "order"]].min() > 0.05
+
+
+def test_a_signals_score_is_that_of_a_model_fitted_on_the_rest(small):
+    X = small.X[["user", "item"]]
+    *_, (train, test) = PerUserKFold(4).split(X)
+    model = HybridRecommender(k=4, holdout=PerUserKFold(4)).fit(X)
+    alone = HybridRecommender(signals=["popularity"]).fit(X.iloc[train])
+    expected = ranking_report(alone, X.iloc[test])["ndcg"]
+    assert model.holdout_scores_["popularity"] == pytest.approx(expected, rel=0.01)
+    assert model.holdout_scores_["all"] > 1.3 * expected
+
+
+def test_a_splitter_counts_the_rows_of_weight_zero(small):
+    X, weights = small.X, np.resize([1, 0, 1], len(small.X))
+    folds, kept = np.where(np.arange(len(X)) % 5, -1, 0), weights > 0
+    models = [
+        HybridRecommender(k=4, holdout=PredefinedSplit(folds[rows]), random_state=0).fit(
+            X[rows], sample_weight=weights[rows]
+        )
+        for rows in (slice(None), kept)
+    ]
+    pd.testing.assert_series_equal(models[0].weights_, models[1].weights_)
+
+
+def test_too_few_users_get_fixed_weights():
+    X = noise(n_users=20)
+    assert HybridRecommender(k=4).fit(X).holdout_scores_.empty
+    with pytest.warns(UserWarning, match="leaves 20 users .* fixed weights"):
+        HybridRecommender(k=4, holdout=LeaveLastOut()).fit(X)

@@ -1,0 +1,71 @@
+"""ItemKNN against its formula."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from recommenders import frame, score_matrix, signed_log
+
+from sklearn_recsys import ItemKNN
+from sklearn_recsys._solvers import neighbors
+
+
+def likes_of(X, y):
+    return (pd.crosstab(X["user"], X["item"], y, aggfunc="sum") > 0).to_numpy(float)
+
+
+def formula(likes, popularity_power=0.5, activity_power=0.5):
+    n, p = likes.sum(axis=1), likes.sum(axis=0) + 1
+    C = likes.T * n**-activity_power @ likes
+    np.fill_diagonal(C, 0)
+    return C / np.outer(p ** (1 - popularity_power), p**popularity_power)
+
+
+@pytest.mark.parametrize("powers", [(0.5, 0.5), (0, 1), (0.8, 0)])
+@pytest.mark.parametrize("k", [3, 100])
+def test_similarities_and_scores_follow_the_formula(k, powers):
+    X, y, weights = signed_log(0)
+    model = ItemKNN(n_neighbors=k, popularity_power=powers[0], activity_power=powers[1])
+    likes, found = likes_of(X, y * weights), model.fit(X, y, weights).similarities_.toarray()
+    C = formula(likes, *powers)
+    np.testing.assert_allclose(found[found > 0], C[found > 0], rtol=1e-5)
+    np.testing.assert_allclose(np.sort(found)[:, -k:], np.sort(C)[:, -k:], rtol=1e-5)
+    assert (found > 0).sum(axis=1).max() == min(k, 17)
+    np.testing.assert_allclose(score_matrix(model), likes @ found, rtol=1e-5)
+
+
+def test_a_user_past_the_limit_counts_as_several(monkeypatch):
+    monkeypatch.setattr(neighbors, "MAX_ITEMS", 3)
+    found = ItemKNN().fit(frame([0] * 8, range(8))).similarities_.toarray()
+    part = np.arange(8) // 3
+    np.testing.assert_allclose(found, ((part[:, None] == part) - np.eye(8)) / 2 / 8**0.5, 1e-6)
+
+
+def test_similar_items_are_the_stored_neighbours(small):
+    model = ItemKNN(n_neighbors=5).fit(small.X)
+    row = pd.Series(model.similarities_[[3]].toarray()[0], model.item_ids_)
+    expected = row.sort_values(ascending=False, kind="stable")[:5]
+    found = model.similar_items(model.item_ids_[3], n=8)
+    assert found["neighbor"].tolist() == expected.index.tolist()
+    assert found["score"].tolist() == expected.tolist()
+    chosen = model.similar_items(
+        found["item"][0], among=expected.index[1:], exclude=[expected.index[2]]
+    )
+    assert chosen["neighbor"].tolist() == expected.index[[1, 3, 4]].tolist()
+
+
+def test_explain_names_the_users_items_and_sums_to_the_score(small):
+    model = ItemKNN().fit(small.X)
+    _, item, score, _ = model.recommend(5, n=1).iloc[0]
+    parts = model.explain(5, item)
+    assert parts["contribution"].sum() == pytest.approx(score, rel=1e-12)
+    assert set(parts["source"].dropna()) <= set(small.X.query("user == 5")["item"])
+    assert abs(parts.query("kind == 'baseline'")["contribution"].item()) < 1e-6
+    assert model.explain(-1, item)["kind"].tolist() == ["baseline"]
+
+
+def test_recommend_from_a_training_history_and_with_a_dislike(small):
+    model, rows = ItemKNN().fit(small.X), small.X.query("user == 5")
+    pd.testing.assert_frame_equal(model.recommend_from(rows), model.recommend(5))
+    first = rows["item"].iloc[0]
+    disliked = model.recommend_from(rows, np.r_[-1, np.ones(len(rows) - 1)])
+    pd.testing.assert_frame_equal(disliked, model.recommend_from(rows[1:], exclude=[first]))
