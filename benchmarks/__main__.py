@@ -16,6 +16,8 @@ SECTIONS = [
     "ratings",
     "accuracy",
     "evaluation",
+    "hybrid",
+    "hybrid_speed",
     "latency",
     "rules",
     "approximate",
@@ -57,12 +59,16 @@ Measured on {os.cpu_count()} cores of {model}, Python {platform.python_version()
 """
 
 
+def title(name):
+    return name.replace("_", " ").capitalize()
+
+
 def write(name, text):
     _, *parts = re.split(
         r"^## (.*)\n", PAGE.read_text("utf-8") if PAGE.exists() else "", flags=re.MULTILINE
     )
-    texts = dict(zip(map(str.lower, parts[::2]), parts[1::2], strict=True)) | {name: text}
-    sections = [f"## {s.title()}\n\n{texts[s].strip()}\n" for s in SECTIONS if s in texts]
+    texts = dict(zip(parts[::2], parts[1::2], strict=True)) | {title(name): text}
+    sections = [f"## {s}\n\n{texts[s].strip()}\n" for s in map(title, SECTIONS) if s in texts]
     PAGE.write_text("\n".join([introduction(), *sections]), "utf-8")
 
 
@@ -77,7 +83,7 @@ def main():
         parser.error(f"there is no section {name!r}")
     for name in arguments.sections or SECTIONS:
         text = importlib.import_module(f"benchmarks.{name}").run(arguments.quick)
-        print(f"## {name.title()}\n\n{text}\n", flush=True)
+        print(f"## {title(name)}\n\n{text}\n", flush=True)
         if not arguments.quick:
             write(name, text)
 

@@ -2,18 +2,35 @@
 
 from typing import Any
 
-from sklearn_recsys import WALS, BayesianMF, CollaborativeFilter, MostPopular, WeightedMF
+from sklearn_recsys import (
+    WALS,
+    BayesianMF,
+    CollaborativeFilter,
+    HybridRecommender,
+    ItemKNN,
+    MostPopular,
+    WeightedMF,
+)
 
 MODELS: dict[str, Any] = {
     model.__name__: model
-    for model in (WALS, WeightedMF, CollaborativeFilter, BayesianMF, MostPopular)
+    for model in (
+        WALS,
+        HybridRecommender,
+        ItemKNN,
+        WeightedMF,
+        CollaborativeFilter,
+        BayesianMF,
+        MostPopular,
+    )
 }
 RATING_MODELS = ["CollaborativeFilter", "BayesianMF"]
 
 
 def model_name(text: str) -> str:
     """The class's own spelling of a name typed in any case."""
-    return next((name for name in MODELS if name.lower() == text.lower()), text)
+    spellings = {name.lower(): name for name in MODELS} | {"hybrid": "HybridRecommender"}
+    return spellings.get(text.lower(), text)
 
 
 def check_suits(name: str, kind: str | None) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
+from sklearn_recsys._models.hybrid.holdout import MIN_USERS
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 
 from ._terminal import count, tell
@@ -26,6 +27,15 @@ class Split:
     @property
     def is_random(self) -> bool:
         return isinstance(self.splitter, PerUserKFold)
+
+    def holdout_for(self, train: pd.DataFrame) -> BaseCrossValidator | str:
+        """`splitter`, unless a fold's training rows are too few to be split like that again."""
+        with suppress(ValueError):
+            *_, sides = self.splitter.split(train)
+            before, after = (set(train["user"].iloc[rows].unique()) for rows in sides)
+            if len(before & after) >= MIN_USERS:
+                return self.splitter
+        return "auto"
 
 
 def add_split_options(parser: argparse.ArgumentParser) -> None:

@@ -23,6 +23,7 @@ GRIDS: dict[str, dict[str, Any]] = {
     "WeightedMF": _IMPLICIT,
     "CollaborativeFilter": {"k": [8, 32, 64], "reg_lambda": [0.5, 0.75, 1, 1.5]},
     "BayesianMF": {"k": [8, 16, 32]},
+    "ItemKNN": {"n_neighbors": [20, 200], "popularity_power": [0.2, 0.35, 0.5, 0.65]},
 }
 # With this many test rows, more folds cost time and hardly change a mean.
 _ENOUGH_TEST_ROWS = 50_000

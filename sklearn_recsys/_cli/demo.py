@@ -6,17 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from sklearn_recsys import WALS, MostPopular
+from sklearn_recsys import WALS, HybridRecommender, MostPopular
 from sklearn_recsys._utils.messages import printable
 from sklearn_recsys.datasets import load_movielens, make_interactions
 from sklearn_recsys.metrics import ranking_scorer
-from sklearn_recsys.model_selection import PerUserKFold
+from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold
 
 from ._formats import write_table
 from ._terminal import count
 from ._tuning import grid_for, search, settings
 
-SUMMARY = "Tune WALS, compare it with popularity, and show one user's top 10."
+SUMMARY = "Tune WALS, compare it with the hybrid and popularity, and show one user's top 10."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +58,7 @@ def run(args: argparse.Namespace) -> None:
 
     model.set_params(**found.best_params_)
     rivals: dict[str, Any] = {
+        "HybridRecommender": HybridRecommender(random_state=0),
         f"WALS {settings(found.best_params_)}": model,
         "MostPopular": MostPopular(),
     }
@@ -65,8 +66,32 @@ def run(args: argparse.Namespace) -> None:
     print()
     write_table([pd.DataFrame({"model": list(rivals), "held-out NDCG@10": held_out})], sys.stdout)
 
+    if args.path is None:
+        _compare_on_last_rows(
+            "on generated logs with habits",
+            {
+                "watched in order": make_interactions(order=0.8).X,
+                "watched again": make_interactions(repeats=0.4).X,
+            },
+        )
+    elif "time" in data.X and (data.X.groupby("user")["time"].nunique() > 1).any():
+        _compare_on_last_rows("given the times", {"rated next": data.X})
+
     ratings = X.assign(rating=y)
     _show_user(model, ratings.iloc[train], ratings.iloc[test], data.items)
+
+
+def _compare_on_last_rows(where: str, logs: dict[str, pd.DataFrame]) -> None:
+    """Where the hybrid gains most: it sees order, trends and repeats, and WALS does not."""
+    print(f"\nNDCG@10 for each user's last film, {where}:", flush=True)
+    rows = []
+    for name, X in logs.items():
+        train, test = (X.iloc[part] for part in next(LeaveLastOut().split(X)))
+        score = ranking_scorer(exclude_seen=not X.duplicated(["user", "item"]).any())
+        models = HybridRecommender(random_state=0), WALS(random_state=0), MostPopular()
+        scores = {type(model).__name__: score(model.fit(train), test) for model in models}
+        rows.append({"films are": name} | scores)
+    write_table([pd.DataFrame(rows)], sys.stdout)
 
 
 def _show_user(model: WALS, train: pd.DataFrame, test: pd.DataFrame, films: pd.DataFrame) -> None:

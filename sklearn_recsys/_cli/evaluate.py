@@ -51,7 +51,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     output = Output(args, [args.file, *args.lists])
     log = read_feedback(args, needs_time=args.split != "random")
-    names = args.model or ["WALS", *(RATING_MODELS if log.kind == "ratings" else [])]
+    for_ratings = RATING_MODELS if log.kind == "ratings" else []
+    names = args.model or ["HybridRecommender", "WALS", *for_ratings]
     for name in names:
         check_suits(name, log.kind)
     lists = {f"lists {path}": read_lists(path, log) for path in args.lists}
@@ -77,6 +78,8 @@ def run(args: argparse.Namespace) -> int:
                 with one_line_warnings("" if name == "MostPopular" else f"{name}: ", told):
                     folds = []
                     for train, test in split.folds:
+                        if name == "HybridRecommender":
+                            source.set_params(holdout=split.holdout_for(log[train].X))
                         folds.append(_measure(source, log[train], log[test], rules))
                         bar.update()
                 rows[name] = pd.DataFrame([scores for scores, _ in folds]).mean()

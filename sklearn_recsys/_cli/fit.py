@@ -23,7 +23,7 @@ SUMMARY = "Fit a model on the whole of a file, and save it."
 # The command sets these itself, or they take objects that cannot be typed.
 _NOT_SETTABLE = [
     "user_col", "item_col", "time_col", "item_features", "item_ids", "item_transformer",
-    "user_features", "user_ids", "user_transformer",    "verbose", "warm_start",
+    "user_features", "user_ids", "user_transformer", "verbose", "warm_start", "holdout",
 ]  # fmt: skip
 _WORDS = {"none": None, "true": True, "false": False}
 
@@ -59,6 +59,8 @@ def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = map(str.strip, text.partition("="))
     if not equals:
         raise argparse.ArgumentTypeError(f"must be like k=32; got {text!r}")
+    if name == "signals" and value.lower() != "auto":
+        return name, [signal.strip() for signal in value.lower().split(",")]
     for number in (int, float):
         with suppress(ValueError):
             return name, number(value)
@@ -69,7 +71,8 @@ def run(args: argparse.Namespace) -> None:
     given = dict(args.set)
     _check_request(args, given)
     fades = given.get("half_life") is not None
-    log = read_feedback(args, needs_time=fades or (args.tune and args.split != "random"))
+    by_time = args.model == "HybridRecommender" or (args.tune and args.split != "random")
+    log = read_feedback(args, needs_time=fades or by_time)
     if fades and "time" not in log.X:
         raise ValueError("half_life needs times. Name their column with --time-col.")
     check_suits(args.model, log.kind)

@@ -114,7 +114,10 @@ def _for_history(model: Any, args: argparse.Namespace) -> _Job:
     if not hasattr(model, "recommend_from"):
         raise ValueError(f"{name} cannot learn from --history. Fit another model, such as WALS.")
     fades = getattr(model, "half_life", None) is not None
-    X, y, _ = read_rows(args.history, args, fades, str)
+    ordered = "order" in getattr(model, "weights_", ())
+    X, y, _ = read_rows(args.history, args, fades or ordered, str)
+    if ordered and "time" not in X:
+        warn(f"{args.history} has no times, so each user's rows count as one basket.")
     if y is None and is_regressor(model):
         raise ValueError(
             f"{name} needs ratings, and {args.history} has none. Add them, or pass --rating-col."

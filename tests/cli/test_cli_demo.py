@@ -13,6 +13,8 @@ def test_demo_beats_popularity_and_lists_ten_titles(cli):
     )
     assert lines[0].startswith("Generated data")
     assert wals > 2 * popular > 0
+    habits = [line.split()[-3:-1] for line in lines if line.startswith("watched")]
+    assert [float(hybrid) > 1.15 * float(wals) for hybrid, wals in habits] == [True, True]
     assert [line.split()[0] for line in lines[-10:]] == [str(rank) for rank in range(1, 11)]
     titles = make_interactions().items["title"]
     assert all(any(title in line for title in titles) for line in lines[-10:])

@@ -41,7 +41,8 @@ def test_evaluate_without_values_or_times(cli):
     out, err = cli("evaluate log.csv --format jsonl --rating-col none --time-col none")
     table = scores(out)
     expected = cross_validate(MostPopular(), DATA.X, cv=PerUserKFold(5))["test_score"].mean()
-    assert list(table.index) == ["WALS", "MostPopular"]
+    assert sorted(table.index[:2]) == ["HybridRecommender", "WALS"]
+    assert list(table.index[2:]) == ["MostPopular"]
     assert table.loc["MostPopular", "ndcg@10"] == pytest.approx(expected)
     assert "rmse" not in table
     assert "no ratings or counts" in err
@@ -49,7 +50,7 @@ def test_evaluate_without_values_or_times(cli):
 
 def test_values_flag_overrides_the_guess(cli):
     out, err = cli("evaluate log.csv --format jsonl --values counts")
-    assert set(scores(out).index) == {"WALS", "MostPopular", "trending"}
+    assert set(scores(out).index) == {"HybridRecommender", "WALS", "MostPopular", "trending"}
     assert "taken as counts." in err
 
 
@@ -102,7 +103,7 @@ def test_a_failing_model_does_not_hide_the_others(cli, monkeypatch):
     monkeypatch.setattr(CollaborativeFilter, "_fit", fail)
     out, err = cli("evaluate log.csv --format jsonl", code=1)
     shown = set(scores(out).dropna(subset="ndcg@10").index)
-    assert shown == {"WALS", "BayesianMF", "MostPopular", "trending"}
+    assert shown == {"HybridRecommender", "WALS", "BayesianMF", "MostPopular", "trending"}
     assert err.splitlines()[-3:-1] == [
         r"warning: CollaborativeFilter: first\nsecond",
         "error: CollaborativeFilter failed: RuntimeError: no luck",

@@ -1,0 +1,76 @@
+"""Real logs, each split as it is in the papers or as a service would meet it."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from sklearn_recsys.model_selection import LeaveLastOut
+
+from . import protocols
+from .harness import data_dir
+
+
+@dataclass
+class Task:
+    train: pd.DataFrame
+    test: pd.DataFrame
+    metric: str = "ndcg"
+    n: int = 10
+    repeats: bool = False
+
+    def __post_init__(self):
+        columns = [name for name in ("user", "item", "time") if name in self.train]
+        self.train = self.train[columns]
+        self.test = self.test.loc[self.test["user"].isin(self.train["user"]), columns]
+
+
+def _read(name):
+    return pd.read_parquet(data_dir() / "logs" / f"{name}.parquet")
+
+
+def last_step(log):
+    return Task(*(log.iloc[rows] for rows in next(LeaveLastOut().split(log))))
+
+
+def _last_rows(log, **options):
+    late = log["time"] >= log["time"].sort_values().iloc[int(0.95 * len(log))]
+    return Task(log[~late], log[late], **options)
+
+
+def _given(log, **options):
+    return Task(log[log["split"] == "train"], log[log["split"] != "train"], **options)
+
+
+def _random(name):
+    return Task(*protocols.holdout(name)[:2])
+
+
+def _two_rows():
+    log = protocols.interactions("lastfm-2k")[0].sample(frac=1, random_state=0)
+    first = log.groupby("user").cumcount() < 2
+    return Task(log[first], log[~first])
+
+
+def _by_date(log):
+    return log.assign(time=log["date"])
+
+
+TASKS = {
+    "Beauty, last item by position": lambda: last_step(_read("beauty")),
+    "Beauty, last day by date": lambda: last_step(_by_date(_read("beauty"))),
+    "Last.fm, last item": lambda: last_step(_read("lastfm-order")),
+    "ML-1M, last item": lambda: last_step(_read("ml-1m-order")),
+    "Ta-Feng, last basket": lambda: _given(_read("tafeng"), metric="recall", repeats=True),
+    "Online Retail, last 5%": lambda: _last_rows(_read("online-retail"), repeats=True),
+    "MovieTweetings, last 5%": lambda: _last_rows(_read("movietweetings")),
+    "Gowalla": lambda: _given(_read("gowalla"), n=20),
+    "ML-1M, random": lambda: _random("ml-1m"),
+    "Last.fm, random": lambda: _random("lastfm-2k"),
+    "ML-100k, random": lambda: _random("ml-100k"),
+    "Last.fm, two rows a user": _two_rows,
+}
+
+
+def tasks(quick):
+    for name in ["ML-100k, random"] if quick else TASKS:
+        yield name, TASKS[name]()
