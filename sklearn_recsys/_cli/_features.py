@@ -24,9 +24,11 @@ from ._keyed import as_words, read_keyed
 from ._models import MODELS, make_model
 from ._terminal import count, tell
 
-_NUMBER = r"[-+−]?[\d.,'’ ]*\d(e[-+]?\d+)?|true|false"
+_NUMBER = r"[-+−]?(\d*|\d{1,3}([.,'’ ]\d{3})+)([.,]\d+)?(e[-+]?\d+)?|true|false"
 # As in aisle_id, "Brand code" or brandId: numbers that are names.
 _CODE = re.compile(r"(?i:(^|[\W_])(id|code))$|[a-z](Id|ID|Code)$")
+# One of a cell's labels, also in a list as Python prints it.
+_LABEL = r"""[^|,;\s\[\]'"](?:[^|,;]*[^|,;\s\[\]'"])?"""
 _MOST_TERMS = 20_000
 
 
@@ -119,7 +121,7 @@ def _describe(
         cells = cells[words.notna()]
         figures = _without_unit(cells.astype(str).str.normalize("NFKC").str.strip().str.lower())
         share = figures.str.fullmatch(_NUMBER).mean()
-        if (share < 1 or filled.str.count(r"\.").eq(2).all()) and _are_dates(cells):
+        if share < 1 and _are_dates(cells):
             times = parse_times(cells, name, by_label=True).astype("datetime64[s]").astype(float)
             return "dates", pd.Series(times, cells.index).reindex(words.index), scale
         # A word among numbers is a slip, unless there are many, as among sizes.
@@ -135,7 +137,7 @@ def _describe(
     if is_text:
         vectorizer = TfidfVectorizer(stop_words="english", sublinear_tf=True, **shared)
     else:
-        vectorizer = CountVectorizer(token_pattern=r"[^|\s](?:[^|]*[^|\s])?", binary=True, **shared)
+        vectorizer = CountVectorizer(token_pattern=_LABEL, binary=True, **shared)
     if not _share_a_term(words, vectorizer):
         return useless
     return "text" if is_text else "categories", words, vectorizer
@@ -150,7 +152,7 @@ def _without_unit(cells: pd.Series) -> pd.Series:
 
 def _is_text(cells: pd.Series) -> bool:
     """Sentences, or titles: a few words that, unlike a brand's name, other items seldom repeat."""
-    labels = cells.str.split("|").explode().str.strip()
+    labels = cells.str.findall(_LABEL).explode().fillna("")
     n_words = labels.str.count(r"\s+").mean() + 1
     return n_words > 6 or (n_words > 1.5 and labels.duplicated(keep=False).mean() < 0.5)
 

@@ -13,6 +13,7 @@ from sklearn_recsys._ranking.evaluation import Rules
 from sklearn_recsys._utils.messages import printable
 
 from ._baselines import list_baselines, mean_baselines
+from ._features import add_feature_option, check_takes_features, read_features, takes_features
 from ._lists import read_lists
 from ._log import Feedback, add_log_options, read_feedback
 from ._models import MODELS, RATING_MODELS, check_suits, make_model, model_name
@@ -44,12 +45,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "repeated",
     )
     add_length_option(parser, "the length of the lists")
+    add_feature_option(parser)
     add_log_options(parser)
     add_output_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    output = Output(args, [args.file, *args.lists])
+    output = Output(args, [args.file, args.item_features, *args.lists])
     log = read_feedback(args, needs_time=args.split != "random")
     for_ratings = RATING_MODELS if log.kind == "ratings" else []
     names = args.model or ["HybridRecommender", "WALS", *for_ratings]
@@ -66,6 +68,13 @@ def run(args: argparse.Namespace) -> int:
         )
     rules = Rules.of(args.n, args.min_rating, not args.include_seen)
     sources = {name: make_model(name, log.kind) for name in ["MostPopular", *names]}
+    if args.item_features is not None:
+        check_takes_features(names)
+        features = read_features(args.item_features, log.X["item"])
+        described = [name for name in sources if takes_features(name)]
+        tell(f"The features go to {', '.join(described)}.")
+        for name in described:
+            sources[name].set_params(**features)
     sources |= list_baselines(log, split, rules) | lists
 
     rows, by_user = {}, {}

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from command_line import DATA
+from command_line import DATA, scores
 
 from sklearn_recsys import load
 from sklearn_recsys._cli._features import read_features
@@ -14,7 +14,7 @@ CATALOGUE = """\
 id;price;aisle_id;tags;About;added;url;shop;organic
 1;1,5;10;Hot drink|Bio;Green tea from the hills;2024-01-03;a.html;x;TRUE
 2;2,5;10;hot drink;Black tea in a tin;2024-01-01;b.html;x;FALSE
-3;n/a;20;Spread | bio;Plum jam in a tin;;c.html;x;FALSE
+3;n/a;20;['Spread', 'bio'];Plum jam in a tin;;c.html;x;FALSE
 04;1.200,5;20;;Apricot jam, unsweetened;2024-01-02;d.html;x;TRUE
 """
 
@@ -44,6 +44,24 @@ def test_each_column_is_taken_for_what_it_is(cli, capsys):
     }
     assert "text: 'About'; dates: 'added'; not used: 'url', 'shop'" in capsys.readouterr().err
     assert features(CATALOGUE, ["1", "x"]).index.tolist() == ["1", "2", "3", "04"]
+
+
+def test_what_only_looks_like_a_number_is_a_category(cli):
+    found = features("item,version,size\n1,1.2.3,38\n2,1.2.3,XL\n3,1.2.4,38\n")
+    assert found.to_dict("list") == {"1.2.3": [1, 1, 0], "38": [1, 0, 1]}
+
+
+def test_evaluate_finds_new_items_by_their_features(cli):
+    # Users keep to one kind, and each ends on an item of it that is new in the test.
+    rows = [(user, user % 4 + 4 * ((user + t) % 5), t) for user in range(40) for t in range(5)]
+    rows += [(user, 20 + user % 4, 9) for user in range(40)]
+    pd.DataFrame(rows, columns=["user", "item", "time"]).to_csv("log.csv", index=False)
+    Path("items.csv").write_text("id,kind\n" + "".join(f"{i},k{i % 4}\n" for i in range(24)))
+    command = "evaluate log.csv --model WALS -n 4 --format jsonl"
+    assert scores(cli(command)[0]).loc["WALS", "recall@4"] == 0
+    out, err = cli(f"{command} --item-features items.csv")
+    assert scores(out).loc["WALS", "recall@4"] > 0.9
+    assert "The features go to WALS." in err
 
 
 def test_units_and_footers_of_a_report(cli):
