@@ -12,6 +12,7 @@ from .harness import DOCS
 
 SECTIONS = [
     "training",
+    "lists",
     "quality",
     "ratings",
     "accuracy",
@@ -19,9 +20,11 @@ SECTIONS = [
     "hybrid",
     "hybrid_speed",
     "latency",
+    "catalogue",
     "rules",
     "approximate",
     "scaling",
+    "cores",
     "compilation",
     "limits",
     "memory",
@@ -43,18 +46,22 @@ PACKAGES = [
 PAGE = DOCS / "benchmarks.md"
 
 
-def introduction():
+def machine():
     cpu = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", cpu)
     model = (name[1] if name else platform.machine()) + " with AVX-512" * ("avx512f" in cpu)
+    return f"*Measured on {os.cpu_count()} cores of {model}.*"
+
+
+def introduction():
     return f"""# Benchmarks
 
 `make bench` writes this page, and `make bench ARGS=training` one section of it. It needs Linux and
 the [data sets](development.md#real-data). Peers run in the same process as we do, taking turns.
 Seconds on a shared virtual machine vary by a third and more between runs, so trust the ratios, and
-those to about a fifth.
+those to about a fifth. Ratios also differ between CPUs, so each section names its own.
 
-Measured on {os.cpu_count()} cores of {model}, Python {platform.python_version()},
+The software is Python {platform.python_version()},
 {", ".join(f"{package} {version(package)}" for package in PACKAGES)}.
 """
 
@@ -85,7 +92,7 @@ def main():
         text = importlib.import_module(f"benchmarks.{name}").run(arguments.quick)
         print(f"## {title(name)}\n\n{text}\n", flush=True)
         if not arguments.quick:
-            write(name, text)
+            write(name, f"{machine()}\n\n{text}")
 
 
 if __name__ == "__main__":

@@ -73,4 +73,6 @@ def one_hot(n_users, n_items, n_rows, turns):
 def run(quick):
     if quick:
         return "\n\n".join(calls(100, 300, 2000, 1) + one_hot(100, 300, 2000, 1))
-    return "\n\n".join(calls(200_000, 585_000, 5_000_000, 21) + one_hot(20_000, 92_000, 1_400_000, 3))
+    return "\n\n".join(
+        calls(200_000, 585_000, 5_000_000, 21) + one_hot(20_000, 92_000, 1_400_000, 3)
+    )

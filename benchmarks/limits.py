@@ -14,15 +14,15 @@ from .training import log
 
 FIT = {
     "Conjugate-gradient kernel": ["conjugate_gradient"],
-    "Rotations": ["_turn"],
-    "Gram matrices, eigenvectors, int16 copies": ["gram", "eigenbasis", "_halved"],
+    "Rotations": ["_rotate_block"],
+    "Gram matrices, eigenvectors, int16 copies": ["gram", "eigenbasis", "_quantize_int16"],
     "Numbering ids": ["read_log"],
     "Sorting pairs by user and by item": ["collect", "transpose:objective"],
 }
 LISTS = {
     "Selecting": ["select"],
-    "Hiding seen items": ["hide"],
-    "Building the frame": ["lists_frame"],
+    "Hiding seen items": ["hide:scores"],
+    "Building the frame": ["frame"],
 }
 
 

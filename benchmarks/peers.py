@@ -74,6 +74,16 @@ def top_10_implicit(fitted, blas_threads=1):
         return model.recommend(np.arange(len(data.users)), data.matrix, N=10)[0]
 
 
+def top_10_irspack(fitted, batch):
+    model, data = fitted
+    users = data.users.tolist()
+    mapper = irspack.utils.IDMapper(users, data.items.tolist())
+    return [
+        mapper.recommend_for_known_user_batch(model, users[at : at + batch], 10, n_threads=THREADS)
+        for at in range(0, len(users), batch)
+    ]
+
+
 def factors(fitted):
     """User ids, item ids and their factors, from any of the three."""
     if isinstance(fitted, WALS):

@@ -57,9 +57,7 @@ def run(quick):
             {
                 "Work": name,
                 "Runs": repeats,
-                "n_jobs=1 (s)": f"{seconds[1]:.2f}",
-                "n_jobs=2 (s)": f"{seconds[2]:.2f}",
-                "Ratio": f"**{seconds[1] / seconds[2]:.2f}×**",
+                "Speed-up from `n_jobs=1` to 2": f"**{seconds[1] / seconds[2]:.2f}×**",
             }
         )
 
@@ -72,11 +70,10 @@ def run(quick):
         {
             "Library": library,
             "Pairs": f"{pairs:,}",
-            "Seconds": f"{seconds:.1f}" if library == "ours" else "",
             "Peak (MB)": f"{peak / 1e6:,.0f}",
             "Bytes a pair": f"{(peak - factors) / pairs:.0f}",
         }
-        for (library, *_), (pairs, seconds, peak, factors) in zip(cases, results, strict=False)
+        for (library, *_), (pairs, _, peak, factors) in zip(cases, results, strict=False)
     ]
     growth = (
         f"Ten times the pairs take **{results[1][1] / results[0][1]:.1f}×** the time and "

@@ -1,4 +1,4 @@
-"""WALS against implicit and irspack: fitting, and top-10 lists for all users."""
+"""The time of a fit, against implicit and irspack."""
 
 from functools import cache, partial
 
@@ -16,12 +16,6 @@ computed outside all three libraries. Times are medians, with compilation done b
 are their published wheels, while our kernels are [compiled for this CPU](#compilation); a peer
 built from source may be faster. The generated set is
 `make_interactions(137_000, 20_000, 10_000_000, n_tastes=100)`."""
-
-LISTS = """\
-Top-10 for all users, with seen items excluded, from the models above. Ours includes building the
-frame of raw ids; `implicit` returns bare positions, and is given the better of one and two BLAS
-threads. Our search is exact, and skips items whose vectors are too short to make a list, so it
-gains most where popularity is skewed."""
 
 
 @cache
@@ -48,7 +42,7 @@ def speedup(seconds):
 def run(quick):
     cases = [("ML-1M", 64, 21), ("10M generated", 64, 3), ("10M generated", 128, 3)]
     cases += [("ML-1M", 10, 3), ("ML-1M", 50, 3), ("ML-1M", 100, 3), ("ML-1M", 512, 3)]
-    fits, lists = [], []
+    fits = []
     for name, k, repeats in [("tiny", 64, 1)] if quick else cases:
         X = log(name, quick)
         seconds, models = compare(X, k, repeats)
@@ -64,20 +58,4 @@ def run(quick):
                 "irspack's": f"{losses['irspack'] / losses['implicit'] - 1:+.2%}",
             }
         )
-        if k == 64:
-            lists.append(case | top_10(models, repeats))
-    return "\n\n".join([METHOD, table(fits), LISTS, table(lists)])
-
-
-def top_10(models, repeats):
-    models["ours"].recommend(n=1)
-    sides = {
-        threads: partial(peers.top_10_implicit, models["implicit"], threads) for threads in (1, 2)
-    }
-    seconds, _ = take_turns(sides | {"ours": models["ours"].recommend}, repeats)
-    theirs = min(seconds[1], seconds[2])
-    return {
-        "ours (s)": f"{seconds['ours']:.3f}",
-        "implicit (s)": f"{theirs:.3f}",
-        "Ratio": f"**{theirs / seconds['ours']:.1f}×**",
-    }
+    return "\n\n".join([METHOD, table(fits)])

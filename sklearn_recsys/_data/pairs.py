@@ -82,7 +82,7 @@ class Pattern:
         return Pattern(self.indptr, places[self.indices], len(columns))
 
     def transpose(self, values: np.ndarray, threads: Threads) -> tuple["Pattern", np.ndarray]:
-        n_parts = _n_parts(len(values), threads)
+        n_parts = _n_parts(len(values), self.n_columns, threads)
         cuts = np.searchsorted(self.indptr, np.linspace(0, len(values), n_parts + 1))
         parts = [
             self.indices[self.indptr[cuts[p]] : self.indptr[cuts[p + 1]]] for p in range(n_parts)
@@ -238,7 +238,8 @@ def arrange(
     threads: Threads,
 ) -> tuple[Pattern, np.ndarray]:
     """Sort by column and then, stably, by row."""
-    parts = spans(len(rows), -(-len(rows) // _n_parts(len(rows), threads)) or 1) or [slice(0)]
+    n_parts = _n_parts(len(rows), shape[1], threads)
+    parts = spans(len(rows), -(-len(rows) // n_parts) or 1) or [slice(0)]
     indptr, cursors = _cursors([columns[part] for part in parts], shape[1], threads)
     moved_rows, moved = np.empty(len(rows), np.int32), np.empty(len(rows), values.dtype)
 
@@ -250,9 +251,10 @@ def arrange(
     return Pattern(indptr, moved_rows, shape[0]).transpose(moved, threads)
 
 
-def _n_parts(n_entries: int, threads: Threads) -> int:
-    # Each part has its own counts, and a few threads already use up the memory bandwidth.
-    return min(threads.count, 8) if n_entries > 100_000 else 1
+def _n_parts(n_entries: int, n_keys: int, threads: Threads) -> int:
+    # Each part has its own count for every key, which must stay small beside its entries.
+    most = n_entries // max(2 * n_keys, 50_000)
+    return min(threads.count, most) if most > 1 else 1
 
 
 def _count(keys: np.ndarray, n_keys: int) -> np.ndarray:

@@ -43,11 +43,11 @@ class WeightedFactors:
     def of(
         cls, loss: WeightedLoss, users: np.ndarray, items: np.ndarray, threads: Threads
     ) -> "WeightedFactors":
-        return cls(loss, users, items, gram(items[loss.rated].astype(np.float64), threads))
+        return cls(loss, users, items, gram(_only(items, loss.rated).astype(np.float64), threads))
 
     def offsets(self) -> Offsets:
         """An unknown user is the mean user."""
-        mean = self.users.mean(axis=0, dtype=np.float64, where=self.loss.active[:, None])
+        mean = _only(self.users, self.loss.active).mean(axis=0, dtype=np.float64)
         # A matrix product would first copy all the items to float64.
         first, every = (
             np.zeros(len(self.items), np.int32),
@@ -104,7 +104,7 @@ class WeightedFactors:
         by_item = replace(
             weighting, item_power=weighting.user_power, user_power=weighting.item_power
         )
-        user_gram = gram(U if loss.active.all() else U[loss.active], threads)
+        user_gram = gram(_only(U, loss.active), threads)
         V[touched] = _regressions(
             replace(loss, weighting=by_item),
             observed.columns(touched),
@@ -169,6 +169,10 @@ def _regressions(
         extra = penalties[:, None] * priors.means + priors.is_new[:, None] * (priors.means @ shared)
     targets = terms.weighted_targets
     return Regressions(pattern, weights, targets, other.factors, shared, penalties, extra)
+
+
+def _only(rows: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    return rows if kept.all() else rows[kept]
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ def row_spans(indptr: np.ndarray, row_cost: int = 16, slowness: float = 1) -> li
     """
     n_rows = len(indptr) - 1
     total = int(indptr[-1]) + row_cost * n_rows
-    n_spans = max(min(total // 30_000, 16), int(total * max(slowness, 1)) // 400_000)
+    n_spans = max(min(total // 30_000, 16), int(total * max(slowness, 1)) // 125_000)
     if n_spans < 2:
         return [slice(0, n_rows)]
     work = indptr + row_cost * np.arange(n_rows + 1, dtype=np.int64)
