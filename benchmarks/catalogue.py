@@ -14,12 +14,13 @@ from .harness import table, take_turns
 CALLS = """\
 `WALS` at k = 64 on {rows:,} generated rows of {users:,} users and {items:,} items, with skewed
 popularity. The unit is one bare product of `item_factors_` with a vector, as NumPy computes it:
-{unit:.1f} ms. Figures are medians of {turns} turns, each with another user or item. One user's list skips
-the items whose vectors are too short to make it; with equal lengths it would read them all, as
-`similar_items` does."""
+{unit:.1f} ms. Figures are medians of {turns} turns, each with another user or item. One user's
+list skips the items whose vectors are too short to make it; with equal lengths it would read
+them all, as `similar_items` does."""
 FEATURES = """\
-With four one-hot columns of {levels:,} levels in all as `item_features`, a `WALS` fit of {rows:,}
-generated rows and {items:,} items takes {featured:.1f} s, **{ratio:.1f}×** the {plain:.1f} s without them."""
+With four one-hot columns of {levels:,} levels in all as `item_features`, a `WALS` fit of
+{rows:,} generated rows and {items:,} items takes {featured:.1f} s, **{ratio:.1f}×** the
+{plain:.1f} s without them."""
 
 
 def skewed_log(n_users, n_items, n_rows):

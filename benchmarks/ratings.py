@@ -13,10 +13,10 @@ from .peers import SurpriseSVD
 
 METHOD = """\
 ML-1M with a random 20% held out, every side starting from the frame of raw ids, with its
-defaults; tuning lowers Surprise's error. Surprise uses one thread, and we use two. An epoch of SGD
-(k = 100 and a step of 0.005 on both sides) is the difference between fits of six epochs and of one,
-divided by five; ours includes shuffling and the loss. The content model has `normalization=None` and
-`clip=False`, which makes it the same model as the loop of `Ridge`."""
+defaults; tuning lowers Surprise's error. Surprise uses one thread, and we use two. An epoch of
+SGD (k = 100 and a step of 0.005 on both sides) is the difference between fits of six epochs and
+of one, divided by five; ours includes shuffling and the loss. The content model has
+`normalization=None` and `clip=False`, which makes it the same model as the loop of `Ridge`."""
 
 
 class RidgeLoop:
