@@ -13,8 +13,8 @@ def resume(data: Interactions, starts: dict[str, np.ndarray], unit: float, chang
     """Copy the previous fit's vectors into the users' and the items' cold `starts`.
 
     A penalty drives weak directions to zero, where the gradient is zero too. If the objective has
-    `changed` they may be needed, so they restart at random with the length 1. Any shorter, and
-    the loss would move too little at first to keep the solver from stopping.
+    `changed` they may be needed, so they restart at random. They restart far from zero, or the
+    loss would move too little at first to keep the solver from stopping.
     """
     olds = {kind: getattr(data.previous, f"{kind}_factors_") / np.sqrt(unit) for kind in starts}
     squares, directions = np.linalg.eigh(olds["user"].T @ olds["user"])
@@ -24,5 +24,6 @@ def resume(data: Interactions, starts: dict[str, np.ndarray], unit: float, chang
     for kind, start in starts.items():
         data.carry_over(kind, olds[kind], start)
         if gone.size:
-            fresh = rng.standard_normal(start.shape, np.float32) / np.float32(np.sqrt(len(start)))
+            spread = max(0.1, len(start) ** -0.5)
+            fresh = spread * rng.standard_normal(start.shape, np.float32)
             start += (fresh - start) @ (gone @ gone.T).astype(np.float32)
