@@ -11,7 +11,7 @@ from ._base import BaseRecommender
 from ._data.interactions import TrainingLog
 from ._data.log import Log, read_log
 from ._data.table import IdColumns, Table
-from ._ranking.evaluation import Result, Rules, evaluate
+from ._ranking.evaluation import Criteria, Result, evaluate
 from ._ranking.sources import OutsideSource, Source, Training, check_same_type
 from ._unwrap import apply, peel
 from ._utils.threads import Threads
@@ -74,7 +74,7 @@ def judge(
     y: Any,
     sample_weight: Any,
     train: Any,
-    rules: Rules,
+    criteria: Criteria,
     raw_ids: bool = True,
 ) -> list[Result]:
     """`sources` is by label. Without `raw_ids`, a Pipeline may change the ids."""
@@ -88,7 +88,7 @@ def judge(
         if entry.is_ours and entry is not reader:
             _check_same_ids(test, entry.read(X, y, sample_weight)[1], reader, entry)
     training = None if train is None else _read_training(reader, train, test)
-    return evaluate([entry.source(test, training) for entry in entries], test, rules, training)
+    return evaluate([entry.source(test, training) for entry in entries], test, criteria, training)
 
 
 def _is_frame(source: Any) -> bool:

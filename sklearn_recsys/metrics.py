@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from ._judge import judge
 from ._ranking.comparison import FEW_USERS, Name, compare
-from ._ranking.evaluation import Rules
+from ._ranking.evaluation import Criteria
 from ._ranking.measures import METRICS, USER_METRICS, Metric, UserMetric
 from ._utils.messages import warn
 from ._utils.params import check_choice
@@ -73,8 +73,8 @@ def ranking_report(
     >>> ranking_report(model, [("u1", "jam")])[["precision", "recall"]].tolist()
     [0.1, 1.0]
     """
-    rules, raw_ids = Rules.of(n, min_rating, exclude_seen, items), items is not None
-    [result] = judge({"the source": model}, X, y, sample_weight, train, rules, raw_ids)
+    criteria, raw_ids = Criteria.of(n, min_rating, exclude_seen, items), items is not None
+    [result] = judge({"the source": model}, X, y, sample_weight, train, criteria, raw_ids)
     return pd.Series(result.report())
 
 
@@ -112,8 +112,8 @@ def ranking_by_user(
     >>> ranking_by_user(lists, [("u1", "jam"), ("u2", "egg")])["mrr"].to_dict()
     {'u1': 0.5, 'u2': 0.0}
     """
-    rules = Rules.of(n, min_rating, exclude_seen, items)
-    return judge({"the source": source}, X, y, sample_weight, train, rules)[0].by_user
+    criteria = Criteria.of(n, min_rating, exclude_seen, items)
+    return judge({"the source": source}, X, y, sample_weight, train, criteria)[0].by_user
 
 
 def ranking_comparison(
@@ -170,9 +170,9 @@ def ranking_comparison(
     names = list(sources)
     if baseline is not None and not (isinstance(baseline, Hashable) and baseline in sources):
         raise ValueError(f"baseline must be one of the names {names}; got {baseline!r}.")
-    rules = Rules.of(n, min_rating, exclude_seen, items)
+    criteria = Criteria.of(n, min_rating, exclude_seen, items)
     labelled = {f"the source {name!r}": source for name, source in sources.items()}
-    results = judge(labelled, X, y, sample_weight, train, rules)
+    results = judge(labelled, X, y, sample_weight, train, criteria)
     if not (n_users := len(results[0].by_user)):
         raise ValueError("No user has a relevant test row, so there is nothing to compare.")
     if n_users < FEW_USERS:
@@ -247,7 +247,7 @@ def ranking_scorer(
     1.0
     """
     check_choice("metric", metric, METRICS)
-    allowed = Rules.of(n, min_rating, exclude_seen, items).allowed
+    allowed = Criteria.of(n, min_rating, exclude_seen, items).allowed
     return _RankingScorer(
         metric, n, min_rating, exclude_seen, None if allowed is None else tuple(allowed.tolist())
     )

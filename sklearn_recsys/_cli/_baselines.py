@@ -8,7 +8,7 @@ from sklearn.metrics import root_mean_squared_error
 
 from sklearn_recsys import MostPopular
 from sklearn_recsys._judge import judge
-from sklearn_recsys._ranking.evaluation import Rules
+from sklearn_recsys._ranking.evaluation import Criteria
 
 from ._log import Feedback
 from ._split import Split
@@ -20,17 +20,17 @@ _SHARES = [1 / 16, 1 / 4, 1 / 64, 1 / 256, 1 / 1024]
 _SECONDS = {"D": 86_400, "h": 3600, "min": 60, "s": 1}
 
 
-def list_baselines(log: Feedback, split: Split, rules: Rules) -> dict[str, MostPopular]:
+def list_baselines(log: Feedback, split: Split, criteria: Criteria) -> dict[str, MostPopular]:
     half_lives = _half_lives(log.X["time"]) if "time" in log.X else []
     choices = {"trending": [MostPopular(half_life=length) for length in half_lives]}
     # With the seen items left out, its lists would be those of the other baselines.
-    if not rules.exclude_seen and log.X.duplicated(["user", "item"]).any():
+    if not criteria.exclude_seen and log.X.duplicated(["user", "item"]).any():
         choices["buy again"] = [
             MostPopular(half_life=h, per_user=True) for h in [None, *half_lives]
         ]
     train = log[split.folds[0][0]]
     chosen = {
-        name: _best(models, train, split, rules) for name, models in choices.items() if models
+        name: _best(models, train, split, criteria) for name, models in choices.items() if models
     }
     for name, model in chosen.items():
         tell(f"The baseline {name!r} is {model!r}.")
@@ -49,7 +49,9 @@ def _half_lives(times: pd.Series) -> list[float | str]:
     return list(dict.fromkeys(lengths))
 
 
-def _best(models: list[MostPopular], train: Feedback, split: Split, rules: Rules) -> MostPopular:
+def _best(
+    models: list[MostPopular], train: Feedback, split: Split, criteria: Criteria
+) -> MostPopular:
     """Chosen on training rows alone, which are split as the whole log was."""
     if len(models) == 1:
         return models[0]
@@ -61,7 +63,7 @@ def _best(models: list[MostPopular], train: Feedback, split: Split, rules: Rules
     # A half-life that is too short just loses.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         fitted = {repr(model): model.fit(known.X) for model in models}
-        results = judge(fitted, hidden.X, hidden.y, None, None, rules)
+        results = judge(fitted, hidden.X, hidden.y, None, None, criteria)
     return models[int(np.argmax([result.report()["ndcg"] for result in results]))]
 
 

@@ -9,7 +9,7 @@ from sklearn.base import clone, is_regressor
 from sklearn.metrics import root_mean_squared_error
 
 from sklearn_recsys._judge import judge
-from sklearn_recsys._ranking.evaluation import Rules
+from sklearn_recsys._ranking.evaluation import Criteria
 from sklearn_recsys._utils.messages import printable
 
 from ._baselines import list_baselines, mean_baselines
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
             "Lists are judged fairly only if they were made without the test rows. To test on "
             "the time since they were made, pass --test-size."
         )
-    rules = Rules.of(args.n, args.min_rating, not args.include_seen)
+    criteria = Criteria.of(args.n, args.min_rating, not args.include_seen)
     sources = {name: make_model(name, log.kind) for name in ["MostPopular", *names]}
     if args.item_features is not None:
         check_takes_features(names)
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         tell(f"The features go to {', '.join(described)}.")
         for name in described:
             sources[name].set_params(**features)
-    sources |= list_baselines(log, split, rules) | lists
+    sources |= list_baselines(log, split, criteria) | lists
 
     rows, by_user = {}, {}
     # A warning about the split comes with the first model, and is not repeated for the others.
@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
                     for train, test in split.folds:
                         if name == "HybridRecommender":
                             source.set_params(holdout=split.holdout_for(log[train].X))
-                        folds.append(_measure(source, log[train], log[test], rules))
+                        folds.append(_measure(source, log[train], log[test], criteria))
                         bar.update()
                 rows[name] = pd.DataFrame([scores for scores, _ in folds]).mean()
                 by_user[name] = pool_folds([ndcg for _, ndcg in folds])
@@ -111,7 +111,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _measure(
-    source: Any, train: Feedback, test: Feedback, rules: Rules
+    source: Any, train: Feedback, test: Feedback, criteria: Criteria
 ) -> tuple[dict[str, float], pd.Series]:
     """The figures of one fold, and each user's NDCG."""
     scores, is_model = {}, not isinstance(source, pd.DataFrame)
@@ -122,5 +122,5 @@ def _measure(
         if is_regressor(source):
             scores["rmse"] = root_mean_squared_error(test.y, source.predict(test.X))
     seen = None if is_model else train.X
-    [result] = judge({"the file": source}, test.X, test.y, None, seen, rules)
+    [result] = judge({"the file": source}, test.X, test.y, None, seen, criteria)
     return scores | result.report(), result.by_user["ndcg"]

@@ -21,7 +21,7 @@ class SplitWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Rules:
+class Criteria:
     """How long the lists are, and which test rows count."""
 
     n: int
@@ -33,7 +33,7 @@ class Rules:
     @classmethod
     def of(
         cls, n: int, min_rating: float | None, exclude_seen: bool, items: IdsLike | None = None
-    ) -> "Rules":
+    ) -> "Criteria":
         check_number("n", n, minimum=1, integer=True)
         check_number("min_rating", min_rating, minimum=-np.inf, also=[None])
         check_flag("exclude_seen", exclude_seen)
@@ -58,7 +58,7 @@ class Result:
 
 
 def evaluate(
-    sources: list[Source], test: Log, rules: Rules, train: Training | None = None
+    sources: list[Source], test: Log, criteria: Criteria, train: Training | None = None
 ) -> list[Result]:
     """A pair counts as seen for every source if it is in `train` or any source was fitted on it."""
     known = [train, *(source.training for source in sources)]
@@ -66,7 +66,7 @@ def evaluate(
     if train:
         # It stands in for the history of a model that was fitted on a cluster.
         trainings = [training for training in trainings if training.log.history]
-    request, relevant = _request(test, trainings, rules)
+    request, relevant = _request(test, trainings, criteria)
     results = []
     for source in sources:
         listed = Listed(np.empty(0, int), Ids(test.items.distinct, np.empty(0, int)))
@@ -74,9 +74,9 @@ def evaluate(
             listed = source.lists(request)
         hits = relevant.find(listed.rows, listed.items.positions_in(test.items.distinct, "item"))
         ranks = places(listed.rows)[hits >= 0]
-        measures = user_measures(listed.rows[hits >= 0], ranks, relevant.row_counts(), rules.n)
+        measures = user_measures(listed.rows[hits >= 0], ranks, relevant.row_counts(), criteria.n)
         by_user = pd.DataFrame(measures, pd.Index(request.user_ids, name="user"))
-        results.append(Result(by_user, *_reach(listed.items, source.training or train, rules)))
+        results.append(Result(by_user, *_reach(listed.items, source.training or train, criteria)))
     return results
 
 
@@ -95,24 +95,24 @@ def _distinct(trainings: list[Training]) -> list[Training]:
     return kept
 
 
-def _request(test: Log, trainings: list[Training], rules: Rules) -> tuple[Request, Pattern]:
+def _request(test: Log, trainings: list[Training], criteria: Criteria) -> tuple[Request, Pattern]:
     """The users who have a relevant item, and those items, numbered as in the test rows."""
-    if test.values is None and rules.min_rating is not None:
-        raise ValueError(f"min_rating={rules.min_rating} needs ratings, but y is None. Pass y.")
+    if test.values is None and criteria.min_rating is not None:
+        raise ValueError(f"min_rating={criteria.min_rating} needs ratings, but y is None. Pass y.")
     values = np.ones(len(test.users.codes)) if test.values is None else test.values
-    liked = values > 0 if rules.min_rating is None else values >= rules.min_rating
+    liked = values > 0 if criteria.min_rating is None else values >= criteria.min_rating
     user_ids, item_ids = test.users.distinct, test.items.distinct
     with Threads(1) as threads:
         shape = len(user_ids), len(item_ids)
         pairs = collect(test.users.codes, test.items.codes, liked * 1.0, None, shape, threads)
     users, items = Ids(user_ids, pairs.pattern.rows()), Ids(item_ids, pairs.pattern.indices)
     relevant = pairs.totals > 0
-    if rules.allowed is not None:
-        check_same_type(rules.allowed, item_ids, "item", "items")
-        relevant &= items.positions_in(rules.allowed, "item") >= 0
+    if criteria.allowed is not None:
+        check_same_type(criteria.allowed, item_ids, "item", "items")
+        relevant &= items.positions_in(criteria.allowed, "item") >= 0
 
     _mention_new_users(user_ids, trainings)
-    exclude_seen = rules.exclude_seen
+    exclude_seen = criteria.exclude_seen
     if exclude_seen and trainings:
         seen = np.any([training.holds(users, items) for training in trainings], axis=0)
         if seen.all() and all(len(seen) == len(t.log.pairs.totals) for t in trainings):
@@ -127,7 +127,7 @@ def _request(test: Log, trainings: list[Training], rules: Rules) -> tuple[Reques
     pattern = pairs.pattern.only(relevant)
     judged = np.flatnonzero(pattern.row_counts())
     hidden = trainings if exclude_seen else []
-    request = Request(user_ids[judged], rules.n, exclude_seen, hidden, rules.allowed)
+    request = Request(user_ids[judged], criteria.n, exclude_seen, hidden, criteria.allowed)
     return request, pattern.take(judged)[0]
 
 
@@ -151,12 +151,12 @@ def _mention_repeats(seen: np.ndarray) -> None:
         )
 
 
-def _reach(shown: Ids, training: Training | None, rules: Rules) -> tuple[float, float]:
+def _reach(shown: Ids, training: Training | None, criteria: Criteria) -> tuple[float, float]:
     """Coverage and novelty."""
     if training is None:
         return np.nan, np.nan
     showings = np.bincount(shown.codes, minlength=len(shown.distinct))
-    catalogue = training.item_ids if rules.allowed is None else rules.allowed
+    catalogue = training.item_ids if criteria.allowed is None else criteria.allowed
     covered = np.count_nonzero(locate(shown.distinct[showings > 0], catalogue, "item") >= 0)
     known = locate(shown.distinct, training.item_ids, "item")
     popularity = np.where(known >= 0, training.log.popularity[known], 0)
