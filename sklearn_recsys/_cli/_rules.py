@@ -16,20 +16,35 @@ from ._options import positive
 from ._terminal import count, tell
 
 _GROUP = "(item|product)?(group|category)(id|name|code)?"
+# The name of a column of stock, and a cell of it that says there is none.
+_STOCK = r"\w*(stock|onhand|availab|inventory|quantity|qty)\w*"
+_NOTHING = r"0+([.,]0+)?|false|no?|out of stock|sold out"
 
 
 def add_rule_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
         "rules", "Each FILE is a table, in any format that fit reads."
     )
-    group.add_argument("--items", metavar="FILE", help="list only these items, such as the stock")
-    group.add_argument(
-        "--exclude-pairs", metavar="FILE", help="rows of a user, and an item never to offer them"
-    )
-    group.add_argument("--groups", metavar="FILE", help="rows of an item and its group")
+    for flag, meaning in [
+        ("--items", "list only these items, such as the stock"),
+        ("--exclude-pairs", "rows of a user, and an item never to offer them; may be repeated"),
+        ("--groups", "rows of an item and its group"),
+    ]:
+        # Were only the last of a repeated flag kept, a rule would be lost.
+        group.add_argument(flag, metavar="FILE", action="append", default=[], help=meaning)
     group.add_argument(
         "--max-per-group", type=positive, metavar="N", help="the most items of a group in a list"
     )
+
+
+def rule_files(args: argparse.Namespace) -> list[str]:
+    """The paths of all the rules. Refuses flags that do not go together."""
+    for flag, paths in [("--items", args.items), ("--groups", args.groups)]:
+        if len(paths) > 1:
+            raise ValueError(f"{flag} takes one file, and got {len(paths)}. Join them.")
+    if bool(args.groups) != (args.max_per_group is not None):
+        raise ValueError("--groups and --max-per-group work together. Pass both, or neither.")
+    return [*args.items, *args.exclude_pairs, *args.groups]
 
 
 class Rules:
@@ -37,24 +52,24 @@ class Rules:
 
     def __init__(self, args: argparse.Namespace, model: Any, users: np.ndarray) -> None:
         self._shared: dict[str, Any] = {}
-        self._bans: _Bans | None = None
         # How many ids the model must look up again for every batch.
         self.size = 0
-        if args.items is not None:
-            self._shared["items"] = _read_items(args.items, model.item_ids_)
+        if args.items:
+            self._shared["items"] = _read_items(args.items[0], model.item_ids_)
             self.size += len(self._shared["items"])
-        if args.groups is not None:
-            groups = _read_groups(args.groups, model.item_ids_)
+        if args.groups:
+            groups = _read_groups(args.groups[0], model.item_ids_)
             self._shared |= {"groups": groups, "max_per_group": args.max_per_group}
             self.size += len(groups)
-        if args.exclude_pairs is not None:
-            self._bans = _Bans(args.exclude_pairs, model, users)
+        self._bans = [_Bans(path, model, users) for path in args.exclude_pairs]
 
     def of(self, part: slice, aliases: np.ndarray) -> dict[str, Any]:
         """The arguments for users[part], whom the model is to know as `aliases`."""
-        if self._bans is None:
-            return self._shared
-        return self._shared | {"exclude_pairs": self._bans.of(part, aliases)}
+        banned: dict[Any, np.ndarray] = {}
+        for bans in self._bans:
+            for user, items in bans.of(part, aliases).items():
+                banned[user] = np.concatenate([banned[user], items]) if user in banned else items
+        return self._shared | {"exclude_pairs": banned or None}
 
 
 class _Bans:
@@ -88,12 +103,21 @@ class _Bans:
 
 
 def _read_items(path: str, known: np.ndarray) -> np.ndarray:
-    item = read_keyed(path, {"item": known}, 1).keys["item"]
+    table = read_keyed(path, {"item": known}, 1)
+    item = table.keys["item"]
     if not len(item.codes):
         raise ValueError(f"{path} has no items, so every list would be empty.")
     allowed = known[np.unique(item.places[item.places >= 0])]
     tell(f"{path}: {count(len(allowed), 'item')} to choose from, of the column {item.name!r}.")
     _mention_unknown(path, item, "item")
+    for name, cells in table.rest.items():
+        if re.fullmatch(_STOCK, plain_name(str(name))):
+            sold_out = as_words(cells).str.fullmatch(_NOTHING, case=False, na=False)
+            if sold_out.any():
+                warn(
+                    f"{path}: the column {name!r} shows {count(sold_out.sum(), 'item')} as sold "
+                    "out, but every item of the file may be listed. Leave out those rows."
+                )
     return allowed
 
 

@@ -18,7 +18,7 @@ from sklearn_recsys._utils.threads import spans
 from ._ids import cast, positions, some, stranger
 from ._options import add_length_option, add_reading_options, has_reading_options, read_rows
 from ._output import Output, add_output_options
-from ._rules import Rules, add_rule_options
+from ._rules import Rules, add_rule_options, rule_files
 from ._terminal import count, progress
 
 SUMMARY = "List a saved model's best items for some users, for all, or for new ones."
@@ -62,9 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    output = Output(args, [args.model, args.history, args.items, args.exclude_pairs, args.groups])
-    if (args.groups is None) != (args.max_per_group is None):
-        raise ValueError("--groups and --max-per-group work together. Pass both, or neither.")
+    output = Output(args, [args.model, args.history, *rule_files(args)])
     if args.history is None and has_reading_options(args):
         raise ValueError("The flags for reading a file describe --history. Add it.")
     model = load(args.model)
@@ -76,10 +74,8 @@ def run(args: argparse.Namespace) -> None:
         job = _for_typed(model, args.user)
     else:
         job = _Job.by_id(model, model.user_ids_, model.user_ids_)
-    rules, options = (
-        Rules(args, model, job.users),
-        {"n": args.n, "exclude_seen": not args.include_seen},
-    )
+    rules = Rules(args, model, job.users)
+    options = {"n": args.n, "exclude_seen": not args.include_seen}
 
     def batches() -> Iterator[pd.DataFrame]:
         # A batch is at least as long as the rules that it repeats, so they never dominate its cost.

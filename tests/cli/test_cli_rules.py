@@ -113,6 +113,8 @@ def test_groups_as_users_write_them(cli, text):
     [
         ("--items", "item\nA1\nA2\n", "None of its items ('A1', 'A2'"),
         ("--items", "item\n", "has no items"),
+        ("--items rule --items", "1\n", "--items takes one file"),
+        ("--max-per-group 1 --groups rule --groups", "1,a\n", "--groups takes one file"),
         ("--items", "1,2,3\n", "is no header"),
         ("--items", "Filiale,Artikel\n1,2\n", "could be in ['Filiale', 'Artikel']"),
         ("--exclude-pairs", "user,item\nADA,1\n", "None of its users"),
@@ -133,6 +135,18 @@ def test_a_rule_that_cannot_work_is_refused(cli, flags, text, words):
     out, err = cli(f"recommend m {flags} rule", code=1)
     assert words in err
     assert not out
+
+
+def test_every_file_of_bans_counts(cli):
+    saved(MostPopular(), RANKED, None)
+    Path("more").write_text("ada,1\nada,2\n")
+    assert items_of(cli, "--exclude-pairs more --exclude-pairs", "ada,3\n")[0] == [4, 5, 6]
+
+
+@pytest.mark.parametrize("text", ["sku,Stock\n2,0\n4,10\n", "sku,in_stock\n2,True\n4,FALSE\n"])
+def test_sold_out_rows_are_pointed_out(cli, text):
+    saved(MostPopular(), RANKED, None)
+    assert "shows 1 item as sold out" in items_of(cli, "--items", text)[1]
 
 
 def test_a_day_without_bans_is_no_error(cli):
