@@ -67,6 +67,8 @@ def writing(path: Any) -> Iterator[IO[bytes]]:
 @contextmanager
 def reading(path: Any) -> Iterator[IO[bytes]]:
     """A file that starts where `path` stands."""
+    if isinstance(path, bytes | bytearray) and b"\0" in path:
+        raise TypeError("path holds a file's bytes, not its name. Pass io.BytesIO(content).")
     if _is_path(path):
         with open(os.path.expanduser(path), "rb") as file:
             yield file

@@ -88,6 +88,8 @@ def test_a_file_that_cannot_be_used_is_refused_untouched(saved):
             call(None)
     with saved.open("r+b") as file, pytest.raises(ValueError, match="not fitted"):
         save(WALS(), file)
+    with pytest.raises(TypeError, match=r"io\.BytesIO"):
+        load(before)
     assert saved.read_bytes() == before
 
 
