@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._base import BaseRecommender
 from ._data.ids import encode_argument, union
+from ._data.rules import read_pairs
 from ._data.table import Table
 from ._utils.typing import IdsLike
 
@@ -89,6 +90,12 @@ def recommend(
             if options.get(name) is not None:
                 asked = encode_argument(options[name], name)
                 options[name], ids[kind] = asked.values, union(ids[kind], asked.distinct, kind)
+        for name in ("candidates", "exclude_pairs"):
+            if options.get(name) is not None:
+                pairs = read_pairs(options[name], name, recommender._training_log().columns)
+                sides = dict(zip(ids, pairs, strict=True))
+                options[name] = pd.DataFrame({kind: side.values for kind, side in sides.items()})
+                ids = {kind: union(ids[kind], side.distinct, kind) for kind, side in sides.items()}
         check_ids_pass(steps, recommender, list(ids.values()))
     return recommender.recommend(n=n, **options)
 

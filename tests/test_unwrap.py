@@ -62,3 +62,6 @@ def test_steps_are_judged_by_what_they_do_to_the_ids(small):
     assert recommend(pipeline, "u1")["item"].tolist() == ["jam"]
     with pytest.raises(ValueError, match="rewriter"):
         recommend(pipeline, "U1")
+    assert recommend(pipeline, "u1", exclude_pairs={"u1": iter(["jam"])}).empty
+    with pytest.raises(ValueError, match="rewriter"):
+        recommend(pipeline, exclude_pairs={"U1": ["jam"]})

@@ -175,7 +175,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         rows, ids = asked.positions_in(self.user_ids_, "user"), self.item_ids_
         keep = ItemFilter.of(ids, items, exclude).capped(ids, groups, max_per_group)
         rules = self._training.columns, candidates, exclude_pairs
-        keep = keep.by_user(asked, ids, *rules, named=users is not None)
+        keep = keep.by_user(asked, ids, *rules, self.user_ids_)
         if exclude_seen:
             keep = keep.hiding(self._training.pairs.pattern, rows)
         return self._lists(Query(rows, None, similarity), n, keep).frame(asked.values, ids)
@@ -239,6 +239,10 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _fit_bytes(self) -> float:
         """An estimate of a fit's memory beside the log, from the ids and the features."""
         return 0
+
+    def _scores_from_history(self) -> bool:
+        """Whether `_score` may read the training pairs."""
+        return True
 
     def _resolve(self, query: Query) -> Query:
         """Do what need be done only once for a query, before its users are scored in blocks."""
@@ -406,9 +410,11 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _training_log(self) -> TrainingLog:
         return self._training
 
-    def _without_history(self) -> Self:
-        light = copy.copy(self)
-        light._training = replace(self._training, history=None)
+    def _for_workers(self) -> Self:
+        """A copy that can make lists on one thread, without the history if scores need none."""
+        light = copy.copy(self).set_params(n_jobs=1)
+        if not self._scores_from_history():
+            light._training = replace(self._training, history=None)
         return light
 
     def _evaluate(

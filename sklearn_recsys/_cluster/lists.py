@@ -34,8 +34,7 @@ def lazy_lists(model: Any, frame: Any, n: int, items: Any, exclude: Any) -> Any:
     # Each user's own count is not known without reading the frame, so take the mean.
     rows_each = int(training.popularity.sum()) // n_users + min(n, len(model.item_ids_))
     cuts = cluster.cuts(np.full(n_users, rows_each))
-    light = model._without_history().set_params(n_jobs=1)
-    held, held_cuts, held_keep = map(cluster.put, [light, cuts, keep])
+    held, held_cuts, held_keep = map(cluster.put, [model._for_workers(), cuts, keep])
     parts = [
         lazy(_seen, rows, number, reader, held, held_cuts)
         for number, rows in enumerate(reader.partitions(frame))

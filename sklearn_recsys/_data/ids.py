@@ -123,9 +123,14 @@ def _check_keys_are_meant(ids: Mapping, name: str) -> None:
 
 
 def _not_an_id(name: str, value: object) -> TypeError:
+    remedy = " Cast the ids, for example with astype(str)."
+    if is_collection(value) and name in _BY_USER:
+        remedy = _BY_USER[name]
+    elif isinstance(value, list | set | np.ndarray):
+        remedy = " Give each id a row of its own, as explode does."
     return TypeError(
         f"{name} holds {value!r}, of type {type(value).__name__}, but an id argument must be a "
-        "string or a number. Cast the ids, for example with astype(str)."
+        f"string or a number.{remedy}"
     )
 
 

@@ -1,6 +1,6 @@
 """A shop's rules for its lists, from users' frames, dicts and Series to positions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Set
 from itertools import chain
 from typing import Any
 
@@ -16,38 +16,99 @@ from .table import IdColumns, Table
 def read_pairs(rule: Any, name: str, columns: IdColumns) -> tuple[Ids, Ids]:
     """The users and the items of a table of pairs, or of a mapping from user to items."""
     labels = f"{name} (users)", f"{name} (items)"
-    if isinstance(rule, Mapping | pd.Series):
-        keys, values = (rule.index, rule) if isinstance(rule, pd.Series) else (rule, rule.values())
-        each = [_as_sized(items) for items in values]
-        users = encode_argument(list(keys), labels[0])
-        users = Ids(users.distinct, np.repeat(users.codes, [len(items) for items in each]))
-        if len({getattr(items, "dtype", None) for items in each}) == 1 and all(
-            isinstance(items, np.ndarray) for items in each
-        ):
-            return users, encode_argument(np.concatenate(each), labels[1])
-        return users, encode_argument(chain.from_iterable(each), labels[1])
     try:
-        table = Table(list(rule) if isinstance(rule, set | frozenset) else rule)
-        user, item = columns.find(table, "the model") if table.n_columns else (None, None)
+        if isinstance(rule, Mapping | pd.Series):
+            owners, items, counts = _by_user(rule, columns)
+        else:
+            (owners, items), counts = _id_columns(rule, columns), None
     except (TypeError, ValueError) as error:
         raise ValueError(
-            f"{name} must be a frame of (user, item) or a dict of user to items. For one list that "
-            f"holds for every user, use items= or exclude=. Read as X would be: {error}"
+            f"{name} must be a frame of (user, item) or a dict of user to items. {error} For one "
+            "list that holds for every user, use items= or exclude=."
         ) from None
-    if user is None or item is None:
-        return encode_argument([], name), encode_argument([], name)
-    return (
-        encode_argument(table.column(user), labels[0]),
-        encode_argument(table.column(item), labels[1]),
-    )
+    users = encode_argument(owners, labels[0])
+    if counts is not None:
+        users = Ids(users.distinct, np.repeat(users.codes, counts))
+    return users, encode_argument(items, labels[1])
+
+
+def _id_columns(rule: Any, columns: IdColumns) -> tuple[Any, Any]:
+    """Stricter than `predict`: a rule read from the wrong columns would silently do nothing."""
+    rule = list(rule) if isinstance(rule, Set | Iterator | pd.MultiIndex) else rule
+    if len(getattr(rule, "shape", ())) == 1 or (
+        isinstance(rule, list | tuple) and rule and not is_collection(rule[0])
+    ):
+        raise ValueError("It is a flat list.")
+    table = Table(rule)
+    if not table.n_columns:
+        return [], []
+    if not table.names and table.n_columns != 2:
+        raise ValueError(
+            f"It has {table.n_columns} unnamed columns. For a row of items for each user, pass "
+            "dict(zip(users, rows))."
+        )
+    if table.names and not any(set(ids) <= set(table.names) for ids in columns.id_names()):
+        raise ValueError(f"It has the columns {table.names}: name two of them 'user' and 'item'.")
+    user, item = columns.find(table, "the model")
+    return table.column(user), table.column(item)
+
+
+def _by_user(rule: Any, columns: IdColumns) -> tuple[list[Any], Any, list[int]]:
+    """The users, all their items end to end, and how many each has."""
+    if isinstance(rule, pd.Series):
+        if _may_have_row_numbers(rule):
+            raise ValueError(
+                "The index of this Series has no name, and row numbers are not taken for users. "
+                "If it holds users, pass series.rename_axis('user')."
+            )
+        users, values = list(rule.index), rule
+    elif any(all(name in rule for name in names) for names in columns.id_names()):
+        raise ValueError("Its keys are the names of columns: pass pandas.DataFrame(columns).")
+    else:
+        users, values = list(rule), rule.values()
+    each = [_as_sized(items) for items in values]
+    alike = len({getattr(items, "dtype", None) for items in each}) == 1
+    if alike and all(isinstance(items, np.ndarray) for items in each):
+        return users, np.concatenate(each), list(map(len, each))
+    return users, chain.from_iterable(each), list(map(len, each))
 
 
 def _as_sized(items: Any) -> Any:
-    if isinstance(items, list | tuple | np.ndarray):
+    if len(getattr(items, "shape", ())) > 1:
+        raise ValueError(f"A user's items must be a flat list; got shape {items.shape}.")
+    if isinstance(items, np.ndarray):
+        return np.atleast_1d(items)
+    if isinstance(items, list | tuple):
         return items
     if isinstance(items, Mapping):
-        return encode_argument(items, "a user's items").values
+        return encode_argument(items, "A user's list").values
     return list(items) if is_collection(items) else [items]
+
+
+def _may_have_row_numbers(rule: Any) -> bool:
+    unnamed = isinstance(rule, pd.Series) and rule.index.name is None
+    return unnamed and rule.index.dtype.kind in "iu" and len(rule) > 0
+
+
+def warn_if_all_unknown(
+    pairs: tuple[Ids, Ids], name: str, users: list[np.ndarray], items: np.ndarray
+) -> None:
+    """For a rule whose ids are of the right type and all unknown, as when they are misspelt.
+
+    `users` has the arrays of the users whom it may name, and is empty if it may name anyone.
+    """
+    for kind, given, known in [("user", pairs[0], users), ("item", pairs[1], [items])]:
+        found = any((locate(given.distinct, ids, kind) >= 0).any() for ids in known)
+        if known and len(given.codes) and not found:
+            warn(f"{_none_known(name, kind, given.distinct, known[0])} Check their spelling.")
+            return
+
+
+def _none_known(name: str, kind: str, given: np.ndarray, known: np.ndarray) -> str:
+    return (
+        f"{name} has none of the model's {kind}s: it has {given[:1].tolist()[0]!r}, and they are "
+        f"like {known[:1].tolist()[0]!r}."
+    )
 
 
 def pairs_pattern(
@@ -97,15 +158,14 @@ def read_groups(groups: Any, item_ids: np.ndarray) -> np.ndarray:
     rows = locate(items.distinct, item_ids, "item", "groups")
     n_known = np.count_nonzero(rows >= 0)
     if len(rows) and not n_known:
-        raise ValueError(
-            f"groups has none of the model's items: it has {items.distinct[:1].tolist()[0]!r}, and "
-            f"they are like {item_ids[:1].tolist()[0]!r}. Its index or keys must be the item ids."
-        )
-    unnamed = isinstance(keys, pd.RangeIndex) and keys.name is None and keys.start == 0
-    if unnamed and 0 < n_known < len(item_ids):
+        problem = _none_known("groups", "item", items.distinct, item_ids)
+        raise ValueError(f"{problem} Its index or keys must be the item ids.")
+    # A Series with a name is a frame's column, whose row numbers survive filtering and sorting.
+    from_zero = isinstance(keys, pd.RangeIndex) and keys.start == 0 and n_known < len(item_ids)
+    if _may_have_row_numbers(groups) and (from_zero or getattr(groups, "name", None) is not None):
         warn(
-            "groups is indexed 0, 1, 2 and so on, and these are taken as item ids. If they are row "
-            "numbers, pass frame.set_index('item')['category']."
+            "The index of groups has no name, and is taken as item ids. If it holds row numbers, "
+            "pass frame.set_index('item')['category']; if ids, groups.rename_axis('item')."
         )
     numbered = np.full(len(item_ids), -1, np.int32)
     numbered[rows[rows >= 0]] = of_item[rows >= 0]

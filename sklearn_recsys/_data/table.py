@@ -194,19 +194,23 @@ class IdColumns:
     def of(cls, table: Table, user_col: Column, item_col: Column) -> "IdColumns":
         return cls(*table.id_columns(user_col, item_col), table.n_columns, table.names)
 
+    def id_names(self) -> list[list[Any]]:
+        """The names that a later table's user and item columns may have, those of `fit` first."""
+        fitted = [[self.names[self.user], self.names[self.item]]] if self.names else []
+        return [*fitted, ["user", "item"]]
+
     def find(self, table: Table, owner: str, bare: bool = True) -> tuple[int, int]:
         """Where they are in a later table: under the same names, in the same layout, or bare."""
-        fitted = [self.names[self.user], self.names[self.item]] if self.names else []
         if table.names:
-            for user, item in filter(None, [fitted, ["user", "item"]]):
+            for user, item in self.id_names():
                 if user in table.names and item in table.names:
                     return table.find(user, "user_col"), table.find(item, "item_col")
-            if fitted:
+            if self.names:
                 raise ValueError(
                     f"X has the columns {table.names}, but {owner} was fitted on the id columns "
-                    f"{fitted}. Use those names, or 'user' and 'item'."
+                    f"{self.id_names()[0]}. Use those names, or 'user' and 'item'."
                 )
-        elif fitted and table.n_columns == 2:
+        elif self.names and table.n_columns == 2:
             if self.n_columns == 2 and self.user == 1 and not table.is_list:
                 raise ValueError(
                     f"{owner} was fitted on the columns {self.names}, item first, so the order of "

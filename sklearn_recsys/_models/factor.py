@@ -265,6 +265,9 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
 
     # Scoring.
 
+    def _scores_from_history(self) -> bool:
+        return False
+
     def _resolve(self, query: Query) -> VectorQuery:
         if query.similarity is not None:
             self._check_similarity(query.similarity)
@@ -371,7 +374,6 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         self.loss_curve_, self.n_iter_ = np.array(progress.losses), len(progress.losses)
 
     def _add(self, X: Any, y: Any, sample_weight: Any, features: dict[str, Any]) -> None:
-        self._check_params()
         self._check_structure()
         table, log = self._read(X, y, sample_weight)
         if table.n_rows:

@@ -106,6 +106,9 @@ class MostPopular(RankingMixin, BaseRecommender):
     def _fallback_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         return np.where(items >= 0, self._overall()[items], 0.0)
 
+    def _scores_from_history(self) -> bool:
+        return self._own is not None
+
     def _resolve(self, query: Query) -> Query:
         query = super()._resolve(query)
         # The fallback is listed without a score for each user and item.
@@ -125,23 +128,25 @@ class MostPopular(RankingMixin, BaseRecommender):
             scores[entries >= 0] = self._own[entries[entries >= 0]]
         return scores
 
-    def _top_n(self, query: Query, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        if self._own is None:
-            return super()._top_n(query, n, keep, threads)
-        pattern, anyone = self._training.pairs.pattern, Query(np.full_like(query.users, -1))
-        if any(sets.indices is pattern.indices for sets in keep.hidden):
+    def _lists(self, query: Query, n: int, keep: ItemFilter) -> Lists:
+        own = None if self._own is None else self._training.pairs.pattern.indices
+        if any(sets.indices is own for sets in keep.hidden):
             problem = "per_user=True puts users' own items first, and those are left out. Pass "
             warn(Message(problem, Argument("exclude_seen=False"), "."))
-        if keep.cap or not len(query.users):
+        return super()._lists(query, n, keep)
+
+    def _top_n(self, query: Query, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        if self._own is None or keep.cap or not len(query.users):
             return super()._top_n(query, n, keep, threads)
         # Only a user's own items and the n most popular can make the list.
-        lists, own = self._lists(anyone, n, keep), pattern.take(query.users)[0]
+        lists = super()._lists(Query(np.full_like(query.users, -1)), n, keep)
+        own = self._training.pairs.pattern.take(query.users)[0]
         popular = lists.items
         rows = np.concatenate([own.rows(), np.nonzero(popular >= 0)[0]], dtype=np.int32)
         items = np.concatenate([own.indices, popular[popular >= 0]])
         either = collect(rows, items, None, None, (own.n_rows, own.n_columns), threads).pattern
         candidates = ItemSets.of(either, np.arange(own.n_rows))
-        best = self._lists(query, n, replace(keep, candidates=candidates))
+        best = super()._lists(query, n, replace(keep, candidates=candidates))
         # Each is as long as the user's list of popular items, but the array may be narrower.
         width = min(best.items.shape[1], popular.shape[1])
         lists.items[:, :width] = best.items[:, :width]

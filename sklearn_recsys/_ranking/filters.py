@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.ids import Ids, encode_argument, locate
 from .._data.pairs import Pattern
-from .._data.rules import pairs_pattern, read_groups, read_pairs
+from .._data.rules import pairs_pattern, read_groups, read_pairs, warn_if_all_unknown
 from .._data.table import IdColumns
 from .._utils.messages import warn
 from .._utils.params import check_number
@@ -89,18 +89,23 @@ class ItemFilter:
         columns: IdColumns,
         candidates: Any,
         banned: Any,
-        named: bool = True,
+        known: np.ndarray | None = None,
     ) -> "ItemFilter":
         """Add the rules for each of `users`, whom the model need not know.
 
-        Unless the caller `named` the users, they are all those that the model knows.
+        `known` are the model's own users, if its lists are asked for by their ids.
         """
 
         def sets(rule: Any, name: str) -> ItemSets:
             pairs = read_pairs(rule, name, columns)
-            if name == "candidates" and not named:
+            pattern = pairs_pattern(pairs, name, users.distinct, item_ids)
+            everyone = name == "candidates" and users.distinct is known
+            if everyone:
                 _warn_of_unknown(pairs[0].distinct, users.distinct)
-            return ItemSets.of(pairs_pattern(pairs, name, users.distinct, item_ids), users.codes)
+            if not len(pattern.indices):
+                named = [] if known is None or everyone else [known, users.distinct]
+                warn_if_all_unknown(pairs, name, named, item_ids)
+            return ItemSets.of(pattern, users.codes)
 
         hidden = self.hidden if banned is None else (*self.hidden, sets(banned, "exclude_pairs"))
         offered = None if candidates is None else sets(candidates, "candidates")

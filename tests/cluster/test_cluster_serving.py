@@ -65,7 +65,10 @@ def test_lists_are_lazy_and_go_to_parquet(client, fitted, log, tmp_path):
     assert_same_lists(pd.read_parquet(tmp_path / "lists"), fitted[1].recommend(n=3))
 
 
-@pytest.mark.parametrize("name", ["MostPopular", "BayesianMF", "SparseContent"])
+@pytest.mark.parametrize(
+    "name", ["MostPopular", "BayesianMF", "SparseContent", "BuyAgain", "ItemKNN", "Hybrid"]
+)
+@pytest.mark.filterwarnings("ignore:.*exclude_seen=False:UserWarning")
 def test_lists_of_other_models_run_short_and_ignore_unknown_ids(client, small, name):
     model = ALL[name](small.X).fit(small.X, small.y)
     strangers = small.X[:2].assign(user=[1, 9999], item=[9999, 1])

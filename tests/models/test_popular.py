@@ -59,6 +59,8 @@ def test_hiding_own_items_warns():
     with pytest.warns(UserWarning, match="exclude_seen=False"):
         listed = MostPopular(per_user=True).fit(X).recommend()
     assert listed.equals(MostPopular().fit(X).recommend())
+    with pytest.warns(UserWarning, match="exclude_seen=False"):
+        MostPopular(per_user=True).fit(X).recommend(candidates=X)
 
 
 def test_answers_survive_set_params_and_saving(tmp_path):

@@ -145,6 +145,8 @@ def test_every_form_of_pairs_is_one_rule(name, shop):
         pl.from_pandas(pairs),
         pairs.to_numpy(),
         pairs_of(pairs),
+        zip(pairs["user"], pairs["item"], strict=True),
+        pd.MultiIndex.from_frame(pairs),
         pairs.groupby("user")["item"].agg(list),
         pairs.set_index("user")["item"],
         {1: np.array([a, b]), 2: np.array([c])},
@@ -169,6 +171,11 @@ def test_empty_rules(empty, shop):
         ({"candidates": {1: [None]}}, "candidates"),
         ({"candidates": [1, 2, 3]}, "candidates must be a frame.*items="),
         ({"candidates": pd.DataFrame({"a": [1], "b": [2]})}, "candidates must be a frame"),
+        ({"candidates": np.arange(6).reshape(2, 3)}, r"3 unnamed columns.*dict\(zip"),
+        ({"candidates": {1: pd.DataFrame([[2], [3]])}}, "flat list"),
+        ({"exclude_pairs": pd.Series([2, 3], name="sku")}, "row numbers.*exclude="),
+        ({"exclude_pairs": {"user": [1], "item": [2]}}, "names of columns"),
+        ({"exclude_pairs": {"customer": [1], "sku": [2]}}, "names of columns"),
         ({"groups": {"1": "a"}, "max_per_group": 1}, "item ids are numbers.*in groups"),
         ({"groups": {STRANGER: "a"}, "max_per_group": 1}, "none of the model's items"),
         ({"groups": {1: ["a", "b"]}, "max_per_group": 1}, "one group"),
@@ -179,6 +186,8 @@ def test_empty_rules(empty, shop):
         ({"max_per_group": 2}, "Pass both"),
         ({"exclude": {1: [2, 3]}}, "exclude_pairs="),
         ({"exclude": frame([1], [2])}, "exclude_pairs="),
+        ({"exclude": pd.Series({1: [2, 3]})}, "exclude_pairs="),
+        ({"exclude_pairs": frame([1], [[2, 3]])}, "explode"),
         ({"items": {1: {2, 3}}}, "candidates="),
         ({"items": {1: True, 2: False}}, "mask"),
         ({"users": {1: np.True_}}, "mask"),
@@ -198,6 +207,26 @@ def test_likely_mistakes_are_pointed_out(shop):
         assert shop.recommend(candidates={STRANGER: [1]}).empty
     with pytest.warns(UserWarning, match="row numbers"):
         shop.recommend(1, groups=pd.Series(["a"] * 30), max_per_group=1)
+    catalogue = pd.DataFrame({"sku": shop.item_ids_, "aisle": "a"})
+    with pytest.warns(UserWarning, match="row numbers"):
+        shop.recommend(1, groups=catalogue["aisle"].iloc[[5, 2, 3]], max_per_group=1)
+
+
+def test_columns_of_other_names_are_not_read_by_position():
+    model = MostPopular().fit([(1, 2), (2, 1)])
+    with pytest.raises(ValueError, match="name two of them 'user' and 'item'"):
+        model.recommend(exclude_pairs=pd.DataFrame({"sku": [1], "customer": [2]}))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["candidates", "exclude_pairs"])
+def test_a_rule_of_misspelt_ids_is_pointed_out(name):
+    model = MostPopular().fit([("ada", "007"), ("bo", "008")])
+    for rule, kind in [({"ada": ["8"]}, "item"), ({"ADA": ["008"]}, "user")]:
+        with pytest.warns(UserWarning, match=f"{name} has none of the model's {kind}s"):
+            model.recommend("ada", **{name: rule})
+    model.recommend("ada", **{name: {"bo": ["007"]}})
+    model.recommend("eve", **{name: {"eve": ["007"]}})
 
 
 @pytest.mark.parametrize("n_users", [1, 40])
