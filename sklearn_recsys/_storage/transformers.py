@@ -19,7 +19,14 @@ from .archive import check_stored
 from .tree import Kind, Unsupported
 
 # skops itself trusts scikit-learn's estimators, and NumPy's scalar types and ufuncs.
-_ALSO_TRUSTED = [make_column_selector, np.number]
+_ALSO_TRUSTED = [f"{cls.__module__}.{cls.__name__}" for cls in (make_column_selector, np.number)]
+# It knows a ufunc only by the module that this NumPy gives it, and the file's may have differed.
+_ALSO_TRUSTED += [
+    f"{module}.{name}"
+    for module in ("numpy", "numpy.core._multiarray_umath", "numpy._core._multiarray_umath")
+    for name, value in vars(np).items()
+    if isinstance(value, np.ufunc)
+]
 
 
 def _load(skops: np.ndarray) -> Any:
@@ -31,7 +38,7 @@ def _load(skops: np.ndarray) -> Any:
         check_stored(archive, len(content))
         if archive.namelist() != ["schema.json"]:
             raise ValueError("a transformer has arrays whose size cannot be checked")
-    return loads(content, [f"{cls.__module__}.{cls.__name__}" for cls in _ALSO_TRUSTED])
+    return loads(content, _ALSO_TRUSTED)
 
 
 def _dump(value: Any) -> dict[str, Any]:
