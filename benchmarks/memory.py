@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 import sklearn_recsys
-from sklearn_recsys import _base
+from sklearn_recsys._base import recommender
 from sklearn_recsys._solvers import ridge
 from sklearn_recsys.datasets import make_interactions
 
@@ -15,7 +15,7 @@ from .harness import in_new_process, peak_memory, table
 
 METHOD = """\
 A fit is refused if its estimate is above the machine's memory. "Used" is how far the process's peak
-rose during a fit of two iterations on a generated log, with the kernels already loaded. The
+rose during a fit of at most two iterations on a generated log, with the kernels already loaded. The
 benchmark fails if an estimate is off by more than a factor of two."""
 
 # The model, its parameters, the log's (users, items, rows), and the features' (columns, entries an
@@ -34,12 +34,17 @@ CASES = [
     ("ContentBasedRegressor", {}, (10_000, 20_000, 400_000), (5_000, 30)),
     ("ContentBasedRegressor", {}, (200_000, 2_000, 1_000_000), (40, 10)),
     ("ContentBasedRegressor", {}, (20_000, 5_000, 200_000), (768, 768)),
+    ("ItemKNN", {}, (50_000, 20_000, 1_000_000), None),
+    ("HybridRecommender", {}, (50_000, 10_000, 1_000_000), None),
+    ("HybridRecommender", {}, (10_000, 20_000, 400_000), (5_000, 30)),
 ]
 
 
 def make_fit(name, params, shape, features):
     data, rng = make_interactions(*shape), np.random.default_rng(0)
-    model = getattr(sklearn_recsys, name)(max_iter=2, **params)
+    model = getattr(sklearn_recsys, name)(**params)
+    if hasattr(model, "max_iter"):
+        model.set_params(max_iter=2)
     if features:
         ids, (n_columns, per_item) = data["items"].index, features
         if per_item == n_columns:
@@ -58,9 +63,11 @@ def measure(name, params, shape, features):
     warnings.simplefilter("ignore")
     make_fit(name, params, (100, 50, 1000), features)()
     fit, check = make_fit(name, params, shape, features), mock.Mock()
-    with mock.patch.object(_base, "check_memory", check):  # noqa: SIM117
-        with mock.patch.object(ridge, "check_memory", check):
-            _, peak, before = peak_memory(fit)
+    with (
+        mock.patch.object(recommender, "check_memory", check),
+        mock.patch.object(ridge, "check_memory", check),
+    ):
+        _, peak, before = peak_memory(fit)
     return max(call.args[0] for call in check.call_args_list), peak - before
 
 

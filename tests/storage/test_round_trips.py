@@ -52,7 +52,9 @@ def test_a_new_process_gives_identical_lists(small, tmp_path):
         user=small.X["user"].map("{:04}".format), item="é" + small.X["item"].astype(str)
     )
     seeds = [None, 3, np.int64(3), np.random.RandomState(3), np.random.default_rng(3)]
-    cases = [(make(X).fit(X, small.y), X) for make in ALL.values() for X in (small.X, named)]
+    cases = [(make(small.X).fit(small.X, small.y), small.X) for make in ALL.values()]
+    # "Trending" takes the items' numbers for times.
+    cases += [(ALL[n](named).fit(named, small.y), named) for n in ALL if n != "Trending"]
     cases += [(WALS(k=6, random_state=seed).fit(named, small.y), named) for seed in seeds]
     for number, (model, X) in enumerate(cases):
         save(model, tmp_path / f"{number}.model")

@@ -110,7 +110,7 @@ def test_order_and_repeats_are_learned():
 def test_a_new_item_is_ranked_by_its_features(data):
     genres = data.items[data.genres]
     new = pd.DataFrame(np.eye(len(data.genres)), 1000 + np.arange(len(data.genres)), data.genres)
-    fitted = hybrid(item_features=pd.concat([genres, new])).fit(data.X)
+    fitted = hybrid(item_features=pd.concat([genres, new]).rename_axis("item")).fit(data.X)
     chosen = fitted.recommend(n=1, items=new.index)["item"] - 1000
     assert np.mean(np.array(data.genres)[chosen] == data.users["favorite_genre"]) > 0.8
 
