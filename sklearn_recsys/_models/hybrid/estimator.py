@@ -26,7 +26,7 @@ from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
 from ..explanation import one_pair
 from .history import History
-from .holdout import MIN_USERS, Holdout
+from .holdout import MAX_USERS, MIN_USERS, Holdout
 from .learning import learn
 from .mixture import SIGNALS, Mixture
 from .signal import Settings
@@ -223,7 +223,9 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
     def _fit_bytes(self) -> float:
         n_items, k = len(self.item_ids_), 64 if isinstance(self.k, str) else self.k
         neighbors = 16.0 * n_items * min(self.n_neighbors, n_items)
-        return 8.0 * k * (len(self.user_ids_) + n_items) + neighbors
+        # Measured: the candidates of each user that the weights are learned from.
+        learning = 70_000 * min(len(self.user_ids_), MAX_USERS)
+        return 8.0 * k * (len(self.user_ids_) + n_items) + neighbors + learning
 
     def _fit(self, data: Interactions) -> None:
         threads, rng = data.threads, make_rng(self.random_state)
