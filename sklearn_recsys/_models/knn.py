@@ -142,7 +142,7 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
         check_number("activity_power", self.activity_power, maximum=2)
 
     def _fit_bytes(self) -> float:
-        return 16.0 * len(self.item_ids_) * min(self.n_neighbors, len(self.item_ids_))
+        return 12.0 * len(self.item_ids_) * min(self.n_neighbors, len(self.item_ids_))
 
     def _fit(self, data: Interactions) -> None:
         powers = float(self.popularity_power), float(self.activity_power)
