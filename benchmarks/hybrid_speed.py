@@ -27,9 +27,8 @@ def one_fit(n_rows, n_items):
     # Every item gets a row, so that both sizes have the same catalogue.
     X.loc[: n_items - 1, "item"] = np.arange(1, n_items + 1)
     model = HybridRecommender(random_state=0)
-    # Load the kernels for the lengths that k="auto" may choose.
-    for k in (128, 192) if n_items > 1000 else ():
-        HybridRecommender(k=k).fit(X[-5000:])
+    # Load the kernels for the length that k="auto" chooses.
+    HybridRecommender(k=128 if n_items > 8000 else 64).fit(X[-5000:])
     (seconds, _), peak, _ = peak_memory(lambda: take_turns({0: partial(model.fit, X)}, 1))
     row = {
         "Rows": f"{n_rows:,}",

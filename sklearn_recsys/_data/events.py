@@ -35,7 +35,7 @@ class Events:
         else:
             ranks = np.unique(rows.times, return_inverse=True)[1]
             keys, steps = np.unique(rows.users.astype(np.int64) << 32 | ranks, return_inverse=True)
-            bounds = np.searchsorted(keys, np.arange(shape[0] + 1) << 32)
+            bounds = np.searchsorted(keys >> 32, np.arange(shape[0] + 1))
             steps, times = steps.astype(np.int32), keys % 2**32
         sums = collect(
             steps, rows.items, rows.values, rows.weights, (len(times), shape[1]), threads
@@ -54,21 +54,25 @@ class Events:
         pattern = self.pattern.only(kept)
         return Events(pattern, self.times[kept], self.weights[kept], self.totals[kept])
 
-    def likes(self, threads: Threads) -> "Events":
+    def likes(self) -> "Events":
         """The events that sum to more than 0, of the pairs that do."""
         kept = self.totals > 0
         if not kept.all():
-            pairs = self.pairs(threads)
+            pairs = self.pairs()
             kept &= pairs.totals[pairs.pattern.find(self.pattern.rows(), self.pattern.indices)] > 0
         return self.only(kept)
 
-    def pairs(self, threads: Threads) -> Pairs:
+    def pairs(self) -> Pairs:
         """Summed over time. The weight of a pair is its number of events."""
         pattern = self.pattern
         if not self.has_order:
             return Pairs(pattern, np.broadcast_to(1.0, len(self.totals)), self.totals)
-        shape = pattern.n_rows, pattern.n_columns
-        return collect(pattern.rows(), pattern.indices, self.totals, None, shape, threads)
+        # Unlike `collect`, this costs nothing for each item, which one user's list would notice.
+        keys = pattern.rows().astype(np.int64) << 32 | pattern.indices
+        keys, pair = np.unique(keys, return_inverse=True)
+        indptr = np.searchsorted(keys >> 32, np.arange(pattern.n_rows + 1))
+        pattern = Pattern(indptr, (keys % 2**32).astype(np.int32), pattern.n_columns)
+        return Pairs(pattern, np.bincount(pair).astype(float), np.bincount(pair, self.totals))
 
     @cached_property
     def steps(self) -> Pattern:

@@ -19,8 +19,14 @@ _LOW_BITS = 2**32 - 1
 
 @helper
 def _threshold(keys: np.ndarray, n_keys: np.uint64, k: int) -> int:
-    """A value that exactly k of the distinct keys reach. Counting vectorises; sorting does not."""
-    low, high = 0, 2**63 - 1
+    """A value that exactly k of the keys reach, which are distinct and not negative.
+
+    Counting vectorises, and sorting does not.
+    """
+    low = high = keys[0]
+    for j in range(n_keys):
+        low, high = min(low, keys[j]), max(high, keys[j])
+    high += 1
     while n_keys > np.uint64(k):
         middle, count = low + (high - low) // 2, 0
         for j in range(n_keys):
@@ -70,7 +76,8 @@ def top_products(
                     met[column] = 1
         for at in range(n_touched):
             column = touched[at]
-            values[at] = 0 if column == skipped[row] else sums[column] * scales[column]
+            value = sums[column] * scales[column]
+            values[at] = value if value > 0 and column != skipped[row] else 0
             sums[column], met[column] = 0, 0
         # Positive floats sort as their bits do.
         for at in range(n_touched):
@@ -102,28 +109,42 @@ def add_sparse_products(
     """Add linear · s + root · √s to each cell, where s = left · right. `sums` is a row of zeros."""
     indptr, indices, data = right
     for row in range(len(cells[1])):
+        work = 0
         for j in range(left[0][row], left[0][row + 1]):
             middle, weight = left[1][j], left[2][j]
+            work += indptr[middle + 1] - indptr[middle]
             for at in range(np.uint64(indptr[middle]), np.uint64(indptr[middle + 1])):
                 sums[np.uint32(indices[at])] += weight * data[at]
         results, columns = out[cells[0][row] : cells[0][row + 1]], cells[2][cells[1][row] :]
-        if whole_rows:
+        if not whole_rows:
             for at in range(np.uint64(len(results))):
+                results[at] += _with_root(sums[np.uint32(columns[at])], linear, root)
+        # Clear the sums: all in a row, or only those that were reached, whichever is faster.
+        if work * 8 > len(sums):
+            for at in range(np.uint64(len(sums) * whole_rows)):
                 results[at] += _with_root(sums[at], linear, root)
+            for at in range(np.uint64(len(sums))):
                 sums[at] = 0
             continue
-        for at in range(np.uint64(len(results))):
-            results[at] += _with_root(sums[np.uint32(columns[at])], linear, root)
         for j in range(left[0][row], left[0][row + 1]):
             for at in range(np.uint64(indptr[left[1][j]]), np.uint64(indptr[left[1][j] + 1])):
-                sums[np.uint32(indices[at])] = 0
+                column = np.uint32(indices[at])
+                if whole_rows:
+                    results[column] += _with_root(sums[column], linear, root)
+                sums[column] = 0
 
 
 @kernel
 def add_dense_products(
-    left: np.ndarray, right: np.ndarray, cells: Arrays, longest: int, width: Width, out: np.ndarray
+    left: np.ndarray,
+    right: np.ndarray,
+    scales: np.ndarray,
+    cells: Arrays,
+    longest: int,
+    width: Width,
+    out: np.ndarray,
 ) -> None:
-    """Add left · rightᵀ to each cell. No row has more than `longest` cells."""
+    """Add left · rightᵀ · diag(scales) to each cell. No row has more than `longest` cells."""
     indptr, starts, columns = cells
     for first in range(0, longest, TILE):
         for row in range(len(starts)):
@@ -131,4 +152,5 @@ def add_dense_products(
             shift = np.uint64(starts[row] - indptr[row])
             stop = min(indptr[row] + first + TILE, indptr[row + 1])
             for at in range(np.uint64(indptr[row] + first), np.uint64(stop)):
-                out[at] += dot(vector, load(right, columns[at + shift], width))
+                column = np.uint32(columns[at + shift])
+                out[at] += scales[column] * dot(vector, load(right, column, width))

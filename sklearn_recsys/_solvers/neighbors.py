@@ -1,5 +1,6 @@
 """Sparse products cut to each row's largest entries, and item similarities built on them."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -125,8 +126,14 @@ def diagonal(values: np.ndarray) -> sparse.csr_array:
 
 
 def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
-    """Other values in the same places."""
-    return sparse.csr_array((data.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+    """Other values in the same places, without the constructor's checks."""
+    other = copy.copy(matrix)
+    other.data = data.astype(np.float32)
+    return other
+
+
+def scale_columns(matrix: sparse.csr_array, scales: np.ndarray) -> sparse.csr_array:
+    return with_data(matrix, matrix.data * scales[matrix.indices])
 
 
 def scale_rows(matrix: sparse.csr_array, scales: np.ndarray) -> sparse.csr_array:

@@ -25,7 +25,7 @@ def test_likes_are_summed_sorted_and_counted_back(seed):
     likes = sums[(sums["y"] > 0) & (sums.groupby(["user", "item"])["y"].transform("sum") > 0)]
     back = (likes["time"] - 2**60).groupby(likes["user"]).rank("dense", ascending=False) - 1
 
-    events = events_of(log).likes(Threads(1))
+    events = events_of(log).likes()
     found = events.pattern.rows(), events.pattern.indices, events.totals, events.steps_back
     np.testing.assert_array_equal(found, [likes["user"], likes["item"], likes["y"], back])
 

@@ -35,6 +35,8 @@ def test_top_product_keeps_the_largest_positive_entries_and_of_ties_the_first(se
 def test_chosen_cells_equal_whole_rows():
     rng = np.random.default_rng(0)
     left, right = whole_numbers(rng, 600, 20), whole_numbers(rng, 20, 30)
+    # Some rows reach few columns, and take another path through the kernel.
+    left[::2, 2:], right[:2, 3:] = 0, 0
     expected = 2 * (left @ right) - 3 * np.sqrt((left @ right).clip(0))
 
     def score(rows, cells):

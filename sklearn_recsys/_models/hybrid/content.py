@@ -32,9 +32,6 @@ class Content(Signal):
         is_dense = isinstance(features, np.ndarray) and features.shape[1] <= MAX_K
         return cls(as_rows(features) if is_dense else sparse.csr_array(features), settings.ordered)
 
-    def refit(self, history: History, settings: Settings) -> Self:
-        return self
-
     @cached_property
     def _by_feature(self) -> sparse.csr_array:
         return sparse.csr_array(self.features.T)
@@ -42,7 +39,7 @@ class Content(Signal):
     def terms(self, history: History) -> list[Term]:
         query = history.query("long" if self.ordered else "all")
         if isinstance(self.features, np.ndarray):
-            return [Dots.of([query], self.features)]
+            return [Dots.of([query], self.features, np.ones(len(self.features), np.float32))]
         return [Paths(query @ self.features, self._by_feature, (query, self.features))]
 
     @classmethod

@@ -28,7 +28,7 @@ from ..explanation import one_pair
 from .history import History
 from .holdout import MAX_USERS, MIN_USERS, Holdout
 from .learning import learn
-from .mixture import SIGNALS, Mixture
+from .mixture import SIGNALS, Mixture, fit_signals
 from .signal import Settings
 from .taste import auto_size
 
@@ -242,23 +242,19 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
             seed=int(rng.integers(2**31)),
         )
         holdout = self._hold_out(data, events, clock, rng)
-        training = history if holdout.train is events else History(holdout.train, threads)
-
+        held_out, name = holdout.train is not events, type(self).__name__
         with tqdm(
-            total=2 * len(names) + 1, desc=type(self).__name__, disable=not self.verbose
+            total=len(names) * (1 + held_out) + 1, desc=name, disable=not self.verbose
         ) as bar:
-            signals = {}
-            for name in names:
-                signals[name] = SIGNALS[name].fit(training, settings)
-                bar.update()
+            training = History(holdout.train, threads) if held_out else history
+            signals = fit_signals(names, training, settings, bar.update)
             learned = learn(signals, holdout, rng, threads)
             bar.update()
-            held_out = training is not history
-            del holdout, training
-            for name in names:
-                if held_out:
-                    signals[name] = signals[name].refit(history, settings)
-                bar.update()
+            if held_out:
+                # Only the taste starts warm, so the rest need not be in memory twice.
+                taste = signals.get("taste")
+                del signals, holdout, training
+                signals = fit_signals(names, history, settings, bar.update, taste)
 
         self._mixture = Mixture(signals, learned.weights)
         # A copy, without what the fit has cached.
@@ -386,7 +382,7 @@ def _is_auto(value: object) -> bool:
 
 def _likes(rows: Rows, data: Interactions) -> Events:
     shape = len(data.user_ids), len(data.item_ids)
-    return Events.of(rows, shape, data.threads).likes(data.threads)
+    return Events.of(rows, shape, data.threads).likes()
 
 
 def _history(query: Any) -> History:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._data.events import Events
+from ..._solvers.neighbors import with_data
 from ..._utils.threads import Threads
 
 # The weight of an item, by how many steps its user has taken since. Older items do not count.
@@ -18,7 +19,8 @@ FADES = {
 
 class History:
     def __init__(self, events: Events, threads: Threads) -> None:
-        self.events, self.pairs, self.threads = events, events.pairs(threads), threads
+        self.events, self.pairs, self.threads = events, events.pairs(), threads
+        self._strengths: dict[str, sparse.csr_array] = {}
         self._queries: dict[str, sparse.csr_array] = {}
 
     @cached_property
@@ -33,6 +35,8 @@ class History:
 
     def strengths(self, fade: str) -> sparse.csr_array:
         """Users × items: log₂(1 + y) of "all" the pairs, or of the events under one of `FADES`."""
+        if fade in self._strengths:
+            return self._strengths[fade]
         if fade == "all":
             pattern, values = self.pairs.pattern, np.log1p(self.pairs.totals)
         else:
@@ -40,7 +44,8 @@ class History:
             recent = ages < len(FADES[fade])
             pattern = self.events.pattern.only(recent)
             values = np.log1p(self.events.totals[recent]) * FADES[fade][ages[recent]]
-        return pattern.matrix((values / np.log(2)).astype(np.float32))
+        self._strengths[fade] = pattern.matrix((values / np.log(2)).astype(np.float32))
+        return self._strengths[fade]
 
     def query(self, fade: str) -> sparse.csr_array:
         """The strengths, scaled so that each user's sum to 1."""
@@ -50,7 +55,6 @@ class History:
 
 
 def normalize_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Scale each row to sum 1, in place."""
-    sums = matrix @ np.ones(matrix.shape[1], np.float32)
-    matrix.data /= np.repeat(np.where(sums > 0, sums, 1), np.diff(matrix.indptr))
-    return matrix
+    """With each row scaled to sum 1."""
+    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    return with_data(matrix, matrix.data / np.bincount(rows, matrix.data).clip(1e-300)[rows])

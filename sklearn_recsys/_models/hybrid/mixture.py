@@ -1,6 +1,6 @@
 """Fitted signals with their weights: the whole of the score."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -13,7 +13,7 @@ from .history import History
 from .order import Order
 from .popularity import Popularity
 from .repeats import Repeats
-from .signal import Signal
+from .signal import Settings, Signal
 from .taste import Taste
 from .terms import Shares, Term
 from .together import Together
@@ -28,6 +28,23 @@ SIGNALS: dict[str, Any] = {
     "repeats": Repeats,
     "content": Content,
 }
+
+
+def fit_signals(
+    names: list[str],
+    history: History,
+    settings: Settings,
+    after_each: Callable[[], object],
+    earlier_taste: Signal | None = None,
+) -> dict[str, Signal]:
+    signals: dict[str, Signal] = {}
+    for name in names:
+        if name == "taste" and isinstance(earlier_taste, Taste):
+            signals[name] = earlier_taste.refit(history, settings)
+        else:
+            signals[name] = SIGNALS[name].fit(history, settings)
+        after_each()
+    return signals
 
 
 @dataclass(frozen=True)

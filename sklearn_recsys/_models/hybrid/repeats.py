@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ..._solvers.neighbors import diagonal
+from ..._solvers.neighbors import diagonal, with_data
 from ..._utils.state import State
 from .history import History
 from .signal import Settings, Signal
@@ -32,7 +32,7 @@ class Repeats(Signal):
     def terms(self, history: History) -> list[Term]:
         same, by_rate = self._diagonals
         fades = ["long", "all"] if self.ordered else ["all"]
-        had = history.pairs.pattern.matrix(np.ones(len(history.pairs.totals), np.float32))
+        had = with_data(history.strengths("all"), np.ones(len(history.pairs.totals)))
         own = [Paths(history.strengths(fade), same) for fade in fades]
         return [*own, Paths(had, same), Paths(had, by_rate)]
 

@@ -36,10 +36,6 @@ class Signal(ABC):
     def fit(cls, history: History, settings: Settings) -> Self:
         """Learn from every user's history."""
 
-    def refit(self, history: History, settings: Settings) -> Self:
-        """Learn again, from a few more rows."""
-        return self.fit(history, settings)
-
     @abstractmethod
     def terms(self, history: History) -> list[Term]:
         """The first feature of the first term stands for the signal alone."""

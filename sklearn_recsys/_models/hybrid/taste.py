@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
+from sklearn.utils.extmath import row_norms
 
 from ..._data.pairs import Pattern
 from ..._kernels.als import conjugate_gradient
@@ -26,8 +27,9 @@ N_PASSES = 4
 
 def auto_size(likes: Pattern) -> tuple[int, float]:
     """`k` and `w0`. A wide, sparse catalogue needs many factors, and a light pull toward 0."""
-    n_items, n_pairs = np.count_nonzero(likes.column_counts()), len(likes.indices)
-    k = 64 if n_items < 8_000 else 128 if n_items < 20_000 else 192
+    counts, n_pairs = likes.column_counts(), len(likes.indices)
+    n_items, n_shared = np.count_nonzero(counts), np.count_nonzero(counts > 1)
+    k = 64 if n_shared < 8_000 else 128 if n_shared < 25_000 else 192
     # The factors of a large log are held to about 400 MB.
     k = min(k, max(10**8 // (likes.n_rows + likes.n_columns) // 64 * 64, 64))
     return k, float(np.clip(np.sqrt(n_pairs / likes.n_rows / n_items), 0.03, 0.2))
@@ -57,6 +59,7 @@ class Taste(Signal):
         )
 
     def refit(self, history: History, settings: Settings) -> Self:
+        """Go on from these vectors, with a few more rows."""
         users = self._users(history, n_passes=2)
         return self._solve(history, settings, users, as_rows(self.vectors), N_ITER_WARM)
 
@@ -67,9 +70,8 @@ class Taste(Signal):
         pattern, threads, k, w0 = history.pairs.pattern, history.threads, settings.k, settings.w0
         counts = pattern.row_counts(), pattern.column_counts()
         penalty = auto_penalty(*(count[count > 0] for count in counts))
-        weights = history.strengths("all").data
-        mean = max(float(weights.mean(dtype=np.float64)), 1e-30)
-        weights /= mean
+        mean = max(float(history.strengths("all").data.mean(dtype=np.float64)), 1e-30)
+        weights = history.strengths("all").data / np.float32(mean)
         users, items = (Side.of(side, dict.fromkeys(range(k), 0.0), penalty) for side in (U, V))
         objective = Objective(Terms(pattern, weights, weights), users, items, k, w0)
         alternate(objective, Progress("", n_iter, 0, False), threads)
@@ -87,17 +89,16 @@ class Taste(Signal):
         return [np.ones_like(sizes), sizes**0.5, (sizes + 0.1) ** -0.5]
 
     @cached_property
-    def _directions(self) -> np.ndarray:
-        norms = np.linalg.norm(self.vectors, axis=1, keepdims=True)
-        return as_rows(self.vectors / norms.clip(1e-6))
+    def _inverse_norms(self) -> np.ndarray:
+        return 1 / row_norms(self.vectors).clip(1e-6)
 
     def terms(self, history: History) -> list[Term]:
         queries = list(map(history.query, ["last", "short"] if self.ordered else ["all"]))
-        users = self._users(history)
+        users, ones = self._users(history), np.ones(len(self.vectors), np.float32)
         splits: list[Split] = [partial(self._shares, history, factors) for factors in self._filters]
         return [
-            Dots([users * factors for factors in self._filters], self.vectors, splits),
-            Dots.of(queries, self._directions),
+            Dots([users * factors for factors in self._filters], self.vectors, ones, splits),
+            Dots.of(queries, self.vectors, self._inverse_norms),
         ]
 
     def _weights(self, history: History) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..._kernels.products import add_dense_products
 from ..._kernels.vector import as_rows, width_of
-from ..._solvers.neighbors import Cells, add_product, top_product
+from ..._solvers.neighbors import Cells, add_product, scale_columns, top_product
 from ..._utils.threads import Threads
 
 # A path of two hops goes on from this many of the places that its first hop reaches.
@@ -57,9 +57,8 @@ class Offsets(Term):
         return len(self.values)
 
     def add_to(self, out: np.ndarray, cells: Cells, weights: np.ndarray) -> None:
-        sums = sum(map(np.multiply, weights, self.values[:, cells.columns]))
-        # Where the rows share their columns, they all get the same sums.
-        out.reshape(-1, max(len(cells.columns), 1))[:] += sums
+        values = self.values if cells.whole_rows else self.values[:, cells.columns]
+        out.reshape(-1, values.shape[1])[:] += sum(map(np.multiply, weights, values))
 
     def shares(self, item: int, weights: np.ndarray) -> list[Shares]:
         return []
@@ -67,20 +66,23 @@ class Offsets(Term):
 
 @dataclass(frozen=True)
 class Dots(Term):
-    """Dot products with the items' `vectors`: one feature for each array of the users' vectors."""
+    """Dot products with `vectors` · `scales`: one feature for each array of the users' vectors."""
 
     users: list[np.ndarray]
     vectors: np.ndarray
+    # Apart, so that terms can share the vectors: reading them is most of one user's list.
+    scales: np.ndarray
     splits: list[Split]
 
     @classmethod
-    def of(cls, queries: list[sparse.csr_array], vectors: np.ndarray) -> "Dots":
-        """Each user is the sum of their items' vectors, weighted by the query."""
+    def of(cls, queries: list[sparse.csr_array], vectors: np.ndarray, scales: np.ndarray) -> "Dots":
+        """Each user is the sum of their items' scaled vectors, weighted by the query."""
 
         def split(query: sparse.csr_array) -> Split:
             return lambda vector: (query.indices, query.data * (vectors[query.indices] @ vector))
 
-        return cls([query @ vectors for query in queries], vectors, list(map(split, queries)))
+        scaled = [scale_columns(query, scales) for query in queries]
+        return cls([query @ vectors for query in scaled], vectors, scales, list(map(split, scaled)))
 
     @property
     def size(self) -> int:
@@ -89,10 +91,12 @@ class Dots(Term):
     def add_to(self, out: np.ndarray, cells: Cells, weights: np.ndarray) -> None:
         users = as_rows(np.sum(list(map(np.multiply, weights, self.users)), axis=0))
         longest = int(np.diff(cells.indptr).max())
-        add_dense_products(users, self.vectors, cells.arrays(), longest, width_of(users), out)
+        factors = users, self.vectors, self.scales
+        add_dense_products(*factors, cells.arrays(), longest, width_of(users), out)
 
     def shares(self, item: int, weights: np.ndarray) -> list[Shares]:
-        parts = zip(weights, (split(self.vectors[item]) for split in self.splits), strict=True)
+        vector = self.vectors[item] * self.scales[item]
+        parts = zip(weights, (split(vector) for split in self.splits), strict=True)
         return [(sources, weight * shares) for weight, (sources, shares) in parts]
 
 

@@ -7,7 +7,14 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ..._solvers.neighbors import diagonal, item_similarities, top_product, transposed, with_data
+from ..._solvers.neighbors import (
+    diagonal,
+    item_similarities,
+    scale_columns,
+    top_product,
+    transposed,
+    with_data,
+)
 from ..._utils.state import State
 from .history import History, normalize_rows
 from .signal import Settings, Signal
@@ -56,7 +63,7 @@ class Together(Signal):
         return [
             Paths(query, self.similarities),
             Paths(query, self._squares),
-            Paths(with_data(query, query.data * self.rarity[query.indices]), self.similarities),
+            Paths(scale_columns(query, self.rarity), self.similarities),
             Paths.two_hops(query, self.similarities, threads),
             Paths(normalize_rows(nearest), self.likes, (query, self.users)),
         ]
