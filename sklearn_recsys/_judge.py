@@ -87,6 +87,8 @@ def judge(
             _check_keeps_ids(entry, X)
         if entry.is_ours and entry is not reader:
             _check_same_ids(test, entry.read(X, y, sample_weight)[1], reader, entry)
+        if entry.is_ours:
+            entry.inner._review_test(Table(apply(entry.steps, X)), test)
     training = None if train is None else _read_training(reader, train, test)
     return evaluate([entry.source(test, training) for entry in entries], test, criteria, training)
 

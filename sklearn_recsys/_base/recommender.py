@@ -420,11 +420,13 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _evaluate(
         self, X: Any, y: Any, sample_weight: Any, n: int, min_rating: Any, exclude_seen: bool
     ) -> dict[str, float]:
-        test, criteria = (
-            self._read(X, y, sample_weight)[1],
-            Criteria.of(n, min_rating, exclude_seen),
-        )
+        table, test = self._read(X, y, sample_weight)
+        criteria = Criteria.of(n, min_rating, exclude_seen)
+        self._review_test(table, test)
         return evaluate([self._as_source()], test, criteria)[0].report()
+
+    def _review_test(self, table: Table, test: Log) -> None:
+        """Warn if these test rows ask what the model was not fitted for. A model may replace it."""
 
     def _as_source(self) -> ModelSource:
         return ModelSource(

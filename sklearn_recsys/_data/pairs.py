@@ -270,3 +270,12 @@ def _cursors(
     counts = np.array(threads.map(partial(_count, n_keys=n_keys), parts))
     indptr = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
     return indptr, indptr[:-1] + np.cumsum(counts, axis=0) - counts
+
+
+def check_some_likes(likes: Pattern) -> None:
+    """For a model that learns only from the pairs whose `y` sums to more than 0."""
+    if not len(likes.indices):
+        raise ValueError(
+            "y sums to 0 or less for every pair, and the model needs at least one sample that "
+            "is positive. To count each row as an interaction, pass y=None."
+        )

@@ -1,12 +1,14 @@
 """Item-to-item nearest neighbours."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, Query, RankingMixin, RecommendFromMixin
 from .._data.interactions import Interactions
-from .._data.pairs import Pairs, Pattern
+from .._data.pairs import Pairs, Pattern, check_some_likes
 from .._ranking.filters import neighbor_queries
 from .._ranking.top_n import select_top_n
 from .._solvers.neighbors import Cells, add_product, by_rows, item_similarities
@@ -29,7 +31,8 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
 
     A user has an item if the pair's `y` sums to more than 0. Any other pair counts as seen, and
     as nothing else. A user with over 2,000 items counts as several, of 2,000 items each in order
-    of id. An unknown user gets the items' numbers of users, and an unknown item scores 0.
+    of id. A user who is unknown or has no item gets the items' numbers of users, and an unknown
+    item scores 0.
 
     Parameters
     ----------
@@ -147,11 +150,17 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
     def _fit(self, data: Interactions) -> None:
         powers = float(self.popularity_power), float(self.activity_power)
         likes = _likes(data.pairs)
+        check_some_likes(likes)
         self.similarities_ = item_similarities(likes, self.n_neighbors, *powers, data.threads)
         self.similarities_.sort_indices()
 
     def _pairs(self, query: Query) -> Pairs:
         return self._training.pairs if query.history is None else query.history.pairs
+
+    def _resolve(self, query: Query) -> Query:
+        query = super()._resolve(query)
+        asked = self._pairs(query).take(query.users.clip(0))
+        return replace(query, users=np.where(_likes(asked).row_counts(), query.users, -1))
 
     def _sums(self, query: Query, cells: Cells) -> np.ndarray:
         likes, out = _likes(self._pairs(query).take(query.users)), cells.zeros()

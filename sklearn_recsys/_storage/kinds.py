@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._utils.state import check_compressed
-from . import estimators, frames, transformers
+from . import estimators, frames, splitters, transformers
 from .tree import RAW, Kind, Unsupported
 
 _BIT_GENERATORS = ["MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"]
@@ -166,5 +166,6 @@ KINDS = [
     Kind("global_random", lambda value: value is np.random, lambda _: {}, lambda: np.random),
     *frames.KINDS,
     *estimators.KINDS,
+    *splitters.KINDS,
     *transformers.KINDS,
 ]

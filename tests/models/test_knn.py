@@ -69,3 +69,13 @@ def test_recommend_from_a_training_history_and_with_a_dislike(small):
     first = rows["item"].iloc[0]
     disliked = model.recommend_from(rows, np.r_[-1, np.ones(len(rows) - 1)])
     pd.testing.assert_frame_equal(disliked, model.recommend_from(rows[1:], exclude=[first]))
+
+
+def test_a_user_with_only_dislikes_gets_the_fallback():
+    X = [(1, "jam"), (1, "tea"), (2, "tea"), (3, "egg"), (3, "tea"), (4, "egg")]
+    model = ItemKNN().fit(X, [1, 1, 1, 1, 1, -1])
+    assert model.recommend(4)["item"].tolist() == ["tea", "jam"]
+    assert model.recommend_from([(9, "egg")], [-1])["item"].tolist() == ["tea", "jam"]
+    assert model.predict([(4, "tea")]) == model.predict([(9, "tea")]) == 3
+    with pytest.raises(ValueError, match="0 or less for every pair"):
+        ItemKNN().fit(X, np.zeros(6))

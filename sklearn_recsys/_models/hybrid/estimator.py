@@ -1,6 +1,7 @@
 """The estimator: it reads the log, chooses the signals, and answers with their weighted sum."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -15,7 +16,8 @@ from tqdm.auto import tqdm
 from ..._base import BaseRecommender, Query, RankingMixin, RecommendFromMixin
 from ..._data.events import Events
 from ..._data.interactions import Interactions
-from ..._data.log import Rows
+from ..._data.log import Log, Rows
+from ..._data.pairs import check_some_likes
 from ..._data.table import Table
 from ..._kernels.vector import MAX_K
 from ..._solvers.neighbors import Cells, by_rows
@@ -26,11 +28,12 @@ from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
 from ..explanation import one_pair
 from .history import History
-from .holdout import MAX_USERS, MIN_USERS, Holdout
+from .holdout import MAX_USERS, MIN_USERS, Holdout, has_last_steps
 from .learning import learn
 from .mixture import SIGNALS, Mixture, fit_signals
 from .signal import Settings
 from .taste import auto_size
+from .timing import fitted_time_col, last_times, later_time_col, mention_earlier_rows
 
 SignalName = Literal["popularity", "taste", "together", "order", "trend", "repeats", "content"]
 
@@ -77,7 +80,8 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
     holdout : "auto" or splitter, default="auto"
         The rows to learn the weights on, which should resemble what the lists are for. "auto"
         takes users' last steps if there are times, and otherwise a random eighth. Of a splitter,
-        such as ``TimeSplit(1, test_size="14D")``, the last split is used.
+        such as ``TimeSplit(1, test_size="14D")``, the last split is used. To test on a random
+        split of a log that has times, pass ``PerUserKFold()``.
     time_col : str, int or None, default="time"
         The column of `X` with the times, as dates or numbers. A user's rows of one time are one
         step, such as a basket. None ignores times, as does the default if there is no such column.
@@ -263,16 +267,12 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
 
     def _read_events(self, data: Interactions) -> tuple[Events, bool]:
         """The likes, and whether their times compare across users."""
-        table, wanted = data.table, self.time_col
-        absent = wanted == "time" and not table.has("time")
-        self._time_col = None if absent or wanted is None else table.key(wanted, "time_col")
+        self._time_col = fitted_time_col(data.table, self._training.columns, self.time_col)
         rows = data.rows(self._time_col)
         events = _likes(rows, data)
-        if not len(events.times):
-            raise ValueError(
-                "y sums to 0 or less for every pair, and the model needs at least one sample that "
-                "is positive. To count each row as an interaction, pass y=None."
-            )
+        check_some_likes(events.pattern)
+        predicts_next = _is_auto(self.holdout) and has_last_steps(events)
+        self._last_times = last_times(rows) if predicts_next else None
         dated = rows.times is not None and rows.times.dtype.kind == "M"
         return events, bool(np.ptp(events.times)) and (dated or not events.are_positions)
 
@@ -294,7 +294,10 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         self, data: Interactions, events: Events, clock: bool, rng: np.random.Generator
     ) -> Holdout:
         if not isinstance(self.holdout, str):
-            *_, split = data.table.split(self.holdout)
+            try:
+                *_, split = data.table.split(self.holdout)
+            except ValueError as error:
+                raise ValueError(f"The splitter holdout={self.holdout!r} failed. {error}") from None
             rows, kept = data.rows(self._time_col), data.read().kept
             masks = (np.isin(np.arange(data.table.n_rows), part) for part in split)
             train, test = (_likes(rows.only(m if kept is None else m[kept]), data) for m in masks)
@@ -305,7 +308,7 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
                     f"sides, and learning the weights takes {MIN_USERS}. The signals get fixed "
                     "weights. Hold out more."
                 )
-        elif events.has_order:
+        elif has_last_steps(events):
             holdout = Holdout.last_steps(events, clock, rng)
         else:
             holdout = Holdout.random(events, rng)
@@ -322,10 +325,19 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         return _EventsQuery(np.where(has_likes, query.users, -1), given, events=events)
 
     def _time_col_in(self, table: Table) -> Column:
-        """As with the ids, the usual name does as well as the fitted one. Bare pairs have none."""
-        if self._time_col is None or table.n_columns == 2:
-            return None
-        return "time" if table.has("time") and not table.has(self._time_col) else self._time_col
+        return later_time_col(table, self._training.columns, self._time_col)
+
+    def _review_test(self, table: Table, test: Log) -> None:
+        if self._last_times is None:
+            return
+        # A test needs no times, so it cannot fail for want of them.
+        with suppress(ValueError):
+            if (time_col := self._time_col_in(table)) is not None:
+                users = test.users.positions_in(self.user_ids_, "user")
+                items = test.items.positions_in(self.item_ids_, "item")
+                new = np.flatnonzero((users >= 0) & (items >= 0))
+                new = new[self._training.pairs.pattern.find(users[new], items[new]) < 0]
+                mention_earlier_rows(test.times(table, time_col)[new], self._last_times[users[new]])
 
     def _score(self, query: Query) -> np.ndarray:
         shape = len(query.users), len(self.item_ids_)
@@ -365,12 +377,18 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
 
     def _get_state(self) -> dict[str, Any]:
         own = {"events": self._events.state(), "signals": self._mixture.state()}
-        return super()._get_state() | own | {"time_col": self._time_col}
+        return (
+            super()._get_state()
+            | own
+            | {"time_col": self._time_col, "last_times": self._last_times}
+        )
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
         shape = len(self.user_ids_), len(self.item_ids_)
-        self._time_col = state["time_col"]
+        self._time_col, self._last_times = state["time_col"], state["last_times"]
+        fits = self._last_times is None or np.shape(self._last_times) == shape[:1]
+        state.require(fits, "last_times", "is not one time for each user")
         self._events = Events.from_state(state.part("events"), *shape)
         someone = History(self._events.take(np.array([0])), Threads(1))
         self._mixture = Mixture.from_state(state.part("signals"), list(state["signals"]), someone)

@@ -11,7 +11,8 @@ MAX_USERS = 4000
 # With fewer users to learn from, fixed weights do better.
 MIN_USERS = 30
 # On a clock, the users come from the most recently active quarter, but from at least this many.
-MIN_RECENT_USERS = 1000
+# More would reach far into the past of a small log, where the present trend predicts nothing.
+MIN_RECENT_USERS = 300
 RANDOM_SHARE = 1 / 8
 
 
@@ -57,6 +58,11 @@ class Holdout:
         left = counts - one_row
         train = replace(events, weights=left, totals=events.totals * (left / counts))
         return cls(train.only(~whole), pattern.only(whole | one_row), users)
+
+
+def has_last_steps(events: Events) -> bool:
+    """Whether enough users have a step before their last."""
+    return int(np.count_nonzero(events.pattern.row_sums(events.steps_back > 0))) >= MIN_USERS
 
 
 def _sample(users: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from recommenders import frame
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
-from sklearn_recsys import HybridRecommender
+from sklearn_recsys import HybridRecommender, load, save
 from sklearn_recsys._models.hybrid import estimator
 from sklearn_recsys.metrics import ranking_report
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
@@ -60,3 +60,37 @@ def test_too_few_users_get_fixed_weights():
     assert HybridRecommender(k=4).fit(X).holdout_scores_.empty
     with pytest.warns(UserWarning, match="leaves 20 users .* fixed weights"):
         HybridRecommender(k=4, holdout=LeaveLastOut()).fit(X)
+
+
+def test_a_log_in_which_few_users_come_back_is_held_out_at_random():
+    X = noise(n_users=100)
+    X["time"] = X["time"].where(X["user"] < 5, X["user"])
+    assert not HybridRecommender(k=4, random_state=0).fit(X).holdout_scores_.empty
+
+
+def test_users_who_left_long_ago_do_not_hide_the_trend_of_a_small_log():
+    rng = np.random.default_rng(0)
+    users = np.arange(1200).repeat(3)
+    times = users + rng.uniform(0, 50, len(users))
+    fashions = (times // 400 * 20 + rng.integers(20, size=len(users))).astype(int)
+    X = frame(users, fashions).assign(time=times)[times < 1200]
+    model = HybridRecommender(signals=["popularity", "trend"], random_state=0).fit(X)
+    assert model.holdout_scores_["trend"] > 0.18
+
+
+@pytest.mark.parametrize(
+    "holdout",
+    [
+        LeaveLastOut(2),
+        PerUserKFold(4, random_state=1),
+        TimeSplit(1, test_size=0.3),
+        KFold(3, shuffle=True, random_state=1),
+        PredefinedSplit(np.arange(400) % 4),
+        ShuffleSplit(1, test_size=0.3, random_state=1),
+    ],
+)
+def test_a_splitter_is_saved_with_the_model(holdout, path):
+    X = noise(n_users=50)
+    model = HybridRecommender(signals=["popularity"], holdout=holdout).fit(X)
+    save(model, path)
+    assert repr(load(path).holdout) == repr(holdout)

@@ -68,7 +68,7 @@ def test_a_visit_is_read_in_time_order_and_bare_pairs_as_a_basket(model):
     assert forward["item"].tolist() != backward["item"].tolist()
     basket = model.recommend_from(visit[["user", "item"]])
     pd.testing.assert_frame_equal(basket, model.recommend_from(visit.assign(time=1)))
-    with pytest.raises(ValueError, match="time_col='time' does not pick one column"):
+    with pytest.raises(ValueError, match="times in column 'time', which X lacks"):
         model.recommend_from(visit.rename(columns={"time": "when"}))
 
 
