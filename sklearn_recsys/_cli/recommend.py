@@ -100,7 +100,7 @@ def _for_typed(model: Any, texts: list[str]) -> _Job:
         )
     aliases = known[rows].astype(object)
     aliases[rows < 0] = [stranger(known, number) for number in range((rows < 0).sum())]
-    if all(isinstance(user, int) for user in ids):
+    if set(map(type, ids)) in ({int}, {float}):
         ids = encode_argument(ids, "users").values
     return _Job.by_id(model, ids, aliases)
 

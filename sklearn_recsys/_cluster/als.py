@@ -92,9 +92,8 @@ def _join(states: list[_State], own: Side, step: HalfStep, quantized: bool) -> _
         unit = max(1e-12, *(state.longest for state in states)) / 32760 if quantized else 1.0
         buffer = np.empty((1024, len(basis)), np.float32)
         for state, block in zip(states, np.split(rows, ends[:-1]), strict=True):
-            scaled = (
-                rotation if state.is_in(first.basis) else state.rotation_to(basis)
-            ) / np.float32(unit)
+            turn = rotation if state.is_in(first.basis) else state.rotation_to(basis)
+            scaled = turn / np.float32(unit)
             for part in spans(len(block), len(buffer)):
                 rotated = np.matmul(
                     state.side.factors[part], scaled, out=buffer[: len(block[part])]
@@ -184,10 +183,8 @@ def alternate(
     cluster, step = pairs.cluster, HalfStep(objective.k, objective.w0, exact)
     constant = objective.constant + objective.terms.loss_at_zero()
     pairs.futures.clear()
-    terms, sides = (
-        (objective.terms, item_blocks(objective.terms)),
-        (objective.users, objective.items),
-    )
+    terms = objective.terms, item_blocks(objective.terms)
+    sides = objective.users, objective.items
     users, items = (_Half(cluster, *half, step) for half in zip(terms, sides, strict=True))
     items.fetch(users, als.is_last(progress))
     while progress.running:

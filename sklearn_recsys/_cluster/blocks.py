@@ -123,14 +123,9 @@ def _to_users(part: Part, summary: LogSummary, shared: tuple[np.ndarray, Any]) -
 
 
 def _to_items(terms: Terms, start: int, cuts: np.ndarray, with_targets: bool) -> pd.DataFrame:
-    pattern, weighted_targets = (
-        terms.pattern,
-        {"weighted_target": terms.weighted_targets} if with_targets else {},
-    )
-    users = pattern.rows() + np.int32(start)
-    return addressed(
-        cuts, "item", user=users, item=pattern.indices, weight=terms.weights, **weighted_targets
-    )
+    targets = {"weighted_target": terms.weighted_targets} if with_targets else {}
+    users, items = terms.pattern.rows() + np.int32(start), terms.pattern.indices
+    return addressed(cuts, "item", user=users, item=items, weight=terms.weights, **targets)
 
 
 def _item_terms(rows: pd.DataFrame, start: int, stop: int, n_users: int) -> Terms:
@@ -138,11 +133,8 @@ def _item_terms(rows: pd.DataFrame, start: int, stop: int, n_users: int) -> Term
     shape = stop - start, n_users
     pattern, order = arrange(items, users, np.arange(len(rows)), shape, Threads(1))
     weights = rows["weight"].to_numpy()[order]
-    return Terms(
-        pattern,
-        weights,
-        rows["weighted_target"].to_numpy()[order] if "weighted_target" in rows else weights,
-    )
+    targets = rows["weighted_target"].to_numpy()[order] if "weighted_target" in rows else weights
+    return Terms(pattern, weights, targets)
 
 
 def _positions(rows: pd.DataFrame, column: str, start: int) -> np.ndarray:

@@ -17,22 +17,12 @@ from .._solvers.variational import Group, pack, unpack
 from .._utils.params import check_number, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads, spans
-from .._utils.typing import (
-    Column,
-    FeaturesLike,
-    IdsLike,
-    Seed,
-    TableLike,
-    Transformer,
-)
+from .._utils.typing import Column, FeaturesLike, IdsLike, Seed, TableLike, Transformer
 from .explanation import Explanation
 from .factor import FactorRecommender
 from .offsets import Offsets
 from .posteriors import Posteriors
-from .ratings import (
-    RatingMixin,
-    RatingScale,
-)
+from .ratings import RatingMixin, RatingScale
 
 AUTO_MAX_ITER = 30
 # Each user and item keeps a (k + 1) × (k + 1) covariance.

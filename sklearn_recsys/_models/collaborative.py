@@ -15,10 +15,7 @@ from .._solvers.objective import Objective, Side, Terms
 from .._utils.params import check_choice, check_number, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
-from .._utils.typing import (
-    Column,
-    Seed,
-)
+from .._utils.typing import Column, Seed
 from .explanation import Explanation
 from .factor import FactorRecommender
 from .offsets import Offsets

@@ -20,14 +20,7 @@ from .._solvers.ridge import by_row_bytes, ridge_by_row
 from .._utils.params import check_choice, check_number, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
-from .._utils.typing import (
-    Column,
-    FeaturesLike,
-    IdsLike,
-    Matrix,
-    Seed,
-    Transformer,
-)
+from .._utils.typing import Column, FeaturesLike, IdsLike, Matrix, Seed, Transformer
 from .explanation import Explanation
 from .factor import FactorRecommender
 from .offsets import Offsets
@@ -266,11 +259,8 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
         schedule, features = self._schedule(), dense(self.item_factors_)
         pairs, previous, d = data.pairs, data.previous, features.shape[1]
         # The intercept absorbs a shift of the features, and steps are easier to size without one.
-        centre = (
-            np.zeros(d)
-            if schedule.constant
-            else features[self._training.popularity > 0].mean(axis=0)
-        )
+        rated = self._training.popularity > 0
+        centre = np.zeros(d) if schedule.constant else features[rated].mean(axis=0)
         unit, rng = self._scale.std, make_rng(self.random_state)
         theta = zero_rows(len(self.user_ids_), d + 1)
         if previous is not None:

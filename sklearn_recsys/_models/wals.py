@@ -19,14 +19,7 @@ from .._solvers.feature_ridge import FeatureRidge, LinearMap, ridge_bytes
 from .._utils.params import check_choice, check_number, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
-from .._utils.typing import (
-    Column,
-    Duration,
-    FeaturesLike,
-    IdsLike,
-    Seed,
-    Transformer,
-)
+from .._utils.typing import Column, Duration, FeaturesLike, IdsLike, Seed, Transformer
 from .explanation import Explanation
 from .factor import FactorRecommender
 from .weighted_factors import Priors, WeightedFactors
@@ -220,17 +213,12 @@ class WALS(RankingMixin, FactorRecommender):
         loss = WeightedLoss(weighting, float(self.w0), self.reg_lambda, float(self.reg_scaling))
         loss, objective = loss.objective(data, self._training.popularity, self.k, start)
 
-        ridge = (
-            FeatureRidge(self._feature_rows("item", loss.rated))
-            if self._n_features("item")
-            else None
-        )
+        ridge = None
+        if "item" in self._features:
+            ridge = FeatureRidge(self._feature_rows("item", loss.rated))
         with self._progress(AUTO_MAX_ITER, objective.unit) as progress:
-            options = {
-                "exact": self.solver == "cholesky",
-                "item_priors": ridge and ridge.fit_predict,
-            }
-            alternate(objective, progress, data.threads, **options)
+            exact, priors = self.solver == "cholesky", ridge and ridge.fit_predict
+            alternate(objective, progress, data.threads, exact=exact, item_priors=priors)
 
         users, items = loss.solution(objective, progress.losses[-1])
         self._feature_maps = {}
@@ -242,18 +230,15 @@ class WALS(RankingMixin, FactorRecommender):
             # Only now: in the iterations, the regression and the vectors would overfit each other.
             ridge = FeatureRidge(self._feature_rows("user", loss.active))
             self._feature_maps["user"] = ridge.fit(users[loss.active])
-            priors = self._priors("user", np.arange(len(users)))
-            users = self._factors.fold_in(data.pairs, data.threads, priors)[0]
+            user_priors = self._priors("user", np.arange(len(users)))
+            users = self._factors.fold_in(data.pairs, data.threads, user_priors)[0]
             self._store(replace(self._factors, users=users))
 
     def _store(self, factors: WeightedFactors) -> None:
         self.user_factors_, self.item_factors_ = factors.users, factors.items
         self.reg_lambda_ = float(factors.loss.reg_lambda)
-        self._loss, self._item_gram, self._offsets = (
-            factors.loss,
-            factors.item_gram,
-            factors.offsets(),
-        )
+        self._loss, self._item_gram = factors.loss, factors.item_gram
+        self._offsets = factors.offsets()
 
     @property
     def _factors(self) -> WeightedFactors:

@@ -49,11 +49,8 @@ class WeightedFactors:
         """An unknown user is the mean user."""
         mean = _only(self.users, self.loss.active).mean(axis=0, dtype=np.float64)
         # A matrix product would first copy all the items to float64.
-        first, every = (
-            np.zeros(len(self.items), np.int32),
-            np.arange(len(self.items), dtype=np.int32),
-        )
-        scores = pair_dots(mean[None], first, self.items, every)
+        every = np.arange(len(self.items), dtype=np.int32)
+        scores = pair_dots(mean[None], np.zeros_like(every), self.items, every)
         users, items = np.zeros(len(self.users)), np.zeros(len(self.items))
         return Offsets(users, items, scores, users, 0.0, False, mean)
 

@@ -67,8 +67,8 @@ class WeightedLoss:
     ) -> tuple["WeightedLoss", Objective]:
         """This loss calibrated on a log, and its objective at the start, over the rows in the loss.
 
-        `popularity` is each item's number of pairs. With `rescale`,
-        the solver works on targets of size 1.
+        `popularity` is each item's number of pairs. With `rescale`, the solver works on targets of
+        size 1.
         """
         threads, (loss, pairs) = data.threads, self.counted(data.pairs, popularity)
         counts, user_counts = loss.item_counts, pairs.by_row(lambda b: b.pattern.row_counts())

@@ -15,10 +15,7 @@ from .._solvers.svd import solve_by_svd
 from .._utils.params import check_choice, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
-from .._utils.typing import (
-    Column,
-    Seed,
-)
+from .._utils.typing import Column, Seed
 from .explanation import Explanation
 from .factor import FactorRecommender
 from .weighted_factors import WeightedFactors
@@ -175,11 +172,8 @@ class WeightedMF(RankingMixin, FactorRecommender):
     def _store(self, factors: WeightedFactors) -> None:
         self.user_factors_, self.item_factors_ = factors.users, factors.items
         self.reg_lambda_ = float(factors.loss.reg_lambda)
-        self._loss, self._item_gram, self._offsets = (
-            factors.loss,
-            factors.item_gram,
-            factors.offsets(),
-        )
+        self._loss, self._item_gram = factors.loss, factors.item_gram
+        self._offsets = factors.offsets()
 
     @property
     def _factors(self) -> WeightedFactors:

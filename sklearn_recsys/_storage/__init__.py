@@ -17,13 +17,13 @@ from .tree import Reader, Unsupported, Writer
 def save(model: BaseEstimator, path: FileLike) -> None:
     """Write a fitted model to one file of arrays and JSON, which later versions can load.
 
-    The file holds the parameters, the item features and the users' histories. A model that could
+    The file holds the parameters, any features and the users' histories. A model that could
     not be loaded again is refused, before anything is written.
 
     Parameters
     ----------
     model : fitted recommender or FuzzySKWIC
-        For a search, pass its `best_estimator_`. An `item_transformer` may be made of
+        For a search, pass its `best_estimator_`. A transformer of features may be made of
         `FuzzySKWIC` and those of scikit-learn's estimators that hold only data: not `Birch`,
         `FeatureAgglomeration` or `Isomap`, for example, nor your own classes or functions.
     path : str, path-like or open binary file
@@ -50,9 +50,8 @@ def save(model: BaseEstimator, path: FileLike) -> None:
     except Unsupported as error:
         raise TypeError(
             f"This {name} cannot be saved: {error}. A model file holds no code: only data, "
-            "FuzzySKWIC, and those of scikit-learn's estimators that hold only data. "
-            "Convert or drop that value, compute the "
-            "features before fitting, or use joblib.dump."
+            "FuzzySKWIC, and those of scikit-learn's estimators that hold only data. Convert or "
+            "drop that value, compute the features before fitting, or use joblib.dump."
         ) from error
     except (ValueError, TypeError) as error:
         raise ValueError(

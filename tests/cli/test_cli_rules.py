@@ -165,6 +165,12 @@ def test_parquet_keeps_its_types_after_an_empty_batch(cli, monkeypatch):
     assert pd.read_parquet("out")["user"].tolist() == ["5", "ada"]
 
 
+def test_parquet_keeps_typed_ids_that_are_fractions(cli):
+    saved(MostPopular(), [(1.5, 1), (2.5, 2)], None)
+    cli("recommend m --user 1.5 -o out.parquet")
+    assert pd.read_parquet("out.parquet")["user"].tolist() == [1.5]
+
+
 def test_parquet_without_pyarrow_is_refused_before_the_work(cli, monkeypatch):
     monkeypatch.setattr(_output, "find_spec", lambda name: None)
     assert "parquet extra" in cli("recommend absent -o out.parquet", code=1)[1]
