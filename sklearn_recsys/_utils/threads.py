@@ -32,8 +32,8 @@ def count_threads(n_jobs: int | None) -> int:
     share = os.environ.get("OMP_NUM_THREADS", "")
     if share.isdigit():
         return max(1, min(wanted, int(share)))
-    # Workers that are threads cannot be told that way.
-    on_dask = threading.current_thread().name.startswith("Dask-")
+    # Workers that are threads cannot be told that way. Dask may put the worker's name first.
+    on_dask = "Dask-" in threading.current_thread().name
     return 1 if on_dask or backend.nesting_level else wanted
 
 
