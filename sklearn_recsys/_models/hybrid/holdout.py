@@ -14,6 +14,9 @@ MIN_USERS = 30
 # More would reach far into the past of a small log, where the present trend predicts nothing.
 MIN_RECENT_USERS = 300
 RANDOM_SHARE = 1 / 8
+# The chance that each row of a repeated pair is drawn. Users come back to their items far more
+# often than a random eighth of the rows shows, and at that share the weights shun those items.
+REPEAT_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,10 @@ class Holdout:
 
     @classmethod
     def random(cls, events: Events, rng: np.random.Generator) -> "Holdout":
-        """Some whole pairs, and one row of some of the repeated ones."""
+        """Some whole pairs, and one row of most of the repeated ones."""
         pattern, counts = events.pattern, events.weights
         whole = rng.random(len(counts)) < RANDOM_SHARE
-        one_row = (counts >= 2) & (rng.random(len(counts)) > (1 - RANDOM_SHARE) ** (counts - 1))
+        one_row = (counts >= 2) & (rng.random(len(counts)) > (1 - REPEAT_SHARE) ** counts)
         users = np.flatnonzero(pattern.row_sums(whole | one_row) * pattern.row_sums(~whole))
         users = _sample(users, rng)
         whole, one_row = (held & _of_users(pattern, users) for held in (whole, one_row))

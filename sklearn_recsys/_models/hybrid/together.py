@@ -18,8 +18,9 @@ from ..._solvers.neighbors import (
 from ..._utils.state import State
 from .history import History, normalize_rows
 from .signal import Settings, Signal
-from .terms import N_MIDDLES, Paths, Term
+from .terms import Paths, Term
 
+N_NEAREST = 100
 # The nearest users are looked for among so many in all, and so many of each item's. The cost of
 # a list then has a bound, however many users there are.
 MAX_USERS, USERS_PER_ITEM = 100_000, 300
@@ -58,7 +59,7 @@ class Together(Signal):
 
     def terms(self, history: History) -> list[Term]:
         query, threads = history.query("all"), history.threads
-        nearest = top_product(query, self.users, N_MIDDLES, threads)
+        nearest = top_product(query, self.users, N_NEAREST, threads)
         nearest.data **= 2
         return [
             Paths(query, self.similarities),

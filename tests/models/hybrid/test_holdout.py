@@ -8,6 +8,7 @@ from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
 from sklearn_recsys import HybridRecommender, load, save
 from sklearn_recsys._models.hybrid import estimator
+from sklearn_recsys._models.hybrid.holdout import Holdout
 from sklearn_recsys.metrics import ranking_report
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 
@@ -94,3 +95,13 @@ def test_a_splitter_is_saved_with_the_model(holdout, path):
     model = HybridRecommender(signals=["popularity"], holdout=holdout).fit(X)
     save(model, path)
     assert repr(load(path).holdout) == repr(holdout)
+
+
+def test_without_times_repeats_are_not_outnumbered_by_new_items():
+    X = noise()[["user", "item"]]
+    X = pd.concat([X, X[::4]])
+    model = HybridRecommender(k=4, random_state=0).fit(X)
+    # A quarter of the pairs occur twice, and 1 − 0.6² of those give a row to the hold-out.
+    held = Holdout.random(model._events, np.random.default_rng(0))
+    repeats = held.train.pattern.find(held.test.rows(), held.test.indices) >= 0
+    assert repeats.mean() == pytest.approx(0.14 / (0.14 + 0.125), abs=0.05)

@@ -44,8 +44,8 @@ LAST, SHORT, LONG, ALL = (s / s.sum(axis=1, keepdims=True) for s in STRENGTHS.va
 
 @pytest.fixture
 def history(monkeypatch):
-    for module in (terms, together):
-        monkeypatch.setattr(module, "N_MIDDLES", 5)
+    monkeypatch.setattr(terms, "N_MIDDLES", 5)
+    monkeypatch.setattr(together, "N_NEAREST", 5)
     rows = Rows(USER.astype(np.int32), ITEM.astype(np.int32), Y, None, TIME)
     return History(Events.of(rows, SHAPE, Threads(1)), Threads(1))
 
