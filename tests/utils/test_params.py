@@ -47,8 +47,9 @@ def test_work_that_cannot_fit_in_memory_is_refused(small, monkeypatch):
 def test_the_estimate_of_memory_counts_the_features(small, monkeypatch, estimator):
     monkeypatch.setattr("sklearn_recsys._utils.params.physical_memory", lambda: 10**8)
     ids = np.arange(20_000)
-    features = sparse.csr_array((np.ones(len(ids)), (ids, ids % 5000)))
-    with pytest.raises(MemoryError, match=r"needs about 0\.[345] GB"):
+    entries = np.arange(30 * len(ids))
+    features = sparse.csr_array((np.ones(len(entries)), (entries // 30, entries % 5000)))
+    with pytest.raises(MemoryError, match=r"needs about 0\.2 GB"):
         estimator(item_features=features, item_ids=ids).fit(small.X, small.y)
 
 
