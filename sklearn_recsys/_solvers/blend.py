@@ -16,7 +16,7 @@ TEMPERATURE = 0.25
 # What fitting one weight would gain in softmax loss by chance alone is 0.5, on average.
 CHANCE_GAIN = 0.75
 # The other features always keep enough to break the ties of a single one.
-MIN_TRUST = 0.05
+MIN_TRUST = 0.02
 
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 _NEVER = np.float32(-1e4)
