@@ -18,7 +18,7 @@ from ._terminal import count, tell
 _NUMBERS = {"rank": RANK_NAME.pattern, "score": "score"}
 
 
-def read_lists(path: str, log: Feedback) -> pd.DataFrame:
+def read_ranked_lists(path: str, log: Feedback) -> pd.DataFrame:
     """Its users and items, in the types of the log's, and any rank and score."""
     named = {role: log.columns.get(role) for role in ("user", "item")}
     with open_table(path, None, None, partial(is_known, choices=named), needs_header=True) as table:

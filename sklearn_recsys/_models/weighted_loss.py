@@ -136,9 +136,9 @@ class WeightedLoss:
 
         return placed(objective.users, self.active), placed(objective.items, self.rated)
 
-    def _too_strong(self, terms: Any) -> str:
-        """Which setting leaves no factors. On a cluster, `terms` are blocks."""
-        total = terms.total(_weight) if hasattr(terms, "total") else _weight(terms)
+    def _too_strong(self, terms: Terms) -> str:
+        """Which setting leaves no factors."""
+        total = terms.total(lambda block: float(block.weights.sum(dtype=np.float64)))
         weight = total / self.item_counts.sum()
         if self.w0 <= 10 * weight:
             return f"reg_lambda={self.reg_lambda:g} is too strong for this little data. Lower it."
@@ -146,7 +146,3 @@ class WeightedLoss:
             f"w0={self.w0:g} makes an unobserved pair outweigh an observed one, whose mean weight "
             f"is {weight:.3g}. Lower w0."
         )
-
-
-def _weight(terms: Terms) -> float:
-    return float(terms.weights.sum(dtype=np.float64))

@@ -5,6 +5,7 @@
 A bias is a lane of U whose partner in V is fixed at 1. Features are lanes of V that are fixed.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,10 @@ class Terms:
         if self.weighted_targets is self.weights:
             return Terms(pattern, weights, weights)
         return Terms(pattern, weights, self.pattern.transpose(self.weighted_targets, threads)[1])
+
+    def total(self, function: Callable[["Terms"], float]) -> float:
+        """As `Pairs.total`: on a cluster, the terms are in blocks too."""
+        return function(self)
 
     def loss_at_zero(self) -> float:
         """½ Σ w t²"""
