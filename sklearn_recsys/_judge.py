@@ -108,7 +108,7 @@ def _read_training(reader: _Entry, train: Any, test: Log) -> Training:
     check_same_type(ids[0], test.users.distinct, "user", "train")
     check_same_type(ids[1], test.items.distinct, "item", "train")
     with Threads(1) as threads:
-        return Training(*ids, TrainingLog.of(columns, log.pairs(*ids, threads)))
+        return Training(*ids, TrainingLog.of(columns, log.pairs(*ids, threads), threads))
 
 
 def _check_keeps_ids(entry: _Entry, X: Any) -> None:

@@ -103,7 +103,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             ids = draft._set_ids(log.users.distinct, log.items.distinct, table.n_rows)
             pairs = log.pairs(*ids, threads)
             del log
-            draft._set_training(TrainingLog.of(columns, pairs))
+            draft._set_training(TrainingLog.of(columns, pairs, threads))
             draft._fit(Interactions(*ids, pairs, threads, table, read, previous))
         return self
 
@@ -212,8 +212,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         keep = ItemFilter.of(self.user_ids_, users, None, "user", "users")
         with Threads(self.n_jobs) as threads:
             if exclude_seen:
-                pattern = self._training.pairs.pattern
-                keep = keep.hiding(pattern.transpose(pattern.indices, threads)[0], rows)
+                keep = keep.hiding(self._training.pairs.pattern.transposed(threads), rows)
             lists = self._top_users(rows, n, keep, threads)
         return lists.frame(ids, self.user_ids_, ("item", "user"))
 

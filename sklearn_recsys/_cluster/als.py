@@ -4,7 +4,7 @@ The factors stay on the workers, each block of them beside its pairs. In a half-
 fetches the other side's blocks from its peers, joins them once, and improves its own blocks. The
 client hears only the loss, once an iteration.
 
-The solver rotates the factors into a new basis at each half-step. Each block records the basis that
+The solver may turn the factors into a new basis at any half-step. Each block records the basis that
 it is in, so blocks still fit together if two workers' processors choose different eigenvectors.
 """
 
@@ -17,6 +17,7 @@ from sklearn.utils.extmath import row_norms
 
 from .._kernels.vector import as_rows, zero_rows
 from .._solvers import als
+from .._solvers.basis import Basis, gram
 from .._solvers.objective import Side, Terms
 from .._utils.progress import Progress
 from .._utils.threads import Threads, spans
@@ -24,11 +25,28 @@ from .blocks import Blocks, item_blocks
 from .tasks import Cluster, measured
 
 
+@measured
 @dataclass(frozen=True)
-class HalfStep:
-    k: int
-    w0: float = 0.0
-    exact: bool = False
+class _Gram:
+    """The Gram matrix of some of a side's factors."""
+
+    matrix: np.ndarray
+    # What the factors would have been multiplied by to get here from the basis of the start.
+    basis: np.ndarray
+
+    def turn_to(self, basis: np.ndarray) -> np.ndarray | None:
+        if np.array_equal(basis, self.basis):
+            return None
+        return np.linalg.solve(self.basis, basis).astype(np.float32)
+
+    def matrix_in(self, basis: np.ndarray) -> np.ndarray:
+        turn = self.turn_to(basis)
+        return self.matrix if turn is None else turn.T @ self.matrix @ turn
+
+
+def _dual(basis: np.ndarray) -> np.ndarray:
+    """The basis of the other side that keeps every score."""
+    return np.linalg.inv(basis).T
 
 
 @measured
@@ -37,30 +55,21 @@ class _State:
     """A block of a side."""
 
     side: Side
-    # The rotation from the basis of the start to that of `side` and `gram`.
-    basis: np.ndarray
-    gram: np.ndarray
+    gram: _Gram
     # The length of the longest row.
     longest: float
     loss: float = 0.0
     penalty: float = 0.0
 
     @classmethod
-    def of(cls, side: Side, basis: np.ndarray, *sums: float) -> "_State":
-        longest = float(row_norms(side.factors).max())
-        return cls(side, basis, als.gram(side.factors, Threads(1)), longest, *sums)
+    def of(cls, side: Side, basis: np.ndarray, step: als.Step | None = None) -> "_State":
+        """From what a half-step returned, if there has been one."""
+        loss, penalty, matrix = step or (0.0, 0.0, gram(side.factors, Threads(1)))
+        return cls(side, _Gram(matrix, basis), float(row_norms(side.factors).max()), loss, penalty)
 
-    def is_in(self, basis: np.ndarray) -> bool:
-        return np.array_equal(basis, self.basis)
-
-    def rotation_to(self, basis: np.ndarray) -> np.ndarray:
-        return np.linalg.solve(self.basis, basis).astype(np.float32)
-
-    def gram_in(self, basis: np.ndarray) -> np.ndarray:
-        if self.is_in(basis):
-            return self.gram
-        rotation = self.rotation_to(basis)
-        return rotation.T @ self.gram @ rotation
+    def turn_to(self, basis: np.ndarray) -> np.ndarray:
+        turn = self.gram.turn_to(basis)
+        return np.eye(len(basis), dtype=np.float32) if turn is None else turn
 
 
 @measured
@@ -69,54 +78,65 @@ class _Joined:
     """The whole of the other side, as the solver reads it."""
 
     rows: np.ndarray
-    basis: np.ndarray
-    # The Gram matrix for the exact solver, and the kernel's `lanes` for the other.
-    shared: np.ndarray
+    # The basis for the side that is solved for.
+    own_basis: np.ndarray
+    # The Gram matrix for the exact solver, and a `Basis` for the other.
+    shared: Any
     unit: float = 1.0
 
 
-def _join(states: list[_State], own: Side, step: HalfStep, quantized: bool) -> _Joined:
-    """Put the blocks together in the basis for improving `own`, as int16 if `quantized`."""
-    first, ends = states[0], np.cumsum([len(state.side.factors) for state in states])
-    rows = zero_rows(ends[-1], len(first.basis), np.int16 if quantized else np.float32)
-    other = replace(first.side, factors=rows)
+def _gram_of(states: list[_State]) -> _Gram:
+    basis = states[0].gram.basis
+    return _Gram(np.sum([state.gram.matrix_in(basis) for state in states], axis=0), basis)
+
+
+def _join(
+    states: list[_State], own_grams: list[_Gram], own: Side, plan: als.Plan, quantized: bool
+) -> _Joined:
+    """Put the blocks together in the basis for improving `own`, as int16 if `quantized`.
+
+    `own_grams` are empty unless the two sides may be balanced.
+    """
+    ends, width = np.cumsum([len(state.side.factors) for state in states]), own.factors.shape[1]
+    rows = zero_rows(ends[-1], width, np.int16 if quantized else np.float32)
     with Threads(1):
-        if step.exact:
+        other = _gram_of(states)
+        if plan.exact:
             np.concatenate([state.side.factors for state in states], out=rows)
-            design, gram = als.design_of(other, step.k)
-            return _Joined(design, first.basis, gram)
-        gram = np.sum([state.gram_in(first.basis) for state in states], axis=0)
-        rotation, lanes = als.eigenbasis(gram, own, other, step.k, step.w0)
-        basis = first.basis @ rotation
-        # No rotation takes an entry beyond its row's length, so one pass can rotate and round.
-        unit = max(1e-12, *(state.longest for state in states)) / 32760 if quantized else 1.0
-        buffer = np.empty((1024, len(basis)), np.float32)
-        for state, block in zip(states, np.split(rows, ends[:-1]), strict=True):
-            turn = rotation if state.is_in(first.basis) else state.rotation_to(basis)
+            design, matrix = als.design_of(replace(own, factors=rows), plan.k)
+            return _Joined(design, other.basis, matrix)
+        parts = [part.matrix_in(_dual(other.basis)) for part in own_grams]
+        chosen = plan.basis(other.matrix, np.sum(parts, axis=0) if parts else None, own, len(rows))
+        basis = other.basis if chosen.turn_other is None else other.basis @ chosen.turn_other
+        turns = [state.turn_to(basis) for state in states]
+        # No entry can exceed its row's length times its column's, so one pass can turn and round.
+        bounds = (
+            s.longest * row_norms(turn.T).max() for s, turn in zip(states, turns, strict=True)
+        )
+        unit = float(max(1e-12, *bounds)) / 32760 if quantized else 1.0
+        buffer = np.empty((1024, width), np.float32)
+        for state, turn, block in zip(states, turns, np.split(rows, ends[:-1]), strict=True):
             scaled = turn / np.float32(unit)
             for part in spans(len(block), len(buffer)):
-                rotated = np.matmul(
-                    state.side.factors[part], scaled, out=buffer[: len(block[part])]
-                )
-                block[part] = np.rint(rotated, out=rotated) if quantized else rotated
-    return _Joined(rows, basis, lanes, unit)
+                turned = np.matmul(state.side.factors[part], scaled, out=buffer[: len(block[part])])
+                block[part] = np.rint(turned, out=turned) if quantized else turned
+        return _Joined(rows, _dual(basis), chosen, unit)
 
 
-def _improve(
-    state: _State, terms: Terms, other: _Joined, step: HalfStep, relaxation: float
-) -> _State:
+def _improve(state: _State, terms: Terms, other: _Joined, plan: als.Plan, pace: als.Pace) -> _State:
     # The solvers write in place, and a task must leave its input as it is.
     factors, penalties = as_rows(state.side.factors), state.side.row_penalties.copy()
-    own, w0 = replace(state.side, factors=factors, row_penalties=penalties), step.w0
+    own = replace(state.side, factors=factors, row_penalties=penalties)
     with Threads(1) as threads:
-        if step.exact:
-            sums = als.exact_step(terms, own, other.rows, other.shared, w0, threads)
+        if plan.exact:
+            step = als.exact_step(terms, own, other.rows, other.shared, plan.w0, threads)
         else:
-            rotation = state.rotation_to(other.basis)
-            sums = als.cg_step(
-                terms, own, other.rows, rotation, other.shared, w0, relaxation, threads, other.unit
+            basis: Basis = replace(other.shared, turn_own=state.gram.turn_to(other.own_basis))
+            tasks = als.tasks_of(terms, own)
+            step = als.cg_step(
+                terms, own, tasks, other.rows, other.unit, basis, plan.w0, pace, threads
             )
-        return _State.of(own, other.basis, *sums)
+        return _State.of(own, other.own_basis, step)
 
 
 def _loss(users: list[_State], items: list[_State]) -> float:
@@ -126,8 +146,8 @@ def _loss(users: list[_State], items: list[_State]) -> float:
 class _Half:
     """The users or the items: their terms and factors on the workers. Only `collect` waits."""
 
-    def __init__(self, cluster: Cluster, terms: Blocks, start: Side, step: HalfStep) -> None:
-        self.cluster, self.terms, self.start, self.step = cluster, terms, start, step
+    def __init__(self, cluster: Cluster, terms: Blocks, start: Side, plan: als.Plan) -> None:
+        self.cluster, self.terms, self.start, self.plan = cluster, terms, start, plan
         self.homes = cluster.homes(terms.futures)
         home_of = {b: home for home, blocks in self.homes.items() for b in blocks}
         basis = np.eye(start.factors.shape[1])
@@ -136,20 +156,24 @@ class _Half:
             for b, rows in enumerate(terms.rows())
         ]
 
-    def fetch(self, other: "_Half", last: bool) -> None:
+    def fetch(self, other: "_Half", *, precise: bool = False, balance: bool = False) -> None:
         """Join the other side on each worker, for the next `improve`."""
         large = other.start.factors.nbytes > als.CACHE_BYTES
-        quantized = large and not last and not self.step.exact
-        shared = self._rows(slice(0)), self.step, quantized
+        quantized = large and not precise and not self.plan.exact
+        own_grams = [
+            self.cluster.map(_gram_of, [self.at(home)], near=home)[0]
+            for home in (self.homes if balance else [])
+        ]
+        shared = own_grams, self._rows(slice(0)), self.plan, quantized
         self.joined = {
             home: self.cluster.each(_join, [other.states], *shared, near=home)[0]
             for home in self.homes
         }
 
-    def improve(self, relaxation: float) -> None:
+    def improve(self, pace: als.Pace) -> None:
         for home, blocks in self.homes.items():
             held = ([column[b] for b in blocks] for column in (self.states, self.terms.futures))
-            shared = self.joined.pop(home), self.step, relaxation
+            shared = self.joined.pop(home), self.plan, pace
             states = self.cluster.map(
                 _improve, *held, *([value] * len(blocks) for value in shared), near=home
             )
@@ -163,7 +187,7 @@ class _Half:
         """Bring the factors back, a block at a time, into the side that they started from."""
         for rows, future in zip(self.terms.rows(), self.states, strict=True):
             state = future.result()
-            np.matmul(state.side.factors, state.rotation_to(basis), out=self.start.factors[rows])
+            np.matmul(state.side.factors, state.turn_to(basis), out=self.start.factors[rows])
 
     def _rows(self, rows: slice) -> Side:
         start = self.start
@@ -180,28 +204,27 @@ def alternate(
     item_priors: None = None,
 ) -> None:
     """As `_solvers.als.alternate`, for terms that were made from `pairs`, which are then freed."""
-    cluster, step = pairs.cluster, HalfStep(objective.k, objective.w0, exact)
-    constant = objective.constant + objective.terms.loss_at_zero()
+    cluster, plan = pairs.cluster, als.Plan.of(objective, threads, exact=exact)
     pairs.futures.clear()
     terms = objective.terms, item_blocks(objective.terms)
     sides = objective.users, objective.items
-    users, items = (_Half(cluster, *half, step) for half in zip(terms, sides, strict=True))
-    items.fetch(users, als.is_last(progress))
+    users, items = (_Half(cluster, *half, plan) for half in zip(terms, sides, strict=True))
+    items.fetch(users)
     while progress.running:
-        relaxation, last = als.relaxation_now(progress), als.is_last(progress)
-        items.improve(relaxation)
-        users.fetch(items, last)
-        users.improve(relaxation)
+        pace, following = (plan.pace(len(progress.losses) + n, progress.max_iter) for n in (0, 1))
+        items.improve(pace)
+        users.fetch(items, precise=pace.is_last)
+        users.improve(pace)
         losses = [
             cluster.map(_loss, [users.at(home)], [items.at(home)], near=home)[0]
             for home in users.homes | items.homes
         ]
-        if not last:
+        if not pace.is_last:
             # Asked each time, because workers come and go.
             users.homes, items.homes = (cluster.homes(blocks.futures) for blocks in terms)
             # Queued ahead, so that the workers are busy while the client waits for the loss.
-            items.fetch(users, last=len(progress.losses) + 2 == progress.max_iter)
-        progress.record(max(constant + sum(cluster.gather(losses)), 0.0))
-    basis = users.states[0].result().basis
+            items.fetch(users, balance=following.may_balance)
+        progress.record(max(plan.at_zero + sum(cluster.gather(losses)), 0.0))
+    basis = users.states[0].result().gram.basis
     users.collect(basis)
-    items.collect(basis)
+    items.collect(_dual(basis))

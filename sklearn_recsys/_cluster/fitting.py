@@ -50,7 +50,7 @@ def fit_on_cluster(model: Any, frame: Any, y: Hashable | None) -> None:
         pairs: Any = user_blocks(cluster, parts, held, cuts, len(ids[1]), y is not None, half_life)
         # A worker drops a result once nothing refers to its future.
         del parts, held
-        draft._set_training(TrainingLog.of(columns, pairs))
+        draft._set_training(TrainingLog.of(columns, pairs, threads))
         data = Interactions(ids[0], ids[1], pairs, threads, table, NotImplemented, previous)
         draft._fit(data, partial(alternate, pairs))
 

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._kernels.sparse import mark
+from .._utils.arrays import extremes, parts_of
 from .._utils.messages import warn
+from .._utils.threads import Threads, spans
 
 # What to use for a rule that differs by user.
 _BY_USER = {
@@ -41,18 +44,20 @@ class Ids:
         return locate(self.distinct, known, kind)[self.codes]
 
 
+def encode_all(columns: list[tuple[Any, str]], first_row: int, threads: Threads) -> list[Ids]:
+    """`encode` for each column and its name. Integers are cut into parts for the threads."""
+    if all(_holds_integers(column) for column, _ in columns):
+        return [_encode_integers(np.asarray(column), threads) for column, _ in columns]
+    pool = threads if len(columns[0][0]) > 50_000 else Threads(1)
+    return pool.map(lambda task: encode(*task, first_row), columns)
+
+
 def encode(column: Any, name: str, first_row: int = 0) -> Ids:
     """Check a pandas or NumPy column of ids and number its values. Only distinct ids are sorted."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "UT":
         column = column.astype(object)
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu" and len(column):
-        numbers = np.asarray(column)
-        if numbers.min() >= 0 and (largest := int(numbers.max())) < len(numbers):
-            # Small integers can index a table, which is several times faster than hashing them.
-            present = np.zeros(largest + 1, bool)
-            present[numbers] = True
-            ranks = np.cumsum(present, dtype=np.int32) - 1
-            return Ids(np.flatnonzero(present).astype(numbers.dtype), ranks.take(numbers))
+    if _holds_integers(column):
+        return _encode_integers(np.asarray(column), Threads(1))
     try:
         codes, found = _factorize(column)
     except TypeError:
@@ -69,10 +74,48 @@ def encode(column: Any, name: str, first_row: int = 0) -> Ids:
     return Ids(distinct[order], ranks[codes])
 
 
+def _holds_integers(column: Any) -> bool:
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
+
+
+def _encode_integers(numbers: np.ndarray, threads: Threads) -> Ids:
+    if len(numbers) < 1000:
+        # As for one query, whose time is that of its calls.
+        distinct = _sorted_distinct(numbers)
+        return Ids(distinct, distinct.searchsorted(numbers).astype(np.int32))
+    parts = parts_of(numbers)
+    codes, (low, high) = np.empty(len(numbers), np.int32), extremes(numbers, threads)
+    if 0 <= low <= high < len(numbers):
+        # Small integers can index a table, which is several times faster than hashing them.
+        present = np.zeros(high + 1, bool)
+        threads.map(lambda at: mark(numbers[at], present), parts)
+        ranks = np.cumsum(present, dtype=np.int32) - 1
+        threads.map(lambda at: ranks.take(numbers[at], out=codes[at], mode="clip"), parts)
+        return Ids(np.flatnonzero(present).astype(numbers.dtype), codes)
+
+    # Each part finds most of the ids again, so there are no more parts than threads.
+    parts = spans(len(numbers), -(-len(numbers) // min(len(parts), threads.count)))
+    found = threads.map(lambda at: pd.factorize(numbers[at], sort=True), parts)
+    distinct = _sorted_distinct(np.concatenate([ids for _, ids in found]))
+
+    def renumber(part: int) -> None:
+        own_codes, ids = found[part]
+        codes[parts[part]] = distinct.searchsorted(ids).astype(np.int32)[own_codes]
+
+    threads.map(renumber, range(len(parts)))
+    return Ids(distinct, codes)
+
+
+def _sorted_distinct(numbers: np.ndarray) -> np.ndarray:
+    """`np.unique`, which hashes integers, is many times slower."""
+    numbers = np.sort(numbers)
+    return np.concatenate([numbers[:1], numbers[1:][numbers[1:] != numbers[:-1]]])
+
+
 def _factorize(column: Any) -> tuple[np.ndarray, Any]:
     if column.dtype != object:
         # A Series would have its result wrapped in an Index, which is slow beside one history.
-        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"
         return pd.factorize(np.asarray(column) if plain else column)
     # Given nothing but strings, pandas 2 compares them only up to a NUL or a lone surrogate.
     codes, found = pd.factorize(np.concatenate([column, [None]]))

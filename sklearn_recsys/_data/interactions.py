@@ -68,8 +68,8 @@ class TrainingLog:
         return self.history
 
     @classmethod
-    def of(cls, columns: IdColumns, pairs: Pairs) -> "TrainingLog":
-        popularity = pairs.total(lambda block: block.pattern.column_counts())
+    def of(cls, columns: IdColumns, pairs: Pairs, threads: Threads) -> "TrainingLog":
+        popularity = pairs.total(lambda block: block.pattern.column_counts(threads))
         return cls(columns, popularity, pairs if isinstance(pairs, Pairs) else None)
 
     def state(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._utils.messages import warn
 from .._utils.threads import Threads
-from .ids import Ids, encode
+from .ids import Ids, encode_all
 from .pairs import Pairs, collect
 from .table import Table
 
@@ -51,7 +51,8 @@ class Log:
         users = self.users.positions_in(user_ids, "user")
         items = self.items.positions_in(item_ids, "item")
         rows = Rows(users, items, self.values, self.weights, times)
-        return rows.only(items >= 0) if items.min(initial=0) < 0 else rows
+        all_known = item_ids is self.items.distinct or items.min(initial=0) >= 0
+        return rows if all_known else rows.only(items >= 0)
 
     def pairs(self, user_ids: np.ndarray, item_ids: np.ndarray, threads: Threads) -> Pairs:
         users, items, values, weights, _ = self.rows(user_ids, item_ids)
@@ -63,13 +64,11 @@ def read_log(
 ) -> Log:
     """Check every row, then drop those of weight 0."""
     values = None if y is None else _numbers(y, "y", table.n_rows, table.first_row)
-    tasks = [
-        (table.column(position), table.label(position), table.first_row) for position in columns
-    ]
-    if table.n_rows > 50_000:
-        users, items = threads.map(lambda task: encode(*task), tasks)
-    else:
-        users, items = (encode(*task) for task in tasks)
+    users, items = encode_all(
+        [(table.column(position), table.label(position)) for position in columns],
+        table.first_row,
+        threads,
+    )
     if sample_weight is None:
         return Log(users, items, values, None)
     if np.isscalar(sample_weight):

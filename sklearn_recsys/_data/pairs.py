@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._kernels import sparse as kernels
+from .._utils.arrays import is_repeated, parts_of, touch_pages
 from .._utils.state import State, check_compressed
-from .._utils.threads import Threads, spans
+from .._utils.threads import Threads, row_spans, spans
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,12 @@ class Pattern:
     def row_counts(self) -> np.ndarray:
         return np.diff(self.indptr)
 
-    def column_counts(self) -> np.ndarray:
-        return _count(self.indices, self.n_columns)
+    def column_counts(self, threads: Threads | None = None) -> np.ndarray:
+        threads = threads or Threads(1)
+        n_parts = _n_parts(len(self.indices), self.n_columns, threads)
+        return _running_counts(np.array_split(self.indices, n_parts), self.n_columns, threads)[
+            -1
+        ].copy()
 
     def repeat_by_row(self, per_row: np.ndarray) -> np.ndarray:
         """Each entry's row's value."""
@@ -82,20 +87,19 @@ class Pattern:
         return Pattern(self.indptr, places[self.indices], len(columns))
 
     def transpose(self, values: np.ndarray, threads: Threads) -> tuple["Pattern", np.ndarray]:
+        """The pattern by columns, and a value for each entry in that order."""
         n_parts = _n_parts(len(values), self.n_columns, threads)
         cuts = np.searchsorted(self.indptr, np.linspace(0, len(values), n_parts + 1))
-        parts = [
-            self.indices[self.indptr[cuts[p]] : self.indptr[cuts[p + 1]]] for p in range(n_parts)
-        ]
-        indptr, cursors = _cursors(parts, self.n_columns, threads)
-        rows, moved = np.empty(len(values), np.int32), np.empty(len(values), values.dtype)
+        parts = [self.indices[start:stop] for start, stop in pairwise(self.indptr[cuts])]
 
-        def move(part: int) -> None:
+        def move(part: int, *arrays: np.ndarray) -> None:
             starts = self.indptr[cuts[part] : cuts[part + 1] + 1]
-            kernels.transpose(cuts[part], starts, self.indices, values, cursors[part], rows, moved)
+            kernels.transpose(cuts[part], starts, self.indices, *arrays)
 
-        threads.map(move, range(n_parts))
-        return Pattern(indptr, rows, self.n_rows), moved
+        return _counting_sort(parts, move, values, (self.n_columns, self.n_rows), threads)
+
+    def transposed(self, threads: Threads) -> "Pattern":
+        return self.transpose(np.broadcast_to(1.0, len(self.indices)), threads)[0]
 
 
 @dataclass(frozen=True)
@@ -167,11 +171,10 @@ class Pairs:
         return Pairs(pattern, weights, totals, self.scatter + added.scatter + float(between))
 
     def state(self) -> dict[str, Any]:
-        constant = self.weights.strides == (0,) and len(self.weights)
         return {
             "indptr": self.pattern.indptr,
             "indices": self.pattern.indices,
-            "weights": float(self.weights[0]) if constant else self.weights,
+            "weights": float(self.weights[0]) if is_repeated(self.weights) else self.weights,
             "totals": self.totals,
             "scatter": self.scatter,
         }
@@ -201,33 +204,47 @@ def collect(
     threads: Threads,
 ) -> Pairs:
     """Sum a log's rows by pair, in linear time. None stands for all ones."""
-    values = np.ones(len(rows)) if values is None else values
+    ones = np.broadcast_to(1.0, len(rows))
+    values = ones if values is None else values
     if weights is None:
-        pattern, values = arrange(rows, columns, values, shape, threads)
+        (pattern, values), weights = arrange(rows, columns, values, shape, threads), ones
+    elif values is ones:
+        pattern, weights = arrange(rows, columns, weights, shape, threads)
     else:
         pattern, order = arrange(rows, columns, np.arange(len(rows)), shape, threads)
         values, weights = values[order], weights[order]
 
-    first = np.ones(len(rows) + 1, bool)
-    np.not_equal(pattern.indices[1:], pattern.indices[:-1], out=first[1:-1])
+    first = np.empty(len(rows) + 1, bool)
+    later, earlier, changes = pattern.indices[1:], pattern.indices[:-1], first[1:-1]
+    threads.map(lambda at: np.not_equal(later[at], earlier[at], out=changes[at]), parts_of(later))
     first[pattern.indptr] = True
     if first.all():
-        if weights is None:
-            return Pairs(pattern, np.broadcast_to(1.0, len(values)), values)
-        return Pairs(pattern, weights, weights * values)
+        return Pairs(pattern, weights, values if weights is ones else weights * values)
 
-    bounds = np.flatnonzero(first)
+    def add_up(part: slice) -> tuple[np.ndarray, ...]:
+        indptr = pattern.indptr[part.start : part.stop + 1]
+        at = slice(indptr[0], indptr[-1])
+        bounds = np.flatnonzero(first[at.start : at.stop + 1])
+        counts = np.diff(np.searchsorted(bounds, indptr - at.start))
+        return counts, pattern.indices[at][bounds[:-1]], *_sum_runs(bounds, values[at], weights[at])
+
+    parts = zip(*threads.map(add_up, row_spans(pattern.indptr)), strict=True)
+    counts, indices, sums, totals, scatter = threads.map(np.concatenate, parts)
+    pattern = Pattern(np.concatenate([[0], np.cumsum(counts)]), indices, shape[1])
+    return Pairs(pattern, sums, totals, float(scatter.sum()))
+
+
+def _sum_runs(bounds: np.ndarray, values: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """Between each two bounds, Σ weight and Σ weight · value; and `Pairs.scatter` of them all."""
     starts, sizes = bounds[:-1], np.diff(bounds)
-    weights = np.ones(len(values)) if weights is None else weights
     if (values != values.round()).any() or (weights != weights.round()).any():
         # A sum of three fractions depends on their order, and the order of rows must not matter.
-        at = np.flatnonzero(np.repeat(sizes > 2, sizes))
-        order = at[np.lexsort((weights[at], values[at], np.searchsorted(starts, at, "right")))]
-        values[at], weights[at] = values[order], weights[order]
+        at, order = np.flatnonzero(np.repeat(sizes > 2, sizes)), np.arange(len(values))
+        order[at] = at[np.lexsort((weights[at], values[at], np.searchsorted(starts, at, "right")))]
+        values, weights = values[order], weights[order]
     sums, totals = np.add.reduceat(weights, starts), np.add.reduceat(weights * values, starts)
-    values -= np.repeat(totals / sums, sizes)
-    pattern = Pattern(np.searchsorted(bounds, pattern.indptr), pattern.indices[starts], shape[1])
-    return Pairs(pattern, sums, totals, float(np.add.reduceat(weights * values**2, starts).sum()))
+    squares = weights * (values - np.repeat(totals / sums, sizes)) ** 2
+    return [sums, totals, np.add.reduceat(squares, starts).sum(keepdims=True)]
 
 
 def arrange(
@@ -240,36 +257,54 @@ def arrange(
     """Sort by column and then, stably, by row."""
     n_parts = _n_parts(len(rows), shape[1], threads)
     parts = spans(len(rows), -(-len(rows) // n_parts) or 1) or [slice(0)]
-    indptr, cursors = _cursors([columns[part] for part in parts], shape[1], threads)
-    moved_rows, moved = np.empty(len(rows), np.int32), np.empty(len(rows), values.dtype)
 
-    def move(n: int) -> None:
-        part = parts[n]
-        kernels.scatter(columns[part], rows[part], values[part], cursors[n], moved_rows, moved)
+    def move(part: int, values: np.ndarray, *arrays: np.ndarray) -> None:
+        kernels.scatter(columns[parts[part]], rows[parts[part]], values[parts[part]], *arrays)
 
-    threads.map(move, range(len(parts)))
-    return Pattern(indptr, moved_rows, shape[0]).transpose(moved, threads)
+    keys = [columns[part] for part in parts]
+    by_column, moved = _counting_sort(keys, move, values, (shape[1], shape[0]), threads)
+    return by_column.transpose(moved, threads)
+
+
+def _counting_sort(
+    keys: list[np.ndarray],
+    move: Callable[..., None],
+    values: np.ndarray,
+    shape: tuple[int, int],
+    threads: Threads,
+) -> tuple[Pattern, np.ndarray]:
+    """The entries of several parts, by key, which becomes their row.
+
+    move(part, values, cursor, indices, moved) runs a kernel. One repeated value is not moved.
+    """
+    counts = _running_counts(keys, shape[0], threads)
+    indptr = np.concatenate([[0], np.cumsum(counts[-1])])
+    moving = np.empty(0) if is_repeated(values) else values
+    indices, moved = np.empty(len(values), np.int32), np.empty(len(moving), moving.dtype)
+    if len(keys) > 1:
+        touch_pages([indices, moved], threads)
+
+    def run(part: int) -> None:
+        cursor = indptr[:-1] + (counts[part - 1] if part else 0)
+        move(part, moving, cursor, indices, moved)
+
+    threads.map(run, range(len(keys)))
+    return Pattern(indptr, indices, shape[1]), moved if moving is values else values
+
+
+def _running_counts(keys: list[np.ndarray], n_keys: int, threads: Threads) -> np.ndarray:
+    """For each part and each key, its entries in that part and in those before."""
+    counts = np.empty((len(keys), n_keys), np.int64)
+    threads.map(lambda part: kernels.count(keys[part], counts[part]), range(len(keys)))
+    if len(keys) > 1:
+        threads.map(lambda at: kernels.add_down(counts, at.start, at.stop), parts_of(counts.T))
+    return counts
 
 
 def _n_parts(n_entries: int, n_keys: int, threads: Threads) -> int:
     # Each part has its own count for every key, which must stay small beside its entries.
     most = n_entries // max(2 * n_keys, 50_000)
     return min(threads.count, most) if most > 1 else 1
-
-
-def _count(keys: np.ndarray, n_keys: int) -> np.ndarray:
-    counts = np.zeros(n_keys, np.int64)
-    kernels.count(keys, counts)
-    return counts
-
-
-def _cursors(
-    parts: list[np.ndarray], n_keys: int, threads: Threads
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where each key's entries start, overall and for each part."""
-    counts = np.array(threads.map(partial(_count, n_keys=n_keys), parts))
-    indptr = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
-    return indptr, indptr[:-1] + np.cumsum(counts, axis=0) - counts
 
 
 def check_some_likes(likes: Pattern) -> None:

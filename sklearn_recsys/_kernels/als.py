@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 
 from .compile import kernel
-from .vector import Width, dot, load, prefetch, reload, store, zeros
+from .vector import Width, dot, load, prefetch, prefetch_far, reload, store, store_dots, zeros
 
 MAX_STEPS = 4
 # A row takes another step while more than this share of its squared residual is left. The
 # step fades in between this share and twice as much, so rounding cannot switch it on or off.
 ENOUGH = 0.1
-AHEAD = 16
-LONG_ROW = 256
+# How many pairs ahead the other side's rows are fetched into L2, and from there into L1.
+FAR, NEAR = 64, 8
+# The pairs of a row whose vectors have left a cache by the time they are read again.
+BEYOND_L1, BEYOND_L2 = 256, 2048
 
 
 @kernel
@@ -25,24 +27,38 @@ def conjugate_gradient(
     other: np.ndarray,
     unit: np.float32,
     priors: np.ndarray,
+    pulls: np.ndarray,
     row_penalties: np.ndarray,
     lanes: np.ndarray,
     w0: np.float32,
     relaxation: float,
+    one_step_weight: float,
     width: Width,
 ) -> tuple[float, float]:
-    """Move each row x of `own` toward the minimum of
+    """Move each row x of `own` toward the minimum of x·pull plus
 
         Σ_j ½ (w_j − w0) (x·v_j)² − w_j t_j x·v_j  +  ½ x·(gram + penalty)x  +  ½ λ ‖x − prior‖²
 
     where v_j are `unit` times the rows of `other` that the row's pairs name. `lanes` holds four
     vectors: the diagonals `gram` and `penalty`, the mean square of v, and 1 where x may move.
-    Returns the sum of the new values, and the part of it that is penalty.
+    `priors` and `pulls` may be empty, for zeros.
+
+    A row whose Σ w² / Σ w is below `one_step_weight` takes a single step, at half the cost.
+    That step also scales x, so it needs every lane that is not zero to be free.
+
+    Returns the sum of the new values without the pulls, and the part of it that is penalty.
     """
     gram, penalty = load(lanes, 0, width), load(lanes, 1, width)
     mean_square, free = load(lanes, 2, width), load(lanes, 3, width)
-    # Long rows are fetched fewer pairs ahead, so that they do not push each other out of L1.
-    ahead, last = np.uint64(min(AHEAD, 1 + 128 // len(width))), np.uint64(len(indices) - 1)
+    # Long vectors are fetched fewer pairs ahead, so that they do not push each other out of L1.
+    near, far = np.uint64(min(NEAR, 1 + 64 // len(width))), np.uint64(FAR)
+    four, n_pairs = np.uint64(4), np.uint64(len(indices))
+    one: Any = np.uint64(1)
+    longest = 0
+    for row in range(len(own)):
+        longest = max(longest, indptr[row + 1] - indptr[row])
+    # x·v_j and direction·v_j, for one row's pairs.
+    scores, slopes = np.empty(longest, np.float32), np.empty(longest + 3, np.float32)
     half = np.float32(0.5)
     loss = penalties = 0.0
     # Only then is a row's value 0 at zero: the rating models have lanes that are fixed at 1.
@@ -51,25 +67,34 @@ def conjugate_gradient(
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
         x = load(own, row, width)
         prior = load(priors, row, width) if len(priors) else zeros(width)
+        pull = load(pulls, row, width) if len(pulls) else zeros(width)
         lam = row_penalties[row]
 
         for _ in range(2):
-            residual, excess = zeros(width), np.float32(0)
-            value = 0.5 * dot(x, (gram + penalty) * x) + 0.5 * lam * dot(x - prior, x - prior)
+            residual = zeros(width)
             for j in range(start, stop):
-                prefetch(other, indices[min(j + ahead, last)], width)
-                i, a, weighted_target = indices[j], weights[j] - w0, weighted_targets[j]
+                if j + far < n_pairs:
+                    prefetch_far(other, indices[j + far], width)
+                    prefetch(other, indices[j + near], width)
+                i, a = indices[j], weights[j] - w0
                 score = unit * dot(x, load(other, i, width))
-                residual += (weighted_target - a * score) * reload(other, i, width)
-                value += score * (half * a * score - weighted_target)
+                residual += (weighted_targets[j] - a * score) * reload(other, i, width)
+                scores[j - start] = score
+            # Sums of scalars have loops of their own, which LLVM then turns into vector code.
+            value = 0.5 * dot(x, (gram + penalty) * x) + 0.5 * lam * dot(x - prior, x - prior)
+            excess = heft = np.float32(0)
+            for j in range(start, stop):
+                a, score = weights[j] - w0, scores[j - start]
+                value += score * (half * a * score - weighted_targets[j])
                 excess += a
+                heft += weights[j] * weights[j]
             # Start again from zero if that is better. A row of tiny weights has a tiny minimum,
             # and would otherwise be little but what is left of its random start.
-            if value <= 0 or not may_restart:
+            if value + 0.5 * dot(x, pull) <= 0 or not may_restart:
                 break
-            x = zeros(width)
-        residual = unit * residual - (gram + penalty) * x - lam * (x - prior)
-        loss += value
+            x = pull = zeros(width)
+        residual = unit * residual - (gram + penalty) * x - lam * (x - prior) - pull
+        loss += value + dot(x, pull)
 
         # The system's diagonal, were the row's v_j typical. The floor keeps rounding noise in
         # an unused direction from being blown up when there is no penalty.
@@ -79,15 +104,50 @@ def conjugate_gradient(
 
         direction = inverse * residual
         left = first = dot(residual, direction)
+        n_steps = MAX_STEPS if first > 1e-24 else 0
+        if n_steps and heft < one_step_weight * (excess + w0 * (stop - start)):
+            # The best point in the plane of the direction and x. That needs only the curvatures
+            # there, and no product with the system. x is where the diagonal is most wrong.
+            scaled, end = unit * direction, stop - one
+            for at in range(start, stop, four):
+                if stop - start > BEYOND_L2 and at + far + four < stop:
+                    for j in range(at + far, at + far + four):
+                        prefetch_far(other, indices[j], width)
+                named = (
+                    indices[at],
+                    indices[min(at + one, end)],
+                    indices[min(at + np.uint64(2), end)],
+                    indices[min(at + np.uint64(3), end)],
+                )
+                store_dots(slopes, at - start, scaled, other, named)
+            sum_dd = sum_dx = sum_xx = np.float32(0)
+            for j in range(start, stop):
+                a, slope, score = weights[j] - w0, slopes[j - start], scores[j - start]
+                sum_dd += a * slope * slope
+                sum_dx += a * slope * score
+                sum_xx += a * score * score
+            dd = np.float64(sum_dd + dot(direction, diagonal * direction))
+            dx = np.float64(sum_dx + dot(direction, diagonal * x))
+            xx = np.float64(sum_xx + dot(x, diagonal * x))
+            # Damped, because the two may be parallel, and x may be zero.
+            damped_dd, damped_xx = 1.001 * dd + 1e-30, 1.001 * xx + 1e-30
+            along_x, scale = dot(residual, x), relaxation / (damped_dd * damped_xx - dx * dx)
+            step = scale * (left * damped_xx - along_x * dx)
+            growth = scale * (along_x * damped_dd - left * dx)
+            x += step * direction + growth * x
+            loss += step * (0.5 * step * dd + growth * dx - left)
+            loss += growth * (0.5 * growth * xx - along_x)
+            n_steps = 0
+
         share = 1.0
-        for _ in range(MAX_STEPS if first > 1e-24 else 0):
+        for _ in range(n_steps):
             product = zeros(width)
             # Backward, since the rows that were read last are the ones still in the cache.
             for back in range(stop - start):
-                at: Any = stop - back - np.uint64(1)
-                if stop - start > LONG_ROW:
-                    prefetch(other, indices[max(at, ahead) - ahead], width)
-                i, a = indices[at], weights[at] - w0
+                pair = stop - back - one
+                if stop - start > BEYOND_L1:
+                    prefetch(other, indices[max(pair, near) - near], width)
+                i, a = indices[pair], weights[pair] - w0
                 product += (a * dot(direction, load(other, i, width))) * reload(other, i, width)
             product = (unit * unit) * product + diagonal * direction
             curvature = dot(direction, product)
@@ -105,5 +165,14 @@ def conjugate_gradient(
                 break
             direction = inverse * residual + (left / before) * direction
         store(own, row, x)
+        loss -= dot(x, pull)
         penalties += 0.5 * dot(x, penalty * x) + 0.5 * lam * dot(x - prior, x - prior)
     return loss, penalties
+
+
+@kernel
+def round_rows(factors: np.ndarray, scale: np.float32, out: np.ndarray) -> None:
+    """out = scale · factors, to the nearest integer, in one pass."""
+    for row in range(len(factors)):
+        for lane in range(factors.shape[1]):
+            out[row, lane] = np.rint(scale * factors[row, lane])

@@ -1,7 +1,7 @@
 """Counting sorts, which arrange pairs by row or by column in linear time, and a search of them.
 
 Each call of a sort handles one stretch of the input. `cursor[key]` is where that stretch's next
-entry with this key goes, so stretches can run on different threads.
+entry with this key goes, so stretches can run on different threads. `out_values` may be empty.
 """
 
 import numpy as np
@@ -10,9 +10,27 @@ from .compile import helper, kernel
 
 
 @kernel
+def mark(keys: np.ndarray, present: np.ndarray) -> None:
+    """present[keys] = True. Threads that only read a cache line need not pass it around."""
+    for j in range(len(keys)):
+        if not present[np.uint64(keys[j])]:
+            present[np.uint64(keys[j])] = True
+
+
+@kernel
 def count(keys: np.ndarray, counts: np.ndarray) -> None:
+    for key in range(len(counts)):
+        counts[key] = 0
     for j in range(len(keys)):
         counts[np.uint32(keys[j])] += 1
+
+
+@kernel
+def add_down(counts: np.ndarray, start: int, stop: int) -> None:
+    """The running sums of these columns, in place."""
+    for row in range(1, len(counts)):
+        for column in range(np.uint64(start), np.uint64(stop)):
+            counts[row, column] += counts[row - 1, column]
 
 
 @kernel
@@ -29,7 +47,8 @@ def scatter(
         at = np.uint64(cursor[key])
         cursor[key] += 1
         out_others[at] = others[j]
-        out_values[at] = values[j]
+        if len(out_values):
+            out_values[at] = values[j]
 
 
 @kernel
@@ -48,7 +67,8 @@ def transpose(
             at = np.uint64(cursor[key])
             cursor[key] += 1
             out_rows[at] = first_row + row
-            out_values[at] = values[j]
+            if len(out_values):
+                out_values[at] = values[j]
 
 
 @helper

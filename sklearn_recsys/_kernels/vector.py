@@ -85,9 +85,9 @@ def _is_rows(matrix: Any, *dtypes: Any) -> bool:
     return matrix.dtype in (types.float32, *dtypes) and matrix.layout == "C"
 
 
-def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
+def _shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     mask = ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes))
-    return builder.shuffle_vector(vector, vector, mask)
+    return builder.shuffle_vector(first, second, mask)
 
 
 def _blocks(context: Any, builder: Any, value: Any, kind: Any, n_blocks: int) -> list[Any]:
@@ -96,7 +96,7 @@ def _blocks(context: Any, builder: Any, value: Any, kind: Any, n_blocks: int) ->
         return cgutils.unpack_tuple(builder, value, n_blocks)
     scalar = context.cast(builder, value, kind, types.float32)
     single = builder.insert_element(_BLOCK(None), scalar, _INT(0))
-    return [_pick(builder, single, [0] * LANES)] * n_blocks
+    return [_shuffle(builder, single, single, [0] * LANES)] * n_blocks
 
 
 def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -139,20 +139,25 @@ def store(typing: Any, matrix: Any, row: Any, vector: Any) -> Any:
     return (types.void(matrix, row, vector), generate) if _is_rows(matrix) else None
 
 
-@intrinsic
-def prefetch(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
-    """Start to bring matrix[row] into the cache. Past 2 kB the CPU follows by itself."""
+def _prefetcher(locality: int) -> Any:
+    """Start to bring matrix[row] into a cache. Past 2 kB the CPU follows by itself."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
-        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        addresses = _addresses(context, builder, signature, args, len(width))
-        for line in addresses[:: 32 // matrix.dtype.bitwidth][:32]:
-            builder.call(
-                fetch, [builder.bitcast(line, cgutils.voidptr_t), _INT(0), _INT(3), _INT(1)]
-            )
+    def typer(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+            fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            addresses = _addresses(context, builder, signature, args, len(width))
+            for line in addresses[:: 32 // matrix.dtype.bitwidth][:32]:
+                pointer = builder.bitcast(line, cgutils.voidptr_t)
+                builder.call(fetch, [pointer, _INT(0), _INT(locality), _INT(1)])
 
-    return types.void(matrix, row, width), generate
+        return types.void(matrix, row, width), generate
+
+    return intrinsic(typer)
+
+
+# Into L1, and into L2 only. A CPU can wait for several times as many lines for L2 at once.
+prefetch, prefetch_far = _prefetcher(3), _prefetcher(2)
 
 
 @intrinsic
@@ -160,21 +165,55 @@ def zeros(typing: Any, width: Any) -> Any:
     return Vector(len(width))(width), lambda *_: ir.ArrayType(_BLOCK, len(width))(None)
 
 
+def _products(builder: Any, left: Any, right: Any) -> Any:
+    """One block whose lanes sum to the dot product."""
+    pairs = zip(*(cgutils.unpack_tuple(builder, side) for side in (left, right)), strict=True)
+    terms = [builder.fmul(a, b, flags=_FUSED) for a, b in pairs]
+    # Long rows get several running sums, so that the multiply-adds do not queue up.
+    add, n_sums = partial(builder.fadd, flags=_FUSED), min(4, -(-len(terms) // 4))
+    return reduce(add, [reduce(add, terms[n::n_sums]) for n in range(n_sums)])
+
+
+def _add_halves(builder: Any, vector: Any) -> Any:
+    half = vector.type.count // 2
+    halves = (_shuffle(builder, vector, vector, range(at, at + half)) for at in (0, half))
+    return builder.fadd(*halves, flags=_FUSED)
+
+
+def _add_neighbors(builder: Any, first: Any, second: Any) -> Any:
+    """For vectors of 8 lanes, in the order of x86's horizontal add, which is one instruction."""
+    even = np.array([0, 2, 8, 10, 4, 6, 12, 14])
+    sides = (_shuffle(builder, first, second, lanes.tolist()) for lanes in (even, even + 1))
+    return builder.fadd(*sides, flags=_FUSED)
+
+
 @intrinsic
 def dot(typing: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs = zip(
-            *(cgutils.unpack_tuple(builder, arg, left.n_blocks) for arg in args), strict=True
-        )
-        terms = [builder.fmul(a, b, flags=_FUSED) for a, b in pairs]
-        # Long rows get several running sums, so that the multiply-adds do not queue up.
-        add, n_sums = partial(builder.fadd, flags=_FUSED), min(4, -(-len(terms) // 4))
-        total = reduce(add, [reduce(add, terms[n::n_sums]) for n in range(n_sums)])
-        for half in (8, 4, 2, 1):
-            total = add(*(_pick(builder, total, range(at, at + half)) for at in (0, half)))
+        total = _products(builder, *args)
+        while total.type.count > 1:
+            total = _add_halves(builder, total)
         return builder.extract_element(total, _INT(0))
 
     return types.float32(left, right), generate
+
+
+@intrinsic
+def store_dots(typing: Any, out: Any, at: Any, vector: Any, matrix: Any, rows: Any) -> Any:
+    """out[at : at + 4] = matrix[rows] @ vector, for four rows, which share the adding of lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        loading, sums = vector(matrix, rows.dtype), []
+        for row in cgutils.unpack_tuple(builder, args[4]):
+            loaded = _load(context, builder, loading, [args[3], row])
+            sums.append(_add_halves(builder, _products(builder, args[2], loaded)))
+        pairs = (_add_neighbors(builder, *sums[n : n + 2]) for n in (0, 2))
+        dots = _add_halves(builder, _add_neighbors(builder, *pairs))
+        first = builder.gep(context.make_array(out)(context, builder, args[0]).data, [args[1]])
+        builder.store(dots, builder.bitcast(first, dots.type.as_pointer()), align=4)
+
+    fits = _is_rows(out) and _is_rows(matrix, types.int16) and len(rows) == 4
+    return (types.void(out, at, vector, matrix, rows), generate) if fits else None
 
 
 def _define(operators: list[Callable[..., Any]], instruction: str) -> None:

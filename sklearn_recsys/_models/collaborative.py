@@ -185,7 +185,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         k, biased, previous, sides = self.k, self.normalization == "bias", data.previous, []
         for kind, own, partner in [("user", k, k + 1), ("item", k + 1, k)]:
             factors = zero_rows(len(getattr(self, f"{kind}_ids_")), k + 2 * biased)
-            factors[:, :k] = gradient.random_start((len(factors), k), rng)
+            gradient.random_start(factors[:, :k], rng)
             learned = dict.fromkeys(range(k), self.reg_lambda_ / unit)
             if biased:
                 factors[:, partner], learned[own] = 1, BIAS_PENALTY

@@ -388,7 +388,7 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
             merged = held.pairs.merge(
                 users.old, items.old, log.pairs(users.ids, items.ids, threads)
             )
-            self._training = TrainingLog.of(held.columns, merged)
+            self._training = TrainingLog.of(held.columns, merged, threads)
             self._update(users, items, threads)
         self._item_norms = row_norms(self.item_factors_)
 

@@ -208,7 +208,7 @@ class WALS(RankingMixin, FactorRecommender):
         )
 
     def _fit(self, data: Interactions, alternate: Any = als.alternate) -> None:
-        start = partial(als.random_start, rng=make_rng(self.random_state))
+        start = partial(als.random_start, rng=make_rng(self.random_state), threads=data.threads)
         weighting = Weighting(self.confidence, self.item_frequency_power, self.user_frequency_power)
         loss = WeightedLoss(weighting, float(self.w0), self.reg_lambda, float(self.reg_scaling))
         loss, objective = loss.objective(data, self._training.popularity, self.k, start)
@@ -220,7 +220,7 @@ class WALS(RankingMixin, FactorRecommender):
             exact, priors = self.solver == "cholesky", ridge and ridge.fit_predict
             alternate(objective, progress, data.threads, exact=exact, item_priors=priors)
 
-        users, items = loss.solution(objective, progress.losses[-1])
+        users, items = loss.solution(objective, progress.losses[-1], data.threads)
         self._feature_maps = {}
         if ridge:
             self._feature_maps["item"] = item_map = ridge.fit(items[loss.rated])

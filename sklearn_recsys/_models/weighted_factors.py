@@ -10,7 +10,7 @@ from .._data.ids import IndexUpdate
 from .._data.interactions import TrainingLog
 from .._data.pairs import Pairs
 from .._ranking.vectors import pair_dots
-from .._solvers.als import gram
+from .._solvers.basis import gram
 from .._solvers.exact import Regressions
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads

@@ -8,10 +8,12 @@ import numpy as np
 
 from .._data.interactions import Interactions
 from .._data.pairs import Pairs
-from .._kernels.vector import MAX_K, zero_rows
+from .._kernels.vector import MAX_K, as_rows, zero_rows
 from .._solvers.objective import Objective, Side, Terms
+from .._utils.arrays import largest, once, parts_of
 from .._utils.messages import warn
 from .._utils.params import check_choice, check_number
+from .._utils.threads import Threads
 from .warm_start import resume
 from .weighting import CONFIDENCES, Weighting
 
@@ -62,13 +64,13 @@ class WeightedLoss:
         data: Interactions,
         popularity: np.ndarray,
         k: int,
-        start: Callable[[tuple[int, int]], np.ndarray],
+        start: Callable[[np.ndarray], None],
         rescale: bool = True,
     ) -> tuple["WeightedLoss", Objective]:
         """This loss calibrated on a log, and its objective at the start, over the rows in the loss.
 
-        `popularity` is each item's number of pairs. With `rescale`, the solver works on targets of
-        size 1.
+        `popularity` is each item's number of pairs. `start` fills a side's factors. With `rescale`,
+        the solver works on targets of size 1.
         """
         threads, (loss, pairs) = data.threads, self.counted(data.pairs, popularity)
         counts, user_counts = loss.item_counts, pairs.by_row(lambda b: b.pattern.row_counts())
@@ -87,18 +89,19 @@ class WeightedLoss:
             terms = replace(terms, pattern=terms.pattern.within(np.flatnonzero(loss.rated)))
         if not loss.active.all():
             terms = replace(terms, pattern=terms.pattern.without_empty(~loss.active))
-        starts = {"user": start((len(user_counts), k)), "item": start((len(counts), k))}
+        starts = {"user": zero_rows(len(user_counts), k), "item": zero_rows(len(counts), k)}
+        lanes = {kind: factors[:, :k] for kind, factors in starts.items()}
+        for factors in lanes.values():
+            start(factors)
         if data.previous is not None:
-            resume(data, starts, unit, not loss.same_as(data.previous._loss))
+            resume(data, lanes, unit, not loss.same_as(data.previous._loss))
         sides = []
         for kind, own, kept, n_others in [
             ("user", user_counts, loss.active, n_rated),
             ("item", counts, loss.rated, int(loss.active.sum())),
         ]:
-            first = starts.pop(kind)
-            first[own == 0] = 0
-            factors = zero_rows(len(own[kept]), k)
-            factors[:, :k] = first if kept.all() else first[kept]
+            starts[kind][own == 0] = 0
+            factors = starts[kind] if kept.all() else as_rows(starts[kind][kept])
             penalties = float(loss.reg_lambda) / unit * loss.penalty_scales(own[kept], n_others)
             sides.append(Side.of(factors, dict.fromkeys(range(k), 0.0), penalties))
         return loss, Objective(terms, sides[0], sides[1], k, self.w0, unit=unit)
@@ -109,7 +112,7 @@ class WeightedLoss:
     def counted(self, pairs: Pairs, popularity: np.ndarray) -> tuple["WeightedLoss", Pairs]:
         """This loss with what it learns of the ids, and the observed pairs."""
         counts, active = popularity, pairs.by_row(lambda block: block.pattern.row_counts() > 0)
-        if self.weighting.confidence and pairs.total(lambda block: not block.totals.all()):
+        if self.weighting.confidence and pairs.total(lambda block: not once(block.totals).all()):
             pairs = pairs.map(lambda block, _: self.weighting.observed(block))
             counts = pairs.total(lambda block: block.pattern.column_counts())
         return replace(self, item_counts=counts, rated=popularity > 0, active=active), pairs
@@ -118,20 +121,24 @@ class WeightedLoss:
         """λ_row / λ"""
         return (counts + self.w0 * (n_others - counts)) ** self.reg_scaling
 
-    def solution(self, objective: Objective, value: float) -> tuple[np.ndarray, np.ndarray]:
+    def solution(
+        self, objective: Objective, value: float, threads: Threads
+    ) -> tuple[np.ndarray, np.ndarray]:
         """All the users' and items' factors, in the unit of y, from a solved objective."""
-        unit, k, users = objective.unit, objective.k, objective.users.factors
-        sizes = np.abs(users).max(), np.abs(objective.items.factors).max()
+        unit, k = objective.unit, objective.k
+        sizes = [largest(side.factors, threads) for side in (objective.users, objective.items)]
         tiny = min(sizes) ** 2 * unit < 0.05 * self.weighting.target_scale
         if tiny and value >= objective.terms.loss_at_zero() * unit**2 * (1 - 1e-5):
             warn(f"The factors are all but zero: {self._too_strong(objective.terms)}")
         root = np.float32(np.sqrt(unit))
 
         def placed(side: Side, in_loss: np.ndarray) -> np.ndarray:
-            if in_loss.all():
-                return side.factors[:, :k] * root
-            factors = np.zeros((len(in_loss), k), np.float32)
-            factors[in_loss] = side.factors[:, :k] * root
+            factors, rows = np.zeros((len(in_loss), k), np.float32), np.flatnonzero(in_loss)
+
+            def place(part: slice) -> None:
+                factors[rows[part]] = side.factors[part, :k] * root
+
+            threads.map(place, parts_of(side.factors))
             return factors
 
         return placed(objective.users, self.active), placed(objective.items, self.rated)

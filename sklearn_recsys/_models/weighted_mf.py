@@ -166,7 +166,7 @@ class WeightedMF(RankingMixin, FactorRecommender):
                 progress.record(solve_by_svd(objective, rng))
             else:
                 gradient.descend(objective, schedule, progress, rng, data.threads)
-        users, items = loss.solution(objective, progress.losses[-1])
+        users, items = loss.solution(objective, progress.losses[-1], data.threads)
         self._store(WeightedFactors.of(loss, users, items, data.threads))
 
     def _store(self, factors: WeightedFactors) -> None:

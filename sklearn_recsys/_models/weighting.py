@@ -7,9 +7,10 @@ import numpy as np
 
 from .._data.pairs import Pairs, Pattern
 from .._solvers.objective import Terms
+from .._utils.arrays import extremes, once, parts_of
 from .._utils.messages import Argument, Message
 from .._utils.state import State
-from .._utils.threads import Threads, spans
+from .._utils.threads import Threads
 
 Confidence: TypeAlias = Literal["log", "linear", "constant"] | None
 CONFIDENCES = ["log", "linear", "constant", None]
@@ -30,7 +31,7 @@ class Weighting:
 
     def observed(self, pairs: Pairs) -> Pairs:
         """Under a confidence, a pair that sums to 0 is unobserved."""
-        if self.confidence is None or pairs.totals.all():
+        if self.confidence is None or once(pairs.totals).all():
             return pairs
         kept = pairs.totals != 0
         return Pairs(pairs.pattern.only(kept), pairs.weights[kept], pairs.totals[kept])
@@ -66,7 +67,7 @@ class Weighting:
                 total if means is None else raw @ means**2,
             ]
 
-        return np.reshape(threads.map(add_up, _parts(pairs)), (-1, 4)).sum(axis=0)
+        return np.reshape(threads.map(add_up, parts_of(pairs.totals)), (-1, 4)).sum(axis=0)
 
     def calibrated(self, sums: np.ndarray) -> "Weighting":
         n_pairs, raw, weighted, squares = sums.tolist()
@@ -88,10 +89,10 @@ class Weighting:
             scale = self.weight_scale if frequency is None else self.weight_scale * frequency[part]
             np.multiply(self.raw(pairs, part), scale, out=weights[part], casting="same_kind")
 
-        threads.map(fill, _parts(pairs))
+        threads.map(fill, parts_of(pairs.totals))
         if self.confidence is None:
             weighted_targets = (pairs.means / self.target_scale).astype(np.float32) * weights
-        elif pairs.totals.min(initial=1) < 0:
+        elif extremes(pairs.totals, threads)[0] < 0:
             weighted_targets = weights * (pairs.totals > 0)
         else:
             weighted_targets = weights
@@ -104,7 +105,3 @@ class Weighting:
     def from_state(cls, state: State) -> "Weighting":
         numbers = {name: state.number(name) for name in _SAVED_NUMBERS}
         return cls(state["confidence"], uniform=bool(state["uniform"]), **numbers)
-
-
-def _parts(pairs: Pairs) -> list[slice]:
-    return spans(len(pairs.totals), 2**16)

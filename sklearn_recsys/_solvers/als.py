@@ -1,29 +1,157 @@
 """Alternating least squares: solve the items given the users, then the users given the items."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.als import conjugate_gradient
+from .._kernels.als import conjugate_gradient, round_rows
 from .._kernels.vector import as_rows, width_of, zero_rows
+from .._utils.arrays import largest, parts_of
 from .._utils.progress import Progress
-from .._utils.threads import Threads, row_spans, spans
+from .._utils.threads import Threads, row_spans
+from .basis import Basis, balanced_basis, current_basis, eigenbasis, gram, rotate, rotate_block
 from .exact import Regressions
 from .objective import Objective, Side, Terms
 
 # Going past each half-step's minimum (successive over-relaxation) about halves the iterations
 # needed. Any factor below 2 still lowers the loss.
 RELAXATION = 1.4
+# Weights up to this many times w0 leave a row's system close to its diagonal.
+MILD_RATIO = 12
 # Factors beyond this size come from main memory, and fetching them is most of a half-step.
 CACHE_BYTES = 2**24
-_ROWS = 1024
+# The most that the tasks' shares of a Gram matrix may take. Past it, the matrix is made apart.
+_SHARES_BYTES = 2**24
 
 
-def random_start(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+def random_start(out: np.ndarray, rng: np.random.Generator, threads: Threads) -> None:
     """Small positive values reach a lower loss in few iterations than a normal start."""
-    start = rng.random(shape, np.float32)
-    start *= 0.01
-    return start
+
+    def fill(task: tuple[slice, int]) -> None:
+        rows, own_rng = out[task[0]], np.random.default_rng(task[1])
+        np.multiply(own_rng.random(rows.shape, np.float32), 0.01, out=rows)
+
+    parts = parts_of(out)
+    threads.map(fill, zip(parts, rng.integers(2**63, size=len(parts)), strict=True))
+
+
+class Step(NamedTuple):
+    """What a half-step leaves."""
+
+    # J, less its value at zero and the other side's penalty.
+    loss: float
+    # The part of `loss` that is penalty.
+    penalty: float
+    # Of the new factors.
+    gram: np.ndarray
+
+
+class Pace(NamedTuple):
+    """How one iteration's rows are solved for."""
+
+    relaxation: float = 1.0
+    # As in `conjugate_gradient`.
+    one_step_weight: float = 0.0
+    # Only before the items' half-step: before both, the early iterations gain less.
+    may_balance: bool = False
+    is_last: bool = True
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The shortcuts that an objective allows. One machine and a cluster follow the same plan."""
+
+    k: int
+    w0: float
+    exact: bool
+    # J where all the factors are zero.
+    at_zero: float
+    least_penalty: float
+    # No weight is below w0 / 2, and their mean is below MILD_RATIO · w0. The first keeps each
+    # row's system above half of its diagonal part, so that a nearly diagonal Gram matrix is safe
+    # to take as diagonal. The second makes one step nearly as good as a solve.
+    is_mild: bool
+    # Both sides pay one and the same penalty, toward zero.
+    is_symmetric: bool
+
+    @classmethod
+    def of(
+        cls, objective: Objective, threads: Threads, *, exact: bool, has_priors: bool = False
+    ) -> "Plan":
+        w0, sides = objective.w0, (objective.users, objective.items)
+
+        def add_up(terms: Terms) -> np.ndarray:
+            def of_part(part: slice) -> list[float]:
+                weights = terms.weights[part]
+                n_light = int(np.count_nonzero(weights < w0 / 2))
+                return [terms.loss_at_zero(part), len(weights), weights.sum(), n_light]
+
+            return np.reshape(threads.map(of_part, parts_of(terms.weights)), (-1, 4)).sum(axis=0)
+
+        at_zero, n_pairs, total, n_light = objective.terms.total(add_up).tolist()
+        penalties = [penalty for side in sides for penalty in side.penalty_range()]
+        is_symmetric = 0 < min(penalties) == max(penalties) and not has_priors and not exact
+        is_mild = not n_light and total < MILD_RATIO * w0 * n_pairs
+        return cls(
+            objective.k,
+            w0,
+            exact,
+            objective.constant + at_zero,
+            min(penalties),
+            is_mild,
+            is_symmetric,
+        )
+
+    def pace(self, iteration: int, max_iter: int) -> Pace:
+        """The last iteration takes no shortcut that would show in the factors."""
+        is_last = iteration >= max_iter - 1
+        return Pace(
+            1.0 if is_last or not iteration else RELAXATION,
+            MILD_RATIO * self.w0 if self.is_mild and not is_last else 0.0,
+            self.is_symmetric and iteration > 0,
+            is_last,
+        )
+
+    def basis(
+        self, other_gram: np.ndarray, own_gram: np.ndarray | None, own: Side, n_other: int
+    ) -> Basis:
+        """For solving `own`. With `own_gram`, a new basis also balances the two sides."""
+        if self.is_mild and (
+            basis := current_basis(other_gram, own, n_other, self.w0, self.least_penalty)
+        ):
+            return basis
+        if own_gram is None:
+            return eigenbasis(other_gram, own, n_other, self.k, self.w0)
+        return balanced_basis(other_gram, own_gram, own, n_other, self.k, self.w0)
+
+
+@dataclass
+class _Half:
+    """The users or the items, with what the solver keeps of them between half-steps."""
+
+    terms: Terms
+    side: Side
+    tasks: list[slice]
+    gram: np.ndarray | None = None
+    # The memory for the factors' int16 copy. New pages would cost as much as the rounding.
+    rounded: np.ndarray | None = None
+
+    def read(self, precise: bool, threads: Threads) -> tuple[np.ndarray, float]:
+        """The factors as `cg_step` is to read them, and their unit.
+
+        Large ones are int16 multiples of it: half the bytes, to within 2⁻¹⁶ of the largest.
+        """
+        factors = self.side.factors
+        if precise or factors.nbytes <= CACHE_BYTES:
+            return factors, 1.0
+        if self.rounded is None:
+            self.rounded = zero_rows(len(factors), factors.shape[1], np.int16)
+        rounded, unit = self.rounded, max(largest(factors, threads), 1e-12) / 32767
+        scale = np.float32(1 / unit)
+        threads.map(lambda at: round_rows(factors[at], scale, rounded[at]), parts_of(factors))
+        return rounded, unit
 
 
 def alternate(
@@ -35,113 +163,70 @@ def alternate(
     item_priors: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> None:
     """Minimise the objective in place. `item_priors` maps item factors to their prior means."""
-    users, items = objective.users, objective.items
-    by_user, by_item = objective.terms, objective.terms.transpose(threads)
-    constant = objective.constant + by_user.loss_at_zero()
+    plan = Plan.of(objective, threads, exact=exact, has_priors=item_priors is not None)
+    users, items = (
+        _Half(terms, side, tasks_of(terms, side))
+        for terms, side in [
+            (objective.terms, objective.users),
+            (objective.terms.transpose(threads), objective.items),
+        ]
+    )
 
-    def half_step(terms: Terms, own: Side, other: Side, relaxation: float) -> tuple[float, float]:
-        """Returns J less the other side's penalty and the constant, and own's penalty."""
+    def half_step(own: _Half, other: _Half, pace: Pace) -> Step:
         if exact:
-            return exact_step(terms, own, *design_of(other, objective.k), objective.w0, threads)
-        rotation, lanes = eigenbasis(
-            gram(other.factors, threads), own, other, objective.k, objective.w0
-        )
-        rotate(other.factors, rotation, threads)
-        rows, unit = compact(other.factors, is_last(progress), threads)
-        return cg_step(terms, own, rows, rotation, lanes, objective.w0, relaxation, threads, unit)
+            return exact_step(own.terms, own.side, *design_of(other.side, plan.k), plan.w0, threads)
+        if other.gram is None:
+            other.gram = gram(other.side.factors, threads)
+        own_gram = own.gram if pace.may_balance and own is items else None
+        basis = plan.basis(other.gram, own_gram, own.side, len(other.side.factors))
+        if basis.turn_other is not None:
+            rotate(other.side.factors, basis.turn_other, threads)
+            other.gram = basis.turn_other.T @ other.gram @ basis.turn_other
+        rows, unit = other.read(pace.is_last and own is users, threads)
+        step = cg_step(own.terms, own.side, own.tasks, rows, unit, basis, plan.w0, pace, threads)
+        own.gram = step.gram
+        return step
 
     while progress.running:
         if item_priors is not None and progress.losses:
-            items.priors = as_rows(item_priors(items.factors[:, : objective.k]))
-        _, item_penalty = half_step(by_item, items, users, relaxation_now(progress))
-        loss, _ = half_step(by_user, users, items, relaxation_now(progress))
-        progress.record(max(constant + loss + item_penalty, 0.0))
+            items.side.priors = as_rows(item_priors(items.side.factors[:, : plan.k]))
+        pace = plan.pace(len(progress.losses), progress.max_iter)
+        item_penalty = half_step(items, users, pace).penalty
+        progress.record(max(plan.at_zero + half_step(users, items, pace).loss + item_penalty, 0.0))
 
 
-def is_last(progress: Progress) -> bool:
-    return len(progress.losses) >= progress.max_iter - 1
-
-
-def relaxation_now(progress: Progress) -> float:
-    """No over-relaxation in the first and last iterations."""
-    return RELAXATION if 0 < len(progress.losses) < progress.max_iter - 1 else 1.0
-
-
-def gram(factors: np.ndarray, threads: Threads) -> np.ndarray:
-    """factorsᵀ factors, summed over blocks in float64."""
-
-    def add_up(part: slice) -> np.ndarray:
-        blocks = (factors[part][rows] for rows in spans(part.stop - part.start, _ROWS))
-        return sum((block.T @ block for block in blocks), np.zeros((factors.shape[1],) * 2))
-
-    return np.sum(threads.map(add_up, spans(len(factors), max(2 * _ROWS, len(factors) // 16))), 0)
-
-
-def eigenbasis(
-    other_gram: np.ndarray, own: Side, other: Side, k: int, w0: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rotation that makes the Gram matrix diagonal, and the kernel's `lanes` after it.
-
-    Rotating both sides changes no score. It makes the unobserved pairs' k × k product k
-    multiplications, and the diagonal a good preconditioner.
-    """
-    rotation = np.eye(len(other_gram), dtype=np.float32)
-    squares = other_gram.diagonal().copy()
-    squares[:k], vectors = np.linalg.eigh(other_gram[:k, :k])
-    # An eigenvector's sign is arbitrary, so fix it: rounding must not flip a column.
-    rotation[:k, :k] = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(k)])
-    squares = squares.clip(0)
-    lanes = [w0 * squares, own.lane_penalties, squares / len(other.factors), own.free]
-    return rotation, np.array(lanes, np.float32)
-
-
-def rotate(factors: np.ndarray, rotation: np.ndarray, threads: Threads) -> None:
-    threads.map(lambda part: _rotate_block(factors[part], rotation), spans(len(factors), 2 * _ROWS))
-
-
-def _rotate_block(factors: np.ndarray, rotation: np.ndarray) -> None:
-    buffer = np.empty_like(factors[:_ROWS])
-    for rows in spans(len(factors), _ROWS):
-        factors[rows] = np.matmul(factors[rows], rotation, out=buffer[: rows.stop - rows.start])
-
-
-def compact(factors: np.ndarray, last: bool, threads: Threads) -> tuple[np.ndarray, float]:
-    """The other side's factors as `cg_step` is to read them, and their unit."""
-    return (
-        (factors, 1.0)
-        if last or factors.nbytes <= CACHE_BYTES
-        else _quantize_int16(factors, threads)
-    )
-
-
-def _quantize_int16(factors: np.ndarray, threads: Threads) -> tuple[np.ndarray, float]:
-    """The factors as int16 multiples of a unit: half the bytes, to within 2⁻¹⁶ of the largest."""
-    parts = spans(len(factors), 2 * _ROWS)
-    rows = zero_rows(len(factors), factors.shape[1], np.int16)
-    largest = max(threads.map(lambda part: max(factors[part].max(), -factors[part].min()), parts))
-    unit = max(float(largest), 1e-12) / 32767
-    threads.map(lambda part: np.rint(factors[part] / unit, out=rows[part], casting="unsafe"), parts)
-    return rows, unit
+def tasks_of(terms: Terms, own: Side) -> list[slice]:
+    """The slices of rows for `cg_step`. A row's matrix products grow with its length."""
+    width = own.factors.shape[1]
+    return row_spans(terms.pattern.indptr, 16 + width // 4, width / 256)
 
 
 def cg_step(
     terms: Terms,
     own: Side,
+    tasks: list[slice],
     other: np.ndarray,
-    rotation: np.ndarray,
-    lanes: np.ndarray,
+    unit: float,
+    basis: Basis,
     w0: float,
-    relaxation: float,
+    pace: Pace,
     threads: Threads,
-    unit: float = 1.0,
-) -> tuple[float, float]:
-    """Rotate `own` into the basis that `unit` · `other` is already in, and improve it."""
-    indptr, indices = terms.pattern.indptr, terms.pattern.indices
+) -> Step:
+    """Turn `own` into the basis that `unit` · `other` is already in, and improve it."""
+    indptr, indices, width = terms.pattern.indptr, terms.pattern.indices, other.shape[1]
+    settings = np.float32(w0), pace.relaxation, pace.one_step_weight, width_of(other)
+    # A task's rows are in its cache, and a second round of tasks would be one more wait.
+    n_shares = len(tasks) if len(tasks) * 4 * width**2 <= _SHARES_BYTES else 0
+    shares = np.empty((n_shares, width, width), np.float32)
 
-    def run(rows: slice) -> tuple[float, float]:
+    def run(task: int) -> tuple[float, float]:
+        rows = tasks[task]
         factors = own.factors[rows]
-        _rotate_block(factors, rotation)
-        return conjugate_gradient(
+        priors = factors[:0] if own.priors is None else own.priors[rows]
+        if basis.turn_own is not None:
+            rotate_block(factors, basis.turn_own)
+            priors = priors @ basis.turn_own
+        sums = conjugate_gradient(
             indptr[rows.start : rows.stop + 1],
             indices,
             terms.weights,
@@ -149,17 +234,21 @@ def cg_step(
             factors,
             other,
             np.float32(unit),
-            factors[:0] if own.priors is None else own.priors[rows] @ rotation,
+            priors,
+            factors[:0] if basis.coupling is None else factors @ basis.coupling,
             own.row_penalties[rows],
-            lanes,
-            np.float32(w0),
-            relaxation,
-            width_of(other),
+            basis.lanes,
+            *settings,
         )
+        if n_shares:
+            np.matmul(factors.T, factors, out=shares[task])
+        return sums
 
-    parts = row_spans(indptr, slowness=other.shape[1] / 256)
-    loss, penalty = np.sum(threads.map(run, parts), axis=0)
-    return loss, penalty
+    loss, penalty = map(sum, zip(*threads.map(run, range(len(tasks))), strict=True))
+    own_gram = shares.sum(axis=0).astype(np.float64) if n_shares else gram(own.factors, threads)
+    if basis.coupling is not None:
+        loss += 0.5 * np.vdot(basis.coupling, own_gram)
+    return Step(loss, penalty, own_gram)
 
 
 def design_of(other: Side, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -170,7 +259,7 @@ def design_of(other: Side, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 def exact_step(
     terms: Terms, own: Side, design: np.ndarray, other_gram: np.ndarray, w0: float, threads: Threads
-) -> tuple[float, float]:
+) -> Step:
     """For an objective whose lanes are all interchangeable and whose penalties are by row."""
     k = design.shape[1]
     penalties = own.row_penalties.astype(np.float64)
@@ -185,4 +274,5 @@ def exact_step(
     # At the minimum of ½ xᵀAx − bᵀx the value is −½ bᵀx.
     right_sides = terms.pattern.matrix(terms.weighted_targets) @ design + extra
     loss = 0.5 * (np.sum(extra * priors) - np.sum(right_sides * solved))
-    return loss, 0.5 * penalties @ np.sum((solved - priors) ** 2, axis=1)
+    penalty = 0.5 * penalties @ np.sum((solved - priors) ** 2, axis=1)
+    return Step(loss, penalty, gram(own.factors, threads))

@@ -17,7 +17,7 @@ from .._utils.messages import warn
 from .._utils.params import check_number
 from .._utils.progress import Progress
 from .._utils.threads import Threads, spans
-from .als import eigenbasis, gram, rotate
+from .basis import diagonalize, gram, rotate
 from .objective import Objective, Side
 
 Method: TypeAlias = Literal["gd", "sgd", "minibatch"]
@@ -46,12 +46,11 @@ class Schedule:
         return self.method in METHODS and not isinstance(self.learning_rate, str)
 
 
-def random_start(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-    start = 0.1 * rng.standard_normal(shape, np.float32)
+def random_start(out: np.ndarray, rng: np.random.Generator) -> None:
+    np.multiply(rng.standard_normal(out.shape, np.float32), 0.1, out=out)
     # Ratings that are not centred need a lane with one sign throughout. From mixed signs,
     # descent can settle with two camps of opposite sign.
-    start[:, 0] = np.abs(start[:, 0]) + 0.1
-    return start
+    out[:, 0] = np.abs(out[:, 0]) + 0.1
 
 
 def descend(
@@ -171,7 +170,7 @@ class _Descent:
         """Rotate the factors so that their lanes are uncorrelated, and per-lane steps fit well."""
         if self.objective.k:
             users, items = self.grams()
-            rotation, _ = eigenbasis(users + items, *self.sides, self.objective.k, 0.0)
+            _, rotation = diagonalize(users + items, self.objective.k)
             for side in self.sides:
                 rotate(side.factors, rotation, self.threads)
 

@@ -7,10 +7,12 @@ A bias is a lane of U whose partner in V is fixed at 1. Features are lanes of V 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._data.pairs import Pattern
+from .._utils.arrays import extremes
 from .._utils.threads import Threads
 
 # This leaves factors of zero under any weights, and a larger one would overflow float32.
@@ -27,21 +29,26 @@ class Terms:
     weighted_targets: np.ndarray
 
     def transpose(self, threads: Threads) -> "Terms":
-        pattern, weights = self.pattern.transpose(self.weights, threads)
+        low, high = extremes(self.weights, threads)
+        if low == high:
+            pattern, weights = self.pattern.transposed(threads), self.weights
+        else:
+            pattern, weights = self.pattern.transpose(self.weights, threads)
         if self.weighted_targets is self.weights:
             return Terms(pattern, weights, weights)
         return Terms(pattern, weights, self.pattern.transpose(self.weighted_targets, threads)[1])
 
-    def total(self, function: Callable[["Terms"], float]) -> float:
+    def total(self, function: Callable[["Terms"], Any]) -> Any:
         """As `Pairs.total`: on a cluster, the terms are in blocks too."""
         return function(self)
 
-    def loss_at_zero(self) -> float:
+    def loss_at_zero(self, part: slice = slice(None)) -> float:
         """½ Σ w t²"""
+        weights, weighted_targets = self.weights[part], self.weighted_targets[part]
         if self.weighted_targets is self.weights:
-            return 0.5 * float(self.weights.sum(dtype=np.float64))
-        targets = self.weighted_targets / np.maximum(self.weights, np.finfo(np.float32).tiny)
-        return 0.5 * float((self.weighted_targets * targets).sum(dtype=np.float64))
+            return 0.5 * float(weights.sum(dtype=np.float64))
+        targets = weighted_targets / np.maximum(weights, np.finfo(np.float32).tiny)
+        return 0.5 * float((weighted_targets * targets).sum(dtype=np.float64))
 
 
 @dataclass
@@ -73,6 +80,11 @@ class Side:
         by_row = np.full(len(factors), np.minimum(row_penalties, MAX_PENALTY), np.float32)
         return cls(factors, by_row, penalties, free)
 
+    def penalty_range(self) -> tuple[float, float]:
+        """The least and the most that a row pays for one of its first k lanes."""
+        by_lane = float(self.lane_penalties[0])
+        return by_lane + float(self.row_penalties.min()), by_lane + float(self.row_penalties.max())
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -93,7 +105,7 @@ class Objective:
         In float32 such a penalty would swamp the rest of the loss, and the biases' steps.
         """
         sides = self.users, self.items
-        least = min(float(side.lane_penalties[0] + side.row_penalties.min()) for side in sides)
+        least = min(side.penalty_range()[0] for side in sides)
         if self.k and least > 1e6 and least > 10 * self.terms.loss_at_zero():
             for side in sides:
                 side.factors[:, : self.k] = side.free[: self.k] = side.lane_penalties[: self.k] = 0

@@ -19,6 +19,11 @@ from .params import check_number
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+# Tasks come in rounds of this many of one size.
+_ROUND = 16
+# The least and the most entries of a task. Each task also costs some Python, which holds the GIL.
+_TASK_ENTRIES = 25_000, 250_000
+
 
 def count_threads(n_jobs: int | None) -> int:
     """Resolve `n_jobs` as joblib does, but take only our share inside a parallel search."""
@@ -43,19 +48,27 @@ def spans(n: int, size: int) -> list[slice]:
 
 
 def row_spans(indptr: np.ndarray, row_cost: int = 16, slowness: float = 1) -> list[slice]:
-    """Cut the rows of a CSR matrix into slices of about equal work.
+    """Cut the rows of a CSR matrix into tasks, the largest first, so that threads end together.
 
     A row costs its entries plus `row_cost`. The cuts do not depend on the number of threads,
     so neither does a sum over the slices. Ctrl-C waits for a slice to end, so a kernel whose
     entries take `slowness` times as long as usual gets as many times more slices.
     """
     n_rows = len(indptr) - 1
-    total = int(indptr[-1]) + row_cost * n_rows
-    n_spans = max(min(total // 30_000, 16), int(total * max(slowness, 1)) // 125_000)
-    if n_spans < 2:
+    left = int(indptr[-1]) + row_cost * n_rows
+    least, most = (size / max(slowness, 1) for size in _TASK_ENTRIES)
+    if left < 2 * least:
         return [slice(0, n_rows)]
+    sizes: list[float] = []
+    rest = float(left)
+    while rest > 2 * _ROUND * least:
+        size = min(0.75 * rest / _ROUND, most)
+        sizes += [size] * _ROUND
+        rest -= size * _ROUND
+    n_last = int(min(rest / least, _ROUND)) if not sizes else _ROUND
+    sizes += [rest / n_last] * n_last
     work = indptr + row_cost * np.arange(n_rows + 1, dtype=np.int64)
-    cuts = np.unique(np.searchsorted(work, np.linspace(0, total, n_spans + 1).round()))
+    cuts = np.unique([0, *np.searchsorted(work, np.cumsum(sizes[:-1])).tolist(), n_rows])
     return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
 
 

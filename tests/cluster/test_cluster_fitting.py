@@ -20,7 +20,7 @@ from sklearn.model_selection import GridSearchCV
 
 from sklearn_recsys import MostPopular, distributed
 from sklearn_recsys._cluster import tasks
-from sklearn_recsys._cluster.als import HalfStep, _join, _State
+from sklearn_recsys._cluster.als import _join, _State
 from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.objective import Side
@@ -96,14 +96,16 @@ def test_large_factors_are_read_as_int16(client, log, make, monkeypatch):
 def test_blocks_in_different_bases_are_joined_in_one():
     rng = np.random.default_rng(0)
     factors = rng.normal(size=(60, 16)).astype(np.float32)
-    bases = np.linalg.qr(rng.normal(size=(2, 16, 16)))[0]
+    bases = np.eye(16) + 0.1 * rng.normal(size=(2, 16, 16))
     sides = [
         Side.of(as_rows(rows @ basis), dict.fromkeys(range(16), 0.0))
         for rows, basis in zip(np.split(factors, 2), bases, strict=True)
     ]
-    joined = _join(list(map(_State.of, sides, bases)), sides[0], HalfStep(16, 1.0), False)
-    np.testing.assert_allclose(joined.rows, factors @ joined.basis, atol=1e-5)
-    np.testing.assert_allclose(joined.rows.T @ joined.rows, np.diag(joined.shared[0]), atol=1e-3)
+    plan = als.Plan(16, 1.0, False, 0.0, 0.0, is_mild=False, is_symmetric=False)
+    joined = _join(list(map(_State.of, sides, bases)), [], sides[0], plan, False)
+    np.testing.assert_allclose(joined.rows @ joined.own_basis.T, factors, atol=1e-5)
+    squares = np.diag(joined.shared.lanes[0])
+    np.testing.assert_allclose(joined.rows.T @ joined.rows, squares, atol=1e-3)
 
 
 def test_partitions_whose_ids_differ_in_type(client, small):

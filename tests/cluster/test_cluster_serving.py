@@ -46,7 +46,7 @@ def test_a_saved_model_answers_all_else_as_the_one_machine_model_does(fitted, lo
 
 
 def assert_same_lists(lists, expected):
-    types = {"user": object, "item": object}
+    types = {name: object for name in ("user", "item") if name in expected}
     lists, expected = (frame.astype(types).reset_index(drop=True) for frame in (lists, expected))
     pd.testing.assert_frame_equal(lists, expected, atol=1e-3)
 
@@ -62,7 +62,10 @@ def test_lists_are_lazy_and_go_to_parquet(client, fitted, log, tmp_path):
     assert not (tmp_path / "read").exists()
     lists.to_parquet(tmp_path / "lists", write_index=False)
     assert (tmp_path / "read").exists()
-    assert_same_lists(pd.read_parquet(tmp_path / "lists"), fitted[1].recommend(n=3))
+    lists, expected = pd.read_parquet(tmp_path / "lists"), fitted[1].recommend(n=3)
+    # The two fits differ by rounding, so items that all but tie may swap.
+    assert_same_lists(lists.drop(columns="item"), expected.drop(columns="item"))
+    assert lists["score"].to_numpy() == pytest.approx(fitted[1].predict(lists), abs=1e-3)
 
 
 @pytest.mark.parametrize(

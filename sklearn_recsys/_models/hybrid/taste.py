@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.extmath import row_norms
@@ -10,7 +10,8 @@ from sklearn.utils.extmath import row_norms
 from ..._data.pairs import Pattern
 from ..._kernels.als import conjugate_gradient
 from ..._kernels.vector import as_rows, width_of, zero_rows
-from ..._solvers.als import alternate, eigenbasis, gram, rotate
+from ..._solvers.als import alternate
+from ..._solvers.basis import eigenbasis, gram, rotate
 from ..._solvers.objective import Objective, Side, Terms
 from ..._utils.progress import Progress
 from ..._utils.state import State
@@ -75,9 +76,10 @@ class Taste(Signal):
         users, items = (Side.of(side, dict.fromkeys(range(k), 0.0), penalty) for side in (U, V))
         objective = Objective(Terms(pattern, weights, weights), users, items, k, w0)
         alternate(objective, Progress("", n_iter, 0, False), threads)
-        rotation, lanes = eigenbasis(gram(V, threads), users, items, k, w0)
-        rotate(V, rotation, threads)
-        return cls(V, lanes, w0, penalty, mean, settings.ordered)
+        basis = eigenbasis(gram(V, threads), users, len(V), k, w0)
+        assert basis.turn_other is not None
+        rotate(V, basis.turn_other, threads)
+        return cls(V, basis.lanes, w0, penalty, mean, settings.ordered)
 
     @cached_property
     def _filters(self) -> list[np.ndarray]:
@@ -112,10 +114,11 @@ class Taste(Signal):
 
         def solve(rows: slice) -> None:
             indptr = pattern.indptr[rows.start : rows.stop + 1]
-            factors = users[rows], self.vectors, np.float32(1), users[:0], penalties[rows]
-            options = self.lanes, np.float32(self.w0), 1.0, width
+            factors = users[rows], self.vectors, np.float32(1), users[:0], users[:0]
+            options = penalties[rows], self.lanes, np.float32(self.w0), 1.0, 0.0, width
+            arguments: tuple[Any, ...] = *factors, *options
             for _ in range(n_passes):
-                conjugate_gradient(indptr, pattern.indices, weights, weights, *factors, *options)
+                conjugate_gradient(indptr, pattern.indices, weights, weights, *arguments)
 
         history.threads.map(solve, row_spans(pattern.indptr))
         return users

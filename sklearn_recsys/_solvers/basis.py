@@ -1,0 +1,126 @@
+"""The basis in which the factors are solved for. Changing it on both sides changes no score."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._utils.threads import Threads, spans
+from .objective import Side
+
+# A basis is kept while the Gram matrix in it differs from its diagonal by less than this share.
+# Steps then lower the loss if (1 + 2 · MAX_COUPLING) · relaxation is below 2; see `Plan.is_mild`.
+MAX_COUPLING = 0.2
+_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a half-step needs to know of the other side, beside its rows.
+
+    Where the other side's Gram matrix is diagonal, the unobserved pairs' k × k product is k
+    multiplications, and the diagonal is a good preconditioner.
+    """
+
+    # For the conjugate-gradient kernel.
+    lanes: np.ndarray
+    # What each side's factors are to be multiplied by, or None if they stay as they are.
+    turn_own: np.ndarray | None = None
+    turn_other: np.ndarray | None = None
+    # w0 times the rest of the Gram matrix, if it is only nearly diagonal.
+    coupling: np.ndarray | None = None
+
+
+def current_basis(
+    other_gram: np.ndarray, own: Side, n_other: int, w0: float, least_penalty: float
+) -> Basis | None:
+    """The basis that the factors are in, if it is still good enough."""
+    squares = other_gram.diagonal()
+    coupling = (w0 * (other_gram - np.diag(squares))).astype(np.float32)
+    scales = ((w0 * squares + least_penalty + 1e-20) ** -0.5).astype(np.float32)
+    shares = coupling * scales * scales[:, None]
+    # The root of the square's Frobenius norm bounds the largest eigenvalue, and closely.
+    if not np.linalg.norm(shares @ shares) < MAX_COUPLING**2:
+        return None
+    return Basis(_lanes(squares, own, n_other, w0), coupling=coupling)
+
+
+def diagonalize(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The diagonal of a Gram matrix whose first k lanes are made orthogonal, and that rotation."""
+    squares = matrix.diagonal().copy()
+    squares[:k], vectors = np.linalg.eigh(matrix[:k, :k])
+    return squares, _padded(vectors * _signs(vectors), len(squares))
+
+
+def eigenbasis(other_gram: np.ndarray, own: Side, n_other: int, k: int, w0: float) -> Basis:
+    """Rotate both sides so that the other's Gram matrix is diagonal."""
+    squares, rotation = diagonalize(other_gram, k)
+    return Basis(_lanes(squares, own, n_other, w0), rotation, rotation)
+
+
+def balanced_basis(
+    other_gram: np.ndarray, own_gram: np.ndarray, own: Side, n_other: int, k: int, w0: float
+) -> Basis:
+    """Make both Gram matrices diagonal and equal, which gives these scores their least penalty.
+
+    For sides that pay the same penalty. Alternation alone moves size from one side to
+    the other very slowly when the penalty is weak.
+    """
+    # The ridges keep the matrices invertible, and leave directions of mere rounding noise alone.
+    own_part, other_part = (
+        matrix[:k, :k] + (1e-6 * matrix[:k, :k].trace() + 1e-30) * np.eye(k)
+        for matrix in (own_gram, other_gram)
+    )
+    root = np.linalg.cholesky(other_part)
+    products, vectors = np.linalg.eigh(root.T @ own_part @ root)
+    sizes = products.clip(1e-15 * products[-1]) ** 0.25
+    turn_own = root @ vectors / sizes
+    turn_other = lapack.dtrtri(root, lower=True)[0].T @ vectors * sizes
+    signs, squares = _signs(turn_own), other_gram.diagonal().copy()
+    squares[:k] = np.einsum("ij,ij->j", turn_other, other_gram[:k, :k] @ turn_other)
+    turns = (_padded(turn * signs, len(squares)) for turn in (turn_own, turn_other))
+    return Basis(_lanes(squares, own, n_other, w0), *turns)
+
+
+def _signs(vectors: np.ndarray) -> np.ndarray:
+    """An eigenvector's sign is arbitrary, so fix it: rounding must not flip a column."""
+    return np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(vectors))])
+
+
+def _padded(matrix: np.ndarray, width: int) -> np.ndarray:
+    whole = np.eye(width, dtype=np.float32)
+    whole[: len(matrix), : len(matrix)] = matrix
+    return whole
+
+
+def _lanes(squares: np.ndarray, own: Side, n_other: int, w0: float) -> np.ndarray:
+    squares = np.maximum(squares, 0)
+    return np.array([w0 * squares, own.lane_penalties, squares / n_other, own.free], np.float32)
+
+
+def gram(factors: np.ndarray, threads: Threads) -> np.ndarray:
+    """factorsᵀ factors, summed over blocks in float64."""
+
+    zero = np.zeros((factors.shape[1],) * 2)
+
+    def add_up(part: slice) -> np.ndarray:
+        blocks = (factors[part][rows] for rows in spans(part.stop - part.start, _ROWS))
+        return sum((block.T @ block for block in blocks), zero)
+
+    return reduce(np.add, threads.map(add_up, _parts(factors)), zero)
+
+
+def rotate(factors: np.ndarray, matrix: np.ndarray, threads: Threads) -> None:
+    """Multiply the factors by `matrix`, in place."""
+    threads.map(lambda part: rotate_block(factors[part], matrix), _parts(factors))
+
+
+def rotate_block(factors: np.ndarray, matrix: np.ndarray) -> None:
+    buffer = np.empty_like(factors[:_ROWS])
+    for rows in spans(len(factors), _ROWS):
+        factors[rows] = np.matmul(factors[rows], matrix, out=buffer[: rows.stop - rows.start])
+
+
+def _parts(factors: np.ndarray) -> list[slice]:
+    return spans(len(factors), max(_ROWS // 2, -(-len(factors) // 16)))
