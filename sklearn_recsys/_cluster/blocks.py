@@ -34,10 +34,15 @@ class Blocks:
         return self.cluster.reduce(sum, self._apply(function)).result()
 
     def by_row(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
-        return np.concatenate(self.cluster.gather(self._apply(function)), axis=-1)
+        return np.concatenate(self.each(function), axis=-1)
 
     def map(self, function: Callable[[Any, slice], Any]) -> "Blocks":
         return replace(self, futures=self._apply(function, self.rows()))
+
+    # As in `Terms`.
+
+    def each(self, function: Callable[[Any], Any]) -> list[Any]:
+        return self.cluster.gather(self._apply(function))
 
     def loss_at_zero(self) -> float:
         return self.total(Terms.loss_at_zero)

@@ -225,20 +225,20 @@ class WALS(RankingMixin, FactorRecommender):
         if ridge:
             self._feature_maps["item"] = item_map = ridge.fit(items[loss.rated])
             items[~loss.rated] = item_map(self._feature_rows("item", ~loss.rated))
-        self._store(WeightedFactors.of(loss, users, items, data.threads))
+        self._store(WeightedFactors.of(loss, users, items, data.threads), data.threads)
         if "user" in self._features:
             # Only now: in the iterations, the regression and the vectors would overfit each other.
             ridge = FeatureRidge(self._feature_rows("user", loss.active))
             self._feature_maps["user"] = ridge.fit(users[loss.active])
             user_priors = self._priors("user", np.arange(len(users)))
             users = self._factors.fold_in(data.pairs, data.threads, user_priors)[0]
-            self._store(replace(self._factors, users=users))
+            self._store(replace(self._factors, users=users), data.threads)
 
-    def _store(self, factors: WeightedFactors) -> None:
+    def _store(self, factors: WeightedFactors, threads: Threads) -> None:
         self.user_factors_, self.item_factors_ = factors.users, factors.items
         self.reg_lambda_ = float(factors.loss.reg_lambda)
         self._loss, self._item_gram = factors.loss, factors.item_gram
-        self._offsets = factors.offsets()
+        self._offsets = factors.offsets(threads)
 
     @property
     def _factors(self) -> WeightedFactors:
@@ -261,7 +261,9 @@ class WALS(RankingMixin, FactorRecommender):
         return self._factors.explain(history, item, self.item_ids_, threads, priors)
 
     def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        self._store(self._factors.updated(self._training, users, items, threads, self._priors))
+        self._store(
+            self._factors.updated(self._training, users, items, threads, self._priors), threads
+        )
 
     def _get_state(self) -> dict[str, Any]:
         own = {

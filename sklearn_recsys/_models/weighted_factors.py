@@ -12,6 +12,7 @@ from .._data.pairs import Pairs
 from .._ranking.vectors import pair_dots
 from .._solvers.basis import gram
 from .._solvers.exact import Regressions
+from .._utils.arrays import parts_of
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
 from .explanation import Explanation
@@ -45,9 +46,13 @@ class WeightedFactors:
     ) -> "WeightedFactors":
         return cls(loss, users, items, gram(_only(items, loss.rated).astype(np.float64), threads))
 
-    def offsets(self) -> Offsets:
+    def offsets(self, threads: Threads) -> Offsets:
         """An unknown user is the mean user."""
-        mean = _only(self.users, self.loss.active).mean(axis=0, dtype=np.float64)
+        active = _only(self.users, self.loss.active)
+        sums = threads.map(
+            lambda part: active[part].sum(axis=0, dtype=np.float64), parts_of(active)
+        )
+        mean = np.sum(sums, axis=0) / len(active)
         # A matrix product would first copy all the items to float64.
         every = np.arange(len(self.items), dtype=np.int32)
         scores = pair_dots(mean[None], np.zeros_like(every), self.items, every)

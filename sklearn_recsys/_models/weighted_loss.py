@@ -145,7 +145,7 @@ class WeightedLoss:
 
     def _too_strong(self, terms: Terms) -> str:
         """Which setting leaves no factors."""
-        total = terms.total(lambda block: float(block.weights.sum(dtype=np.float64)))
+        total = sum(terms.each(lambda block: float(block.weights.sum(dtype=np.float64))))
         weight = total / self.item_counts.sum()
         if self.w0 <= 10 * weight:
             return f"reg_lambda={self.reg_lambda:g} is too strong for this little data. Lower it."

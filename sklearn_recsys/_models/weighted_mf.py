@@ -167,13 +167,13 @@ class WeightedMF(RankingMixin, FactorRecommender):
             else:
                 gradient.descend(objective, schedule, progress, rng, data.threads)
         users, items = loss.solution(objective, progress.losses[-1], data.threads)
-        self._store(WeightedFactors.of(loss, users, items, data.threads))
+        self._store(WeightedFactors.of(loss, users, items, data.threads), data.threads)
 
-    def _store(self, factors: WeightedFactors) -> None:
+    def _store(self, factors: WeightedFactors, threads: Threads) -> None:
         self.user_factors_, self.item_factors_ = factors.users, factors.items
         self.reg_lambda_ = float(factors.loss.reg_lambda)
         self._loss, self._item_gram = factors.loss, factors.item_gram
-        self._offsets = factors.offsets()
+        self._offsets = factors.offsets(threads)
 
     @property
     def _factors(self) -> WeightedFactors:
@@ -186,7 +186,7 @@ class WeightedMF(RankingMixin, FactorRecommender):
         return self._factors.explain(self._history_of(user), item, self.item_ids_, threads)
 
     def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        self._store(self._factors.updated(self._training, users, items, threads))
+        self._store(self._factors.updated(self._training, users, items, threads), threads)
 
     def _get_state(self) -> dict[str, Any]:
         return super()._get_state() | self._factors.state()

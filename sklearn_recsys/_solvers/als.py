@@ -18,6 +18,9 @@ from .objective import Objective, Side, Terms
 # Going past each half-step's minimum (successive over-relaxation) about halves the iterations
 # needed. Any factor below 2 still lowers the loss.
 RELAXATION = 1.4
+# A step's length takes the Gram matrix as diagonal. If the rest of it adds up to this share to the
+# curvature, the step still lowers the loss, since (1 + MAX_COUPLING) · RELAXATION is below 2.
+MAX_COUPLING = 0.4
 # Weights up to this many times w0 leave a row's system close to its diagonal.
 MILD_RATIO = 12
 # Factors beyond this size come from main memory, and fetching them is most of a half-step.
@@ -69,9 +72,9 @@ class Plan:
     # J where all the factors are zero.
     at_zero: float
     least_penalty: float
-    # No weight is below w0 / 2, and their mean is below MILD_RATIO · w0. The first keeps each
-    # row's system above half of its diagonal part, so that a nearly diagonal Gram matrix is safe
-    # to take as diagonal. The second makes one step nearly as good as a solve.
+    least_weight: float
+    # No weight is below w0 / 2, and their mean is below MILD_RATIO · w0. Each row's system is then
+    # so near its diagonal that one step is nearly as good as a solve.
     is_mild: bool
     # Both sides pay one and the same penalty, toward zero.
     is_symmetric: bool
@@ -80,28 +83,26 @@ class Plan:
     def of(
         cls, objective: Objective, threads: Threads, *, exact: bool, has_priors: bool = False
     ) -> "Plan":
-        w0, sides = objective.w0, (objective.users, objective.items)
-
-        def add_up(terms: Terms) -> np.ndarray:
+        def survey(terms: Terms) -> np.ndarray:
             def of_part(part: slice) -> list[float]:
                 weights = terms.weights[part]
-                n_light = int(np.count_nonzero(weights < w0 / 2))
-                return [terms.loss_at_zero(part), len(weights), weights.sum(), n_light]
+                return [terms.loss_at_zero(part), len(weights), weights.sum(), weights.min()]
 
-            return np.reshape(threads.map(of_part, parts_of(terms.weights)), (-1, 4)).sum(axis=0)
+            return np.reshape(threads.map(of_part, parts_of(terms.weights)), (-1, 4))
 
-        at_zero, n_pairs, total, n_light = objective.terms.total(add_up).tolist()
-        penalties = [penalty for side in sides for penalty in side.penalty_range()]
-        is_symmetric = 0 < min(penalties) == max(penalties) and not has_priors and not exact
-        is_mild = not n_light and total < MILD_RATIO * w0 * n_pairs
+        parts, w0 = np.concatenate(objective.terms.each(survey)), objective.w0
+        at_zero, n_pairs, total = parts[:, :3].sum(axis=0).tolist()
+        least_weight = float(parts[:, 3].min(initial=np.inf))
+        penalties = [*objective.users.penalty_range(), *objective.items.penalty_range()]
         return cls(
             objective.k,
             w0,
             exact,
             objective.constant + at_zero,
             min(penalties),
-            is_mild,
-            is_symmetric,
+            least_weight,
+            is_mild=least_weight >= w0 / 2 and total < MILD_RATIO * w0 * n_pairs,
+            is_symmetric=0 < min(penalties) == max(penalties) and not has_priors and not exact,
         )
 
     def pace(self, iteration: int, max_iter: int) -> Pace:
@@ -118,10 +119,11 @@ class Plan:
         self, other_gram: np.ndarray, own_gram: np.ndarray | None, own: Side, n_other: int
     ) -> Basis:
         """For solving `own`. With `own_gram`, a new basis also balances the two sides."""
-        if self.is_mild and (
-            basis := current_basis(other_gram, own, n_other, self.w0, self.least_penalty)
-        ):
-            return basis
+        if self.is_mild:
+            # A weight below w0 makes a row's system smaller than its diagonal, but by no more.
+            most = MAX_COUPLING * min(self.least_weight / self.w0, 1)
+            if basis := current_basis(other_gram, own, n_other, self.w0, self.least_penalty, most):
+                return basis
         if own_gram is None:
             return eigenbasis(other_gram, own, n_other, self.k, self.w0)
         return balanced_basis(other_gram, own_gram, own, n_other, self.k, self.w0)
@@ -244,11 +246,14 @@ def cg_step(
             np.matmul(factors.T, factors, out=shares[task])
         return sums
 
-    loss, penalty = map(sum, zip(*threads.map(run, range(len(tasks))), strict=True))
-    own_gram = shares.sum(axis=0).astype(np.float64) if n_shares else gram(own.factors, threads)
-    if basis.coupling is not None:
-        loss += 0.5 * np.vdot(basis.coupling, own_gram)
-    return Step(loss, penalty, own_gram)
+    losses, penalties = zip(*threads.map(run, range(len(tasks))), strict=True)
+    if n_shares:
+        summed = np.ones(n_shares, np.float32) @ shares.reshape(n_shares, -1)
+        own_gram = summed.reshape(width, width)
+    else:
+        own_gram = gram(own.factors, threads)
+    coupled = 0.0 if basis.coupling is None else 0.5 * float(np.vdot(basis.coupling, own_gram))
+    return Step(sum(losses) + coupled, sum(penalties), own_gram)
 
 
 def design_of(other: Side, k: int) -> tuple[np.ndarray, np.ndarray]:

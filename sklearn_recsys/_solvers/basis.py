@@ -9,9 +9,6 @@ from scipy.linalg import lapack
 from .._utils.threads import Threads, spans
 from .objective import Side
 
-# A basis is kept while the Gram matrix in it differs from its diagonal by less than this share.
-# Steps then lower the loss if (1 + 2 · MAX_COUPLING) · relaxation is below 2; see `Plan.is_mild`.
-MAX_COUPLING = 0.2
 _ROWS = 1024
 
 
@@ -33,24 +30,30 @@ class Basis:
 
 
 def current_basis(
-    other_gram: np.ndarray, own: Side, n_other: int, w0: float, least_penalty: float
+    other_gram: np.ndarray, own: Side, n_other: int, w0: float, least_penalty: float, most: float
 ) -> Basis | None:
-    """The basis that the factors are in, if it is still good enough."""
-    squares = other_gram.diagonal()
-    coupling = (w0 * (other_gram - np.diag(squares))).astype(np.float32)
-    scales = ((w0 * squares + least_penalty + 1e-20) ** -0.5).astype(np.float32)
+    """The basis that the factors are in, if w0 · Gram + penalty is nearly diagonal there.
+
+    That is, if for any x the rest of it adds or takes at most the share `most` of x·(diagonal x).
+    """
+    lanes, coupling = _lanes(other_gram.diagonal(), own, n_other, w0), w0 * other_gram
+    coupling.flat[:: len(coupling) + 1] = 0
+    scales = (lanes[0] + (least_penalty + 1e-20)) ** -0.5
     shares = coupling * scales * scales[:, None]
-    # The root of the square's Frobenius norm bounds the largest eigenvalue, and closely.
-    if not np.linalg.norm(shares @ shares) < MAX_COUPLING**2:
-        return None
-    return Basis(_lanes(squares, own, n_other, w0), coupling=coupling)
+    # The Frobenius norm bounds the largest eigenvalue. That of the square does so more closely.
+    is_near = _squared_norm(shares) < most**2 or _squared_norm(shares @ shares) < most**4
+    return Basis(lanes, coupling=coupling.astype(np.float32, copy=False)) if is_near else None
+
+
+def _squared_norm(matrix: np.ndarray) -> float:
+    return np.vdot(matrix, matrix)
 
 
 def diagonalize(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The diagonal of a Gram matrix whose first k lanes are made orthogonal, and that rotation."""
     squares = matrix.diagonal().copy()
-    squares[:k], vectors = np.linalg.eigh(matrix[:k, :k])
-    return squares, _padded(vectors * _signs(vectors), len(squares))
+    squares[:k], vectors = np.linalg.eigh(matrix[:k, :k].astype(np.float64))
+    return squares.clip(0), _padded(vectors * _signs(vectors), len(squares))
 
 
 def eigenbasis(other_gram: np.ndarray, own: Side, n_other: int, k: int, w0: float) -> Basis:
@@ -69,18 +72,20 @@ def balanced_basis(
     """
     # The ridges keep the matrices invertible, and leave directions of mere rounding noise alone.
     own_part, other_part = (
-        matrix[:k, :k] + (1e-6 * matrix[:k, :k].trace() + 1e-30) * np.eye(k)
+        matrix[:k, :k] + (1e-5 * matrix[:k, :k].trace() + 1e-30) * np.eye(k)
         for matrix in (own_gram, other_gram)
     )
-    root = np.linalg.cholesky(other_part)
+    root, failed = lapack.dpotrf(other_part, lower=True)
+    if failed:
+        return eigenbasis(other_gram, own, n_other, k, w0)
     products, vectors = np.linalg.eigh(root.T @ own_part @ root)
-    sizes = products.clip(1e-15 * products[-1]) ** 0.25
+    sizes = products.clip(1e-10 * products[-1]) ** 0.25
     turn_own = root @ vectors / sizes
     turn_other = lapack.dtrtri(root, lower=True)[0].T @ vectors * sizes
     signs, squares = _signs(turn_own), other_gram.diagonal().copy()
     squares[:k] = np.einsum("ij,ij->j", turn_other, other_gram[:k, :k] @ turn_other)
     turns = (_padded(turn * signs, len(squares)) for turn in (turn_own, turn_other))
-    return Basis(_lanes(squares, own, n_other, w0), *turns)
+    return Basis(_lanes(squares.clip(0), own, n_other, w0), *turns)
 
 
 def _signs(vectors: np.ndarray) -> np.ndarray:
@@ -95,8 +100,10 @@ def _padded(matrix: np.ndarray, width: int) -> np.ndarray:
 
 
 def _lanes(squares: np.ndarray, own: Side, n_other: int, w0: float) -> np.ndarray:
-    squares = np.maximum(squares, 0)
-    return np.array([w0 * squares, own.lane_penalties, squares / n_other, own.free], np.float32)
+    lanes = np.array([squares, own.lane_penalties, squares, own.free], np.float32)
+    lanes[0] *= w0
+    lanes[2] /= n_other
+    return lanes
 
 
 def gram(factors: np.ndarray, threads: Threads) -> np.ndarray:

@@ -38,9 +38,9 @@ class Terms:
             return Terms(pattern, weights, weights)
         return Terms(pattern, weights, self.pattern.transpose(self.weighted_targets, threads)[1])
 
-    def total(self, function: Callable[["Terms"], Any]) -> Any:
-        """As `Pairs.total`: on a cluster, the terms are in blocks too."""
-        return function(self)
+    def each(self, function: Callable[["Terms"], Any]) -> list[Any]:
+        """function(block) for each block: on a cluster, the terms are in blocks as `Pairs` are."""
+        return [function(self)]
 
     def loss_at_zero(self, part: slice = slice(None)) -> float:
         """½ Σ w t²"""

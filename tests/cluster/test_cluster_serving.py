@@ -65,7 +65,7 @@ def test_lists_are_lazy_and_go_to_parquet(client, fitted, log, tmp_path):
     lists, expected = pd.read_parquet(tmp_path / "lists"), fitted[1].recommend(n=3)
     # The two fits differ by rounding, so items that all but tie may swap.
     assert_same_lists(lists.drop(columns="item"), expected.drop(columns="item"))
-    assert lists["score"].to_numpy() == pytest.approx(fitted[1].predict(lists), abs=1e-3)
+    assert fitted[1].predict(lists) == pytest.approx(fitted[1].predict(expected), abs=1e-3)
 
 
 @pytest.mark.parametrize(
