@@ -34,11 +34,15 @@ def skewed_log(n_users, n_items, n_rows):
 def calls(n_users, n_items, n_rows, turns):
     model = WALS(max_iter=5, random_state=0).fit(skewed_log(n_users, n_items, n_rows))
     rng = np.random.default_rng(0)
-    user, item = partial(rng.choice, model.user_ids_), partial(rng.choice, model.item_ids_)
+    # Drawn beforehand, so that only the calls are timed.
+    user, item, twenty = (
+        iter(rng.choice(ids, (3 * turns + 3, *shape))).__next__
+        for ids, shape in [(model.user_ids_, ()), (model.item_ids_, ()), (model.item_ids_, (20,))]
+    )
     sides = {
         "unit": lambda: model.item_factors_ @ model.user_factors_[0],
         "One user's list": lambda: model.recommend(user()),
-        "A list among 20 items": lambda: model.recommend(user(), items=item(20)),
+        "A list among 20 items": lambda: model.recommend(user(), items=twenty()),
         "`similar_items`": lambda: model.similar_items(item()),
         "`partial_fit` of one row": lambda: copy.copy(model).partial_fit([(user(), item())]),
     }

@@ -3,7 +3,7 @@
 import copy
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, Self, TypeAlias
@@ -243,6 +243,10 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         """Whether `_score` may read the training pairs."""
         return True
 
+    def _is_one_scan(self, query: Query) -> bool:
+        """Whether these lists need neither a pool nor BLAS, whose limit is slow to set."""
+        return False
+
     def _resolve(self, query: Query) -> Query:
         """Do what need be done only once for a query, before its users are scored in blocks."""
         if query.similarity is not None:
@@ -383,7 +387,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         return scores
 
     def _lists(self, query: Query, n: int, keep: ItemFilter) -> Lists:
-        with Threads(self.n_jobs) as threads:
+        threads = Threads(self.n_jobs)
+        with nullcontext() if self._is_one_scan(query) else threads:
             query = self._resolve(query)
             known, items = query.users >= 0, len(self.item_ids_)
             if keep.candidates is not None:

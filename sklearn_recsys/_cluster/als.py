@@ -56,8 +56,9 @@ class _State:
 
     side: Side
     gram: _Gram
-    # The length of the longest row.
+    # The length of the longest row, and each lane's greatest absolute value.
     longest: float
+    largest: np.ndarray
     loss: float = 0.0
     penalty: float = 0.0
 
@@ -65,7 +66,13 @@ class _State:
     def of(cls, side: Side, basis: np.ndarray, step: als.Step | None = None) -> "_State":
         """From what a half-step returned, if there has been one."""
         loss, penalty, matrix = step or (0.0, 0.0, gram(side.factors, Threads(1)))
-        return cls(side, _Gram(matrix, basis), float(row_norms(side.factors).max()), loss, penalty)
+        sizes = float(row_norms(side.factors).max()), np.abs(side.factors).max(axis=0)
+        return cls(side, _Gram(matrix, basis), *sizes, loss, penalty)
+
+    def bound(self, turn: np.ndarray) -> float:
+        """No entry of factors @ turn is larger, so one pass can both turn and round them."""
+        by_length, by_lane = self.longest * row_norms(turn.T), self.largest @ np.abs(turn)
+        return float(np.minimum(by_length, by_lane).max())
 
     def turn_to(self, basis: np.ndarray) -> np.ndarray:
         turn = self.gram.turn_to(basis)
@@ -109,11 +116,7 @@ def _join(
         chosen = plan.basis(other.matrix, np.sum(parts, axis=0) if parts else None, own, len(rows))
         basis = other.basis if chosen.turn_other is None else other.basis @ chosen.turn_other
         turns = [state.turn_to(basis) for state in states]
-        # No entry can exceed its row's length times its column's, so one pass can turn and round.
-        bounds = (
-            s.longest * row_norms(turn.T).max() for s, turn in zip(states, turns, strict=True)
-        )
-        unit = float(max(1e-12, *bounds)) / 32760 if quantized else 1.0
+        unit = max(1e-12, *map(_State.bound, states, turns)) / 32760 if quantized else 1.0
         buffer = np.empty((1024, width), np.float32)
         for state, turn, block in zip(states, turns, np.split(rows, ends[:-1]), strict=True):
             scaled = turn / np.float32(unit)

@@ -124,6 +124,8 @@ def _factorize(column: Any) -> tuple[np.ndarray, Any]:
 
 def encode_argument(ids: Any, name: str) -> Ids:
     """Read an argument that holds one id or many."""
+    if type(ids) in (int, np.int64) and -(2**63) <= ids < 2**63:
+        return Ids(np.array([ids], np.int64), np.zeros(1, np.int32))
     if not is_collection(ids):
         ids = [ids]
     if isinstance(ids, Mapping):
@@ -136,6 +138,8 @@ def encode_argument(ids: Any, name: str) -> Ids:
     if not isinstance(ids, pd.Series | pd.Index | np.ndarray):
         ids = ids.to_numpy() if hasattr(ids, "to_numpy") else np.fromiter(ids, object)
     ids = np.atleast_1d(ids) if isinstance(ids, np.ndarray) else ids
+    if _holds_integers(ids):
+        return encode(ids, name)
     inferred = pd.api.types.infer_dtype(ids, skipna=False) if len(ids) else None
     if inferred == "integer" and ids.dtype == object:
         # Python's integers are many times slower to number.
@@ -244,11 +248,14 @@ def locate(ids: np.ndarray, known: np.ndarray, kind: str, source: str = "") -> n
         )
     if ids.dtype.kind == "O":
         known = known.astype(object, copy=False)
-    with np.errstate(invalid="ignore", over="ignore"):
-        at = np.searchsorted(known, ids.astype(known.dtype, copy=False)).clip(max=len(known) - 1)
-    # NumPy compares an integer with a float by rounding it; Python does not.
-    common = ids.dtype if ids.dtype == known.dtype else np.dtype(object)
-    return np.where(known[at].astype(common) == ids.astype(common), at, -1).astype(np.int32)
+    sought = ids
+    if ids.dtype != known.dtype:
+        with np.errstate(invalid="ignore", over="ignore"):
+            # NumPy compares an integer with a float by rounding it; Python does not.
+            sought, ids = ids.astype(known.dtype), ids.astype(object)
+    at = known[:-1].searchsorted(sought).astype(np.int32)
+    at[known[at].astype(ids.dtype, copy=False) != ids] = -1
+    return at
 
 
 def union(known: np.ndarray, ids: np.ndarray, kind: str) -> np.ndarray:

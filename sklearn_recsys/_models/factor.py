@@ -268,6 +268,9 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
     def _scores_from_history(self) -> bool:
         return False
 
+    def _is_one_scan(self, query: Query) -> bool:
+        return len(query.users) == 1 and query.history is None
+
     def _resolve(self, query: Query) -> VectorQuery:
         if query.similarity is not None:
             self._check_similarity(query.similarity)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -34,18 +35,25 @@ class Lists:
         return cls(np.full((n_queries, n), -1, np.int32), np.full((n_queries, n), -np.inf))
 
     def sort(self, rows: slice) -> None:
-        best_first = np.lexsort((self.items[rows], -self.scores[rows]))
-        for array in (self.items, self.scores):
-            array[rows] = np.take_along_axis(array[rows], best_first, axis=1)
+        items, scores = self.items[rows], self.scores[rows]
+        best_first = np.arange(len(items))[:, None], np.lexsort((items, -scores))
+        items[:], scores[:] = items[best_first], scores[best_first]
 
     def frame(
         self, queries: np.ndarray, ids: np.ndarray, names: tuple[str, str] = ("user", "item")
     ) -> pd.DataFrame:
         filled = self.items >= 0
-        rows, places = np.nonzero(filled)
-        columns = {names[0]: queries[rows], names[1]: ids[self.items[filled]]}
-        columns |= {"score": self.scores[filled], "rank": places + 1}
-        return pd.DataFrame(columns, copy=False)
+        rows, places = filled.nonzero()
+        columns = queries[rows], ids[self.items[filled]], self.scores[filled], places + 1
+        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+        frame.columns = _header(names).view()
+        return frame
+
+
+@cache
+def _header(names: tuple[str, str]) -> pd.Index:
+    """pandas takes about as long over four names as the search does over a short list."""
+    return pd.Index([*names, "score", "rank"])
 
 
 def select_top_n(
