@@ -28,8 +28,9 @@ docs: $(VENV)/.installed-docs
 	rm -rf site
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env -d build/doctrees docs site
 
-# The two variables would hold the peers to an older, slower BLAS kernel.
-bench: $(VENV)/.installed-bench
+# The two variables would hold the peers to an older, slower BLAS kernel. cmfrec has no wheels and
+# takes minutes to compile, so a quick run goes without it.
+bench: $(VENV)/.installed-bench $(if $(filter --quick,$(ARGS)),,$(VENV)/.installed-cmfrec)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
 clean:

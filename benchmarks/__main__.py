@@ -39,6 +39,7 @@ PACKAGES = [
     "pandas",
     "implicit",
     "irspack",
+    "cmfrec",
     "scikit-surprise",
     "dask",
     "faiss-cpu",

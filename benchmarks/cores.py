@@ -27,7 +27,7 @@ def simulate(fit, n_threads):
         if inside:
             return [function(task) for task in tasks]
         inside.append(function)
-        results, clocks = [], [0.0] * n_threads
+        results, clocks = [], [0.0] * threads.count
         for task in tasks:
             start = time.thread_time()
             results.append(function(task))
@@ -55,6 +55,6 @@ def bound(X, repeats):
 
 
 def run(quick):
-    cases = [("tiny", 1)] if quick else [("ML-1M", 9), ("10M generated", 3)]
+    cases = [("tiny", 1)] if quick else [("ML-1M", 31), ("10M generated", 5)]
     rows = [{"Data": name} | bound(log(name, quick), repeats) for name, repeats in cases]
     return "\n\n".join([METHOD, table(rows)])

@@ -12,10 +12,10 @@ from . import peers
 from .harness import table
 from .training import log
 
+# A name after a minus is of a function that is called within the others, and counted elsewhere.
 FIT = {
     "Conjugate-gradient kernel": ["conjugate_gradient"],
-    "Rotations": ["_rotate_block"],
-    "Gram matrices, eigenvectors, int16 copies": ["gram", "eigenbasis", "_quantize_int16"],
+    "Gram matrices, changes of basis, int16 copies": ["half_step", "-conjugate_gradient"],
     "Numbering ids": ["read_log"],
     "Sorting pairs by user and by item": ["collect", "transpose:objective"],
 }
@@ -32,6 +32,8 @@ def profile(run, parts):
     stats = pstats.Stats(profiler)
 
     def seconds(wanted):
+        if wanted.startswith("-"):
+            return -seconds(wanted[1:])
         name, _, module = wanted.partition(":")
         return sum(
             entry[3]
@@ -72,7 +74,7 @@ def run(quick):
     lists_total, lists_parts = profile(model.recommend, LISTS)
 
     kernel, visits = fit_parts["Conjugate-gradient kernel"], 15 * 2 * len(X)
-    arithmetic = visits * 2 * 4 * k / flops
+    arithmetic = visits * 6 * k / flops
     traffic = visits * 4 * k / bandwidth
     product = 2 * k * len(model.user_ids_) * len(model.item_ids_) / flops
     return "\n\n".join(
@@ -81,7 +83,7 @@ def run(quick):
             f"float32 matrices at {flops / 1e9:.0f} GFLOP/s and streams from memory at "
             f"{bandwidth / 1e9:.0f} GB/s.",
             shares(fit_total, fit_parts, "Weights, the start, and Python"),
-            "A half-step makes at least two passes over each pair, of 4k operations each. At the "
+            "A half-step makes at least two passes over each pair, of 4k and 2k operations. At the "
             f"rate above that is {arithmetic:.2f} s, so the kernel runs at "
             f"{arithmetic / kernel:.0%} of the arithmetic limit and the whole fit at "
             f"{arithmetic / fit_total:.0%}. The other limit is memory traffic: streaming one "

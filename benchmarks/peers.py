@@ -9,6 +9,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from sklearn_recsys import WALS
+from sklearn_recsys._models.collaborative import BIAS_PENALTY
 
 THREADS = 2
 W0 = 0.2
@@ -115,6 +116,31 @@ def top_10(fitted, X):
     best = np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1)), 1)
     ranks = np.tile(np.arange(1, 11), len(users))
     return pd.DataFrame({"user": users.repeat(10), "item": items[best.ravel()], "rank": ranks})
+
+
+class Cmfrec:
+    """Its ALS on the objective of a fitted `CollaborativeFilter`, for as many iterations."""
+
+    def __init__(self, like):
+        # Not at the top: the quick benchmarks run without it.
+        import cmfrec
+
+        self.model = cmfrec.CMF(
+            k=like.k,
+            lambda_=np.array([BIAS_PENALTY] * 2 + [like.reg_lambda_] * 4),
+            niter=like.n_iter_,
+            finalize_chol=False,
+            precompute_for_predictions=False,
+            nthreads=THREADS,
+        )
+
+    def fit(self, X, y):
+        self.range = y.min(), y.max()
+        self.model.fit(pd.DataFrame({"UserId": X["user"], "ItemId": X["item"], "Rating": y}))
+        return self
+
+    def predict(self, X):
+        return self.model.predict(X["user"].to_numpy(), X["item"].to_numpy()).clip(*self.range)
 
 
 class SurpriseSVD:

@@ -1,4 +1,4 @@
-"""The rating models against Surprise, and the content model against a loop of Ridge."""
+"""The rating models against cmfrec and Surprise, and the content model against a loop of Ridge."""
 
 import numpy as np
 from scipy import sparse
@@ -9,14 +9,16 @@ from sklearn_recsys.datasets import make_interactions
 
 from . import protocols
 from .harness import in_new_process, peak_memory, table, take_turns
-from .peers import SurpriseSVD
+from .peers import Cmfrec, SurpriseSVD
 
 METHOD = """\
-ML-1M with a random 20% held out, every side starting from the frame of raw ids, with its
-defaults; tuning lowers Surprise's error. Surprise uses one thread, and we use two. An epoch of
-SGD (k = 100 and a step of 0.005 on both sides) is the difference between fits of six epochs and
-of one, divided by five; ours includes shuffling and the loss. The content model has
-`normalization=None` and `clip=False`, which makes it the same model as the loop of `Ridge`."""
+ML-1M with a random 20% held out, every side starting from the frame of raw ids. Our models and
+Surprise have their defaults; tuning lowers Surprise's error. `cmfrec`, built from source for this
+CPU, runs its conjugate-gradient ALS with the k, penalties and iterations of `CollaborativeFilter`.
+Surprise uses one thread, and the others two. An epoch of SGD (k = 100 and a step of 0.005 on both
+sides) is the difference between fits of six epochs and of one, divided by five; ours includes
+shuffling and the loss. The content model has `normalization=None` and `clip=False`, which makes it
+the same model as the loop of `Ridge`."""
 
 
 class RidgeLoop:
@@ -71,6 +73,8 @@ def run(quick):
         model.fit(X, y)
     models = ours | {"SVD": SurpriseSVD(), "Ridge": RidgeLoop(genres)}
     models |= {f"theirs {n}": SurpriseSVD(n_epochs=n) for n in (1, 6)}
+    if not quick:
+        models["cmfrec"] = Cmfrec(ours["CollaborativeFilter"])
     sides = {name: lambda model=model: model.fit(X, y) for name, model in models.items()}
     seconds, _ = take_turns(sides, 1 if quick else 3)
     for side in ("ours", "theirs"):
@@ -90,6 +94,8 @@ def run(quick):
             "Theirs": error(peer),
         }
         for label, own, peer_label, peer in [
+            ("`CollaborativeFilter`", "CollaborativeFilter", "`cmfrec`", "cmfrec"),
+            ("`BayesianMF`", "BayesianMF", "`cmfrec`", "cmfrec"),
             ("`CollaborativeFilter`", "CollaborativeFilter", "Surprise SVD", "SVD"),
             ("`BayesianMF`", "BayesianMF", "Surprise SVD", "SVD"),
             ("One epoch of SGD", "ours", "Surprise SVD", "theirs"),
@@ -100,6 +106,7 @@ def run(quick):
                 "Ridge",
             ),
         ]
+        if peer in seconds
     ]
     shape = (1000, 100) if quick else (100_000, 50_000)
     took, peak, n_coefficients = in_new_process(wide_fit, *shape)

@@ -83,7 +83,8 @@ def _encode_integers(numbers: np.ndarray, threads: Threads) -> Ids:
         # As for one query, whose time is that of its calls.
         distinct = _sorted_distinct(numbers)
         return Ids(distinct, distinct.searchsorted(numbers).astype(np.int32))
-    parts = parts_of(numbers)
+    # Kernels read only this machine's byte order.
+    numbers, parts = numbers.astype(numbers.dtype.newbyteorder("="), copy=False), parts_of(numbers)
     codes, (low, high) = np.empty(len(numbers), np.int32), extremes(numbers, threads)
     if 0 <= low <= high < len(numbers):
         # Small integers can index a table, which is several times faster than hashing them.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .compile import kernel
+from .compile import helper, kernel
 from .vector import Width, dot, load, prefetch, prefetch_far, reload, store, store_dots, zeros
 
 MAX_STEPS = 4
@@ -52,8 +52,7 @@ def conjugate_gradient(
     mean_square, free = load(lanes, 2, width), load(lanes, 3, width)
     # Long vectors are fetched fewer pairs ahead, so that they do not push each other out of L1.
     near, far = np.uint64(min(NEAR, 1 + 64 // len(width))), np.uint64(FAR)
-    four, n_pairs = np.uint64(4), np.uint64(len(indices))
-    one: Any = np.uint64(1)
+    n_pairs = np.uint64(len(indices))
     longest = 0
     for row in range(len(own)):
         longest = max(longest, indptr[row + 1] - indptr[row])
@@ -82,12 +81,12 @@ def conjugate_gradient(
                 scores[j - start] = score
             # Sums of scalars have loops of their own, which LLVM then turns into vector code.
             value = 0.5 * dot(x, (gram + penalty) * x) + 0.5 * lam * dot(x - prior, x - prior)
-            excess = heft = np.float32(0)
+            excess = squared_weights = np.float32(0)
             for j in range(start, stop):
                 a, score = weights[j] - w0, scores[j - start]
                 value += score * (half * a * score - weighted_targets[j])
                 excess += a
-                heft += weights[j] * weights[j]
+                squared_weights += weights[j] * weights[j]
             # Start again from zero if that is better. A row of tiny weights has a tiny minimum,
             # and would otherwise be little but what is left of its random start.
             if value + 0.5 * dot(x, pull) <= 0 or not may_restart:
@@ -105,38 +104,26 @@ def conjugate_gradient(
         direction = inverse * residual
         left = first = dot(residual, direction)
         n_steps = MAX_STEPS if first > 1e-24 else 0
-        if n_steps and heft < one_step_weight * (excess + w0 * (stop - start)):
+        if n_steps and squared_weights < one_step_weight * (excess + w0 * (stop - start)):
             # The best point in the plane of the direction and x. That needs only the curvatures
             # there, and no product with the system. x is where the diagonal is most wrong.
-            scaled, end = unit * direction, stop - one
-            for at in range(start, stop, four):
-                if stop - start > BEYOND_L2 and at + far + four < stop:
-                    for j in range(at + far, at + far + four):
-                        prefetch_far(other, indices[j], width)
-                named = (
-                    indices[at],
-                    indices[min(at + one, end)],
-                    indices[min(at + np.uint64(2), end)],
-                    indices[min(at + np.uint64(3), end)],
-                )
-                store_dots(slopes, at - start, scaled, other, named)
-            sum_dd = sum_dx = sum_xx = np.float32(0)
+            _dots(unit * direction, other, indices, start, stop, slopes, width)
+            dd = dx = xx = np.float32(0)
             for j in range(start, stop):
                 a, slope, score = weights[j] - w0, slopes[j - start], scores[j - start]
-                sum_dd += a * slope * slope
-                sum_dx += a * slope * score
-                sum_xx += a * score * score
-            dd = np.float64(sum_dd + dot(direction, diagonal * direction))
-            dx = np.float64(sum_dx + dot(direction, diagonal * x))
-            xx = np.float64(sum_xx + dot(x, diagonal * x))
-            # Damped, because the two may be parallel, and x may be zero.
-            damped_dd, damped_xx = 1.001 * dd + 1e-30, 1.001 * xx + 1e-30
-            along_x, scale = dot(residual, x), relaxation / (damped_dd * damped_xx - dx * dx)
-            step = scale * (left * damped_xx - along_x * dx)
-            growth = scale * (along_x * damped_dd - left * dx)
+                dd += a * slope * slope
+                dx += a * slope * score
+                xx += a * score * score
+            step, growth, change = _step_in_plane(
+                dd + dot(direction, diagonal * direction),
+                dx + dot(direction, diagonal * x),
+                xx + dot(x, diagonal * x),
+                left,
+                dot(residual, x),
+                relaxation,
+            )
             x += step * direction + growth * x
-            loss += step * (0.5 * step * dd + growth * dx - left)
-            loss += growth * (0.5 * growth * xx - along_x)
+            loss += change
             n_steps = 0
 
         share = 1.0
@@ -144,7 +131,7 @@ def conjugate_gradient(
             product = zeros(width)
             # Backward, since the rows that were read last are the ones still in the cache.
             for back in range(stop - start):
-                pair = stop - back - one
+                pair: Any = stop - back - np.uint64(1)
                 if stop - start > BEYOND_L1:
                     prefetch(other, indices[max(pair, near) - near], width)
                 i, a = indices[pair], weights[pair] - w0
@@ -168,6 +155,37 @@ def conjugate_gradient(
         loss -= dot(x, pull)
         penalties += 0.5 * dot(x, penalty * x) + 0.5 * lam * dot(x - prior, x - prior)
     return loss, penalties
+
+
+@helper
+def _dots(
+    vector: Any, other: Any, indices: Any, start: Any, stop: Any, out: np.ndarray, width: Width
+) -> None:
+    """out = other[indices[start:stop]] @ vector. It may write up to three entries more."""
+    one, two, four, far = np.uint64(1), np.uint64(2), np.uint64(4), np.uint64(FAR)
+    last = stop - one
+    for at in range(start, stop, four):
+        if stop - start > BEYOND_L2 and at + far + four < stop:
+            for j in range(at + far, at + far + four):
+                prefetch_far(other, indices[j], width)
+        second, third, fourth = min(at + one, last), min(at + two, last), min(at + two + one, last)
+        rows = indices[at], indices[second], indices[third], indices[fourth]
+        store_dots(out, at - start, vector, other, rows)
+
+
+@helper
+def _step_in_plane(
+    dd: Any, dx: Any, xx: Any, along_d: float, along_x: float, relaxation: float
+) -> tuple[float, float, float]:
+    """For curvatures d·Ad, d·Ax and x·Ax, and the residual's products with d and x: how much of d
+    and of x to add, going `relaxation` times as far as the minimum, and the change in value."""
+    # Damped, because the two may be parallel, and x may be zero.
+    damped_dd, damped_xx = 1.001 * dd + 1e-30, 1.001 * xx + 1e-30
+    scale = relaxation / (damped_dd * damped_xx - np.float64(dx) * dx)
+    step = scale * (along_d * damped_xx - np.float64(along_x) * dx)
+    growth = scale * (along_x * damped_dd - np.float64(along_d) * dx)
+    change = step * (0.5 * step * dd + growth * dx - along_d)
+    return step, growth, change + growth * (0.5 * growth * xx - along_x)
 
 
 @kernel

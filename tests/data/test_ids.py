@@ -7,6 +7,8 @@ import pytest
 from recommenders import frame
 
 from sklearn_recsys import WALS, MostPopular
+from sklearn_recsys._data.ids import encode_all
+from sklearn_recsys._utils.threads import Threads
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int32", "uint64", "float64", "Int64"])
@@ -56,3 +58,26 @@ def test_a_mask_is_not_taken_for_ids(small, argument, wrap):
 def test_strings_that_differ_after_a_nul_stay_apart():
     users = ["a", "a\0b", "a\0c", "\ud800", "\ud801"]
     assert MostPopular().fit([(user, 1) for user in users]).user_ids_.tolist() == users
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        ("int64", 3, 5000),
+        ("uint64", 0, 5000),
+        (">i4", 0, 5000),
+        ("int8", -128, 128),
+        ("uint8", 0, 256),
+        ("int64", -(2**63), 2**63),
+        ("uint64", 2**64 - 5000, 2**64),
+    ],
+)
+def test_integers_numbered_in_parts_equal_numpys_unique(dtype, low, high, n_jobs):
+    numbers = np.random.default_rng(0).integers(low, high, (100_001, 2), dtype.strip(">"))
+    columns = [(column, "") for column in numbers.astype(dtype).T]
+    with Threads(n_jobs) as threads:
+        for ids, column in zip(encode_all(columns, 0, threads), numbers.T, strict=True):
+            distinct, codes = np.unique(column, return_inverse=True)
+            np.testing.assert_array_equal(ids.distinct, distinct, strict=True)
+            np.testing.assert_array_equal(ids.codes, codes)

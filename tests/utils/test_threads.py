@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from sklearn_recsys import WALS
-from sklearn_recsys._utils.threads import Threads, count_threads
+from sklearn_recsys._utils.threads import Threads, count_threads, row_spans
 
 
 def test_an_interrupt_stops_the_other_threads():
@@ -49,3 +49,16 @@ def test_a_worker_of_a_multiprocessing_pool_gets_all_cores(monkeypatch):
         assert [count_threads(n) for n in (-1, -2, -99, None, 3)] == [8, 7, 1, 1, 3]
         with joblib.parallel_config(n_jobs=4):
             assert count_threads(None) == 4
+
+
+@pytest.mark.parametrize("slowness", [1, 30])
+@pytest.mark.parametrize("n_rows", [0, 1, 900, 6000, 100_000])
+def test_row_spans_cover_the_rows_and_share_out_evenly(n_rows, slowness):
+    counts = np.random.default_rng(0).geometric(0.006, n_rows)
+    parts = row_spans(np.concatenate([[0], np.cumsum(counts)]), slowness=slowness)
+    assert [part.start for part in parts] + [n_rows] == [0] + [part.stop for part in parts]
+    for n_threads in (2, 6, 16) if n_rows >= 6000 else ():
+        clocks = np.zeros(n_threads)
+        for part in parts:
+            clocks[clocks.argmin()] += np.sum(counts[part] + 16)
+        assert clocks.max() < 1.1 * clocks.mean()
