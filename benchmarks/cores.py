@@ -1,9 +1,11 @@
 """How far a fit could spread over many cores: a bound from its tasks, not a measurement."""
 
 import heapq
-import statistics
 import time
+from functools import partial
 from unittest import mock
+
+import numpy as np
 
 from sklearn_recsys._utils.threads import Threads
 
@@ -15,43 +17,67 @@ N_THREADS = 16
 METHOD = f"""\
 **A bound, not a measurement.** The fits of [Training](#training), at k = 64, are cut into tasks as
 for {N_THREADS} threads, and run on one. Each task's CPU time is taken, and each batch of tasks is
-dealt out on paper as the pool deals it. Real threads also share the memory bus, the caches and the
-interpreter's lock, and must be woken, so they will gain less."""
+dealt out on paper as the pool deals it. The bound uses each task's median over the runs. "Run by
+run" deals out each run's own times, so a batch also waits for any task that the machine happened
+to interrupt. Real threads share the memory bus, the caches and the interpreter's lock, and must be
+woken, so they will gain less."""
 
 
-def simulate(fit, n_threads):
-    """The seconds outside any task, and for each batch its function and its seconds on paper."""
+def record(fit):
+    """For each batch of tasks, its pool's size, and the seconds before it and of each task."""
     batches, inside = [], []
 
     def timed_map(threads, function, tasks):
+        tasks = list(tasks)
         if inside:
             return [function(task) for task in tasks]
         inside.append(function)
-        results, clocks = [], [0.0] * threads.count
+        results, ends = [], [idle_since[0], time.thread_time()]
         for task in tasks:
-            start = time.thread_time()
             results.append(function(task))
-            heapq.heapreplace(clocks, clocks[0] + time.thread_time() - start)
-        batches.append((inside.pop(), sum(clocks), max(clocks)))
+            ends.append(time.thread_time())
+        inside.pop()
+        batches.append((threads, ends))
+        idle_since[0] = time.thread_time()
         return results
 
     with mock.patch.object(Threads, "map", timed_map):
-        start = time.thread_time()
-        fit(n_threads)
-        total = time.thread_time() - start
-    return total - sum(work for _, work, _ in batches), batches
+        idle_since = [time.thread_time()]
+        fit()
+        timed_map(Threads(1), None, [])
+    return [(threads.count, np.diff(ends)) for threads, ends in batches]
+
+
+def on_paper(batches):
+    total = 0.0
+    for n_threads, (before, *tasks) in batches:
+        clocks = [0.0] * n_threads
+        for seconds in tasks:
+            heapq.heapreplace(clocks, clocks[0] + seconds)
+        total += before + max(clocks)
+    return total
+
+
+def typical(runs):
+    """One run, with the median of each time. A seeded fit always has the same tasks."""
+    return [
+        (same[0][0], np.median([seconds for _, seconds in same], axis=0))
+        for same in zip(*runs, strict=True)
+    ]
 
 
 def bound(X, repeats):
-    def seconds(n_threads):
-        serial, batches = simulate(lambda n: peers.fit_ours(X, 64, reg, n_jobs=n), n_threads)
-        return serial, serial + sum(longest for *_, longest in batches)
-
-    reg = peers.penalty(X)
-    peers.fit_ours(X, 64, reg, iterations=2)
-    runs = [(seconds(1)[1], *seconds(N_THREADS)) for _ in range(repeats)]
-    one, serial, many = map(statistics.median, zip(*runs, strict=True))
-    return {"Outside any task": f"{serial / one:.1%}", "Speed-up at most": f"**{one / many:.1f}×**"}
+    fit = partial(peers.fit_ours, X, 64, peers.penalty(X))
+    fit(iterations=2)
+    turns = [[record(partial(fit, n_jobs=n)) for n in (1, N_THREADS)] for _ in range(repeats)]
+    one, many = map(typical, zip(*turns, strict=True))
+    by_run = np.median([on_paper(alone) / on_paper(shared) for alone, shared in turns])
+    return {
+        "Runs": repeats,
+        "Outside any task": f"{sum(seconds[0] for _, seconds in many) / on_paper(one):.1%}",
+        "Speed-up at most": f"**{on_paper(one) / on_paper(many):.1f}×**",
+        "Run by run": f"{by_run:.1f}×",
+    }
 
 
 def run(quick):

@@ -122,8 +122,9 @@ class Threads:
                 queue.clear()
 
         def assist() -> None:
-            with one_blas_thread():
-                work()
+            if queue:
+                with one_blas_thread():
+                    work()
 
         self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
         # The context carries the caller's numpy.errstate.
@@ -132,6 +133,8 @@ class Threads:
         try:
             work()
         finally:
+            # Those that have not woken yet would find nothing left to do.
+            helpers = [helper for helper in helpers if not helper.cancel()]
             wait(helpers)
         for helper in helpers:
             helper.result()
