@@ -19,6 +19,7 @@ from .._kernels.vector import as_rows, zero_rows
 from .._solvers import als
 from .._solvers.basis import Basis, gram
 from .._solvers.objective import Side, Terms
+from .._solvers.plan import Pace, Plan
 from .._utils.progress import Progress
 from .._utils.threads import Threads, spans
 from .blocks import Blocks, item_blocks
@@ -98,7 +99,7 @@ def _gram_of(states: list[_State]) -> _Gram:
 
 
 def _join(
-    states: list[_State], own_grams: list[_Gram], own: Side, plan: als.Plan, quantized: bool
+    states: list[_State], own_grams: list[_Gram], own: Side, plan: Plan, quantized: bool
 ) -> _Joined:
     """Put the blocks together in the basis for improving `own`, as int16 if `quantized`.
 
@@ -126,7 +127,7 @@ def _join(
         return _Joined(rows, _dual(basis), chosen, unit)
 
 
-def _improve(state: _State, terms: Terms, other: _Joined, plan: als.Plan, pace: als.Pace) -> _State:
+def _improve(state: _State, terms: Terms, other: _Joined, plan: Plan, pace: Pace) -> _State:
     # The solvers write in place, and a task must leave its input as it is.
     factors, penalties = as_rows(state.side.factors), state.side.row_penalties.copy()
     own = replace(state.side, factors=factors, row_penalties=penalties)
@@ -149,7 +150,7 @@ def _loss(users: list[_State], items: list[_State]) -> float:
 class _Half:
     """The users or the items: their terms and factors on the workers. Only `collect` waits."""
 
-    def __init__(self, cluster: Cluster, terms: Blocks, start: Side, plan: als.Plan) -> None:
+    def __init__(self, cluster: Cluster, terms: Blocks, start: Side, plan: Plan) -> None:
         self.cluster, self.terms, self.start, self.plan = cluster, terms, start, plan
         self.homes = cluster.homes(terms.futures)
         home_of = {b: home for home, blocks in self.homes.items() for b in blocks}
@@ -173,7 +174,7 @@ class _Half:
             for home in self.homes
         }
 
-    def improve(self, pace: als.Pace) -> None:
+    def improve(self, pace: Pace) -> None:
         for home, blocks in self.homes.items():
             held = ([column[b] for b in blocks] for column in (self.states, self.terms.futures))
             shared = self.joined.pop(home), self.plan, pace
@@ -207,7 +208,7 @@ def alternate(
     item_priors: None = None,
 ) -> None:
     """As `_solvers.als.alternate`, for terms that were made from `pairs`, which are then freed."""
-    cluster, plan = pairs.cluster, als.Plan.of(objective, threads, exact=exact)
+    cluster, plan = pairs.cluster, Plan.of(objective, threads, exact=exact)
     pairs.futures.clear()
     terms = objective.terms, item_blocks(objective.terms)
     sides = objective.users, objective.items

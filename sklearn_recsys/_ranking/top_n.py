@@ -46,7 +46,9 @@ class Lists:
         rows, places = filled.nonzero()
         columns = queries[rows], ids[self.items[filled]], self.scores[filled], places + 1
         frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
-        frame.columns = _header(names).view()
+        header = _header(names)
+        # Before pandas 3 the names are an array of objects, which a user may write to.
+        frame.columns = header.copy(deep=True) if header.dtype == object else header.view()
         return frame
 
 

@@ -1,6 +1,6 @@
 """The basis in which the factors are solved for. Changing it on both sides changes no score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -28,6 +28,14 @@ class Basis:
     # w0 times the rest of the Gram matrix, if it is only nearly diagonal.
     coupling: np.ndarray | None = None
 
+    def after(self, turn_own: np.ndarray, turn_other: np.ndarray) -> "Basis":
+        """This basis for factors that have yet to be multiplied by these."""
+        own, other = (
+            (first if then is None else first @ then).astype(np.float32)
+            for first, then in [(turn_own, self.turn_own), (turn_other, self.turn_other)]
+        )
+        return replace(self, turn_own=own, turn_other=other)
+
 
 def current_basis(
     other_gram: np.ndarray, own: Side, n_other: int, w0: float, least_penalty: float, most: float
@@ -53,7 +61,7 @@ def diagonalize(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The diagonal of a Gram matrix whose first k lanes are made orthogonal, and that rotation."""
     squares = matrix.diagonal().copy()
     squares[:k], vectors = np.linalg.eigh(matrix[:k, :k].astype(np.float64))
-    return squares.clip(0), _padded(vectors * _signs(vectors), len(squares))
+    return squares, _padded(vectors * _signs(vectors), len(squares)).astype(np.float32)
 
 
 def eigenbasis(other_gram: np.ndarray, own: Side, n_other: int, k: int, w0: float) -> Basis:
@@ -62,13 +70,14 @@ def eigenbasis(other_gram: np.ndarray, own: Side, n_other: int, k: int, w0: floa
     return Basis(_lanes(squares, own, n_other, w0), rotation, rotation)
 
 
-def balanced_basis(
-    other_gram: np.ndarray, own_gram: np.ndarray, own: Side, n_other: int, k: int, w0: float
-) -> Basis:
-    """Make both Gram matrices diagonal and equal, which gives these scores their least penalty.
+def balance(
+    own_gram: np.ndarray, other_gram: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """What to multiply each side by to make both Gram matrices diagonal and equal.
 
-    For sides that pay the same penalty. Alternation alone moves size from one side to
-    the other very slowly when the penalty is weak.
+    If both sides pay the same penalty, that gives these scores their least. Alternation alone moves
+    size from one side to the other very slowly when the penalty is weak. None if rounding has left
+    `other_gram` indefinite.
     """
     # The ridges keep the matrices invertible, and leave directions of mere rounding noise alone.
     own_part, other_part = (
@@ -77,15 +86,13 @@ def balanced_basis(
     )
     root, failed = lapack.dpotrf(other_part, lower=True)
     if failed:
-        return eigenbasis(other_gram, own, n_other, k, w0)
+        return None
     products, vectors = np.linalg.eigh(root.T @ own_part @ root)
     sizes = products.clip(1e-10 * products[-1]) ** 0.25
     turn_own = root @ vectors / sizes
     turn_other = lapack.dtrtri(root, lower=True)[0].T @ vectors * sizes
-    signs, squares = _signs(turn_own), other_gram.diagonal().copy()
-    squares[:k] = np.einsum("ij,ij->j", turn_other, other_gram[:k, :k] @ turn_other)
-    turns = (_padded(turn * signs, len(squares)) for turn in (turn_own, turn_other))
-    return Basis(_lanes(squares.clip(0), own, n_other, w0), *turns)
+    signs, width = _signs(turn_own), len(own_gram)
+    return _padded(turn_own * signs, width), _padded(turn_other * signs, width)
 
 
 def _signs(vectors: np.ndarray) -> np.ndarray:
@@ -94,12 +101,13 @@ def _signs(vectors: np.ndarray) -> np.ndarray:
 
 
 def _padded(matrix: np.ndarray, width: int) -> np.ndarray:
-    whole = np.eye(width, dtype=np.float32)
+    whole = np.eye(width)
     whole[: len(matrix), : len(matrix)] = matrix
     return whole
 
 
 def _lanes(squares: np.ndarray, own: Side, n_other: int, w0: float) -> np.ndarray:
+    squares = np.maximum(squares, 0)
     lanes = np.array([squares, own.lane_penalties, squares, own.free], np.float32)
     lanes[0] *= w0
     lanes[2] /= n_other

@@ -24,6 +24,7 @@ from sklearn_recsys._cluster.als import _join, _State
 from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.objective import Side
+from sklearn_recsys._solvers.plan import Plan
 
 
 def check_fit(model, frame, rows, y="rating"):
@@ -101,7 +102,7 @@ def test_blocks_in_different_bases_are_joined_in_one():
         Side.of(as_rows(rows @ basis), dict.fromkeys(range(16), 0.0))
         for rows, basis in zip(np.split(factors, 2), bases, strict=True)
     ]
-    plan = als.Plan(16, 1.0, False, 0.0, 0.0, 0.0, is_mild=False, is_symmetric=False)
+    plan = Plan(16, 1.0, False, 0.0, 0.0, 0.0, is_mild=False, is_symmetric=False)
     joined = _join(list(map(_State.of, sides, bases)), [], sides[0], plan, False)
     np.testing.assert_allclose(joined.rows @ joined.own_basis.T, factors, atol=1e-5)
     squares = np.diag(joined.shared.lanes[0])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from sklearn_recsys import MostPopular
 from sklearn_recsys._data.pairs import collect
 from sklearn_recsys._ranking import vectors
 from sklearn_recsys._ranking.filters import ItemFilter
@@ -57,3 +58,12 @@ def test_a_cap_is_exact_when_large_groups_are_skipped(seed, monkeypatch):
     for found, order in zip(lists.items, np.argsort(-scores, axis=1, kind="stable"), strict=True):
         earlier = np.tril(groups[order][:, None] == groups[order], -1).sum(axis=1)
         assert_array_equal(found, order[(earlier < cap) | (groups[order] < 0)][:8])
+
+
+def test_frames_do_not_share_their_header():
+    model = MostPopular().fit([(1, 1), (2, 2)])
+    first, second = (model.recommend(1).columns for _ in range(2))
+    first.name = "changed"
+    # pandas 2 lets a user rename a column by writing to these.
+    assert not np.shares_memory(first.values, second.values)
+    assert second.name is None

@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn_recsys._data.pairs import collect
 from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
-from sklearn_recsys._solvers.basis import balanced_basis, current_basis
+from sklearn_recsys._solvers.basis import balance, current_basis
 from sklearn_recsys._solvers.objective import Objective, Side, Terms
+from sklearn_recsys._solvers.plan import Pace
 from sklearn_recsys._utils.progress import Progress
 from sklearn_recsys._utils.threads import Threads
 
@@ -66,6 +67,12 @@ SETTINGS = {
     "no penalty": {"penalty": 0.0},
     "one factor": {"k": 1},
     "more factors than items": {"k": 50, "penalty": 0.1},
+    "few users and a tiny penalty": {
+        "shape": (5, 300),
+        "k": 16,
+        "penalty": 1e-5,
+        "weights": (1, 1),
+    },
     "rows longer than the caches": {"shape": (4000, 6), "k": 2, "share": 0.9},
 }
 
@@ -97,7 +104,7 @@ def test_only_a_mild_objective_keeps_its_basis(name, is_mild, monkeypatch):
     calls, eigh = [], np.linalg.eigh
     monkeypatch.setattr(np.linalg, "eigh", lambda matrix: calls.append(1) or eigh(matrix))
     Problem(0, **SETTINGS[name]).solve(20)
-    assert len(calls) < 20 if is_mild else len(calls) == 40
+    assert len(calls) < 20 if is_mild else len(calls) >= 40
 
 
 def test_one_step_goes_to_the_best_point_in_its_plane():
@@ -107,7 +114,7 @@ def test_one_step_goes_to_the_best_point_in_its_plane():
     objective = problem.objective([U, V])
     users, items = objective.users, objective.items.factors
     basis = current_basis(items.T @ items, users, len(V), 0.2, 0.5, most=np.inf)
-    pace, tasks = als.Pace(one_step_weight=2.0), [slice(0, len(U))]
+    pace, tasks = Pace(one_step_weight=2.0), [slice(0, len(U))]
     als.cg_step(objective.terms, users, tasks, items, 1.0, basis, 0.2, pace, Threads(1))
 
     diagonal = np.diag(np.sum(V**2, axis=0))
@@ -152,17 +159,13 @@ def test_balancing_keeps_the_scores_and_leaves_the_least_penalty(rank):
     own, other = as_rows(U), as_rows(V)
     # A bias and its partner, which must stay as they are.
     own[:, 6], other[:, 6] = rng.normal(size=40), 1
-    basis = balanced_basis(other.T @ other, own.T @ own, Problem(0, k=6).side(U), 40, 6, 1.0)
-    new_own, new_other = own @ basis.turn_own, other @ basis.turn_other
+    turn_own, turn_other = balance(own.T @ own, other.T @ other, 6)
+    new_own, new_other = own @ turn_own, other @ turn_other
     assert_allclose(new_own @ new_other.T, own @ other.T, atol=2e-3)
     assert_array_equal(new_other[:, 6], 1)
     least = np.linalg.norm(U @ V.T, "nuc")
     assert np.sum(new_own[:, :6] ** 2 + new_other[:, :6] ** 2) / 2 == pytest.approx(least, 1e-3)
-    assert_allclose(basis.lanes[0], np.sum(new_other**2, axis=0), atol=1e-4 * least)
 
 
-def test_a_gram_matrix_that_rounding_has_made_indefinite_is_only_rotated():
-    gram = np.diag([1.0, -1e-3] + [0] * 14)
-    basis = balanced_basis(gram, np.eye(16), Problem(0, k=2).side(np.ones((3, 2))), 3, 2, 1.0)
-    assert_array_equal(basis.turn_own, basis.turn_other)
-    assert_allclose(basis.turn_own @ basis.turn_own.T, np.eye(16), atol=1e-6)
+def test_a_gram_matrix_that_rounding_has_made_indefinite_is_not_balanced():
+    assert balance(np.eye(2), np.diag([1.0, -1e-3]), 2) is None

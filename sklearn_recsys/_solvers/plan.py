@@ -1,0 +1,105 @@
+"""Which shortcuts alternating least squares may take on an objective, and in which iteration."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils.arrays import parts_of
+from .._utils.threads import Threads
+from .basis import Basis, balance, current_basis, eigenbasis
+from .objective import Objective, Side, Terms
+
+# Going past each half-step's minimum (successive over-relaxation) about halves the iterations
+# needed. Any factor below 2 still lowers the loss.
+RELAXATION = 1.4
+# A step's length takes the Gram matrix as diagonal. If the rest of it adds up to this share to the
+# curvature, the step still lowers the loss, since (1 + MAX_COUPLING) · RELAXATION is below 2.
+MAX_COUPLING = 0.4
+# Weights up to this many times w0 leave a row's system close to its diagonal.
+MILD_RATIO = 12
+# Until this iteration most directions are still near rounding noise, which balancing would enlarge.
+FIRST_BALANCED = 2
+
+
+class Pace(NamedTuple):
+    """How one iteration's rows are solved for."""
+
+    relaxation: float = 1.0
+    # As in `conjugate_gradient`.
+    one_step_weight: float = 0.0
+    # Only before the items' half-step: before both, the early iterations gain less.
+    may_balance: bool = False
+    is_last: bool = True
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The shortcuts that an objective allows. One machine and a cluster follow the same plan."""
+
+    k: int
+    w0: float
+    exact: bool
+    # J where all the factors are zero.
+    at_zero: float
+    least_penalty: float
+    least_weight: float
+    # There is a penalty, no weight is below w0 / 2, and their mean is below MILD_RATIO · w0. Each
+    # row's system is then so near its diagonal that one step is nearly as good as a solve.
+    is_mild: bool
+    # Both sides pay one and the same penalty, toward zero.
+    is_symmetric: bool
+
+    @classmethod
+    def of(
+        cls, objective: Objective, threads: Threads, *, exact: bool, has_priors: bool = False
+    ) -> "Plan":
+        def survey(terms: Terms) -> np.ndarray:
+            def of_part(part: slice) -> list[float]:
+                weights = terms.weights[part]
+                return [terms.loss_at_zero(part), len(weights), weights.sum(), weights.min()]
+
+            return np.reshape(threads.map(of_part, parts_of(terms.weights)), (-1, 4))
+
+        parts, w0 = np.concatenate(objective.terms.each(survey)), objective.w0
+        at_zero, n_pairs, total = parts[:, :3].sum(axis=0).tolist()
+        least_weight = float(parts[:, 3].min(initial=np.inf))
+        penalties = [*objective.users.penalty_range(), *objective.items.penalty_range()]
+        is_near_w0 = least_weight >= w0 / 2 and total < MILD_RATIO * w0 * n_pairs
+        return cls(
+            objective.k,
+            w0,
+            exact,
+            objective.constant + at_zero,
+            min(penalties),
+            least_weight,
+            is_mild=is_near_w0 and min(penalties) > 0,
+            is_symmetric=0 < min(penalties) == max(penalties) and not has_priors and not exact,
+        )
+
+    def pace(self, iteration: int, max_iter: int) -> Pace:
+        """The last iteration takes no shortcut that would show in the factors."""
+        is_last = iteration >= max_iter - 1
+        return Pace(
+            1.0 if is_last or not iteration else RELAXATION,
+            MILD_RATIO * self.w0 if self.is_mild and not is_last else 0.0,
+            self.is_symmetric and iteration >= FIRST_BALANCED,
+            is_last,
+        )
+
+    def basis(
+        self, other_gram: np.ndarray, own_gram: np.ndarray | None, own: Side, n_other: int
+    ) -> Basis:
+        """For solving `own`. With `own_gram`, a new basis also balances the two sides."""
+        # A weight below w0 makes a row's system smaller than its diagonal, but by no more.
+        share = self.least_weight / self.w0 if self.least_weight < self.w0 else 1.0
+        limits = self.w0, self.least_penalty, MAX_COUPLING * share
+        if self.is_mild and (basis := current_basis(other_gram, own, n_other, *limits)):
+            return basis
+        turns = None if own_gram is None else balance(own_gram, other_gram, self.k)
+        if turns is None:
+            return eigenbasis(other_gram, own, n_other, self.k, self.w0)
+        # Balancing leaves the directions that are all but unused as they were, and not diagonal.
+        turned = turns[1].T @ other_gram @ turns[1]
+        basis = current_basis(turned, own, n_other, *limits)
+        return (basis or eigenbasis(turned, own, n_other, self.k, self.w0)).after(*turns)
