@@ -212,7 +212,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         keep = ItemFilter.of(self.user_ids_, users, None, "user", "users")
         with Threads(self.n_jobs) as threads:
             if exclude_seen:
-                keep = keep.hiding(self._training.pairs.pattern.transposed(threads), rows)
+                keep = keep.hiding(self._training.pairs.pattern.by_columns(threads), rows)
             lists = self._top_users(rows, n, keep, threads)
         return lists.frame(ids, self.user_ids_, ("item", "user"))
 

@@ -64,9 +64,10 @@ class _State:
     penalty: float = 0.0
 
     @classmethod
-    def of(cls, side: Side, basis: np.ndarray, step: als.Step | None = None) -> "_State":
+    def of(cls, side: Side, basis: np.ndarray, outcome: als.Outcome | None = None) -> "_State":
         """From what a half-step returned, if there has been one."""
-        loss, penalty, matrix = step or (0.0, 0.0, gram(side.factors, Threads(1)))
+        loss, penalty, matrix = outcome or (0.0, 0.0, None)
+        matrix = gram(side.factors, Threads(1)) if matrix is None else matrix
         sizes = float(row_norms(side.factors).max()), np.abs(side.factors).max(axis=0)
         return cls(side, _Gram(matrix, basis), *sizes, loss, penalty)
 
@@ -75,7 +76,7 @@ class _State:
         by_length, by_lane = self.longest * row_norms(turn.T), self.largest @ np.abs(turn)
         return float(np.minimum(by_length, by_lane).max())
 
-    def turn_to(self, basis: np.ndarray) -> np.ndarray:
+    def turn_or_identity(self, basis: np.ndarray) -> np.ndarray:
         turn = self.gram.turn_to(basis)
         return np.eye(len(basis), dtype=np.float32) if turn is None else turn
 
@@ -116,7 +117,7 @@ def _join(
         parts = [part.matrix_in(_dual(other.basis)) for part in own_grams]
         chosen = plan.basis(other.matrix, np.sum(parts, axis=0) if parts else None, own, len(rows))
         basis = other.basis if chosen.turn_other is None else other.basis @ chosen.turn_other
-        turns = [state.turn_to(basis) for state in states]
+        turns = [state.turn_or_identity(basis) for state in states]
         unit = max(1e-12, *map(_State.bound, states, turns)) / 32760 if quantized else 1.0
         buffer = np.empty((1024, width), np.float32)
         for state, turn, block in zip(states, turns, np.split(rows, ends[:-1]), strict=True):
@@ -133,14 +134,14 @@ def _improve(state: _State, terms: Terms, other: _Joined, plan: Plan, pace: Pace
     own = replace(state.side, factors=factors, row_penalties=penalties)
     with Threads(1) as threads:
         if plan.exact:
-            step = als.exact_step(terms, own, other.rows, other.shared, plan.w0, threads)
+            outcome = als.exact_step(terms, own, other.rows, other.shared, plan.w0, threads)
         else:
-            basis: Basis = replace(other.shared, turn_own=state.gram.turn_to(other.own_basis))
+            turned: Basis = replace(other.shared, turn_own=state.gram.turn_to(other.own_basis))
             tasks = als.tasks_of(terms, own)
-            step = als.cg_step(
-                terms, own, tasks, other.rows, other.unit, basis, plan.w0, pace, threads
+            outcome = als.cg_step(
+                terms, own, tasks, other.rows, other.unit, turned, plan.w0, pace, threads
             )
-        return _State.of(own, other.own_basis, step)
+        return _State.of(own, other.own_basis, outcome)
 
 
 def _loss(users: list[_State], items: list[_State]) -> float:
@@ -191,7 +192,9 @@ class _Half:
         """Bring the factors back, a block at a time, into the side that they started from."""
         for rows, future in zip(self.terms.rows(), self.states, strict=True):
             state = future.result()
-            np.matmul(state.side.factors, state.turn_to(basis), out=self.start.factors[rows])
+            np.matmul(
+                state.side.factors, state.turn_or_identity(basis), out=self.start.factors[rows]
+            )
 
     def _rows(self, rows: slice) -> Side:
         start = self.start

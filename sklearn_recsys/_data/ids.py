@@ -80,7 +80,7 @@ def _holds_integers(column: Any) -> bool:
 
 def _encode_integers(numbers: np.ndarray, threads: Threads) -> Ids:
     if len(numbers) < 1000:
-        # As for one query, whose time is that of its calls.
+        # For a small input, the cost of the calls below would dominate.
         distinct = _sorted_distinct(numbers)
         return Ids(distinct, distinct.searchsorted(numbers).astype(np.int32))
     # Kernels read only this machine's byte order.
@@ -91,7 +91,9 @@ def _encode_integers(numbers: np.ndarray, threads: Threads) -> Ids:
         present = np.zeros(high + 1, bool)
         threads.map(lambda at: mark(numbers[at], present), parts)
         ranks = np.cumsum(present, dtype=np.int32) - 1
-        threads.map(lambda at: ranks.take(numbers[at], out=codes[at], mode="clip"), parts)
+        # NumPy 1 takes no uint64 indices.
+        keys = numbers.view(np.int64) if numbers.itemsize == 8 else numbers
+        threads.map(lambda at: ranks.take(keys[at], out=codes[at], mode="clip"), parts)
         return Ids(np.flatnonzero(present).astype(numbers.dtype), codes)
 
     # Each part finds most of the ids again, so there are no more parts than threads.

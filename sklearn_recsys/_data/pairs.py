@@ -32,9 +32,9 @@ class Pattern:
     def column_counts(self, threads: Threads | None = None) -> np.ndarray:
         threads = threads or Threads(1)
         n_parts = _n_parts(len(self.indices), self.n_columns, threads)
-        return _running_counts(np.array_split(self.indices, n_parts), self.n_columns, threads)[
-            -1
-        ].copy()
+        counts = _running_counts(np.array_split(self.indices, n_parts), self.n_columns, threads)
+        # A view would keep every part's counts alive.
+        return counts[-1].copy()
 
     def repeat_by_row(self, per_row: np.ndarray) -> np.ndarray:
         """Each entry's row's value."""
@@ -98,7 +98,7 @@ class Pattern:
 
         return _counting_sort(parts, move, values, (self.n_columns, self.n_rows), threads)
 
-    def transposed(self, threads: Threads) -> "Pattern":
+    def by_columns(self, threads: Threads) -> "Pattern":
         return self.transpose(np.broadcast_to(1.0, len(self.indices)), threads)[0]
 
 

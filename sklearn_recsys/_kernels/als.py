@@ -41,7 +41,8 @@ def conjugate_gradient(
 
     where v_j are `unit` times the rows of `other` that the row's pairs name. `lanes` holds four
     vectors: the diagonals `gram` and `penalty`, the mean square of v, and 1 where x may move.
-    `priors` and `pulls` may be empty, for zeros.
+    A pull is the Gram matrix's off-diagonal part times x as it starts, which makes the gradient
+    exact. `priors` and `pulls` may be empty, for zeros.
 
     A row whose Σ w² / Σ w is below `one_step_weight` takes a single step, at half the cost.
     That step also scales x, so it needs every lane that is not zero to be free.
@@ -104,7 +105,8 @@ def conjugate_gradient(
         direction = inverse * residual
         left = first = dot(residual, direction)
         n_steps = MAX_STEPS if first > 1e-24 else 0
-        if n_steps and squared_weights < one_step_weight * (excess + w0 * (stop - start)):
+        total_weight = excess + w0 * (stop - start)
+        if n_steps and squared_weights < one_step_weight * total_weight:
             # The best point in the plane of the direction and x. That needs only the curvatures
             # there, and no product with the system. x is where the diagonal is most wrong.
             _dots(unit * direction, other, indices, start, stop, slopes, width)

@@ -223,13 +223,13 @@ class WALS(RankingMixin, FactorRecommender):
         users, items = loss.solution(objective, progress.losses[-1], data.threads)
         self._feature_maps = {}
         if ridge:
-            self._feature_maps["item"] = item_map = ridge.fit(items[loss.rated])
+            self._feature_maps["item"] = item_map = ridge.fit(items[loss.rated], data.threads)
             items[~loss.rated] = item_map(self._feature_rows("item", ~loss.rated))
         self._store(WeightedFactors.of(loss, users, items, data.threads), data.threads)
         if "user" in self._features:
             # Only now: in the iterations, the regression and the vectors would overfit each other.
             ridge = FeatureRidge(self._feature_rows("user", loss.active))
-            self._feature_maps["user"] = ridge.fit(users[loss.active])
+            self._feature_maps["user"] = ridge.fit(users[loss.active], data.threads)
             user_priors = self._priors("user", np.arange(len(users)))
             users = self._factors.fold_in(data.pairs, data.threads, user_priors)[0]
             self._store(replace(self._factors, users=users), data.threads)

@@ -90,18 +90,19 @@ class WeightedLoss:
         if not loss.active.all():
             terms = replace(terms, pattern=terms.pattern.without_empty(~loss.active))
         starts = {"user": zero_rows(len(user_counts), k), "item": zero_rows(len(counts), k)}
-        lanes = {kind: factors[:, :k] for kind, factors in starts.items()}
-        for factors in lanes.values():
-            start(factors)
+        for kind in starts:
+            start(starts[kind][:, :k])
         if data.previous is not None:
-            resume(data, lanes, unit, not loss.same_as(data.previous._loss))
+            changed = not loss.same_as(data.previous._loss)
+            resume(data, {kind: rows[:, :k] for kind, rows in starts.items()}, unit, changed)
         sides = []
         for kind, own, kept, n_others in [
             ("user", user_counts, loss.active, n_rated),
             ("item", counts, loss.rated, int(loss.active.sum())),
         ]:
-            starts[kind][own == 0] = 0
-            factors = starts[kind] if kept.all() else as_rows(starts[kind][kept])
+            factors = starts.pop(kind)
+            factors[own == 0] = 0
+            factors = factors if kept.all() else as_rows(factors[kept])
             penalties = float(loss.reg_lambda) / unit * loss.penalty_scales(own[kept], n_others)
             sides.append(Side.of(factors, dict.fromkeys(range(k), 0.0), penalties))
         return loss, Objective(terms, sides[0], sides[1], k, self.w0, unit=unit)

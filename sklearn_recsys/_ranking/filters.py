@@ -95,6 +95,8 @@ class ItemFilter:
 
         `known` are the model's own users, if its lists are asked for by their ids.
         """
+        if candidates is None and banned is None:
+            return self
 
         def sets(rule: Any, name: str) -> ItemSets:
             pairs = read_pairs(rule, name, columns)

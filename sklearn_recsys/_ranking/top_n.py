@@ -46,9 +46,8 @@ class Lists:
         rows, places = filled.nonzero()
         columns = queries[rows], ids[self.items[filled]], self.scores[filled], places + 1
         frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
-        header = _header(names)
-        # Before pandas 3 the names are an array of objects, which a user may write to.
-        frame.columns = header.copy(deep=True) if header.dtype == object else header.view()
+        # A copy, since some versions of pandas let a user write to the names.
+        frame.columns = _header(names).copy(deep=True)
         return frame
 
 

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.als import conjugate_gradient, round_rows
-from .._kernels.vector import as_rows, width_of, zero_rows
+from .._kernels.vector import width_of, zero_rows
 from .._utils.arrays import largest, parts_of
 from .._utils.progress import Progress
 from .._utils.threads import Threads, row_spans
-from .basis import Basis, gram, rotate, rotate_block
+from .basis import Basis, gram, turn, turn_block
 from .exact import Regressions
 from .objective import Objective, Side, Terms
 from .plan import Pace, Plan
 
 # Factors beyond this size come from main memory, and fetching them is most of a half-step.
 CACHE_BYTES = 2**24
-# The most that the tasks' shares of a Gram matrix may take. Past it, the matrix is made apart.
-_SHARES_BYTES = 2**24
+# The most that the tasks' own Gram matrices may take. Past it, the whole one is made afterwards.
+_TASK_GRAMS_BYTES = 2**24
 
 
 def random_start(out: np.ndarray, rng: np.random.Generator, threads: Threads) -> None:
@@ -33,15 +33,15 @@ def random_start(out: np.ndarray, rng: np.random.Generator, threads: Threads) ->
     threads.map(fill, zip(parts, rng.integers(2**63, size=len(parts)), strict=True))
 
 
-class Step(NamedTuple):
+class Outcome(NamedTuple):
     """What a half-step leaves."""
 
     # J, less its value at zero and the other side's penalty.
     loss: float
     # The part of `loss` that is penalty.
     penalty: float
-    # Of the new factors.
-    gram: np.ndarray
+    # Of the new factors, if the solver came by it.
+    gram: np.ndarray | None = None
 
 
 @dataclass
@@ -77,9 +77,9 @@ def alternate(
     threads: Threads,
     *,
     exact: bool = False,
-    item_priors: Callable[[np.ndarray], np.ndarray] | None = None,
+    item_priors: Callable[[np.ndarray, np.ndarray, Threads], None] | None = None,
 ) -> None:
-    """Minimise the objective in place. `item_priors` maps item factors to their prior means."""
+    """Minimise the objective in place. item_priors(factors, out, threads) writes prior means."""
     plan = Plan.of(objective, threads, exact=exact, has_priors=item_priors is not None)
     users, items = (
         _Half(terms, side, tasks_of(terms, side))
@@ -89,7 +89,7 @@ def alternate(
         ]
     )
 
-    def half_step(own: _Half, other: _Half, pace: Pace) -> Step:
+    def half_step(own: _Half, other: _Half, pace: Pace) -> Outcome:
         if exact:
             return exact_step(own.terms, own.side, *design_of(other.side, plan.k), plan.w0, threads)
         if other.gram is None:
@@ -97,7 +97,7 @@ def alternate(
         own_gram = own.gram if pace.may_balance and own is items else None
         basis = plan.basis(other.gram, own_gram, own.side, len(other.side.factors))
         if basis.turn_other is not None:
-            rotate(other.side.factors, basis.turn_other, threads)
+            turn(other.side.factors, basis.turn_other, threads)
             other.gram = basis.turn_other.T @ other.gram @ basis.turn_other
         rows, unit = other.read(pace.is_last and own is users, threads)
         step = cg_step(own.terms, own.side, own.tasks, rows, unit, basis, plan.w0, pace, threads)
@@ -106,16 +106,19 @@ def alternate(
 
     while progress.running:
         if item_priors is not None and progress.losses:
-            items.side.priors = as_rows(item_priors(items.side.factors[:, : plan.k]))
+            side = items.side
+            if side.priors is None:
+                side.priors = zero_rows(len(side.factors), plan.k)
+            item_priors(side.factors[:, : plan.k], side.priors[:, : plan.k], threads)
         pace = plan.pace(len(progress.losses), progress.max_iter)
         item_penalty = half_step(items, users, pace).penalty
         progress.record(max(plan.at_zero + half_step(users, items, pace).loss + item_penalty, 0.0))
 
 
 def tasks_of(terms: Terms, own: Side) -> list[slice]:
-    """The slices of rows for `cg_step`. A row's matrix products grow with its length."""
+    """The slices of rows for `cg_step`. A row's matrix products grow with k."""
     width = own.factors.shape[1]
-    return row_spans(terms.pattern.indptr, 16 + width // 4, width / 256)
+    return row_spans(terms.pattern.indptr, row_cost=16 + width // 4, slowness=width / 256)
 
 
 def cg_step(
@@ -128,20 +131,20 @@ def cg_step(
     w0: float,
     pace: Pace,
     threads: Threads,
-) -> Step:
+) -> Outcome:
     """Turn `own` into the basis that `unit` · `other` is already in, and improve it."""
     indptr, indices, width = terms.pattern.indptr, terms.pattern.indices, other.shape[1]
     settings = np.float32(w0), pace.relaxation, pace.one_step_weight, width_of(other)
     # A task's rows are in its cache, and a second round of tasks would be one more wait.
-    n_shares = len(tasks) if len(tasks) * 4 * width**2 <= _SHARES_BYTES else 0
-    shares = np.empty((n_shares, width, width), np.float32)
+    n_grams = len(tasks) if len(tasks) * 4 * width**2 <= _TASK_GRAMS_BYTES else 0
+    task_grams = np.empty((n_grams, width, width), np.float32)
 
     def run(task: int) -> tuple[float, float]:
         rows = tasks[task]
         factors = own.factors[rows]
         priors = factors[:0] if own.priors is None else own.priors[rows]
         if basis.turn_own is not None:
-            rotate_block(factors, basis.turn_own)
+            turn_block(factors, basis.turn_own)
             priors = priors @ basis.turn_own
         sums = conjugate_gradient(
             indptr[rows.start : rows.stop + 1],
@@ -157,18 +160,18 @@ def cg_step(
             basis.lanes,
             *settings,
         )
-        if n_shares:
-            np.matmul(factors.T, factors, out=shares[task])
+        if n_grams:
+            np.matmul(factors.T, factors, out=task_grams[task])
         return sums
 
     losses, penalties = zip(*threads.map(run, range(len(tasks))), strict=True)
-    if n_shares:
-        summed = np.ones(n_shares, np.float32) @ shares.reshape(n_shares, -1)
+    if n_grams:
+        summed = np.ones(n_grams, np.float32) @ task_grams.reshape(n_grams, -1)
         own_gram = summed.reshape(width, width)
     else:
         own_gram = gram(own.factors, threads)
     coupled = 0.0 if basis.coupling is None else 0.5 * float(np.vdot(basis.coupling, own_gram))
-    return Step(sum(losses) + coupled, sum(penalties), own_gram)
+    return Outcome(sum(losses) + coupled, sum(penalties), own_gram)
 
 
 def design_of(other: Side, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -179,7 +182,7 @@ def design_of(other: Side, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 def exact_step(
     terms: Terms, own: Side, design: np.ndarray, other_gram: np.ndarray, w0: float, threads: Threads
-) -> Step:
+) -> Outcome:
     """For an objective whose lanes are all interchangeable and whose penalties are by row."""
     k = design.shape[1]
     penalties = own.row_penalties.astype(np.float64)
@@ -195,4 +198,4 @@ def exact_step(
     right_sides = terms.pattern.matrix(terms.weighted_targets) @ design + extra
     loss = 0.5 * (np.sum(extra * priors) - np.sum(right_sides * solved))
     penalty = 0.5 * penalties @ np.sum((solved - priors) ** 2, axis=1)
-    return Step(loss, penalty, gram(own.factors, threads))
+    return Outcome(loss, penalty)

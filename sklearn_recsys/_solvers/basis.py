@@ -38,18 +38,27 @@ class Basis:
 
 
 def current_basis(
-    other_gram: np.ndarray, own: Side, n_other: int, w0: float, least_penalty: float, most: float
+    other_gram: np.ndarray,
+    own: Side,
+    n_other: int,
+    w0: float,
+    least_penalty: float,
+    max_coupling: float,
 ) -> Basis | None:
     """The basis that the factors are in, if w0 · Gram + penalty is nearly diagonal there.
 
-    That is, if for any x the rest of it adds or takes at most the share `most` of x·(diagonal x).
+    That is, if for any x the rest adds or takes at most the share `max_coupling` of x·(diagonal x).
     """
     lanes, coupling = _lanes(other_gram.diagonal(), own, n_other, w0), w0 * other_gram
+    if not w0:
+        return Basis(lanes)
     coupling.flat[:: len(coupling) + 1] = 0
     scales = (lanes[0] + (least_penalty + 1e-20)) ** -0.5
-    shares = coupling * scales * scales[:, None]
+    scaled = coupling * scales * scales[:, None]
     # The Frobenius norm bounds the largest eigenvalue. That of the square does so more closely.
-    is_near = _squared_norm(shares) < most**2 or _squared_norm(shares @ shares) < most**4
+    is_near = (
+        _squared_norm(scaled) < max_coupling**2 or _squared_norm(scaled @ scaled) < max_coupling**4
+    )
     return Basis(lanes, coupling=coupling.astype(np.float32, copy=False)) if is_near else None
 
 
@@ -126,16 +135,17 @@ def gram(factors: np.ndarray, threads: Threads) -> np.ndarray:
     return reduce(np.add, threads.map(add_up, _parts(factors)), zero)
 
 
-def rotate(factors: np.ndarray, matrix: np.ndarray, threads: Threads) -> None:
+def turn(factors: np.ndarray, matrix: np.ndarray, threads: Threads) -> None:
     """Multiply the factors by `matrix`, in place."""
-    threads.map(lambda part: rotate_block(factors[part], matrix), _parts(factors))
+    threads.map(lambda part: turn_block(factors[part], matrix), _parts(factors))
 
 
-def rotate_block(factors: np.ndarray, matrix: np.ndarray) -> None:
+def turn_block(factors: np.ndarray, matrix: np.ndarray) -> None:
     buffer = np.empty_like(factors[:_ROWS])
     for rows in spans(len(factors), _ROWS):
         factors[rows] = np.matmul(factors[rows], matrix, out=buffer[: rows.stop - rows.start])
 
 
 def _parts(factors: np.ndarray) -> list[slice]:
+    """Fewer than `parts_of` makes, since a part of a Gram matrix takes k² numbers."""
     return spans(len(factors), max(_ROWS // 2, -(-len(factors) // 16)))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .._utils.state import State
+from .._utils.threads import Threads, spans
 
 # Wider features are first reduced to this many leading directions.
 MAX_RANK = 384
@@ -66,9 +67,9 @@ class FeatureRidge:
         else:
             scaled -= self._mean
             self._shift = np.zeros(n_columns)
-        self._weighted, self._roots = sparse.diags_array(roots) @ scaled, roots[:, None]
+        weighted, self._roots = sparse.diags_array(roots) @ scaled, roots[:, None]
 
-        times_covariance = _covariance(self._weighted, self._shift)
+        times_covariance = _covariance(weighted, self._shift)
         if n_columns > MAX_RANK:
             basis = _leading_basis(times_covariance, n_columns, min(MAX_RANK, n_rows))
         else:
@@ -80,33 +81,49 @@ class FeatureRidge:
         self._kept = self._squares / (self._squares + self.penalties[:, None])
         self._left = None
         if n_rows * real.sum() <= MAX_LEAVE_ONE_OUT:
-            self._left = self._weighted @ self._right - self._roots * (self._shift @ self._right)
+            self._left = weighted @ self._right - self._roots * (self._shift @ self._right)
             self._left /= np.sqrt(self._squares)
             self._leverages = self._shares + self._kept @ (self._left**2).T
+        # Each part makes a product as large as the coefficients, so it must have more rows.
+        self._parts = spans(n_rows, max(n_rows // 32, 2 * n_columns, 2048))
+        self._weighted = [weighted[rows] for rows in self._parts]
 
-    def fit(self, targets: np.ndarray) -> LinearMap:
+    def fit(self, targets: np.ndarray, threads: Threads | None = None) -> LinearMap:
         """`targets` has one column for each output. They share one penalty."""
-        centred = targets.astype(np.float64)
-        mean = self._shares @ centred
-        centred -= mean
-        centred *= self._roots
+        threads = threads or Threads(1)
+        mean = sum(threads.map(lambda rows: self._shares[rows] @ targets[rows], self._parts))
+
+        def centre(rows: slice) -> np.ndarray:
+            centred = targets[rows] - mean
+            centred *= self._roots[rows]
+            return centred
+
+        def add_up(part: int) -> tuple[np.ndarray, float]:
+            centred = centre(self._parts[part])
+            return self._weighted[part].T @ centred, np.vdot(centred, centred)
+
+        sums = threads.map(add_up, range(len(self._parts)))
+        products, squares = map(sum, zip(*sums, strict=True))
         values = np.sqrt(self._squares)[:, None]
-        along = self._right.T @ (self._weighted.T @ centred) / values
-        kept = self._kept[np.argmin(self._errors(centred, along))]
-        coef = self._right @ (kept[:, None] * along / values)
-        return LinearMap(self._scales[:, None] * coef, mean - self._mean @ coef)
-
-    def fit_predict(self, targets: np.ndarray) -> np.ndarray:
-        return self.fit(targets)(self._features)
-
-    def _errors(self, centred: np.ndarray, along: np.ndarray) -> Any:
-        """Each penalty's squared error on rows that are left out."""
+        along = self._right.T @ products / values
         if self._left is None:
             explained = (self._kept * (2 - self._kept)) @ np.sum(along**2, axis=1)
-            leverages = (1 + self._kept.sum(axis=1)) / len(centred)
-            return (np.vdot(centred, centred) - explained) / (1 - leverages) ** 2
+            leverages = (1 + self._kept.sum(axis=1)) / len(targets)
+            errors = (squares - explained) / (1 - leverages) ** 2
+        else:
+            errors = self._errors_left_out(centre(slice(None)), self._left, along)
+        coef = self._right @ (self._kept[np.argmin(errors)][:, None] * along / values)
+        return LinearMap(self._scales[:, None] * coef, mean - self._mean @ coef)
+
+    def fit_predict(self, targets: np.ndarray, out: np.ndarray, threads: Threads) -> None:
+        """Write the fitted values of the rows to `out`."""
+        fitted = self.fit(targets, threads)
+        threads.map(lambda rows: np.copyto(out[rows], fitted(self._features[rows])), self._parts)
+
+    def _errors_left_out(self, centred: np.ndarray, left: np.ndarray, along: np.ndarray) -> Any:
+        """Each penalty's squared error on rows that are left out."""
         return [
-            np.sum((centred - self._left @ (kept[:, None] * along)) ** 2, axis=1)
+            np.sum((centred - left @ (kept[:, None] * along)) ** 2, axis=1)
             @ (1 - leverages).clip(1e-12) ** -2
             for kept, leverages in zip(self._kept, self._leverages, strict=True)
         ]

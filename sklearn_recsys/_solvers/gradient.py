@@ -17,7 +17,7 @@ from .._utils.messages import warn
 from .._utils.params import check_number
 from .._utils.progress import Progress
 from .._utils.threads import Threads, spans
-from .basis import diagonalize, gram, rotate
+from .basis import diagonalize, gram, turn
 from .objective import Objective, Side
 
 Method: TypeAlias = Literal["gd", "sgd", "minibatch"]
@@ -172,7 +172,7 @@ class _Descent:
             users, items = self.grams()
             _, rotation = diagonalize(users + items, self.objective.k)
             for side in self.sides:
-                rotate(side.factors, rotation, self.threads)
+                turn(side.factors, rotation, self.threads)
 
     def set_steps(self, rate: float) -> None:
         for own, other, masses, steps in zip(

@@ -31,7 +31,7 @@ class Terms:
     def transpose(self, threads: Threads) -> "Terms":
         low, high = extremes(self.weights, threads)
         if low == high:
-            pattern, weights = self.pattern.transposed(threads), self.weights
+            pattern, weights = self.pattern.by_columns(threads), self.weights
         else:
             pattern, weights = self.pattern.transpose(self.weights, threads)
         if self.weighted_targets is self.weights:

@@ -13,8 +13,8 @@ from .objective import Objective, Side, Terms
 # Going past each half-step's minimum (successive over-relaxation) about halves the iterations
 # needed. Any factor below 2 still lowers the loss.
 RELAXATION = 1.4
-# A step's length takes the Gram matrix as diagonal. If the rest of it adds up to this share to the
-# curvature, the step still lowers the loss, since (1 + MAX_COUPLING) · RELAXATION is below 2.
+# A step's length takes the Gram matrix as diagonal. The true curvature may be this much greater and
+# the step still lowers the loss, since (1 + MAX_COUPLING) · RELAXATION is below 2.
 MAX_COUPLING = 0.4
 # Weights up to this many times w0 leave a row's system close to its diagonal.
 MILD_RATIO = 12
@@ -26,7 +26,7 @@ class Pace(NamedTuple):
     """How one iteration's rows are solved for."""
 
     relaxation: float = 1.0
-    # As in `conjugate_gradient`.
+    # Rows whose weights are typically below this take a single step.
     one_step_weight: float = 0.0
     # Only before the items' half-step: before both, the early iterations gain less.
     may_balance: bool = False
@@ -44,10 +44,12 @@ class Plan:
     at_zero: float
     least_penalty: float
     least_weight: float
-    # There is a penalty, no weight is below w0 / 2, and their mean is below MILD_RATIO · w0. Each
-    # row's system is then so near its diagonal that one step is nearly as good as a solve.
+    # No weight is below w0 / 2, and their mean is below MILD_RATIO · w0. Each row's system is then
+    # so near its diagonal that one step is nearly as good as a solve. The rating models, whose
+    # fixed lanes that step would scale, have w0 = 0 and so are never mild.
     is_mild: bool
-    # Both sides pay one and the same penalty, toward zero.
+    # Both sides pay one and the same penalty, toward zero. If it is 0, balancing still keeps
+    # unused directions from growing until rounding swamps the rest.
     is_symmetric: bool
 
     @classmethod
@@ -65,7 +67,6 @@ class Plan:
         at_zero, n_pairs, total = parts[:, :3].sum(axis=0).tolist()
         least_weight = float(parts[:, 3].min(initial=np.inf))
         penalties = [*objective.users.penalty_range(), *objective.items.penalty_range()]
-        is_near_w0 = least_weight >= w0 / 2 and total < MILD_RATIO * w0 * n_pairs
         return cls(
             objective.k,
             w0,
@@ -73,12 +74,12 @@ class Plan:
             objective.constant + at_zero,
             min(penalties),
             least_weight,
-            is_mild=is_near_w0 and min(penalties) > 0,
-            is_symmetric=0 < min(penalties) == max(penalties) and not has_priors and not exact,
+            is_mild=least_weight >= w0 / 2 and total < MILD_RATIO * w0 * n_pairs,
+            is_symmetric=min(penalties) == max(penalties) and not has_priors and not exact,
         )
 
     def pace(self, iteration: int, max_iter: int) -> Pace:
-        """The last iteration takes no shortcut that would show in the factors."""
+        """Iteration `max_iter`, if `tol` lets it come, has no single or over-relaxed steps."""
         is_last = iteration >= max_iter - 1
         return Pace(
             1.0 if is_last or not iteration else RELAXATION,
@@ -91,9 +92,11 @@ class Plan:
         self, other_gram: np.ndarray, own_gram: np.ndarray | None, own: Side, n_other: int
     ) -> Basis:
         """For solving `own`. With `own_gram`, a new basis also balances the two sides."""
-        # A weight below w0 makes a row's system smaller than its diagonal, but by no more.
-        share = self.least_weight / self.w0 if self.least_weight < self.w0 else 1.0
-        limits = self.w0, self.least_penalty, MAX_COUPLING * share
+        # With the diagonal D and the coupling C, a row's curvature is at least ratio · (D + C).
+        # A step leaves C out of it.
+        ratio = self.least_weight / self.w0 if self.least_weight < self.w0 else 1.0
+        max_coupling = MAX_COUPLING * ratio / (1 + MAX_COUPLING * (1 - ratio))
+        limits = self.w0, self.least_penalty, max_coupling
         if self.is_mild and (basis := current_basis(other_gram, own, n_other, *limits)):
             return basis
         turns = None if own_gram is None else balance(own_gram, other_gram, self.k)

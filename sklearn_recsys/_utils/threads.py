@@ -21,7 +21,8 @@ Result = TypeVar("Result")
 
 # Tasks come in rounds of this many of one size.
 _ROUND = 16
-# The least and the most entries of a task. Each task also costs some Python, which holds the GIL.
+# A task has from about half the first number of entries to the second. Each also costs some Python,
+# which holds the GIL.
 _TASK_ENTRIES = 25_000, 250_000
 
 
@@ -55,13 +56,14 @@ def row_spans(indptr: np.ndarray, row_cost: int = 16, slowness: float = 1) -> li
     entries take `slowness` times as long as usual gets as many times more slices.
     """
     n_rows = len(indptr) - 1
-    left = int(indptr[-1]) + row_cost * n_rows
+    total = int(indptr[-1]) + row_cost * n_rows
     least, most = (size / max(slowness, 1) for size in _TASK_ENTRIES)
-    if left < 2 * least:
+    if total < 2 * least:
         return [slice(0, n_rows)]
     sizes: list[float] = []
-    rest = float(left)
+    rest = float(total)
     while rest > 2 * _ROUND * least:
+        # A quarter is left for smaller tasks, with which the early threads catch up.
         size = min(0.75 * rest / _ROUND, most)
         sizes += [size] * _ROUND
         rest -= size * _ROUND

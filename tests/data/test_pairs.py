@@ -39,7 +39,7 @@ def test_missing_values_and_weights_are_ones(given, repeats):
     ones = np.ones(len(rows))
     with Threads(3) as threads:
         pairs = collect(rows, columns, y, w, shape, threads)
-        by_column = pairs.pattern.transposed(threads)
+        by_column = pairs.pattern.by_columns(threads)
         counts = pairs.pattern.column_counts(threads)
     y, w = (ones if values is None else values for values in (y, w))
     for sums, values in [(pairs.weights, w), (pairs.totals, w * y)]:

@@ -15,6 +15,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from sklearn_recsys import WALS, BayesianMF, ContentBasedRegressor, FuzzySKWIC
 from sklearn_recsys._solvers.feature_ridge import FeatureRidge
+from sklearn_recsys._utils.threads import Threads
 from sklearn_recsys.model_selection import PerUserKFold
 
 MODELS = {
@@ -176,7 +177,10 @@ def test_the_regression_on_many_one_hot_rows_is_ridgecv(width, monkeypatch):
     monkeypatch.setattr("sklearn_recsys._solvers.feature_ridge.MAX_LEAVE_ONE_OUT", 0)
     ours = FeatureRidge(sparse.csr_array(features), weights)
     oracle = RidgeCV(alphas=ours.penalties).fit(features, targets, weights / weights.mean())
-    assert_allclose(ours.fit_predict(targets), oracle.predict(features), atol=1e-6)
+    fitted = np.empty_like(targets)
+    with Threads(2) as threads:
+        ours.fit_predict(targets, fitted, threads)
+    assert_allclose(fitted, oracle.predict(features), atol=1e-6)
 
 
 @pytest.mark.parametrize("cls", [WALS, BayesianMF])

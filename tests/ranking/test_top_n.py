@@ -1,5 +1,7 @@
 """Top-N selection against a full sort, on seeded random inputs."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -62,8 +64,10 @@ def test_a_cap_is_exact_when_large_groups_are_skipped(seed, monkeypatch):
 
 def test_frames_do_not_share_their_header():
     model = MostPopular().fit([(1, 1), (2, 2)])
-    first, second = (model.recommend(1).columns for _ in range(2))
-    first.name = "changed"
-    # pandas 2 lets a user rename a column by writing to these.
-    assert not np.shares_memory(first.values, second.values)
-    assert second.name is None
+    header = model.recommend(1).columns
+    header.name = "changed"
+    # Newer versions of pandas refuse this.
+    with suppress(ValueError):
+        header.values[0] = "changed"
+    header = model.recommend(1).columns
+    assert (header.name, header[0]) == (None, "user")

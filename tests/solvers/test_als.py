@@ -113,7 +113,7 @@ def test_one_step_goes_to_the_best_point_in_its_plane():
     U, V = U[:, :k] * rng.uniform(0.5, 1, (len(U), k)), V[:, :k].astype(float)
     objective = problem.objective([U, V])
     users, items = objective.users, objective.items.factors
-    basis = current_basis(items.T @ items, users, len(V), 0.2, 0.5, most=np.inf)
+    basis = current_basis(items.T @ items, users, len(V), 0.2, 0.5, np.inf)
     pace, tasks = Pace(one_step_weight=2.0), [slice(0, len(U))]
     als.cg_step(objective.terms, users, tasks, items, 1.0, basis, 0.2, pace, Threads(1))
 
@@ -135,7 +135,7 @@ def test_many_tasks_give_one_result_on_any_threads_and_with_the_gram_matrix_apar
     recorded, _, factors = problem.solve(5)
     for side, threaded in zip(factors, problem.solve(5, n_jobs=3)[2], strict=True):
         assert_array_equal(side, threaded)
-    monkeypatch.setattr(als, "_SHARES_BYTES", 0)
+    monkeypatch.setattr(als, "_TASK_GRAMS_BYTES", 0)
     assert_allclose(problem.solve(5)[0], recorded, rtol=1e-5)
 
 
@@ -169,3 +169,11 @@ def test_balancing_keeps_the_scores_and_leaves_the_least_penalty(rank):
 
 def test_a_gram_matrix_that_rounding_has_made_indefinite_is_not_balanced():
     assert balance(np.eye(2), np.diag([1.0, -1e-3]), 2) is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_without_a_penalty_unused_directions_stay_small(seed):
+    problem = Problem(seed, shape=(12, 300), k=32, w0=1.0, penalty=0.0, weights=(1, 1))
+    recorded, true, factors = problem.solve(15)
+    assert max(np.abs(side).max() for side in factors) < 100
+    assert recorded[-1] == pytest.approx(true[-1], abs=1e-3)

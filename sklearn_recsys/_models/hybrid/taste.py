@@ -11,7 +11,7 @@ from ..._data.pairs import Pattern
 from ..._kernels.als import conjugate_gradient
 from ..._kernels.vector import as_rows, width_of, zero_rows
 from ..._solvers.als import alternate
-from ..._solvers.basis import eigenbasis, gram, rotate
+from ..._solvers.basis import eigenbasis, gram, turn
 from ..._solvers.objective import Objective, Side, Terms
 from ..._utils.progress import Progress
 from ..._utils.state import State
@@ -78,7 +78,7 @@ class Taste(Signal):
         alternate(objective, Progress("", n_iter, 0, False), threads)
         basis = eigenbasis(gram(V, threads), users, len(V), k, w0)
         assert basis.turn_other is not None
-        rotate(V, basis.turn_other, threads)
+        turn(V, basis.turn_other, threads)
         return cls(V, basis.lanes, w0, penalty, mean, settings.ordered)
 
     @cached_property
