@@ -47,8 +47,7 @@ def run(quick):
                     "Target": target,
                     "Disk cache": state,
                     "Compiling (s)": f"{compiling:.1f}",
-                    "Fit (s)": f"{seconds['ours']:.2f}",
-                    "Against the faster peer": f"{training.speedup(seconds):.1f}×",
+                    "Later fits, against the faster peer": f"{training.speedup(seconds):.1f}×",
                     "Difference": f"{np.abs(scores - native).max():.0e}",
                 }
             )

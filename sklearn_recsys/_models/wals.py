@@ -30,6 +30,9 @@ AUTO_MAX_ITER = 15
 # With this many pairs, a user's prior has lost half of the mean user. That part of it helps a short
 # history and blurs a long one.
 FEW_PAIRS = 5
+# As a share of w0. With less, conjugate gradients take float32's rounding for curvature in the
+# directions that the data leave unused, and those grow without bound.
+LEAST_CG_PENALTY = 1e-5
 
 
 class WALS(RankingMixin, FactorRecommender):
@@ -211,13 +214,15 @@ class WALS(RankingMixin, FactorRecommender):
         start = partial(als.random_start, rng=make_rng(self.random_state), threads=data.threads)
         weighting = Weighting(self.confidence, self.item_frequency_power, self.user_frequency_power)
         loss = WeightedLoss(weighting, float(self.w0), self.reg_lambda, float(self.reg_scaling))
-        loss, objective = loss.objective(data, self._training.popularity, self.k, start)
+        exact, popularity = self.solver == "cholesky", self._training.popularity
+        least = 0.0 if exact else LEAST_CG_PENALTY * loss.w0
+        loss, objective = loss.objective(data, popularity, self.k, start, least_penalty=least)
 
         ridge = None
         if "item" in self._features:
             ridge = FeatureRidge(self._feature_rows("item", loss.rated))
         with self._progress(AUTO_MAX_ITER, objective.unit) as progress:
-            exact, priors = self.solver == "cholesky", ridge and ridge.fit_predict
+            priors = ridge and ridge.fit_predict
             alternate(objective, progress, data.threads, exact=exact, item_priors=priors)
 
         users, items = loss.solution(objective, progress.losses[-1], data.threads)

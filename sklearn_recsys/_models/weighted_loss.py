@@ -66,11 +66,12 @@ class WeightedLoss:
         k: int,
         start: Callable[[np.ndarray], None],
         rescale: bool = True,
+        least_penalty: float = 0.0,
     ) -> tuple["WeightedLoss", Objective]:
         """This loss calibrated on a log, and its objective at the start, over the rows in the loss.
 
         `popularity` is each item's number of pairs. `start` fills a side's factors. With `rescale`,
-        the solver works on targets of size 1.
+        the solver works on targets of size 1. It gives no row less than `least_penalty`.
         """
         threads, (loss, pairs) = data.threads, self.counted(data.pairs, popularity)
         counts, user_counts = loss.item_counts, pairs.by_row(lambda b: b.pattern.row_counts())
@@ -104,6 +105,7 @@ class WeightedLoss:
             factors[own == 0] = 0
             factors = factors if kept.all() else as_rows(factors[kept])
             penalties = float(loss.reg_lambda) / unit * loss.penalty_scales(own[kept], n_others)
+            penalties = np.maximum(penalties, least_penalty)
             sides.append(Side.of(factors, dict.fromkeys(range(k), 0.0), penalties))
         return loss, Objective(terms, sides[0], sides[1], k, self.w0, unit=unit)
 

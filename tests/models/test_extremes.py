@@ -58,3 +58,11 @@ def test_repr_gives_a_table_by_its_shape(table, shown):
     model = WALS(k=3, item_features=table)
     assert repr(model) == f"WALS(item_features={shown}, k=3)"
     assert model.item_features is table
+
+
+@pytest.mark.parametrize("w0", [1.0, 1.99, 10.0])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_fit_without_a_penalty_stays_at_its_minimum(w0, seed):
+    X = pd.DataFrame({"user": 0, "item": range(30)})
+    model = WALS(k=13, w0=w0, reg_lambda=0, max_iter=300, tol=0, random_state=seed).fit(X)
+    assert model.predict(X) == pytest.approx(1, abs=1e-3)
