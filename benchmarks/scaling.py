@@ -50,7 +50,7 @@ def run(quick):
         "`GridSearchCV(n_jobs=...)`, ML-1M": partial(search, small),
     }
     rows = []
-    for (name, job), repeats in zip(work.items(), [1] * 3 if quick else [31, 9, 3], strict=True):
+    for (name, job), repeats in zip(work.items(), [1] * 3 if quick else [31, 31, 3], strict=True):
         job(2)
         seconds, _ = take_turns({n: partial(job, n) for n in (1, 2)}, repeats)
         rows.append(

@@ -46,5 +46,7 @@ def touch_pages(arrays: list[np.ndarray], threads: Threads) -> None:
 
     The threads would otherwise queue up at each page.
     """
-    parts = [array[at] for array in arrays for at in parts_of(array)]
-    threads.map(lambda part: part[:: mmap.PAGESIZE // part.itemsize].fill(0), parts)
+    pages = [array[:: mmap.PAGESIZE // array.itemsize] for array in arrays if len(array)]
+    # One stretch a thread, so that they seldom share a huge page. `fill` would hold the GIL.
+    parts = [part for firsts in pages for part in np.array_split(firsts, threads.count)]
+    threads.map(lambda part: np.copyto(part, 0), parts)
