@@ -325,7 +325,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         self.item_ids_ = self._fit_features("item", items)
         n_entries = sum(features.matrix.size for features in self._features.values())
         check_memory(
-            50 * n_rows + 8 * n_entries + self._fit_bytes(),
+            32 * n_rows + 8 * n_entries + self._fit_bytes(),
             f"A fit of {len(self.user_ids_):,} users and {len(self.item_ids_):,} items",
             "Lower k, or fit on fewer rows or features.",
         )
