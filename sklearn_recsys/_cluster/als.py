@@ -15,6 +15,7 @@ import numpy as np
 from distributed import Future
 from sklearn.utils.extmath import row_norms
 
+from .._kernels.als import round_rows
 from .._kernels.vector import as_rows, zero_rows
 from .._solvers import als
 from .._solvers.basis import Basis, gram
@@ -36,9 +37,11 @@ class _Gram:
     basis: np.ndarray
 
     def turn_to(self, basis: np.ndarray) -> np.ndarray | None:
+        """None if the turn is too slight to move a float32, as from a basis to its dual's dual."""
         if np.array_equal(basis, self.basis):
             return None
-        return np.linalg.solve(self.basis, basis).astype(np.float32)
+        turn = np.linalg.solve(self.basis, basis)
+        return None if np.abs(turn - np.eye(len(turn))).max() < 1e-9 else turn.astype(np.float32)
 
     def matrix_in(self, basis: np.ndarray) -> np.ndarray:
         turn = self.turn_to(basis)
@@ -71,14 +74,24 @@ class _State:
         sizes = float(row_norms(side.factors).max()), np.abs(side.factors).max(axis=0)
         return cls(side, _Gram(matrix, basis), *sizes, loss, penalty)
 
-    def bound(self, turn: np.ndarray) -> float:
+    def bound(self, turn: np.ndarray | None) -> float:
         """No entry of factors @ turn is larger, so one pass can both turn and round them."""
+        if turn is None:
+            return float(self.largest.max())
         by_length, by_lane = self.longest * row_norms(turn.T), self.largest @ np.abs(turn)
         return float(np.minimum(by_length, by_lane).max())
 
-    def turn_or_identity(self, basis: np.ndarray) -> np.ndarray:
-        turn = self.gram.turn_to(basis)
-        return np.eye(len(basis), dtype=np.float32) if turn is None else turn
+    def write(self, turn: np.ndarray | None, out: np.ndarray, unit: float = 1.0) -> None:
+        """out = factors @ turn. An int16 `out` gets the nearest multiples of `unit`."""
+        buffer = np.empty_like(self.side.factors[:1024])
+        for part in spans(len(out), len(buffer)):
+            rows = self.side.factors[part]
+            if turn is not None:
+                rows = np.matmul(rows, turn, out=buffer[: len(rows)])
+            if out.dtype == np.int16:
+                round_rows(rows, np.float32(1 / unit), out[part])
+            else:
+                out[part] = rows
 
 
 @measured
@@ -117,14 +130,10 @@ def _join(
         parts = [part.matrix_in(_dual(other.basis)) for part in own_grams]
         chosen = plan.basis(other.matrix, np.sum(parts, axis=0) if parts else None, own, len(rows))
         basis = other.basis if chosen.turn_other is None else other.basis @ chosen.turn_other
-        turns = [state.turn_or_identity(basis) for state in states]
+        turns = [state.gram.turn_to(basis) for state in states]
         unit = max(1e-12, *map(_State.bound, states, turns)) / 32760 if quantized else 1.0
-        buffer = np.empty((1024, width), np.float32)
         for state, turn, block in zip(states, turns, np.split(rows, ends[:-1]), strict=True):
-            scaled = turn / np.float32(unit)
-            for part in spans(len(block), len(buffer)):
-                turned = np.matmul(state.side.factors[part], scaled, out=buffer[: len(block[part])])
-                block[part] = np.rint(turned, out=turned) if quantized else turned
+            state.write(turn, block, unit)
         return _Joined(rows, _dual(basis), chosen, unit)
 
 
@@ -192,9 +201,7 @@ class _Half:
         """Bring the factors back, a block at a time, into the side that they started from."""
         for rows, future in zip(self.terms.rows(), self.states, strict=True):
             state = future.result()
-            np.matmul(
-                state.side.factors, state.turn_or_identity(basis), out=self.start.factors[rows]
-            )
+            state.write(state.gram.turn_to(basis), self.start.factors[rows])
 
     def _rows(self, rows: slice) -> Side:
         start = self.start
