@@ -40,6 +40,11 @@ def test_the_automatic_penalty_suits_dense_ratings_and_few_of_them(data_dir):
         assert protocols.rmse(CollaborativeFilter(random_state=0).fit(X, y), X_test, y_test) < bound
 
 
+def test_bayesian_rmse_on_a_million_ratings():
+    X, X_test, y, y_test = protocols.holdout("ml-1m")
+    assert protocols.rmse(BayesianMF(k=32).fit(X, y), X_test, y_test) <= 0.828
+
+
 def test_intervals_cover_and_are_wider_for_light_users():
     coverage, light, heavy = protocols.intervals()
     assert 0.87 <= coverage <= 0.93
