@@ -1,6 +1,5 @@
 """Recommenders whose score is offsets + user vector · item vector."""
 
-import copy
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, Query, RecommendFromMixin
 from .._data.features import dense
-from .._data.ids import IndexUpdate, union
 from .._data.interactions import TrainingLog
 from .._data.pairs import Pairs
 from .._ranking.filters import ItemFilter, neighbor_queries
@@ -34,9 +32,10 @@ from .._utils.params import check_choice, check_flag, check_number
 from .._utils.progress import Progress
 from .._utils.state import State
 from .._utils.threads import Threads
-from .._utils.typing import FeaturesLike, Id, IdsLike, Matrix, Similarity, TableLike
+from .._utils.typing import Id, IdsLike, Matrix, Similarity, TableLike
 from .explanation import Explanation, one_pair
 from .offsets import Offsets
+from .partial_fit import PartialFitMixin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +48,7 @@ class VectorQuery(Query):
         return replace(self, **taken)
 
 
-class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
+class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender):
     """A model's `_fit` sets the factors and `_offsets`. It also provides three ways to solve."""
 
     max_iter: int | Literal["auto"]
@@ -62,9 +61,6 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
     _offsets: Offsets
     # The lengths of the item vectors, with which a search skips most of them.
     _item_norms: np.ndarray | None
-    # After a partial_fit, which users and items had no interactions in fit.
-    _new_users: np.ndarray | None
-    _new_items: np.ndarray | None
     # The parameters that give the fitted arrays their meaning, and their values in fit.
     _STRUCTURAL: ClassVar[tuple[str, ...]] = ("k",)
     _structure: dict[str, Any]
@@ -165,65 +161,6 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
             items.append(np.column_stack([np.ones_like(offsets.item), offsets.item]))
         return _side_by_side(users, np.float32), _side_by_side(items, np.float32)
 
-    def partial_fit(
-        self,
-        X: TableLike,
-        y: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        *,
-        item_features: FeaturesLike | None = None,
-        item_ids: IdsLike | None = None,
-        user_features: FeaturesLike | None = None,
-        user_ids: IdsLike | None = None,
-    ) -> Self:
-        """Add rows, users and items to those held, and solve again for the ones they touch.
-
-        This is for updates between refits: the other vectors, the penalty and the scale of
-        the weights stay as they are. On an unfitted model it is `fit`. If it fails, the model
-        is unchanged.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            The new rows only, as in `fit`. `X` may be empty when only features are added.
-        item_features, item_ids : default=None
-            Features of new items, or new features of known ones, in the form given to the
-            constructor. The fitted `item_transformer` is applied to them.
-        user_features, user_ids : default=None
-            The same for users.
-
-        Returns
-        -------
-        self
-        """
-        draft, fitted = copy.copy(self), self.__sklearn_is_fitted__()
-        given = {"user": (user_features, user_ids), "item": (item_features, item_ids)}
-        first: dict[str, Any] = {}
-        for kind, (table, ids) in given.items():
-            name = f"{kind}_features"
-            if table is None:
-                if ids is not None:
-                    raise ValueError(f"{kind}_ids is given, but {name} is None. Pass the features.")
-                continue
-            if not (kind in self._features if fitted else hasattr(self, name)):
-                raise ValueError(
-                    f"This {type(self).__name__} has no {kind} features, so partial_fit cannot add "
-                    f"any. Leave {name} out, or fit a model that has them."
-                )
-            if not fitted and getattr(self, name) is not None:
-                raise ValueError(
-                    f"{name} was given to both the constructor and the first partial_fit. "
-                    "Pass all of them in one place."
-                )
-            first |= {name: table} | ({} if ids is None else {f"{kind}_ids": ids})
-        if fitted:
-            draft._add(X, y, sample_weight, given)
-        else:
-            draft.set_params(**first).fit(X, y, sample_weight)
-            draft.set_params(**{name: getattr(self, name) for name in first})
-        self.__dict__ = draft.__dict__
-        return self
-
     def explain(self, user: Id, item: Id) -> pd.DataFrame:
         """Split one score into parts that sum to it, before any clipping.
 
@@ -254,10 +191,6 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
     @abstractmethod
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[Matrix, np.ndarray]:
         """The vectors and offsets of users with these histories."""
-
-    @abstractmethod
-    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        """Make room for new ids and solve for the touched ones. The history is already merged."""
 
     @abstractmethod
     def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
@@ -340,7 +273,7 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
             self._item_norms = None
         super().__setattr__(name, value)
 
-    # Fitting and updating.
+    # Fitting and storing.
 
     def _check_params(self) -> None:
         check_number("max_iter", self.max_iter, minimum=1, integer=True, also=["auto"])
@@ -355,7 +288,6 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
 
     def _set_training(self, training: TrainingLog) -> None:
         super()._set_training(training)
-        self._new_users = self._new_items = None
         self._structure = {name: getattr(self, name) for name in self._STRUCTURAL}
 
     def _check_structure(self) -> None:
@@ -377,47 +309,12 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         self.loss_curve_, self.n_iter_ = np.array(progress.losses), len(progress.losses)
 
     def _add(self, X: Any, y: Any, sample_weight: Any, features: dict[str, Any]) -> None:
-        self._check_structure()
-        table, log = self._read(X, y, sample_weight)
-        if table.n_rows:
-            log = self._prepare(table, log, "update")
-        held = self._training
-        users = self._add_ids("user", self.user_ids_, log.users.distinct, *features["user"])
-        items = self._add_ids("item", self.item_ids_, log.items.distinct, *features["item"])
-        self._new_users = users.grow(self._is_new("user"), True)
-        self._new_items = items.grow(self._is_new("item"), True)
-        self.user_ids_, self.item_ids_ = users.ids, items.ids
-        with Threads(self.n_jobs) as threads:
-            merged = held.pairs.merge(
-                users.old, items.old, log.pairs(users.ids, items.ids, threads)
-            )
-            self._training = TrainingLog.of(held.columns, merged, threads)
-            self._update(users, items, threads)
+        super()._add(X, y, sample_weight, features)
         self._item_norms = row_norms(self.item_factors_)
-
-    def _is_new(self, kind: str) -> np.ndarray:
-        """Which users, or items, had no interactions in fit."""
-        if (new := self._new_users if kind == "user" else self._new_items) is not None:
-            return new
-        held = self._training
-        return (held.pairs.pattern.row_counts() if kind == "user" else held.popularity) == 0
-
-    def _add_ids(
-        self, kind: str, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any
-    ) -> IndexUpdate:
-        """Take in the ids of new rows and of new features, and those features."""
-        if kind not in self._features:
-            return IndexUpdate.of(known, logged, kind)
-        old, transformer = self._features[kind], getattr(self, f"{kind}_transformer_", None)
-        new = None if table is None else old.read_more(table, ids, transformer)
-        update = IndexUpdate.of(known, union(logged, new.ids, kind) if new else logged, kind)
-        self._features = self._features | {kind: old.aligned(update.ids, new)}
-        return update
 
     def _get_state(self) -> dict[str, Any]:
         self._check_structure()
-        new = {"new_users": self._new_users, "new_items": self._new_items}
-        return super()._get_state() | new | {"offsets": self._offsets.state()}
+        return super()._get_state() | {"offsets": self._offsets.state()}
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
@@ -430,10 +327,6 @@ class FactorRecommender(TransformerMixin, RecommendFromMixin, BaseRecommender):
         )
         self._offsets = Offsets.from_state(state.part("offsets"), n_users, *items.shape)
         self._item_norms = row_norms(items)
-        self._new_users, self._new_items = (
-            None if state[name] is None else state.array(name, size, dtypes=[np.bool_])
-            for name, size in [("new_users", n_users), ("new_items", n_items)]
-        )
 
 
 def _side_by_side(blocks: list[Any], dtype: type) -> Matrix:
