@@ -324,6 +324,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         self.user_ids_ = self._fit_features("user", users)
         self.item_ids_ = self._fit_features("item", items)
         n_entries = sum(features.matrix.size for features in self._features.values())
+        # The bytes for a row are set so that benchmarks/memory.py holds to a factor of two.
         check_memory(
             32 * n_rows + 8 * n_entries + self._fit_bytes(),
             f"A fit of {len(self.user_ids_):,} users and {len(self.item_ids_):,} items",
