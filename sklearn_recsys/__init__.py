@@ -9,6 +9,7 @@ from ._models.popular import MostPopular
 from ._models.wals import WALS
 from ._models.weighted_mf import WeightedMF
 from ._skwic.estimator import FuzzySKWIC
+from ._skwic.words import token_pattern
 from ._storage import load, save
 from ._unwrap import recommend
 
@@ -25,5 +26,6 @@ __all__ = [
     "load",
     "recommend",
     "save",
+    "token_pattern",
 ]
 __version__ = "0.1.0"

@@ -12,18 +12,16 @@ from sklearn.base import (
     ClusterMixin,
     TransformerMixin,
 )
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._utils.messages import Argument, Message, warn
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, Matrix, Seed
+from .checks import warn_about_empty_rows, warn_about_fit
 from .documents import Corpus, scale_terms, term_scales, unit_rows
-from .iteration import ROUNDING, Hyperparameters, Solution, distances_to, partition, solve
-from .steps import update_partition
+from .iteration import Hyperparameters, distances_to, partition, solve
 
 
 class Assignment(NamedTuple):
@@ -206,12 +204,25 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self.n_iter_ = solution.n_iter
         self._noise_distance = solution.noise_distance
         _, self.membership_, self.labels_ = self._assign(X)
-        _warn_about(solution, params)
+        warn_about_fit(solution, params)
 
     def predict(self, X: FeaturesLike) -> np.ndarray:
-        """Return the nearest cluster of each row, or -1 if that is the noise cluster."""
+        """Return the nearest cluster of each row, or -1 if that is the noise cluster.
+
+        A row of zeros, as of a text with no known word, is near to none. Without `noise` it gets
+        the label 0, and a warning counts such rows.
+        """
         check_is_fitted(self)
-        return self._assign(self._validate(X)).labels
+        X = self._validate(X)
+        labels = self._assign(X).labels
+        warn_about_empty_rows(X, labels)
+        return labels
+
+    def fit_predict(self, X: FeaturesLike, y: object = None) -> np.ndarray:
+        """Fit, and return `labels_`, with the warning of `predict` about rows of zeros."""
+        self.fit(X)
+        warn_about_empty_rows(self._validate(X), self.labels_)
+        return self.labels_
 
     def transform(self, X: FeaturesLike) -> np.ndarray:
         """Return the memberships, of shape (n_samples, n_clusters).
@@ -368,33 +379,3 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             )
         membership[~nonzero] = 1 / membership.shape[1]
         return Assignment(distances, membership.astype(X.dtype), labels)
-
-
-def _warn_about(solution: Solution, params: Hyperparameters) -> None:
-    """A collapse also empties clusters and stalls the fit, so it is reported in their place."""
-    n_clusters = params.n_clusters
-    top = update_partition(solution.distances, solution.m)[0].max(axis=1).mean()
-    documents_differ = solution.distances.max() > ROUNDING
-    found = len(np.setdiff1d(solution.labels, -1))
-    if solution.k_tau < solution.k_tau_bound:
-        warn(
-            f"k_tau={solution.k_tau:g} is below {solution.k_tau_bound:.4g}, the bound under which "
-            "the term weights diverge on this data. Use k_tau='auto', which is ten times that."
-        )
-    # Less than a tenth of the way from equal memberships to crisp ones.
-    if documents_differ and top - 1 / n_clusters < 0.1 * (1 - 1 / n_clusters):
-        remedy = "m='auto' or " if params.m else "fewer clusters or "
-        warn(
-            f"The memberships have collapsed at m={solution.m:g}: a document's largest averages "
-            f"{top:.3f}, and equal shares are {1 / n_clusters:.3f}. Use {remedy}an m nearer to 1."
-        )
-    elif found < n_clusters:
-        problem = f"Only {found} of {n_clusters} clusters have documents. X may have too few "
-        message = Message(problem, "distinct rows; lower ", Argument("n_clusters"), ".")
-        warn(message, ConvergenceWarning)
-    elif params.tol > 0 and not solution.converged:
-        warn(
-            f"The centres still moved by more than tol={params.tol:g} after "
-            f"max_iter={params.max_iter} iterations. Raise max_iter or tol.",
-            ConvergenceWarning,
-        )

@@ -1,6 +1,7 @@
 """FuzzySKWIC as a user meets it."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -328,3 +329,16 @@ def test_a_failed_fit_leaves_the_model_as_it_was():
     with pytest.raises(ValueError, match="n_samples"):
         model.fit(X[:2, :5])
     assert model.predict(X).tolist() == model.labels_.tolist()
+
+
+def test_labels_of_texts_with_no_known_word_get_a_warning():
+    texts = [*TEXTS[:40], "", "?"]
+    pipeline = make_pipeline(TfidfVectorizer(), FuzzySKWIC(4, n_init=1, random_state=0))
+    with pytest.warns(UserWarning, match="no known word in 2 of 42 documents, .* position 40"):
+        pipeline.fit_predict(texts)
+    with pytest.warns(UserWarning, match="no known word in 1 of 2 documents"):
+        assert pipeline.predict([TEXTS[0], "pasta"])[1] == 0
+    with warnings.catch_warnings(action="error"):
+        pipeline.predict(TEXTS[:5])
+        pipeline.set_params(fuzzyskwic__noise=0.4).fit(texts)
+        assert pipeline.predict(["pasta"]).tolist() == [-1]
