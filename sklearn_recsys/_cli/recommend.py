@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
-from sklearn_recsys import load
-from sklearn_recsys._base import BaseRecommender
 from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.threads import spans
@@ -19,6 +17,7 @@ from ._ids import cast, positions, some, stranger
 from ._options import add_length_option, add_reading_options, has_reading_options, read_rows
 from ._output import Output, add_output_options
 from ._rules import Rules, add_rule_options, rule_files
+from ._saved import load_recommender
 from ._terminal import count, progress
 
 SUMMARY = "List a saved model's best items for some users, for all, or for new ones."
@@ -65,9 +64,7 @@ def run(args: argparse.Namespace) -> None:
     output = Output(args, [args.model, args.history, *rule_files(args)])
     if args.history is None and has_reading_options(args):
         raise ValueError("The flags for reading a file describe --history. Add it.")
-    model = load(args.model)
-    if not isinstance(model, BaseRecommender):
-        raise ValueError(f"{args.model} holds a {type(model).__name__}, which is no recommender.")
+    _, model = load_recommender(args.model, with_rows=args.history is not None)
     if args.history is not None:
         job = _for_history(model, args)
     elif args.user:

@@ -22,9 +22,9 @@ def save(model: BaseEstimator, path: FileLike) -> None:
 
     Parameters
     ----------
-    model : fitted recommender or FuzzySKWIC
-        For a search, pass its `best_estimator_`. A transformer of features may be made of
-        `FuzzySKWIC` and those of scikit-learn's estimators that hold only data: not `Birch`,
+    model : fitted recommender, FuzzySKWIC or Pipeline
+        For a search, pass its `best_estimator_`. A Pipeline, or a transformer of features, may be
+        made of our estimators and those of scikit-learn's that hold only data: not `Birch`,
         `FeatureAgglomeration` or `Isomap`, for example, nor your own classes or functions.
     path : str, path-like or open binary file
         A path is used as it is, with no suffix added, and an earlier file there is replaced only
@@ -50,8 +50,8 @@ def save(model: BaseEstimator, path: FileLike) -> None:
     except Unsupported as error:
         raise TypeError(
             f"This {name} cannot be saved: {error}. A model file holds no code: only data, "
-            "FuzzySKWIC, and those of scikit-learn's estimators that hold only data. Convert or "
-            "drop that value, compute the features before fitting, or use joblib.dump."
+            "our estimators, and those of scikit-learn's estimators that hold only data. Convert "
+            "or drop that value, compute the features before fitting, or use joblib.dump."
         ) from error
     except (ValueError, TypeError) as error:
         raise ValueError(
@@ -73,7 +73,7 @@ def load(path: FileLike) -> BaseEstimator:
 
     Returns
     -------
-    The fitted recommender or FuzzySKWIC.
+    The fitted recommender, FuzzySKWIC or Pipeline.
 
     Examples
     --------
@@ -95,16 +95,15 @@ def _build(version: int, tree: Any, arrays: dict) -> Any:
 
 def _check_model(model: Any) -> None:
     name = type(model).__name__
-    if type(model) in ESTIMATORS.values():
+    if type(model) in (*ESTIMATORS.values(), Pipeline):
         check_is_fitted(model)
-    elif isinstance(model, Pipeline) or hasattr(model, "refit"):
+    elif hasattr(model, "refit"):
         raise TypeError(
-            f"save takes one estimator; got a {name}. Pass search.best_estimator_ for a search, "
-            "or pipeline[-1] for a Pipeline, whose earlier steps you must then apply yourself. "
-            "joblib.dump keeps the whole object."
+            f"save takes an estimator or a Pipeline; got a {name}. For a search, pass "
+            "search.best_estimator_. joblib.dump keeps the whole object."
         )
     else:
         raise TypeError(
-            f"model must be one of {', '.join(ESTIMATORS)}, and not a subclass; got {name}. "
-            "Call save(model, path), or use joblib.dump for other objects."
+            f"model must be one of {', '.join(ESTIMATORS)} or a Pipeline, and not a subclass; "
+            f"got {name}. Call save(model, path), or use joblib.dump for other objects."
         )
