@@ -39,20 +39,20 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def check_target(output: str, inputs: Iterable[str | Path | None]) -> None:
+def check_target(output: str, inputs: Iterable[str | Path | None], flag: str = "-o") -> None:
     """Refuse now what could only fail, or do harm, after the work."""
     path = Path(output).expanduser()
     if path.is_dir() or output.endswith(os.sep):
-        raise ValueError(f"-o {output!r} is a folder. Give the name of a file.")
+        raise ValueError(f"{flag} {output!r} is a folder. Give the name of a file.")
     if path.exists():
         if not path.is_file():
-            raise ValueError(f"-o {output} is not an ordinary file. Give the name of one.")
+            raise ValueError(f"{flag} {output} is not an ordinary file. Give the name of one.")
         for source in (Path(source).expanduser() for source in inputs if source):
             if source.exists() and path.samefile(source):
-                raise ValueError(f"-o {output} would overwrite the input. Give another name.")
+                raise ValueError(f"{flag} {output} would overwrite the input. Give another name.")
     folder = path.resolve().parent
     if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise ValueError(f"-o {output}: the folder {folder} does not exist or is read-only.")
+        raise ValueError(f"{flag} {output}: the folder {folder} does not exist or is read-only.")
 
 
 class Output:

@@ -1,10 +1,11 @@
-"""The input of `topics`: a column of a table, the lines of a text file, or a folder of texts."""
+"""The input of `topics`: texts from a table, a text file or a folder, and stop words."""
 
 import re
 from pathlib import Path
 
 import pandas as pd
 
+from sklearn_recsys import token_pattern
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys.datasets._reading.columns import plain_name, position_of
 from sklearn_recsys.datasets._reading.files import decode, opened, unpack
@@ -85,6 +86,23 @@ def read_file(
     return texts
 
 
+def read_stop_words(source: str | None, encoding: str | None) -> str | list[str] | None:
+    """A vectorizer's `stop_words`. A file is split as the texts are, so its tokens match theirs."""
+    if source is None or source.lower() == "english":
+        return "english"
+    if source.lower() == "none":
+        return None
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise ValueError(f"--stop-words takes a file of words, english or none; got {source!r}.")
+    text = re.sub(r"#[^\r\n]*", "", _text_of(path, encoding))
+    words = sorted(set(re.findall(token_pattern(), text.lower())))
+    if not words:
+        raise ValueError(f"{path} has no words. To keep every word, pass --stop-words none.")
+    tell(f"Read {count(len(words), 'stop word')}.")
+    return words
+
+
 def _text_of(path: Path, encoding: str | None) -> str:
     with opened(path) as file:
         return decode(unpack(file), encoding)
@@ -98,12 +116,15 @@ def _strings(cells: pd.Series) -> pd.Series:
     return cells.astype(object).map(lambda cell: cell if isinstance(cell, str) else "")
 
 
+def _count_words(text: str) -> int:
+    return len(re.findall(token_pattern(), re.sub(r"\d", " ", text)))
+
+
 def _guess(table: pd.DataFrame, path: Path) -> int:
     """The column with the most words, of those with a usual name if there are any."""
     names = list(table.columns)
     words = {
-        at: sum(len(re.findall(r"[^\W\d]{2,}", text)) for text in _strings(table.iloc[:1000, at]))
-        for at in range(len(names))
+        at: sum(map(_count_words, _strings(table.iloc[:1000, at]))) for at in range(len(names))
     }
     filled = [at for at in words if words[at]]
     if not filled:

@@ -1,8 +1,13 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from command_line import records
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
 
+from sklearn_recsys import FuzzySKWIC, MostPopular, load, save
 from sklearn_recsys._cli import main
 
 TEXTS = [
@@ -119,3 +124,88 @@ def test_prose_is_not_taken_for_a_header(topics, tmp_path):
     (tmp_path / "t.txt").write_text("\n".join(["Great goal, plot, and match", *TEXTS]), "utf-8")
     table, _ = topics(tmp_path / "t.txt", "--documents")
     assert table["topic"].tolist() == [1, *TOPICS]
+
+
+@pytest.fixture
+def texts(cli):
+    FRAME.to_csv("t.csv", index=False)
+    Path("new.txt").write_text("Loans from a bank\nBoil the pasta\nWhat a goal")
+
+
+@pytest.mark.usefixtures("texts")
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"goal\nbank\nthe\n",
+        b"# Not match, not rates\r\n\r\nGOAL \r\nBank\r\nThe",
+        "goal, bank; the".encode("utf-16"),
+    ],
+)
+def test_a_file_of_stop_words_replaces_the_english_ones(cli, data):
+    Path("stop.txt").write_bytes(data)
+    out, err = cli("topics t.csv --topics 2 -n 30 --stop-words stop.txt")
+    assert {"match", "rates", "and"} <= set(out.split())
+    assert not {"goal", "bank", "the"} & set(out.split())
+    assert "Read 3 stop words" in err
+    assert "warning" not in err
+
+
+@pytest.mark.usefixtures("texts")
+def test_no_stop_words(cli):
+    command = "topics t.csv --topics 2 -n 30"
+    assert "and" in cli(f"{command} --stop-words None")[0].split()
+    assert "and" not in cli(command)[0].split()
+    assert cli(f"{command} --stop-words english") == cli(command)
+
+
+@pytest.mark.usefixtures("texts")
+def test_saved_topics_label_new_texts(cli):
+    fitted = cli("topics t.csv --topics 2 --documents --format jsonl --save m")[0]
+    assert cli("topics t.csv --load m --format jsonl")[0] == fitted
+    out, err = cli("topics new.txt --load m --format jsonl")
+    assert [(row["document"], row["topic"]) for row in records(out)] == [(1, 2), (3, 1)]
+    assert "Left out 1 text with no word that the model knows, the first of them 2." in err
+    assert load("m").transform(TEXTS).max(axis=1).tolist() == [
+        row["membership"] for row in records(fitted)
+    ]
+
+
+@pytest.mark.usefixtures("texts")
+def test_a_pipeline_from_python_may_find_outliers(cli):
+    rare = " ".join(f"rare{number}" for number in range(200))
+    model = make_pipeline(TfidfVectorizer(), FuzzySKWIC(2, noise=0.4, random_state=0))
+    model[1].fit(model[0].fit([*TEXTS, rare]).transform(TEXTS))
+    save(model, "m")
+    Path("new.txt").write_text(f"{TEXTS[0]}\n{rare}\n{TEXTS[1]}")
+    table = pd.DataFrame(records(cli("topics new.txt --load m --format jsonl")[0]))
+    assert table["topic"].tolist() == [2, -1, 1]
+    assert (table["membership"] > 0.5).all()
+
+
+@pytest.mark.usefixtures("texts")
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("topics t.csv --stop-words german", "a file of words, english or none; got 'german'"),
+        ("topics t.csv --stop-words empty.txt", "empty.txt has no words"),
+        ("topics t.csv --stop-words new.txt -o new.txt", "would overwrite the input"),
+        ("topics t.csv --save t.csv", "--save t.csv would overwrite the input"),
+        ("topics t.csv --save a.csv -o a.csv", "the same file"),
+        ("topics t.csv --load m -o m --format csv", "would overwrite the input"),
+        ("topics t.csv --load m --topics 3", "Leave out --topics"),
+        ("topics t.csv --load t.csv", "not a model"),
+        ("topics t.csv --load bare", "starts with a vectorizer"),
+        ("topics t.csv --load popular", "holds a MostPopular"),
+        ("topics empty.txt --load m", "no texts"),
+        ("topics other.txt --load m", "No text has a word that the model knows"),
+        ("recommend m", "m holds a Pipeline, which is no recommender"),
+    ],
+)
+def test_errors_of_stop_words_and_saved_topics(cli, command, words):
+    model = make_pipeline(TfidfVectorizer(), FuzzySKWIC(2, n_init=1, random_state=0)).fit(TEXTS)
+    save(model, "m")
+    save(model[-1], "bare")
+    save(MostPopular().fit([(1, 2)]), "popular")
+    Path("empty.txt").write_text("\n")
+    Path("other.txt").write_text("Boil pasta")
+    assert words in cli(command, code=1)[1]
