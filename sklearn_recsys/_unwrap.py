@@ -11,7 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import BaseRecommender
-from ._data.ids import encode_argument, union
+from ._data.id_arguments import read_ids
+from ._data.ids import union
 from ._data.rules import read_pairs
 from ._data.table import Table
 from ._utils.typing import IdsLike
@@ -88,7 +89,7 @@ def recommend(
         ids = {"user": recommender.user_ids_, "item": recommender.item_ids_}
         for name, kind in [("users", "user"), ("items", "item"), ("exclude", "item")]:
             if options.get(name) is not None:
-                asked = encode_argument(options[name], name)
+                asked = read_ids(options[name], name, kind, ids[kind])
                 options[name], ids[kind] = asked.values, union(ids[kind], asked.distinct, kind)
         for name in ("candidates", "exclude_pairs"):
             if options.get(name) is not None:

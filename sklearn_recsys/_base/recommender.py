@@ -16,7 +16,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.features import SideFeatures, feature_params
-from .._data.ids import Ids, encode_argument, locate
+from .._data.id_arguments import read_ids
+from .._data.ids import Ids, locate
 from .._data.interactions import Interactions, TrainingLog
 from .._data.log import Log, read_log
 from .._data.pairs import Pairs
@@ -171,7 +172,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         if users is None:
             asked = Ids(self.user_ids_, np.arange(len(self.user_ids_)))
         else:
-            asked = encode_argument(users, "users")
+            asked = read_ids(users, "users", "user", self.user_ids_)
         rows, ids = asked.positions_in(self.user_ids_, "user"), self.item_ids_
         keep = ItemFilter.of(ids, items, exclude).capped(ids, groups, max_per_group)
         rules = self._training.columns, candidates, exclude_pairs

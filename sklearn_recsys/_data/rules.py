@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.messages import warn
+from .id_arguments import read_ids
 from .ids import Ids, encode_argument, is_collection, locate
 from .pairs import Pattern
 from .table import IdColumns, Table
@@ -80,8 +81,8 @@ def _as_sized(items: Any) -> Any:
         return np.atleast_1d(items)
     if isinstance(items, list | tuple):
         return items
-    if isinstance(items, Mapping):
-        return encode_argument(items, "A user's list").values
+    if isinstance(items, Mapping | pd.Series):
+        return read_ids(items, "A user's list", "item").values
     return list(items) if is_collection(items) else [items]
 
 

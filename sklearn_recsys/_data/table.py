@@ -15,8 +15,10 @@ from .._utils.state import State
 from .._utils.typing import Column
 from .times import parse_times
 
-_USER_WORD = re.compile("user|customer|member|visitor|client|account", re.IGNORECASE)
-_ITEM_WORD = re.compile("item|product|movie|film|book|artist|track|song|sku", re.IGNORECASE)
+ID_WORDS = {
+    "user": re.compile("user|customer|member|visitor|client|account", re.IGNORECASE),
+    "item": re.compile("item|product|movie|film|book|artist|track|song|sku", re.IGNORECASE),
+}
 _POINTER = (
     "X needs one interaction a row: a user id and an item id. Convert a users × items matrix "
     "with sklearn_recsys.datasets.interactions_from_matrix(matrix)."
@@ -140,7 +142,8 @@ class Table:
         return user, item
 
     def _look_swapped(self, user: int, item: int) -> bool:
-        return bool(_ITEM_WORD.search(self.label(user)) or _USER_WORD.search(self.label(item)))
+        first, second = self.label(user), self.label(item)
+        return bool(ID_WORDS["item"].search(first) or ID_WORDS["user"].search(second))
 
     def _check_ids_are_not_the_index(self, missing: set[str]) -> None:
         """As after `groupby` or `set_index`. One level alone may also be a matrix's rows."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._data.ids import Ids, encode_argument, locate
+from .._data.id_arguments import read_ids
+from .._data.ids import Ids, locate
 from .._data.log import Log
 from .._data.pairs import Pattern, collect
 from .._utils.messages import warn
@@ -37,7 +38,7 @@ class Criteria:
         check_number("n", n, minimum=1, integer=True)
         check_number("min_rating", min_rating, minimum=-np.inf, also=[None])
         check_flag("exclude_seen", exclude_seen)
-        allowed = None if items is None else encode_argument(items, "items").distinct
+        allowed = None if items is None else read_ids(items, "items", "item").distinct
         if allowed is not None and not len(allowed):
             raise ValueError("items is empty, so nothing could be listed. Pass None for all.")
         return cls(n, min_rating, exclude_seen, allowed)

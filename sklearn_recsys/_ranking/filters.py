@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.ids import Ids, encode_argument, locate
+from .._data.id_arguments import read_ids
+from .._data.ids import Ids, locate
 from .._data.pairs import Pattern
 from .._data.rules import pairs_pattern, read_groups, read_pairs, warn_if_all_unknown
 from .._data.table import IdColumns
@@ -65,7 +66,7 @@ class ItemFilter:
             return cls()
 
         def known(given: IdsLike, argument: str) -> np.ndarray:
-            rows = locate(encode_argument(given, argument).distinct, ids, kind, argument)
+            rows = locate(read_ids(given, argument, kind, ids).distinct, ids, kind, argument)
             return rows[rows >= 0].astype(np.int64)
 
         allowed = np.arange(len(ids)) if only is None else known(only, name)
@@ -147,7 +148,7 @@ def known_queries(
     """The ids that are asked about, or all, and their positions. An unknown one has no `lack`."""
     if asked is None:
         return ids, np.arange(len(ids), dtype=np.int32)
-    queries = encode_argument(asked, f"{kind}s").values
+    queries = read_ids(asked, f"{kind}s", kind, ids).values
     rows = locate(queries, ids, kind)
     if (rows < 0).any():
         raise ValueError(

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot, svd_flip
 
+from .._data.id_arguments import read_ids
 from .._data.ids import encode_argument, locate
 from .._unwrap import check_ids_pass, unwrap
 from .._utils.typing import IdsLike
@@ -93,7 +94,7 @@ def plot_embedding(
 
 
 def _rows_of(items: IdsLike, ids: np.ndarray) -> np.ndarray:
-    asked = encode_argument(items, "items")
+    asked = read_ids(items, "items", "item", ids)
     rows = asked.positions_in(ids, "item")
     if (rows < 0).any():
         raise ValueError(
