@@ -10,7 +10,8 @@ import numpy as np
 from .._data.features import feature_params
 from .._data.ids import encode
 from .._data.interactions import Interactions, TrainingLog
-from .._data.recency import Recency, decay
+from .._data.recency import Recency, decay, length_for
+from .._data.stray_times import warn_of_stray_times
 from .._data.table import IdColumns, Table
 from .._models.collaborative import CollaborativeFilter
 from .._models.wals import WALS
@@ -42,11 +43,13 @@ def fit_on_cluster(model: Any, frame: Any, y: Hashable | None) -> None:
         half_life, cuts = getattr(model, "half_life", None), cluster.cuts(summary.users.counts)
         if isinstance(draft, CollaborativeFilter):
             draft._set_range(summary.low, summary.high)
-        elif half_life is None or summary.latest is None:
+        elif half_life is None or summary.last_times is None:
             draft._set_recency(None)
         else:
-            time_col = table.key(model.time_col, "time_col")
-            draft._set_recency(Recency(half_life, time_col, summary.latest))
+            time_col, times = table.key(model.time_col, "time_col"), summary.last_times
+            length = length_for(times, half_life, "half_life")
+            warn_of_stray_times(times, time_col, harmless=length, name_rows=False)
+            draft._set_recency(Recency(half_life, time_col, times.max(keepdims=True)))
         pairs: Any = user_blocks(cluster, parts, held, cuts, len(ids[1]), y is not None, half_life)
         # A worker drops a result once nothing refers to its future.
         del parts, held

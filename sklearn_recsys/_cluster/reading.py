@@ -15,6 +15,8 @@ from .._data.table import Table
 from .._utils.threads import Threads
 from .tasks import Cluster, lazy, measured
 
+_N_LAST_TIMES = 2000
+
 
 @measured
 @dataclass(frozen=True)
@@ -68,7 +70,12 @@ class LogSummary:
     # The lowest and the highest y.
     low: float
     high: float
-    latest: np.ndarray | None
+    # The last times, in order: enough to show whether the very last are strays.
+    last_times: np.ndarray | None
+
+    @property
+    def latest(self) -> np.ndarray | None:
+        return None if self.last_times is None else self.last_times[-1:]
 
 
 def read_parts(cluster: Cluster, frame: Any, reader: PartitionReader) -> list[Future]:
@@ -90,13 +97,13 @@ def read_parts(cluster: Cluster, frame: Any, reader: PartitionReader) -> list[Fu
 
 def summarize(cluster: Cluster, parts: list[Future], labels: tuple[str, str]) -> Future:
     def merge(summaries: list[LogSummary]) -> LogSummary:
-        latest = [summary.latest for summary in summaries if summary.latest is not None]
+        times = [summary.last_times for summary in summaries if summary.last_times is not None]
         return LogSummary(
             Tally.merge([summary.users for summary in summaries], labels[0]),
             Tally.merge([summary.items for summary in summaries], labels[1]),
             min(summary.low for summary in summaries),
             max(summary.high for summary in summaries),
-            np.concatenate(latest).max(keepdims=True) if latest else None,
+            _last(np.concatenate(times)) if times else None,
         )
 
     return cluster.reduce(merge, cluster.map(_summary, parts))
@@ -117,5 +124,10 @@ def _summary(part: Part) -> LogSummary:
     log = part.log
     users, items = (Tally(ids.distinct, np.bincount(ids.codes)) for ids in (log.users, log.items))
     values = np.ones(1) if log.values is None else log.values
-    latest = None if part.times is None else part.times.max(keepdims=True)
-    return LogSummary(users, items, float(values.min()), float(values.max()), latest)
+    times = None if part.times is None else _last(part.times)
+    return LogSummary(users, items, float(values.min()), float(values.max()), times)
+
+
+def _last(times: np.ndarray) -> np.ndarray:
+    start = max(len(times) - _N_LAST_TIMES, 0)
+    return np.sort(np.partition(times, start)[start:])

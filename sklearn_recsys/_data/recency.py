@@ -14,6 +14,7 @@ from .._utils.state import State
 from .._utils.typing import Duration
 from .log import Log
 from .pairs import Pairs
+from .stray_times import warn_of_stray_times
 from .table import Table
 
 # Older rows keep this weight, so that they stay in the history and its square inside float32.
@@ -38,6 +39,8 @@ class Recency:
     ) -> tuple["Recency", Log]:
         times = log.times(table, time_col)
         recency = cls(half_life, table.key(time_col, "time_col"), times.max(keepdims=True))
+        length = length_for(times, half_life, "half_life")
+        warn_of_stray_times(times, recency.time_col, harmless=length, kept=log.kept)
         weights = decay(times, recency.latest, half_life)
         if np.mean(weights <= 0.5**_MAX_HALVINGS) > 0.99:
             warn(
@@ -61,6 +64,10 @@ class Recency:
         times = self._times(table, log, time_col)
         latest = np.maximum(times.max(keepdims=True), self.latest)
         if latest > self.latest:
+            length = length_for(times, self.half_life, "half_life")
+            warn_of_stray_times(
+                times, self.time_col, harmless=length, earlier=self.latest, kept=log.kept
+            )
             history = _fade(history, decay(self.latest, latest, self.half_life)[0])
         log = _weighted(log, decay(times, latest, self.half_life))
         return replace(self, latest=latest), log, history

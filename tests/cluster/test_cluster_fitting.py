@@ -210,6 +210,12 @@ def test_a_bad_row_gives_the_one_machine_error(client, log, column, value):
     assert str(there.value) == str(here.value)
 
 
+def test_a_time_far_in_the_future_is_pointed_out(client, log):
+    rows = log.assign(time=log["time"].where(np.arange(len(log)) != 7, pd.Timestamp("2099-01-01")))
+    with pytest.warns(UserWarning, match=r"1 row\(s\) are dated long after.*: 2099-01-01"):
+        distributed.fit(wals(half_life="3000D"), split(rows, 0, 900, 1800), y="rating")
+
+
 def test_strings_in_one_partition_and_numbers_in_another(client, log):
     with pytest.raises(ValueError, match="X column 'user' mixes strings and numbers"):
         distributed.fit(wals(), of_parts(log, log.assign(user=1)))
