@@ -1,6 +1,8 @@
 """Cross-validation splitters that suit a log of interactions."""
 
+import copy
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,8 @@ from sklearn.model_selection import BaseCrossValidator
 
 from ._data.ids import encode
 from ._data.recency import check_half_life, length_for
-from ._data.table import Table
+from ._data.stray_times import warn_of_stray_times
+from ._data.table import IdColumns, Table
 from ._utils.params import check_number, make_rng
 from ._utils.typing import Column, Duration, Seed, TableLike
 
@@ -22,7 +25,27 @@ def _id_codes(table: Table, user_col: Column, item_col: Column) -> list[np.ndarr
     return [encode(table.column(column), table.label(column)).codes for column in columns]
 
 
-class PerUserKFold(BaseCrossValidator):
+class _LogSplitter(BaseCrossValidator):
+    user_col: Column
+    item_col: Column
+    time_col: str | int
+
+    def _for_model(self, table: Table, columns: IdColumns, time_col: Column) -> Self:
+        """A copy that reads a model's columns of this table where it has none of its own."""
+        splitter = copy.copy(self)
+        if hasattr(self, "user_col"):
+            splitter.user_col = columns.user if self.user_col is None else self.user_col
+            splitter.item_col = columns.item if self.item_col is None else self.item_col
+            user = table.find(splitter.user_col, "user_col")
+            if user == table.find(splitter.item_col, "item_col"):
+                # It was told to take the model's items for users, or the reverse.
+                splitter.user_col, splitter.item_col = self.user_col, self.item_col
+        if getattr(self, "time_col", None) == "time" and not table.has("time"):
+            splitter.time_col = "time" if time_col is None else time_col
+        return splitter
+
+
+class PerUserKFold(_LogSplitter):
     """K folds, with each user's pairs spread evenly over them.
 
     The repeats of a pair stay in one fold. The folds do not depend on the order of the rows.
@@ -78,7 +101,7 @@ class PerUserKFold(BaseCrossValidator):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
-class LeaveLastOut(BaseCrossValidator):
+class LeaveLastOut(_LogSplitter):
     """One split that tests on each user's last n rows and trains on the earlier ones.
 
     Rows with the same time as a test row are tested too. A user who would be left with no
@@ -135,7 +158,7 @@ class LeaveLastOut(BaseCrossValidator):
         yield np.flatnonzero(~test), np.flatnonzero(test)
 
 
-class TimeSplit(BaseCrossValidator):
+class TimeSplit(_LogSplitter):
     """Test on each of the last n_splits periods, training on all the rows before it.
 
     Rows with equal times stay in one period.
@@ -194,6 +217,7 @@ class TimeSplit(BaseCrossValidator):
                 f"test_size={self.test_size!r} is under 1, and the times are whole numbers. Give "
                 "a length of time in their unit, not a share of the rows."
             )
+        warn_of_stray_times(times, self.time_col, harmless=length / 2)
         if times.dtype.kind == "i":
             times = times.astype(np.int64)  # the span may not fit a narrower type
         ages = times.max() - times

@@ -33,7 +33,7 @@ from .learning import learn
 from .mixture import SIGNALS, Mixture, fit_signals
 from .signal import Settings
 from .taste import auto_size
-from .timing import fitted_time_col, last_times, later_time_col, mention_earlier_rows
+from .timing import fitted_time_col, last_split, last_times, later_time_col, mention_earlier_rows
 
 SignalName = Literal["popularity", "taste", "together", "order", "trend", "repeats", "content"]
 
@@ -294,10 +294,7 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         self, data: Interactions, events: Events, clock: bool, rng: np.random.Generator
     ) -> Holdout:
         if not isinstance(self.holdout, str):
-            try:
-                *_, split = data.table.split(self.holdout)
-            except ValueError as error:
-                raise ValueError(f"The splitter holdout={self.holdout!r} failed. {error}") from None
+            split = last_split(self.holdout, data.table, self._training.columns, self._time_col)
             rows, kept = data.rows(self._time_col), data.read().kept
             masks = (np.isin(np.arange(data.table.n_rows), part) for part in split)
             train, test = (_likes(rows.only(m if kept is None else m[kept]), data) for m in masks)

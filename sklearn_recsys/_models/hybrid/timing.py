@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,13 @@ from ..._utils.messages import warn
 from ..._utils.typing import Column
 
 # Not every name with "time" in it: a watch time is a duration.
-_TIME_NAME = re.compile("time|date|datetime|ts|.*timestamp.*", re.IGNORECASE)
+_TIME_NAME = re.compile(
+    "(event[ _]?)?time|(.*[ _])?(date|datetime|ts)|.*timestamp.*|.+[ _]at", re.IGNORECASE
+)
+# Ten-digit ids would pass for Unix times.
+_ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
+# From 1990 to 2038: as Unix seconds, milliseconds, microseconds and nanoseconds, and as YYYYMMDD.
+_TIME_RANGES = [(631_152_000 * 1000**n, 2**31 * 1000**n) for n in range(4)] + [(19900101, 20380119)]
 
 
 def fitted_time_col(table: Table, columns: IdColumns, time_col: Column) -> Column:
@@ -35,8 +42,27 @@ def fitted_time_col(table: Table, columns: IdColumns, time_col: Column) -> Colum
 
 
 def _looks_like_times(table: Table, position: int) -> bool:
-    first = next(iter(table.column(position)))
-    return bool(_TIME_NAME.fullmatch(str(table.name(position)))) or is_date(str(first))
+    name = str(table.name(position))
+    if _TIME_NAME.fullmatch(name):
+        return True
+    sample = pd.Series(table.column(position)).iloc[:: table.n_rows // 100 + 1].dropna()
+    if sample.empty or _ID_NAME.search(name):
+        return False
+    numbers = pd.to_numeric(sample.astype(str), errors="coerce")
+    in_range = any(numbers.between(*ends).mean() > 0.9 for ends in _TIME_RANGES)
+    return in_range or is_date(str(sample.iloc[0]))
+
+
+def last_split(
+    splitter: Any, table: Table, columns: IdColumns, time_col: Column
+) -> tuple[np.ndarray, np.ndarray]:
+    """The training and test rows of a hold-out. One of our splitters takes the model's columns."""
+    try:
+        ours = hasattr(splitter, "_for_model")
+        *_, split = table.split(splitter._for_model(table, columns, time_col) if ours else splitter)
+    except ValueError as error:
+        raise ValueError(f"The splitter holdout={splitter!r} failed. {error}") from None
+    return split
 
 
 def later_time_col(table: Table, columns: IdColumns, fitted: Column) -> Column:

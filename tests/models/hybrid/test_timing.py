@@ -18,6 +18,10 @@ def fit(X, **params):
     return HybridRecommender(k=2, signals=["together"], random_state=0, **params).fit(X)
 
 
+def unix(times):
+    return times.astype("datetime64[s]").astype("int64")
+
+
 @pytest.fixture(scope="module")
 def X():
     return make_interactions(50, 40, 500, order=0.8).X
@@ -30,6 +34,14 @@ def X():
         (lambda X: X.assign(day=X.pop("time").dt.strftime("%d/%m/%Y")), "'day'"),
         (lambda X: X.assign(Timestamp=X.pop("time").astype("int64")), "'Timestamp'"),
         (lambda X: X.to_numpy(), "2"),
+        (lambda X: X.assign(created_at=unix(X.pop("time"))), "'created_at'"),
+        (lambda X: X.assign(event_time=unix(X.pop("time"))), "'event_time'"),
+        (lambda X: X.assign(t_dat=unix(X.pop("time"))), "'t_dat'"),
+        (lambda X: X.assign(when=unix(X.pop("time")) * 1000.0), "'when'"),
+        (lambda X: X.assign(when=unix(X.pop("time")).astype(str)), "'when'"),
+        (lambda X: X.assign(day=X.pop("time").dt.strftime("%Y%m%d").astype(int)), "'day'"),
+        (lambda X: X.assign(sold=X.pop("time").shift()), "'sold'"),
+        (lambda X: X.assign(time=unix(X["time"])).to_numpy(), "2"),
     ],
 )
 def test_times_under_another_name_are_pointed_out(X, change, key):
@@ -38,8 +50,8 @@ def test_times_under_another_name_are_pointed_out(X, change, key):
     fit(change(X.copy()), time_col=None)
 
 
-def test_a_duration_is_not_taken_for_times(X):
-    fit(X[["user", "item"]].assign(watch_time=2020))
+def test_a_duration_or_an_id_is_not_taken_for_times(X):
+    fit(X[["user", "item"]].assign(watch_time=2020, order_id=10**9, tags=[[1]] * len(X)))
 
 
 def test_a_visit_may_be_laid_out_as_in_fit_without_the_names(X):
@@ -49,7 +61,27 @@ def test_a_visit_may_be_laid_out_as_in_fit_without_the_names(X):
 
 def test_a_splitter_that_lacks_the_time_column_is_named(X):
     with pytest.raises(ValueError, match=r"holdout=TimeSplit.* failed\. time_col='time'"):
-        fit(X.rename(columns={"time": "at"}), time_col="at", holdout=TimeSplit())
+        fit(X.rename(columns={"time": "at"}), time_col=None, holdout=TimeSplit())
+
+
+@pytest.mark.parametrize("holdout", [LeaveLastOut(), PerUserKFold(), TimeSplit(1)], ids=repr)
+def test_our_splitters_take_the_models_columns(holdout):
+    X = make_interactions(200, 40, 2000).X
+    named = X[["item", "user", "time"]].set_axis(["sku", "cust", "at"], axis=1)
+    shown = repr(holdout)
+    model = fit(named, user_col="cust", item_col="sku", time_col="at", holdout=holdout)
+    assert model.holdout_scores_.tolist() == fit(X, holdout=holdout).holdout_scores_.tolist() != []
+    assert repr(holdout) == shown
+
+
+def test_a_splitter_keeps_the_columns_that_it_has(X):
+    def scores(X, **params):
+        return fit(X, **params).holdout_scores_.tolist()
+
+    two_clocks = X.assign(back=-unix(X["time"]))
+    by_time, by_back = LeaveLastOut(), LeaveLastOut(time_col="back")
+    assert scores(two_clocks, time_col="back", holdout=by_time) == scores(X, holdout=by_time)
+    assert scores(two_clocks, holdout=by_back) != scores(X, holdout=by_time)
 
 
 def test_a_random_test_of_a_model_of_the_next_item_warns(X, path):
