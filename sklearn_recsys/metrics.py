@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._judge import judge
-from ._ranking.comparison import FEW_USERS, Name, compare
-from ._ranking.evaluation import Criteria
-from ._ranking.measures import METRICS, USER_METRICS, Metric, UserMetric
+from ._evaluation.comparison import FEW_USERS, Name, compare
+from ._evaluation.evaluation import Criteria
+from ._evaluation.judge import judge
+from ._evaluation.measures import METRICS, USER_METRICS, Metric, UserMetric
 from ._utils.messages import warn
 from ._utils.params import check_choice
 from ._utils.typing import Id, IdsLike, SourceLike, TableLike

@@ -10,7 +10,19 @@ import sklearn_recsys
 
 ROOT = Path(sklearn_recsys.__file__).parent
 FILES = sorted(ROOT.rglob("*.py"))
-LAYERS = ["_kernels", "_utils", "_data", "_ranking", "_solvers", "_base", "_models", "_skwic"]
+LAYERS = [
+    "_kernels",
+    "_utils",
+    "_data",
+    "_lists",
+    "_solvers",
+    "_base",
+    "_unwrap",
+    "_evaluation",
+    "_factors",
+    "_models",
+    "_skwic",
+]
 
 
 def parts(file):
@@ -48,7 +60,9 @@ def test_the_root_has_few_private_modules():
 
 
 def test_only_the_models_read_their_private_attributes():
-    inside = [file for file in FILES if parts(file)[0] in ("_base", "_models", "_skwic")]
+    inside = [
+        file for file in FILES if parts(file)[0] in ("_base", "_factors", "_models", "_skwic")
+    ]
     private = {
         node.attr
         for file in inside

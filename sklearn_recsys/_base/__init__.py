@@ -1,6 +1,6 @@
 """What a recommender is built on."""
 
-from .mixins import Mixin, RankingMixin, RecommendFromMixin
+from .mixins import Mixin, RecommendFromMixin
 from .recommender import BaseRecommender, Purpose, Query
 
-__all__ = ["BaseRecommender", "Mixin", "Purpose", "Query", "RankingMixin", "RecommendFromMixin"]
+__all__ = ["BaseRecommender", "Mixin", "Purpose", "Query", "RecommendFromMixin"]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._data.ids import Ids
 from .._data.interactions import Interactions
-from .._ranking.filters import ItemFilter
+from .._lists.filters import ItemFilter
 from .._utils.params import check_flag
 from .._utils.threads import Threads
 from .._utils.typing import GroupsLike, IdsLike, PairsLike, Similarity, TableLike
@@ -19,30 +19,6 @@ if TYPE_CHECKING:
     Mixin = BaseRecommender
 else:
     Mixin = object
-
-
-class RankingMixin(Mixin):
-    """For recommenders whose scores order items but are not ratings."""
-
-    def score(
-        self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
-    ) -> float:
-        """Return the mean NDCG@10 on held-out rows, with every unseen item a candidate.
-
-        Parameters
-        ----------
-        X : frame, array or list
-            Held-out interactions.
-        y : array-like of shape (n_rows,), default=None
-            A row is relevant if `y > 0`. With None, every row is.
-        sample_weight : array-like of shape (n_rows,), default=None
-            Rows of weight 0 are dropped. Other weights make no difference.
-
-        Returns
-        -------
-        float
-        """
-        return self._evaluate(X, y, sample_weight, 10, None, True)["ndcg"]
 
 
 class RecommendFromMixin(Mixin):

@@ -22,11 +22,9 @@ from .._data.interactions import Interactions, TrainingLog
 from .._data.log import Log, read_log
 from .._data.pairs import Pairs
 from .._data.table import IdColumns, Table
-from .._ranking.evaluation import Criteria, evaluate
-from .._ranking.filters import ItemFilter, known_queries
-from .._ranking.sources import ModelSource, Training
-from .._ranking.top_n import Lists, score_blocks, select_by_columns, select_candidates, select_top_n
-from .._ranking.vectors import top_n
+from .._lists.filters import ItemFilter, known_queries
+from .._lists.top_n import Lists, score_blocks, select_by_columns, select_candidates, select_top_n
+from .._lists.vectors import top_n
 from .._utils.messages import brief
 from .._utils.params import check_flag, check_memory
 from .._utils.state import State
@@ -423,19 +421,5 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             light._training = replace(self._training, history=None)
         return light
 
-    def _evaluate(
-        self, X: Any, y: Any, sample_weight: Any, n: int, min_rating: Any, exclude_seen: bool
-    ) -> dict[str, float]:
-        table, test = self._read(X, y, sample_weight)
-        criteria = Criteria.of(n, min_rating, exclude_seen)
-        self._review_test(table, test)
-        return evaluate([self._as_source()], test, criteria)[0].report()
-
     def _review_test(self, table: Table, test: Log) -> None:
         """Warn if these test rows ask what the model was not fitted for. A model may replace it."""
-
-    def _as_source(self) -> ModelSource:
-        return ModelSource(
-            Training(self.user_ids_, self.item_ids_, self._training),
-            lambda users, n, keep: self._lists(Query(users), n, keep).items,
-        )

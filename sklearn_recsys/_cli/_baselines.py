@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.metrics import root_mean_squared_error
 
 from sklearn_recsys import MostPopular
-from sklearn_recsys._judge import judge
-from sklearn_recsys._ranking.evaluation import Criteria
+from sklearn_recsys._evaluation.evaluation import Criteria
+from sklearn_recsys._evaluation.judge import judge
 
 from ._log import Feedback
 from ._split import Split

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._ranking.list_table import RANK_NAME
+from sklearn_recsys._evaluation.list_table import RANK_NAME
 from sklearn_recsys._utils.typing import Column
 from sklearn_recsys.datasets._reading.columns import find_columns, is_known, plain_name
 from sklearn_recsys.datasets._reading.table import FileTable, open_table

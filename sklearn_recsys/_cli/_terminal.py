@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from sklearn_recsys._ranking.evaluation import SplitWarning
+from sklearn_recsys._evaluation.evaluation import SplitWarning
 from sklearn_recsys._utils.messages import Argument, Message, printable
 
 # The library's messages name its arguments; here they must name flags.

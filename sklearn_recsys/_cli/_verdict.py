@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._ranking.comparison import FEW_USERS, compare
+from sklearn_recsys._evaluation.comparison import FEW_USERS, compare
 
 from ._terminal import count
 

@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.base import clone, is_regressor
 from sklearn.metrics import root_mean_squared_error
 
-from sklearn_recsys._judge import judge
-from sklearn_recsys._ranking.evaluation import Criteria
+from sklearn_recsys._evaluation.evaluation import Criteria
+from sklearn_recsys._evaluation.judge import judge
 from sklearn_recsys._utils.messages import printable
 
 from ._baselines import list_baselines, mean_baselines

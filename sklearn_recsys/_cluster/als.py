@@ -4,7 +4,7 @@ The factors stay on the workers, each block of them beside its pairs. In a half-
 fetches the other side's blocks from its peers, joins them once, and improves its own blocks. The
 client hears only the loss, once an iteration.
 
-The solver may turn the factors into a new basis at any half-step. Each block records the basis that
+The solver may rotate the factors into a new basis at any half-step. Each block notes the basis that
 it is in, so blocks still fit together if two workers' processors choose different eigenvectors.
 """
 
@@ -19,7 +19,7 @@ from .._kernels.als import round_rows
 from .._kernels.vector import as_rows, zero_rows
 from .._solvers import als
 from .._solvers.basis import Basis, gram
-from .._solvers.objective import Side, Terms
+from .._solvers.objective import Observations, Side
 from .._solvers.plan import Pace, Plan
 from .._utils.progress import Progress
 from .._utils.threads import Threads, spans
@@ -36,16 +36,20 @@ class _Gram:
     # What the factors would have been multiplied by to get here from the basis of the start.
     basis: np.ndarray
 
-    def turn_to(self, basis: np.ndarray) -> np.ndarray | None:
-        """None if the turn is too slight to move a float32, as from a basis to its dual's dual."""
+    def rotation_to(self, basis: np.ndarray) -> np.ndarray | None:
+        """None if the rotation is too slight to move a float32, as to the dual of a dual."""
         if np.array_equal(basis, self.basis):
             return None
-        turn = np.linalg.solve(self.basis, basis)
-        return None if np.abs(turn - np.eye(len(turn))).max() < 1e-9 else turn.astype(np.float32)
+        rotation = np.linalg.solve(self.basis, basis)
+        return (
+            None
+            if np.abs(rotation - np.eye(len(rotation))).max() < 1e-9
+            else rotation.astype(np.float32)
+        )
 
     def matrix_in(self, basis: np.ndarray) -> np.ndarray:
-        turn = self.turn_to(basis)
-        return self.matrix if turn is None else turn.T @ self.matrix @ turn
+        rotation = self.rotation_to(basis)
+        return self.matrix if rotation is None else rotation.T @ self.matrix @ rotation
 
 
 def _dual(basis: np.ndarray) -> np.ndarray:
@@ -74,20 +78,20 @@ class _State:
         sizes = float(row_norms(side.factors).max()), np.abs(side.factors).max(axis=0)
         return cls(side, _Gram(matrix, basis), *sizes, loss, penalty)
 
-    def bound(self, turn: np.ndarray | None) -> float:
-        """No entry of factors @ turn is larger, so one pass can both turn and round them."""
-        if turn is None:
+    def bound(self, rotation: np.ndarray | None) -> float:
+        """No entry of factors @ rotation is larger, so one pass can both rotate and round them."""
+        if rotation is None:
             return float(self.largest.max())
-        by_length, by_lane = self.longest * row_norms(turn.T), self.largest @ np.abs(turn)
+        by_length, by_lane = self.longest * row_norms(rotation.T), self.largest @ np.abs(rotation)
         return float(np.minimum(by_length, by_lane).max())
 
-    def write(self, turn: np.ndarray | None, out: np.ndarray, unit: float = 1.0) -> None:
-        """out = factors @ turn. An int16 `out` gets the nearest multiples of `unit`."""
+    def write(self, rotation: np.ndarray | None, out: np.ndarray, unit: float = 1.0) -> None:
+        """out = factors @ rotation. An int16 `out` gets the nearest multiples of `unit`."""
         buffer = np.empty_like(self.side.factors[:1024])
         for part in spans(len(out), len(buffer)):
             rows = self.side.factors[part]
-            if turn is not None:
-                rows = np.matmul(rows, turn, out=buffer[: len(rows)])
+            if rotation is not None:
+                rows = np.matmul(rows, rotation, out=buffer[: len(rows)])
             if out.dtype == np.int16:
                 round_rows(rows, np.float32(1 / unit), out[part])
             else:
@@ -129,26 +133,34 @@ def _join(
             return _Joined(design, other.basis, matrix)
         parts = [part.matrix_in(_dual(other.basis)) for part in own_grams]
         chosen = plan.basis(other.matrix, np.sum(parts, axis=0) if parts else None, own, len(rows))
-        basis = other.basis if chosen.turn_other is None else other.basis @ chosen.turn_other
-        turns = [state.gram.turn_to(basis) for state in states]
-        unit = max(1e-12, *map(_State.bound, states, turns)) / 32760 if quantized else 1.0
-        for state, turn, block in zip(states, turns, np.split(rows, ends[:-1]), strict=True):
-            state.write(turn, block, unit)
+        basis = (
+            other.basis if chosen.other_rotation is None else other.basis @ chosen.other_rotation
+        )
+        rotations = [state.gram.rotation_to(basis) for state in states]
+        unit = max(1e-12, *map(_State.bound, states, rotations)) / 32760 if quantized else 1.0
+        for state, rotation, block in zip(
+            states, rotations, np.split(rows, ends[:-1]), strict=True
+        ):
+            state.write(rotation, block, unit)
         return _Joined(rows, _dual(basis), chosen, unit)
 
 
-def _improve(state: _State, terms: Terms, other: _Joined, plan: Plan, pace: Pace) -> _State:
+def _improve(
+    state: _State, observations: Observations, other: _Joined, plan: Plan, pace: Pace
+) -> _State:
     # The solvers write in place, and a task must leave its input as it is.
     factors, penalties = as_rows(state.side.factors), state.side.row_penalties.copy()
     own = replace(state.side, factors=factors, row_penalties=penalties)
     with Threads(1) as threads:
         if plan.exact:
-            outcome = als.exact_step(terms, own, other.rows, other.shared, plan.w0, threads)
+            outcome = als.exact_step(observations, own, other.rows, other.shared, plan.w0, threads)
         else:
-            turned: Basis = replace(other.shared, turn_own=state.gram.turn_to(other.own_basis))
-            tasks = als.tasks_of(terms, own)
+            rotated: Basis = replace(
+                other.shared, own_rotation=state.gram.rotation_to(other.own_basis)
+            )
+            tasks = als.tasks_of(observations, own)
             outcome = als.cg_step(
-                terms, own, tasks, other.rows, other.unit, turned, plan.w0, pace, threads
+                observations, own, tasks, other.rows, other.unit, rotated, plan.w0, pace, threads
             )
         return _State.of(own, other.own_basis, outcome)
 
@@ -158,16 +170,16 @@ def _loss(users: list[_State], items: list[_State]) -> float:
 
 
 class _Half:
-    """The users or the items: their terms and factors on the workers. Only `collect` waits."""
+    """The users or the items, with their pairs and factors on the workers. Only `collect` waits."""
 
-    def __init__(self, cluster: Cluster, terms: Blocks, start: Side, plan: Plan) -> None:
-        self.cluster, self.terms, self.start, self.plan = cluster, terms, start, plan
-        self.homes = cluster.homes(terms.futures)
+    def __init__(self, cluster: Cluster, observations: Blocks, start: Side, plan: Plan) -> None:
+        self.cluster, self.observations, self.start, self.plan = cluster, observations, start, plan
+        self.homes = cluster.homes(observations.futures)
         home_of = {b: home for home, blocks in self.homes.items() for b in blocks}
         basis = np.eye(start.factors.shape[1])
         self.states = [
             cluster.put(_State.of(self._rows(rows), basis), home_of[b])
-            for b, rows in enumerate(terms.rows())
+            for b, rows in enumerate(observations.rows())
         ]
 
     def fetch(self, other: "_Half", *, precise: bool = False, balance: bool = False) -> None:
@@ -186,7 +198,9 @@ class _Half:
 
     def improve(self, pace: Pace) -> None:
         for home, blocks in self.homes.items():
-            held = ([column[b] for b in blocks] for column in (self.states, self.terms.futures))
+            held = (
+                [column[b] for b in blocks] for column in (self.states, self.observations.futures)
+            )
             shared = self.joined.pop(home), self.plan, pace
             states = self.cluster.map(
                 _improve, *held, *([value] * len(blocks) for value in shared), near=home
@@ -199,9 +213,9 @@ class _Half:
 
     def collect(self, basis: np.ndarray) -> None:
         """Bring the factors back, a block at a time, into the side that they started from."""
-        for rows, future in zip(self.terms.rows(), self.states, strict=True):
+        for rows, future in zip(self.observations.rows(), self.states, strict=True):
             state = future.result()
-            state.write(state.gram.turn_to(basis), self.start.factors[rows])
+            state.write(state.gram.rotation_to(basis), self.start.factors[rows])
 
     def _rows(self, rows: slice) -> Side:
         start = self.start
@@ -217,12 +231,12 @@ def alternate(
     exact: bool = False,
     item_priors: None = None,
 ) -> None:
-    """As `_solvers.als.alternate`, for terms that were made from `pairs`, which are then freed."""
+    """As `_solvers.als.alternate`, for observations made from `pairs`, which are then freed."""
     cluster, plan = pairs.cluster, Plan.of(objective, threads, exact=exact)
     pairs.futures.clear()
-    terms = objective.terms, item_blocks(objective.terms)
+    observations = objective.observations, item_blocks(objective.observations)
     sides = objective.users, objective.items
-    users, items = (_Half(cluster, *half, plan) for half in zip(terms, sides, strict=True))
+    users, items = (_Half(cluster, *half, plan) for half in zip(observations, sides, strict=True))
     items.fetch(users)
     while progress.running:
         pace, following = (plan.pace(len(progress.losses) + n, progress.max_iter) for n in (0, 1))
@@ -235,7 +249,7 @@ def alternate(
         ]
         if not pace.is_last:
             # Asked each time, because workers come and go.
-            users.homes, items.homes = (cluster.homes(blocks.futures) for blocks in terms)
+            users.homes, items.homes = (cluster.homes(blocks.futures) for blocks in observations)
             # Queued ahead, so that the workers are busy while the client waits for the loss.
             items.fetch(users, balance=following.may_balance)
         progress.record(max(plan.at_zero + sum(cluster.gather(losses)), 0.0))

@@ -11,7 +11,7 @@ from distributed import Future, wait
 
 from .._data.pairs import Pairs, arrange, collect
 from .._data.recency import decay
-from .._solvers.objective import Terms
+from .._solvers.objective import Observations
 from .._utils.threads import Threads
 from .reading import LogSummary, Part
 from .tasks import Cluster, addressed, exchange, lazy
@@ -39,13 +39,13 @@ class Blocks:
     def map(self, function: Callable[[Any, slice], Any]) -> "Blocks":
         return replace(self, futures=self._apply(function, self.rows()))
 
-    # As in `Terms`.
+    # As in `Observations`.
 
     def each(self, function: Callable[[Any], Any]) -> list[Any]:
         return self.cluster.gather(self._apply(function))
 
     def loss_at_zero(self) -> float:
-        return self.total(Terms.loss_at_zero)
+        return self.total(Observations.loss_at_zero)
 
     def _apply(self, function: Callable[..., Any], *columns: list[Any]) -> list[Future]:
         # Sent once, because it may hold an array as long as the catalogue.
@@ -81,21 +81,23 @@ def user_blocks(
 
 
 def item_blocks(by_user: Blocks) -> Blocks:
-    """The transpose of blocks of `Terms`, once it is in place."""
+    """The transpose of blocks of `Observations`, once it is in place."""
     cluster = by_user.cluster
-    cuts = cluster.cuts(by_user.total(lambda terms: terms.pattern.column_counts()))
+    cuts = cluster.cuts(by_user.total(lambda observations: observations.pattern.column_counts()))
     # Otherwise every target is 1.
-    with_targets = by_user.total(lambda terms: terms.weighted_targets is not terms.weights)
+    with_targets = by_user.total(
+        lambda observations: observations.weighted_targets is not observations.weights
+    )
     floats = dict.fromkeys(
         ["weight", "weighted_target"] if with_targets else ["weight"], np.float32
     )
     shared, n_users = cluster.put(cuts), int(by_user.cuts[-1])
     parts = [
-        lazy(_to_items, terms, rows.start, shared, with_targets)
-        for terms, rows in zip(by_user.futures, by_user.rows(), strict=True)
+        lazy(_to_items, observations, rows.start, shared, with_targets)
+        for observations, rows in zip(by_user.futures, by_user.rows(), strict=True)
     ]
     tasks = [
-        lazy(_item_terms, rows, *ends, n_users)
+        lazy(_item_observations, rows, *ends, n_users)
         for rows, ends in zip(exchange(parts, cuts, **floats), pairwise(cuts.tolist()), strict=True)
     ]
     futures = cluster.compute(tasks)
@@ -127,19 +129,21 @@ def _to_users(part: Part, summary: LogSummary, shared: tuple[np.ndarray, Any]) -
     return addressed(cuts, "user", **columns)
 
 
-def _to_items(terms: Terms, start: int, cuts: np.ndarray, with_targets: bool) -> pd.DataFrame:
-    targets = {"weighted_target": terms.weighted_targets} if with_targets else {}
-    users, items = terms.pattern.rows() + np.int32(start), terms.pattern.indices
-    return addressed(cuts, "item", user=users, item=items, weight=terms.weights, **targets)
+def _to_items(
+    observations: Observations, start: int, cuts: np.ndarray, with_targets: bool
+) -> pd.DataFrame:
+    targets = {"weighted_target": observations.weighted_targets} if with_targets else {}
+    users, items = observations.pattern.rows() + np.int32(start), observations.pattern.indices
+    return addressed(cuts, "item", user=users, item=items, weight=observations.weights, **targets)
 
 
-def _item_terms(rows: pd.DataFrame, start: int, stop: int, n_users: int) -> Terms:
+def _item_observations(rows: pd.DataFrame, start: int, stop: int, n_users: int) -> Observations:
     items, users = _positions(rows, "item", start), _positions(rows, "user", 0)
     shape = stop - start, n_users
     pattern, order = arrange(items, users, np.arange(len(rows)), shape, Threads(1))
     weights = rows["weight"].to_numpy()[order]
     targets = rows["weighted_target"].to_numpy()[order] if "weighted_target" in rows else weights
-    return Terms(pattern, weights, targets)
+    return Observations(pattern, weights, targets)
 
 
 def _positions(rows: pd.DataFrame, column: str, start: int) -> np.ndarray:

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, Query
 from .._data.table import Table
-from .._ranking.filters import ItemFilter
-from .._ranking.top_n import Lists
+from .._lists.filters import ItemFilter
+from .._lists.top_n import Lists
 from .._utils.params import check_number
 from .blocks import user_pairs
 from .reading import PartitionReader

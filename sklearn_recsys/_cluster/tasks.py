@@ -21,7 +21,7 @@ from distributed import Future, Scheduler, SchedulerPlugin, get_client
 from .._data.ids import Ids
 from .._data.log import Log
 from .._data.pairs import Pairs, Pattern
-from .._solvers.objective import Side, Terms
+from .._solvers.objective import Observations, Side
 from .._utils.threads import spans
 
 # The rows that one task works on. It needs about 100 bytes for each while it sorts them.
@@ -42,7 +42,7 @@ def measured(kind: type) -> Any:
     return kind
 
 
-for _kind in (Ids, Log, Pattern, Pairs, Terms, Side):
+for _kind in (Ids, Log, Pattern, Pairs, Observations, Side):
     measured(_kind)
 
 

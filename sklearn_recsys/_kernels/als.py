@@ -29,7 +29,7 @@ def conjugate_gradient(
     priors: np.ndarray,
     pulls: np.ndarray,
     row_penalties: np.ndarray,
-    lanes: np.ndarray,
+    diagonals: np.ndarray,
     w0: np.float32,
     relaxation: float,
     one_step_weight: float,
@@ -39,7 +39,7 @@ def conjugate_gradient(
 
         Σ_j ½ (w_j − w0) (x·v_j)² − w_j t_j x·v_j  +  ½ x·(gram + penalty)x  +  ½ λ ‖x − prior‖²
 
-    where v_j are `unit` times the rows of `other` that the row's pairs name. `lanes` holds four
+    where v_j are `unit` times the rows of `other` that the row's pairs name. `diagonals` holds four
     vectors: the diagonals `gram` and `penalty`, the mean square of v, and 1 where x may move.
     A pull is the Gram matrix's off-diagonal part times x as it starts, which makes the gradient
     exact. `priors` and `pulls` may be empty, for zeros.
@@ -49,8 +49,8 @@ def conjugate_gradient(
 
     Returns the sum of the new values without the pulls, and the part of it that is penalty.
     """
-    gram, penalty = load(lanes, 0, width), load(lanes, 1, width)
-    mean_square, free = load(lanes, 2, width), load(lanes, 3, width)
+    gram, penalty = load(diagonals, 0, width), load(diagonals, 1, width)
+    mean_square, free = load(diagonals, 2, width), load(diagonals, 3, width)
     # Long vectors are fetched fewer pairs ahead, so that they do not push each other out of L1.
     near, far = np.uint64(min(NEAR, 1 + 64 // len(width))), np.uint64(FAR)
     n_pairs = np.uint64(len(indices))

@@ -6,23 +6,23 @@ from typing import Any, Literal, overload
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from .._base.explanation import Explanation
 from .._data.ids import IndexUpdate
 from .._data.interactions import Interactions
 from .._data.pairs import Pairs
+from .._factors.offsets import Offsets
+from .._factors.posteriors import Posteriors
+from .._factors.ratings import RatingMixin, RatingScale
+from .._factors.recommender import FactorRecommender
 from .._solvers import variational
 from .._solvers.feature_ridge import ridge_bytes
-from .._solvers.objective import Terms
+from .._solvers.objective import Observations
 from .._solvers.profiles import PriorRegression
 from .._solvers.variational import Group, pack, unpack
 from .._utils.params import check_number, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads, spans
 from .._utils.typing import Column, FeaturesLike, IdsLike, Seed, TableLike, Transformer
-from .explanation import Explanation
-from .factor import FactorRecommender
-from .offsets import Offsets
-from .posteriors import Posteriors
-from .ratings import RatingMixin, RatingScale
 
 AUTO_MAX_ITER = 30
 # Each user and item keeps a (k + 1) × (k + 1) covariance.
@@ -177,11 +177,13 @@ class BayesianMF(RatingMixin, FactorRecommender):
         moments = 12 * variational.moments_length(self.k + 1) * n_ids
         return moments + sum(ridge_bytes(features.matrix) for features in self._features.values())
 
-    def _terms(self, pairs: Pairs) -> Terms:
+    def _observations(self, pairs: Pairs) -> Observations:
         # Only relative weights count. Otherwise a doubled log would pass for twice the evidence.
         weights = pairs.weights / self._scale.weight
         weighted_targets = weights * (pairs.means - self._scale.mean) / self._scale.std
-        return Terms(pairs.pattern, weights.astype(np.float32), weighted_targets.astype(np.float32))
+        return Observations(
+            pairs.pattern, weights.astype(np.float32), weighted_targets.astype(np.float32)
+        )
 
     def _fit(self, data: Interactions) -> None:
         pairs, previous, threads = data.pairs, data.previous, data.threads
@@ -189,7 +191,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
         active, rated = pairs.pattern.row_counts() > 0, self._training.popularity > 0
         features = self._feature_rows("user", active), self._feature_rows("item", rated)
         pattern = pairs.pattern.within(np.flatnonzero(rated)).without_empty(~active)
-        by_user = replace(self._terms(pairs), pattern=pattern)
+        by_user = replace(self._observations(pairs), pattern=pattern)
         by_item = by_user.transpose(threads)
         d, seed = self.k + 1, int(make_rng(self.random_state).integers(2**31))
         regressions = threads.map(
@@ -205,8 +207,10 @@ class BayesianMF(RatingMixin, FactorRecommender):
             data.carry_over("item", previous._items.moments, starts[1])
         starts = [starts[0][active], starts[1][rated]]
         users, items = (
-            Group(terms, moments, regress, regress(np.zeros((len(moments), d))), covariance)
-            for terms, moments, regress in zip([by_user, by_item], starts, regressions, strict=True)
+            Group(observations, moments, regress, regress(np.zeros((len(moments), d))), covariance)
+            for observations, moments, regress in zip(
+                [by_user, by_item], starts, regressions, strict=True
+            )
         )
         scatter = pairs.scatter / (self._scale.weight * self._scale.std**2)
         squares = 2 * by_user.loss_at_zero() + scatter
@@ -258,7 +262,9 @@ class BayesianMF(RatingMixin, FactorRecommender):
         threads: Threads,
     ) -> np.ndarray:
         out = np.zeros((pairs.pattern.n_rows, other.moments.shape[1]), np.float32)
-        variational.posteriors(self._terms(pairs), other.moments, self._noise, *prior, out, threads)
+        variational.posteriors(
+            self._observations(pairs), other.moments, self._noise, *prior, out, threads
+        )
         return out
 
     def _user_prior(self, pairs: Pairs, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -280,7 +286,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
     def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
         # The user's (vector, bias) is covariance · (a term of the prior + one of each rating).
         history, row = self._history_of(user), np.array([user])
-        rated, terms = history.pattern.indices, self._terms(history)
+        rated, observations = history.pattern.indices, self._observations(history)
         mean, second = unpack(self._solve_users(history, row, threads)[0], self.k + 1)
         target = np.append(self._items.moments[item, : self.k], 1)
         reach = self._scale.std * (second - np.outer(mean, mean)) @ target
@@ -288,7 +294,8 @@ class BayesianMF(RatingMixin, FactorRecommender):
         partners = np.column_stack([first[:, :-1], np.ones(len(rated))])
         biases = np.column_stack([second[:, -1, :-1], first[:, -1]])
         shares = (
-            terms.weighted_targets * (partners @ reach) - terms.weights * (biases @ reach)
+            observations.weighted_targets * (partners @ reach)
+            - observations.weights * (biases @ reach)
         ) / self._noise
         [prior], covariance = self._user_prior(history, row)
         from_prior = np.linalg.solve(covariance, prior) @ reach
@@ -328,13 +335,17 @@ class BayesianMF(RatingMixin, FactorRecommender):
         self._noise = state.number("noise")
 
 
-def _start(terms: Terms, k: int, seed: int) -> np.ndarray:
+def _start(observations: Observations, k: int, seed: int) -> np.ndarray:
     """The users' first (vector, bias): the leading directions of what their biases leave."""
-    pattern, start = terms.pattern, np.zeros((terms.pattern.n_rows, k + 1))
-    start[:, k] = pattern.row_sums(terms.weighted_targets) / (pattern.row_sums(terms.weights) + 4)
-    totals = terms.weighted_targets - terms.weights * pattern.repeat_by_row(start[:, k])
-    items = pattern.column_sums(totals) / (pattern.column_sums(terms.weights) + 4)
-    totals -= terms.weights * items[pattern.indices]
+    pattern, start = observations.pattern, np.zeros((observations.pattern.n_rows, k + 1))
+    start[:, k] = pattern.row_sums(observations.weighted_targets) / (
+        pattern.row_sums(observations.weights) + 4
+    )
+    totals = observations.weighted_targets - observations.weights * pattern.repeat_by_row(
+        start[:, k]
+    )
+    items = pattern.column_sums(totals) / (pattern.column_sums(observations.weights) + 4)
+    totals -= observations.weights * items[pattern.indices]
     rank = min(k, pattern.n_rows, pattern.n_columns)
     left = randomized_svd(pattern.matrix(totals), rank, n_iter=1, random_state=seed)[0]
     start[:, :rank] = left * np.sqrt(variational.START_VARIANCE * len(left))

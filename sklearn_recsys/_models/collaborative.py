@@ -5,21 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._base.explanation import Explanation
 from .._data.ids import IndexUpdate
 from .._data.interactions import Interactions
 from .._data.pairs import Pairs
-from .._kernels.vector import MAX_K, padded, zero_rows
-from .._solvers import als, gradient
-from .._solvers.exact import Regressions
-from .._solvers.objective import Objective, Side, Terms
-from .._utils.params import check_choice, check_number, make_rng
-from .._utils.state import State
-from .._utils.threads import Threads
-from .._utils.typing import Column, Seed
-from .explanation import Explanation
-from .factor import FactorRecommender
-from .offsets import Offsets
-from .ratings import (
+from .._factors.offsets import Offsets
+from .._factors.ratings import (
     BIAS_PENALTY,
     NORMALIZATIONS,
     Normalization,
@@ -29,7 +20,16 @@ from .ratings import (
     fixed_user_offsets,
     residuals,
 )
-from .warm_start import resume
+from .._factors.recommender import FactorRecommender
+from .._factors.warm_start import resume
+from .._kernels.vector import MAX_K, padded, zero_rows
+from .._solvers import als, gradient
+from .._solvers.exact import Regressions
+from .._solvers.objective import Objective, Observations, Side
+from .._utils.params import check_choice, check_number, make_rng
+from .._utils.state import State
+from .._utils.threads import Threads
+from .._utils.typing import Column, Seed
 
 AUTO_MAX_ITER = 15
 # reg_lambda="auto", as a share of the largest singular value of noise. Chosen on held-out ratings.
@@ -162,10 +162,10 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         k, unit = self.k, 1.0 if schedule.constant else scale.std
 
         offsets = fixed_offsets(data.pairs, self.normalization, scale.mean)
-        terms = data.pairs.map(partial(_terms, offsets=offsets, unit=unit))
+        observations = data.pairs.map(partial(_observations, offsets=offsets, unit=unit))
         users, items = self._sides(data, unit, rng)
         constant = 0.5 * data.pairs.total(lambda block: block.scatter) / unit**2
-        objective = Objective(terms, users, items, k, constant=constant, unit=unit)
+        objective = Objective(observations, users, items, k, constant=constant, unit=unit)
         is_als = self.solver == "als"
         with self._progress(AUTO_MAX_ITER if is_als else gradient.AUTO_MAX_ITER, unit) as progress:
             if is_als:
@@ -290,9 +290,9 @@ def _auto_penalty(pairs: Pairs, item_counts: np.ndarray, scale: RatingScale) -> 
     return float(AUTO_PENALTY * scale.std * scale.weight * sum(roots))
 
 
-def _terms(pairs: Pairs, rows: slice, offsets: Offsets, unit: float) -> Terms:
-    """The terms of what the offsets leave."""
+def _observations(pairs: Pairs, rows: slice, offsets: Offsets, unit: float) -> Observations:
+    """The observations of what the offsets leave."""
     weights = pairs.weights.astype(np.float32)
     targets = residuals(pairs, offsets.user[rows], offsets.item)
     targets /= unit
-    return Terms(pairs.pattern, weights, weights * targets.astype(np.float32))
+    return Observations(pairs.pattern, weights, weights * targets.astype(np.float32))

@@ -6,25 +6,13 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from .._base.explanation import Explanation
 from .._data.features import dense
 from .._data.ids import IndexUpdate
 from .._data.interactions import Interactions
 from .._data.pairs import Pairs
-from .._kernels.vector import MAX_K, as_rows, zero_rows
-from .._ranking.vectors import pair_dots
-from .._solvers import gradient
-from .._solvers.biases import fit_biases
-from .._solvers.feature_ridge import FeatureRidge, LinearMap, ridge_bytes
-from .._solvers.objective import Objective, Side, Terms
-from .._solvers.ridge import by_row_bytes, ridge_by_row
-from .._utils.params import check_choice, check_number, make_rng
-from .._utils.state import State
-from .._utils.threads import Threads
-from .._utils.typing import Column, FeaturesLike, IdsLike, Matrix, Seed, Transformer
-from .explanation import Explanation
-from .factor import FactorRecommender
-from .offsets import Offsets
-from .ratings import (
+from .._factors.offsets import Offsets
+from .._factors.ratings import (
     BIAS_PENALTY,
     NORMALIZATIONS,
     Normalization,
@@ -34,6 +22,18 @@ from .ratings import (
     fixed_user_offsets,
     residuals,
 )
+from .._factors.recommender import FactorRecommender
+from .._kernels.vector import MAX_K, as_rows, zero_rows
+from .._lists.vectors import pair_dots
+from .._solvers import gradient
+from .._solvers.biases import fit_biases
+from .._solvers.feature_ridge import FeatureRidge, LinearMap, ridge_bytes
+from .._solvers.objective import Objective, Observations, Side
+from .._solvers.ridge import by_row_bytes, ridge_by_row
+from .._utils.params import check_choice, check_number, make_rng
+from .._utils.state import State
+from .._utils.threads import Threads
+from .._utils.typing import Column, FeaturesLike, IdsLike, Matrix, Seed, Transformer
 
 
 class ContentBasedRegressor(RatingMixin, FactorRecommender):
@@ -271,8 +271,10 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
         users = Side.of(theta, dict.fromkeys(range(d), self.reg_lambda_) | {d: 0.0})
         items = Side.of(as_rows(np.column_stack([features - centre, np.ones(len(features))])), {})
         weights = pairs.weights.astype(np.float32)
-        terms = Terms(pairs.pattern, weights, weights * (targets / unit).astype(np.float32))
-        objective = Objective(terms, users, items, 0, constant=0.5 * pairs.scatter / unit**2)
+        observations = Observations(
+            pairs.pattern, weights, weights * (targets / unit).astype(np.float32)
+        )
+        objective = Objective(observations, users, items, 0, constant=0.5 * pairs.scatter / unit**2)
         with self._progress(gradient.AUTO_MAX_ITER, unit) as progress:
             gradient.descend(objective, schedule, progress, rng, data.threads)
         coef = unit * theta[:, :d].astype(np.float64)

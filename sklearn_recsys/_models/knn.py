@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import BaseRecommender, Query, RankingMixin, RecommendFromMixin
+from .._base import BaseRecommender, Query, RecommendFromMixin
+from .._base.explanation import Explanation, one_pair
 from .._data.interactions import Interactions
 from .._data.pairs import Pairs, Pattern, check_some_likes
-from .._ranking.filters import neighbor_queries
-from .._ranking.top_n import select_top_n
+from .._evaluation.mixin import RankingMixin
+from .._lists.filters import neighbor_queries
+from .._lists.top_n import select_top_n
 from .._solvers.neighbors import Cells, add_product, by_rows, item_similarities
 from .._utils.params import check_number
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Column, Id, IdsLike
-from .explanation import Explanation, one_pair
 
 
 class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):

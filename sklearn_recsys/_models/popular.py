@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._base import BaseRecommender, Query, RankingMixin
+from .._base import BaseRecommender, Query
 from .._data.interactions import Interactions
 from .._data.pairs import Pattern, collect
 from .._data.recency import Recency, check_half_life
-from .._ranking.filters import ItemFilter, ItemSets
-from .._ranking.top_n import Lists
+from .._evaluation.mixin import RankingMixin
+from .._lists.filters import ItemFilter, ItemSets
+from .._lists.top_n import Lists
 from .._utils.messages import Argument, Message, warn
 from .._utils.params import check_flag
 from .._utils.state import State

@@ -6,13 +6,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._base import Purpose, RankingMixin
+from .._base import Purpose
+from .._base.explanation import Explanation
 from .._data.ids import IndexUpdate
 from .._data.interactions import Interactions
 from .._data.log import Log
 from .._data.pairs import Pairs
 from .._data.recency import Recency, check_half_life
 from .._data.table import Table
+from .._evaluation.mixin import RankingMixin
+from .._factors.recommender import FactorRecommender
+from .._factors.weighted_factors import Priors, WeightedFactors
+from .._factors.weighted_loss import WeightedLoss, check_loss_params
+from .._factors.weighting import Confidence, Weighting
 from .._kernels.vector import padded
 from .._solvers import als
 from .._solvers.feature_ridge import FeatureRidge, LinearMap, ridge_bytes
@@ -20,11 +26,6 @@ from .._utils.params import check_choice, check_number, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Column, Duration, FeaturesLike, IdsLike, Seed, Transformer
-from .explanation import Explanation
-from .factor import FactorRecommender
-from .weighted_factors import Priors, WeightedFactors
-from .weighted_loss import WeightedLoss, check_loss_params
-from .weighting import Confidence, Weighting
 
 AUTO_MAX_ITER = 15
 # With this many pairs, a user's prior has lost half of the mean user. That part of it helps a short

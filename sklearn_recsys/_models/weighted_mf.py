@@ -5,10 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._base import RankingMixin
+from .._base.explanation import Explanation
 from .._data.ids import IndexUpdate
 from .._data.interactions import Interactions
 from .._data.pairs import Pairs
+from .._evaluation.mixin import RankingMixin
+from .._factors.recommender import FactorRecommender
+from .._factors.weighted_factors import WeightedFactors
+from .._factors.weighted_loss import WeightedLoss, check_loss_params
+from .._factors.weighting import Confidence, Weighting
 from .._kernels.vector import padded
 from .._solvers import gradient
 from .._solvers.svd import solve_by_svd
@@ -16,11 +21,6 @@ from .._utils.params import check_choice, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Column, Seed
-from .explanation import Explanation
-from .factor import FactorRecommender
-from .weighted_factors import WeightedFactors
-from .weighted_loss import WeightedLoss, check_loss_params
-from .weighting import Confidence, Weighting
 
 
 class WeightedMF(RankingMixin, FactorRecommender):

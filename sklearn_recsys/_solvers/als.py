@@ -11,9 +11,9 @@ from .._kernels.vector import width_of, zero_rows
 from .._utils.arrays import largest, parts_of
 from .._utils.progress import Progress
 from .._utils.threads import Threads, row_spans
-from .basis import Basis, gram, turn, turn_block
+from .basis import Basis, gram, rotate, rotate_block
 from .exact import Regressions
-from .objective import Objective, Side, Terms
+from .objective import Objective, Observations, Side
 from .plan import Pace, Plan
 
 # Factors beyond this size come from main memory, and fetching them is most of a half-step.
@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
 class _Half:
     """The users or the items, with what the solver keeps of them between half-steps."""
 
-    terms: Terms
+    observations: Observations
     side: Side
     tasks: list[slice]
     gram: np.ndarray | None = None
@@ -82,25 +82,29 @@ def alternate(
     """Minimise the objective in place. item_priors(factors, out, threads) writes prior means."""
     plan = Plan.of(objective, threads, exact=exact, has_priors=item_priors is not None)
     users, items = (
-        _Half(terms, side, tasks_of(terms, side))
-        for terms, side in [
-            (objective.terms, objective.users),
-            (objective.terms.transpose(threads), objective.items),
+        _Half(observations, side, tasks_of(observations, side))
+        for observations, side in [
+            (objective.observations, objective.users),
+            (objective.observations.transpose(threads), objective.items),
         ]
     )
 
     def half_step(own: _Half, other: _Half, pace: Pace) -> Outcome:
         if exact:
-            return exact_step(own.terms, own.side, *design_of(other.side, plan.k), plan.w0, threads)
+            return exact_step(
+                own.observations, own.side, *design_of(other.side, plan.k), plan.w0, threads
+            )
         if other.gram is None:
             other.gram = gram(other.side.factors, threads)
         own_gram = own.gram if pace.may_balance and own is items else None
         basis = plan.basis(other.gram, own_gram, own.side, len(other.side.factors))
-        if basis.turn_other is not None:
-            turn(other.side.factors, basis.turn_other, threads)
-            other.gram = basis.turn_other.T @ other.gram @ basis.turn_other
+        if basis.other_rotation is not None:
+            rotate(other.side.factors, basis.other_rotation, threads)
+            other.gram = basis.other_rotation.T @ other.gram @ basis.other_rotation
         rows, unit = other.read(pace.is_last and own is users, threads)
-        step = cg_step(own.terms, own.side, own.tasks, rows, unit, basis, plan.w0, pace, threads)
+        step = cg_step(
+            own.observations, own.side, own.tasks, rows, unit, basis, plan.w0, pace, threads
+        )
         own.gram = step.gram
         return step
 
@@ -115,14 +119,14 @@ def alternate(
         progress.record(max(plan.at_zero + half_step(users, items, pace).loss + item_penalty, 0.0))
 
 
-def tasks_of(terms: Terms, own: Side) -> list[slice]:
+def tasks_of(observations: Observations, own: Side) -> list[slice]:
     """The slices of rows for `cg_step`. A row's matrix products grow with k."""
     width = own.factors.shape[1]
-    return row_spans(terms.pattern.indptr, row_cost=16 + width // 4, slowness=width / 256)
+    return row_spans(observations.pattern.indptr, row_cost=16 + width // 4, slowness=width / 256)
 
 
 def cg_step(
-    terms: Terms,
+    observations: Observations,
     own: Side,
     tasks: list[slice],
     other: np.ndarray,
@@ -132,8 +136,12 @@ def cg_step(
     pace: Pace,
     threads: Threads,
 ) -> Outcome:
-    """Turn `own` into the basis that `unit` · `other` is already in, and improve it."""
-    indptr, indices, width = terms.pattern.indptr, terms.pattern.indices, other.shape[1]
+    """Rotate `own` into the basis that `unit` · `other` is already in, and improve it."""
+    indptr, indices, width = (
+        observations.pattern.indptr,
+        observations.pattern.indices,
+        other.shape[1],
+    )
     settings = np.float32(w0), pace.relaxation, pace.one_step_weight, width_of(other)
     # A task's rows are in its cache, and a second round of tasks would be one more wait.
     n_grams = len(tasks) if len(tasks) * 4 * width**2 <= _TASK_GRAMS_BYTES else 0
@@ -143,21 +151,21 @@ def cg_step(
         rows = tasks[task]
         factors = own.factors[rows]
         priors = factors[:0] if own.priors is None else own.priors[rows]
-        if basis.turn_own is not None:
-            turn_block(factors, basis.turn_own)
-            priors = priors @ basis.turn_own
+        if basis.own_rotation is not None:
+            rotate_block(factors, basis.own_rotation)
+            priors = priors @ basis.own_rotation
         sums = conjugate_gradient(
             indptr[rows.start : rows.stop + 1],
             indices,
-            terms.weights,
-            terms.weighted_targets,
+            observations.weights,
+            observations.weighted_targets,
             factors,
             other,
             np.float32(unit),
             priors,
             factors[:0] if basis.coupling is None else factors @ basis.coupling,
             own.row_penalties[rows],
-            basis.lanes,
+            basis.diagonals,
             *settings,
         )
         if n_grams:
@@ -181,21 +189,32 @@ def design_of(other: Side, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def exact_step(
-    terms: Terms, own: Side, design: np.ndarray, other_gram: np.ndarray, w0: float, threads: Threads
+    observations: Observations,
+    own: Side,
+    design: np.ndarray,
+    other_gram: np.ndarray,
+    w0: float,
+    threads: Threads,
 ) -> Outcome:
     """For an objective whose lanes are all interchangeable and whose penalties are by row."""
     k = design.shape[1]
     penalties = own.row_penalties.astype(np.float64)
     priors = np.zeros((1, k)) if own.priors is None else own.priors[:, :k]
     extra = penalties[:, None] * priors
-    weights = terms.weights.astype(np.float64) - float(np.float32(w0))
+    weights = observations.weights.astype(np.float64) - float(np.float32(w0))
     shared = float(np.float32(w0)) * other_gram
     solved = Regressions(
-        terms.pattern, weights, terms.weighted_targets, design, shared, penalties, extra
+        observations.pattern,
+        weights,
+        observations.weighted_targets,
+        design,
+        shared,
+        penalties,
+        extra,
     ).solve(threads)
     own.factors[:, :k] = solved
     # At the minimum of ½ xᵀAx − bᵀx the value is −½ bᵀx.
-    right_sides = terms.pattern.matrix(terms.weighted_targets) @ design + extra
+    right_sides = observations.pattern.matrix(observations.weighted_targets) @ design + extra
     loss = 0.5 * (np.sum(extra * priors) - np.sum(right_sides * solved))
     penalty = 0.5 * penalties @ np.sum((solved - priors) ** 2, axis=1)
     return Outcome(loss, penalty)

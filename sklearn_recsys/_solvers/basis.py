@@ -21,20 +21,23 @@ class Basis:
     """
 
     # For the conjugate-gradient kernel.
-    lanes: np.ndarray
+    diagonals: np.ndarray
     # What each side's factors are to be multiplied by, or None if they stay as they are.
-    turn_own: np.ndarray | None = None
-    turn_other: np.ndarray | None = None
+    own_rotation: np.ndarray | None = None
+    other_rotation: np.ndarray | None = None
     # w0 times the rest of the Gram matrix, if it is only nearly diagonal.
     coupling: np.ndarray | None = None
 
-    def after(self, turn_own: np.ndarray, turn_other: np.ndarray) -> "Basis":
+    def after(self, own_rotation: np.ndarray, other_rotation: np.ndarray) -> "Basis":
         """This basis for factors that have yet to be multiplied by these."""
         own, other = (
             (first if then is None else first @ then).astype(np.float32)
-            for first, then in [(turn_own, self.turn_own), (turn_other, self.turn_other)]
+            for first, then in [
+                (own_rotation, self.own_rotation),
+                (other_rotation, self.other_rotation),
+            ]
         )
-        return replace(self, turn_own=own, turn_other=other)
+        return replace(self, own_rotation=own, other_rotation=other)
 
 
 def current_basis(
@@ -49,17 +52,17 @@ def current_basis(
 
     That is, if for any x the rest adds or takes at most the share `max_coupling` of x·(diagonal x).
     """
-    lanes, coupling = _lanes(other_gram.diagonal(), own, n_other, w0), w0 * other_gram
+    diagonals, coupling = _diagonals(other_gram.diagonal(), own, n_other, w0), w0 * other_gram
     if not w0:
-        return Basis(lanes)
+        return Basis(diagonals)
     coupling.flat[:: len(coupling) + 1] = 0
-    scales = (lanes[0] + (least_penalty + 1e-20)) ** -0.5
+    scales = (diagonals[0] + (least_penalty + 1e-20)) ** -0.5
     scaled = coupling * scales * scales[:, None]
     # The Frobenius norm bounds the largest eigenvalue. That of the square does so more closely.
     is_near = (
         _squared_norm(scaled) < max_coupling**2 or _squared_norm(scaled @ scaled) < max_coupling**4
     )
-    return Basis(lanes, coupling=coupling.astype(np.float32, copy=False)) if is_near else None
+    return Basis(diagonals, coupling=coupling.astype(np.float32, copy=False)) if is_near else None
 
 
 def _squared_norm(matrix: np.ndarray) -> float:
@@ -76,7 +79,7 @@ def diagonalize(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
 def eigenbasis(other_gram: np.ndarray, own: Side, n_other: int, k: int, w0: float) -> Basis:
     """Rotate both sides so that the other's Gram matrix is diagonal."""
     squares, rotation = diagonalize(other_gram, k)
-    return Basis(_lanes(squares, own, n_other, w0), rotation, rotation)
+    return Basis(_diagonals(squares, own, n_other, w0), rotation, rotation)
 
 
 def balance(
@@ -98,10 +101,10 @@ def balance(
         return None
     products, vectors = np.linalg.eigh(root.T @ own_part @ root)
     sizes = products.clip(1e-10 * products[-1]) ** 0.25
-    turn_own = root @ vectors / sizes
-    turn_other = lapack.dtrtri(root, lower=True)[0].T @ vectors * sizes
-    signs, width = _signs(turn_own), len(own_gram)
-    return _padded(turn_own * signs, width), _padded(turn_other * signs, width)
+    own_rotation = root @ vectors / sizes
+    other_rotation = lapack.dtrtri(root, lower=True)[0].T @ vectors * sizes
+    signs, width = _signs(own_rotation), len(own_gram)
+    return _padded(own_rotation * signs, width), _padded(other_rotation * signs, width)
 
 
 def _signs(vectors: np.ndarray) -> np.ndarray:
@@ -115,12 +118,12 @@ def _padded(matrix: np.ndarray, width: int) -> np.ndarray:
     return whole
 
 
-def _lanes(squares: np.ndarray, own: Side, n_other: int, w0: float) -> np.ndarray:
+def _diagonals(squares: np.ndarray, own: Side, n_other: int, w0: float) -> np.ndarray:
     squares = np.maximum(squares, 0)
-    lanes = np.array([squares, own.lane_penalties, squares, own.free], np.float32)
-    lanes[0] *= w0
-    lanes[2] /= n_other
-    return lanes
+    diagonals = np.array([squares, own.lane_penalties, squares, own.free], np.float32)
+    diagonals[0] *= w0
+    diagonals[2] /= n_other
+    return diagonals
 
 
 def gram(factors: np.ndarray, threads: Threads) -> np.ndarray:
@@ -135,12 +138,12 @@ def gram(factors: np.ndarray, threads: Threads) -> np.ndarray:
     return reduce(np.add, threads.map(add_up, _parts(factors)), zero)
 
 
-def turn(factors: np.ndarray, matrix: np.ndarray, threads: Threads) -> None:
+def rotate(factors: np.ndarray, matrix: np.ndarray, threads: Threads) -> None:
     """Multiply the factors by `matrix`, in place."""
-    threads.map(lambda part: turn_block(factors[part], matrix), _parts(factors))
+    threads.map(lambda part: rotate_block(factors[part], matrix), _parts(factors))
 
 
-def turn_block(factors: np.ndarray, matrix: np.ndarray) -> None:
+def rotate_block(factors: np.ndarray, matrix: np.ndarray) -> None:
     buffer = np.empty_like(factors[:_ROWS])
     for rows in spans(len(factors), _ROWS):
         factors[rows] = np.matmul(factors[rows], matrix, out=buffer[: rows.stop - rows.start])

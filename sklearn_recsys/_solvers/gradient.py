@@ -12,12 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels import gradient as kernels
 from .._kernels.vector import width_of, zero_rows
-from .._ranking.vectors import pair_dots
+from .._lists.vectors import pair_dots
 from .._utils.messages import warn
 from .._utils.params import check_number
 from .._utils.progress import Progress
 from .._utils.threads import Threads, spans
-from .basis import diagonalize, gram, turn
+from .basis import diagonalize, gram, rotate
 from .objective import Objective, Side
 
 Method: TypeAlias = Literal["gd", "sgd", "minibatch"]
@@ -118,11 +118,11 @@ class _Descent:
         self, objective: Objective, schedule: Schedule, rng: np.random.Generator, threads: Threads
     ) -> None:
         self.objective, self.schedule, self.rng, self.threads = objective, schedule, rng, threads
-        terms, pattern = objective.terms, objective.terms.pattern
+        observations, pattern = objective.observations, objective.observations.pattern
         self.sides = objective.users, objective.items
         self.rows = pattern.rows()
-        self.excess = terms.weights - np.float32(objective.w0)
-        self.at_zero = objective.constant + terms.loss_at_zero()
+        self.excess = observations.weights - np.float32(objective.w0)
+        self.at_zero = objective.constant + observations.loss_at_zero()
         self.masses = pattern.row_sums(self.excess), pattern.column_sums(self.excess)
         # One 16-byte record a pair, so that a shuffle moves it whole and an epoch reads in order.
         self.records = np.column_stack(
@@ -130,7 +130,7 @@ class _Descent:
                 self.rows,
                 pattern.indices,
                 self.excess.view(np.int32),
-                terms.weighted_targets.view(np.int32),
+                observations.weighted_targets.view(np.int32),
             ]
         )
         self.steps = [zero_rows(*side.factors.shape) for side in self.sides]
@@ -154,12 +154,12 @@ class _Descent:
         return [gram(side.factors, self.threads) for side in self.sides]
 
     def loss(self) -> float:
-        (users, items), terms = self.sides, self.objective.terms
+        (users, items), observations = self.sides, self.objective.observations
 
         def observed(part: slice) -> float:
-            columns = terms.pattern.indices[part]
+            columns = observations.pattern.indices[part]
             scores = pair_dots(users.factors, self.rows[part], items.factors, columns)
-            return scores @ (0.5 * self.excess[part] * scores - terms.weighted_targets[part])
+            return scores @ (0.5 * self.excess[part] * scores - observations.weighted_targets[part])
 
         loss = self.at_zero + sum(self.threads.map(observed, spans(len(self.rows), 2**15)))
         if self.objective.w0:
@@ -172,7 +172,7 @@ class _Descent:
             users, items = self.grams()
             _, rotation = diagonalize(users + items, self.objective.k)
             for side in self.sides:
-                turn(side.factors, rotation, self.threads)
+                rotate(side.factors, rotation, self.threads)
 
     def set_steps(self, rate: float) -> None:
         for own, other, masses, steps in zip(

@@ -20,7 +20,7 @@ MAX_PENALTY = 1e35
 
 
 @dataclass(frozen=True)
-class Terms:
+class Observations:
     """The observed pairs, by row, with float32 weights w and weighted targets w·t."""
 
     pattern: Pattern
@@ -28,18 +28,20 @@ class Terms:
     # The same object as `weights` when every target is 1.
     weighted_targets: np.ndarray
 
-    def transpose(self, threads: Threads) -> "Terms":
+    def transpose(self, threads: Threads) -> "Observations":
         low, high = extremes(self.weights, threads)
         if low == high:
             pattern, weights = self.pattern.by_columns(threads), self.weights
         else:
             pattern, weights = self.pattern.transpose(self.weights, threads)
         if self.weighted_targets is self.weights:
-            return Terms(pattern, weights, weights)
-        return Terms(pattern, weights, self.pattern.transpose(self.weighted_targets, threads)[1])
+            return Observations(pattern, weights, weights)
+        return Observations(
+            pattern, weights, self.pattern.transpose(self.weighted_targets, threads)[1]
+        )
 
-    def each(self, function: Callable[["Terms"], Any]) -> list[Any]:
-        """function(block) for each block: on a cluster, the terms are in blocks as `Pairs` are."""
+    def each(self, function: Callable[["Observations"], Any]) -> list[Any]:
+        """function(block) for each block: on a cluster, these are in blocks as `Pairs` are."""
         return [function(self)]
 
     def loss_at_zero(self, part: slice = slice(None)) -> float:
@@ -88,7 +90,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Objective:
-    terms: Terms
+    observations: Observations
     users: Side
     items: Side
     # The first k lanes are interchangeable: rotating them on both sides leaves J as it is.
@@ -106,6 +108,6 @@ class Objective:
         """
         sides = self.users, self.items
         least = min(side.penalty_range()[0] for side in sides)
-        if self.k and least > 1e6 and least > 10 * self.terms.loss_at_zero():
+        if self.k and least > 1e6 and least > 10 * self.observations.loss_at_zero():
             for side in sides:
                 side.factors[:, : self.k] = side.free[: self.k] = side.lane_penalties[: self.k] = 0

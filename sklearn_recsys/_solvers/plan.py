@@ -8,7 +8,7 @@ import numpy as np
 from .._utils.arrays import parts_of
 from .._utils.threads import Threads
 from .basis import Basis, balance, current_basis, eigenbasis
-from .objective import Objective, Side, Terms
+from .objective import Objective, Observations, Side
 
 # Going past each half-step's minimum (successive over-relaxation) about halves the iterations
 # needed. Any factor below 2 still lowers the loss.
@@ -56,14 +56,14 @@ class Plan:
     def of(
         cls, objective: Objective, threads: Threads, *, exact: bool, has_priors: bool = False
     ) -> "Plan":
-        def survey(terms: Terms) -> np.ndarray:
+        def survey(observations: Observations) -> np.ndarray:
             def of_part(part: slice) -> list[float]:
-                weights = terms.weights[part]
-                return [terms.loss_at_zero(part), len(weights), weights.sum(), weights.min()]
+                weights = observations.weights[part]
+                return [observations.loss_at_zero(part), len(weights), weights.sum(), weights.min()]
 
-            return np.reshape(threads.map(of_part, parts_of(terms.weights)), (-1, 4))
+            return np.reshape(threads.map(of_part, parts_of(observations.weights)), (-1, 4))
 
-        parts, w0 = np.concatenate(objective.terms.each(survey)), objective.w0
+        parts, w0 = np.concatenate(objective.observations.each(survey)), objective.w0
         at_zero, n_pairs, total = parts[:, :3].sum(axis=0).tolist()
         least_weight = float(parts[:, 3].min(initial=np.inf))
         penalties = [*objective.users.penalty_range(), *objective.items.penalty_range()]
@@ -99,10 +99,10 @@ class Plan:
         limits = self.w0, self.least_penalty, max_coupling
         if self.is_mild and (basis := current_basis(other_gram, own, n_other, *limits)):
             return basis
-        turns = None if own_gram is None else balance(own_gram, other_gram, self.k)
-        if turns is None:
+        rotations = None if own_gram is None else balance(own_gram, other_gram, self.k)
+        if rotations is None:
             return eigenbasis(other_gram, own, n_other, self.k, self.w0)
         # Balancing leaves the directions that are all but unused as they were, and not diagonal.
-        turned = turns[1].T @ other_gram @ turns[1]
-        basis = current_basis(turned, own, n_other, *limits)
-        return (basis or eigenbasis(turned, own, n_other, self.k, self.w0)).after(*turns)
+        rotated = rotations[1].T @ other_gram @ rotations[1]
+        basis = current_basis(rotated, own, n_other, *limits)
+        return (basis or eigenbasis(rotated, own, n_other, self.k, self.w0)).after(*rotations)

@@ -9,8 +9,8 @@ from .objective import Objective
 
 def solve_by_svd(objective: Objective, rng: np.random.Generator) -> float:
     """Set the factors of an objective whose weights are all 1, and return its value."""
-    terms, k = objective.terms, objective.k
-    matrix = terms.pattern.matrix(terms.weighted_targets.astype(np.float64))
+    observations, k = objective.observations, objective.k
+    matrix = observations.pattern.matrix(observations.weighted_targets.astype(np.float64))
     if min(matrix.shape) <= 2 * k + 1 or not matrix.data.any():
         # No larger than the factors themselves, and too narrow for ARPACK.
         left, values, right = np.linalg.svd(matrix.toarray(), full_matrices=False)
@@ -22,4 +22,4 @@ def solve_by_svd(objective: Objective, rng: np.random.Generator) -> float:
     for side, vectors in [(objective.users, left), (objective.items, right.T)]:
         side.factors[:] = 0
         side.factors[:, : len(top)] = vectors * np.sqrt(kept)
-    return max(terms.loss_at_zero() - 0.5 * float(kept @ kept), 0.0)
+    return max(observations.loss_at_zero() - 0.5 * float(kept @ kept), 0.0)

@@ -9,7 +9,7 @@ from .._kernels.variational import STRIP, update
 from .._kernels.vector import LANES
 from .._utils.progress import Progress
 from .._utils.threads import Threads, row_spans
-from .objective import Terms
+from .objective import Observations
 
 # The priors and the noise are left alone until the vectors have taken some shape.
 WARM_UP = 2
@@ -41,7 +41,7 @@ def unpack(moments: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def posteriors(
-    terms: Terms,
+    observations: Observations,
     other: np.ndarray,
     noise: float,
     means: np.ndarray,
@@ -50,15 +50,15 @@ def posteriors(
     threads: Threads,
 ) -> np.ndarray:
     """Fill `out` with the rows' moments under the prior N(means, covariance). See `update`."""
-    indptr, precision = terms.pattern.indptr, np.linalg.inv(covariance)
+    indptr, precision = observations.pattern.indptr, np.linalg.inv(covariance)
     strips, width = other.reshape(-1, STRIP), (0,) * (STRIP // LANES)
 
     def run(rows: slice) -> tuple[float, float]:
         return update(
             indptr[rows.start : rows.stop + 1],
-            terms.pattern.indices,
-            terms.weights,
-            terms.weighted_targets,
+            observations.pattern.indices,
+            observations.weights,
+            observations.weighted_targets,
             strips,
             1 / noise,
             precision,
@@ -77,7 +77,7 @@ def posteriors(
 class Group:
     """The users or the items."""
 
-    terms: Terms
+    observations: Observations
     moments: np.ndarray
     # From the posterior means to the prior means: a regression on side information.
     regress: Callable[[np.ndarray], np.ndarray]
@@ -112,7 +112,7 @@ def infer(
 
     `squares` is Σ w y² over the rows. A given `noise` means a warm start, with no warm-up.
     """
-    n_ratings = float(users.terms.weights.sum(dtype=np.float64))
+    n_ratings = float(users.observations.weights.sum(dtype=np.float64))
     warm_up, noise = (WARM_UP, 0.5) if noise is None else (0, noise)
     while progress.running:
         learning, energy = len(progress.losses) >= warm_up, 0.0
@@ -120,7 +120,13 @@ def infer(
             if learning:
                 own.learn_prior()
             error, log_det = posteriors(
-                own.terms, other.moments, noise, own.means, own.covariance, own.moments, threads
+                own.observations,
+                other.moments,
+                noise,
+                own.means,
+                own.covariance,
+                own.moments,
+                threads,
             )
             # The divergence of the posteriors from the prior.
             n, d = own.means.shape

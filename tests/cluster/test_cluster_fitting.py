@@ -105,7 +105,7 @@ def test_blocks_in_different_bases_are_joined_in_one():
     plan = Plan(16, 1.0, False, 0.0, 0.0, 0.0, is_mild=False, is_symmetric=False)
     joined = _join(list(map(_State.of, sides, bases)), [], sides[0], plan, False)
     np.testing.assert_allclose(joined.rows @ joined.own_basis.T, factors, atol=1e-5)
-    squares = np.diag(joined.shared.lanes[0])
+    squares = np.diag(joined.shared.diagonals[0])
     np.testing.assert_allclose(joined.rows.T @ joined.rows, squares, atol=1e-3)
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.model_selection import train_test_split
 
 from sklearn_recsys import WALS, MostPopular
-from sklearn_recsys._ranking.comparison import compare
+from sklearn_recsys._evaluation.comparison import compare
 from sklearn_recsys.metrics import ranking_by_user, ranking_comparison
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

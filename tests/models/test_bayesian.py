@@ -6,7 +6,7 @@ from recommenders import frame
 from sklearn_recsys import BayesianMF
 from sklearn_recsys._data.pairs import collect
 from sklearn_recsys._solvers import variational
-from sklearn_recsys._solvers.objective import Terms
+from sklearn_recsys._solvers.objective import Observations
 from sklearn_recsys._utils.threads import Threads
 
 
@@ -24,7 +24,7 @@ def test_posteriors_match_dense_algebra(k):
     out = np.zeros((3, other.shape[1]), np.float32)
     with Threads(1) as threads:
         pattern = collect(rows, columns, y, w, (3, n), threads).pattern
-        terms = Terms(pattern, np.float32(w), np.float32(w * y))
+        terms = Observations(pattern, np.float32(w), np.float32(w * y))
         error, log_det = variational.posteriors(terms, other, 0.7, prior_means, prior, out, threads)
 
     expected_error = expected_log_det = 0

@@ -8,7 +8,7 @@ from sklearn_recsys._data.pairs import collect
 from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.basis import balance, current_basis
-from sklearn_recsys._solvers.objective import Objective, Side, Terms
+from sklearn_recsys._solvers.objective import Objective, Observations, Side
 from sklearn_recsys._solvers.plan import Pace
 from sklearn_recsys._utils.progress import Progress
 from sklearn_recsys._utils.threads import Threads
@@ -33,7 +33,7 @@ class Problem:
         return Side.of(as_rows(factors), dict.fromkeys(range(self.k), 0.0), self.penalty)
 
     def objective(self, factors=None):
-        terms = Terms(self.pattern, self.weights, self.weights)
+        terms = Observations(self.pattern, self.weights, self.weights)
         return Objective(terms, *map(self.side, factors or self.start), self.k, self.w0)
 
     def loss(self, U, V):
@@ -115,7 +115,7 @@ def test_one_step_goes_to_the_best_point_in_its_plane():
     users, items = objective.users, objective.items.factors
     basis = current_basis(items.T @ items, users, len(V), 0.2, 0.5, np.inf)
     pace, tasks = Pace(one_step_weight=2.0), [slice(0, len(U))]
-    als.cg_step(objective.terms, users, tasks, items, 1.0, basis, 0.2, pace, Threads(1))
+    als.cg_step(objective.observations, users, tasks, items, 1.0, basis, 0.2, pace, Threads(1))
 
     diagonal = np.diag(np.sum(V**2, axis=0))
     for x, moved, w, seen in zip(U, users.factors[:, :k], W, problem.seen, strict=True):
@@ -131,7 +131,7 @@ def test_one_step_goes_to_the_best_point_in_its_plane():
 
 def test_many_tasks_give_one_result_on_any_threads_and_with_the_gram_matrix_apart(monkeypatch):
     problem = Problem(0, shape=(1500, 400))
-    assert len(als.tasks_of(problem.objective().terms, problem.objective().users)) > 3
+    assert len(als.tasks_of(problem.objective().observations, problem.objective().users)) > 3
     recorded, _, factors = problem.solve(5)
     for side, threaded in zip(factors, problem.solve(5, n_jobs=3)[2], strict=True):
         assert_array_equal(side, threaded)
@@ -149,7 +149,7 @@ def test_a_basis_is_kept_only_within_the_bound(seed):
     most = np.abs(np.linalg.eigvalsh(system * np.outer(scales, scales)) - 1).max()
     assert current_basis(gram, own, 300, 0.2, 4.0, 0.999 * most) is None
     basis = current_basis(gram, own, 300, 0.2, 4.0, 1.6 * most)
-    assert_allclose(np.diag(basis.lanes[0]) + basis.coupling, 0.2 * gram, rtol=1e-5)
+    assert_allclose(np.diag(basis.diagonals[0]) + basis.coupling, 0.2 * gram, rtol=1e-5)
 
 
 @pytest.mark.parametrize("rank", [2, 6])

@@ -13,12 +13,14 @@ from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from ..._base import BaseRecommender, Query, RankingMixin, RecommendFromMixin
+from ..._base import BaseRecommender, Query, RecommendFromMixin
+from ..._base.explanation import one_pair
 from ..._data.events import Events
 from ..._data.interactions import Interactions
 from ..._data.log import Log, Rows
 from ..._data.pairs import check_some_likes
 from ..._data.table import Table
+from ..._evaluation.mixin import RankingMixin
 from ..._kernels.vector import MAX_K
 from ..._solvers.neighbors import Cells, by_rows
 from ..._utils.messages import warn
@@ -26,7 +28,6 @@ from ..._utils.params import check_number, make_rng
 from ..._utils.state import State
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
-from ..explanation import one_pair
 from .history import History
 from .holdout import MAX_USERS, MIN_USERS, Holdout, has_last_steps
 from .learning import learn

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..._data.pairs import Pattern
-from ..._ranking.filters import ItemFilter
-from ..._ranking.top_n import score_blocks, select_top_n
+from ..._lists.filters import ItemFilter
+from ..._lists.top_n import score_blocks, select_top_n
 from ..._solvers.blend import Candidates, learn_weights, standardize
 from ..._solvers.neighbors import Cells
 from ..._utils.threads import Threads

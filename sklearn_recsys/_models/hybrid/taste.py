@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.utils.extmath import row_norms
 
 from ..._data.pairs import Pattern
+from ..._factors.weighted_loss import auto_penalty
 from ..._kernels.als import conjugate_gradient
 from ..._kernels.vector import as_rows, width_of, zero_rows
 from ..._solvers.als import alternate
-from ..._solvers.basis import eigenbasis, gram, turn
-from ..._solvers.objective import Objective, Side, Terms
+from ..._solvers.basis import eigenbasis, gram, rotate
+from ..._solvers.objective import Objective, Observations, Side
 from ..._utils.progress import Progress
 from ..._utils.state import State
 from ..._utils.threads import row_spans
-from ..weighted_loss import auto_penalty
 from .history import History
 from .signal import Settings, Signal
 from .terms import Dots, Shares, Split, Term
@@ -74,12 +74,12 @@ class Taste(Signal):
         mean = max(float(history.strengths("all").data.mean(dtype=np.float64)), 1e-30)
         weights = history.strengths("all").data / np.float32(mean)
         users, items = (Side.of(side, dict.fromkeys(range(k), 0.0), penalty) for side in (U, V))
-        objective = Objective(Terms(pattern, weights, weights), users, items, k, w0)
+        objective = Objective(Observations(pattern, weights, weights), users, items, k, w0)
         alternate(objective, Progress("", n_iter, 0, False), threads)
         basis = eigenbasis(gram(V, threads), users, len(V), k, w0)
-        assert basis.turn_other is not None
-        turn(V, basis.turn_other, threads)
-        return cls(V, basis.lanes, w0, penalty, mean, settings.ordered)
+        assert basis.other_rotation is not None
+        rotate(V, basis.other_rotation, threads)
+        return cls(V, basis.diagonals, w0, penalty, mean, settings.ordered)
 
     @cached_property
     def _filters(self) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ import pandas as pd
 from ..._data.log import Rows
 from ..._data.table import IdColumns, Table
 from ..._data.times import is_date
-from ..._ranking.evaluation import SplitWarning
+from ..._evaluation.evaluation import SplitWarning
 from ..._utils.messages import warn
 from ..._utils.typing import Column
 

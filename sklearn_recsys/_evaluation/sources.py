@@ -9,8 +9,8 @@ import numpy as np
 from .._data.ids import Ids, is_text, locate, union
 from .._data.interactions import TrainingLog
 from .._data.pairs import Pattern
+from .._lists.filters import ItemFilter
 from .._utils.messages import warn
-from .filters import ItemFilter
 from .list_table import read_list_table
 from .measures import places
 

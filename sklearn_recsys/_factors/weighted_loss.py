@@ -9,7 +9,7 @@ import numpy as np
 from .._data.interactions import Interactions
 from .._data.pairs import Pairs
 from .._kernels.vector import MAX_K, as_rows, zero_rows
-from .._solvers.objective import Objective, Side, Terms
+from .._solvers.objective import Objective, Observations, Side
 from .._utils.arrays import largest, once, parts_of
 from .._utils.messages import warn
 from .._utils.params import check_choice, check_number
@@ -85,11 +85,15 @@ class WeightedLoss:
 
         unit = scale if rescale else 1.0
         weighting = replace(loss.weighting, target_scale=unit)
-        terms = pairs.map(lambda block, _: weighting.terms(block, counts, threads))
+        observations = pairs.map(lambda block, _: weighting.observations(block, counts, threads))
         if n_rated < len(counts):
-            terms = replace(terms, pattern=terms.pattern.within(np.flatnonzero(loss.rated)))
+            observations = replace(
+                observations, pattern=observations.pattern.within(np.flatnonzero(loss.rated))
+            )
         if not loss.active.all():
-            terms = replace(terms, pattern=terms.pattern.without_empty(~loss.active))
+            observations = replace(
+                observations, pattern=observations.pattern.without_empty(~loss.active)
+            )
         starts = {"user": zero_rows(len(user_counts), k), "item": zero_rows(len(counts), k)}
         for kind in starts:
             start(starts[kind][:, :k])
@@ -107,7 +111,7 @@ class WeightedLoss:
             penalties = float(loss.reg_lambda) / unit * loss.penalty_scales(own[kept], n_others)
             penalties = np.maximum(penalties, least_penalty)
             sides.append(Side.of(factors, dict.fromkeys(range(k), 0.0), penalties))
-        return loss, Objective(terms, sides[0], sides[1], k, self.w0, unit=unit)
+        return loss, Objective(observations, sides[0], sides[1], k, self.w0, unit=unit)
 
     def same_as(self, other: "WeightedLoss") -> bool:
         return all(map(np.array_equal, vars(self).values(), vars(other).values()))
@@ -131,8 +135,8 @@ class WeightedLoss:
         unit, k = objective.unit, objective.k
         sizes = [largest(side.factors, threads) for side in (objective.users, objective.items)]
         tiny = min(sizes) ** 2 * unit < 0.05 * self.weighting.target_scale
-        if tiny and value >= objective.terms.loss_at_zero() * unit**2 * (1 - 1e-5):
-            warn(f"The factors are all but zero: {self._too_strong(objective.terms)}")
+        if tiny and value >= objective.observations.loss_at_zero() * unit**2 * (1 - 1e-5):
+            warn(f"The factors are all but zero: {self._too_strong(objective.observations)}")
         root = np.float32(np.sqrt(unit))
 
         def placed(side: Side, in_loss: np.ndarray) -> np.ndarray:
@@ -146,9 +150,9 @@ class WeightedLoss:
 
         return placed(objective.users, self.active), placed(objective.items, self.rated)
 
-    def _too_strong(self, terms: Terms) -> str:
+    def _too_strong(self, observations: Observations) -> str:
         """Which setting leaves no factors."""
-        total = sum(terms.each(lambda block: float(block.weights.sum(dtype=np.float64))))
+        total = sum(observations.each(lambda block: float(block.weights.sum(dtype=np.float64))))
         weight = total / self.item_counts.sum()
         if self.w0 <= 10 * weight:
             return f"reg_lambda={self.reg_lambda:g} is too strong for this little data. Lower it."

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base import Mixin
 from .._data.ids import IndexUpdate, union
 from .._data.interactions import TrainingLog
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, IdsLike, TableLike
+from .mixins import Mixin
 
 
 class PartialFitMixin(Mixin):

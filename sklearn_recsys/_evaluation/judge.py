@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import BaseRecommender
-from ._data.interactions import TrainingLog
-from ._data.log import Log, read_log
-from ._data.table import IdColumns, Table
-from ._ranking.evaluation import Criteria, Result, evaluate
-from ._ranking.sources import OutsideSource, Source, Training, check_same_type
-from ._unwrap import apply, peel
-from ._utils.threads import Threads
+from .._base import BaseRecommender, Query
+from .._data.interactions import TrainingLog
+from .._data.log import Log, read_log
+from .._data.table import IdColumns, Table
+from .._unwrap import apply, peel
+from .._utils.threads import Threads
+from .evaluation import Criteria, Result, evaluate
+from .sources import ModelSource, OutsideSource, Source, Training, check_same_type
 
 _WANTED = "a frame of lists, an object with a recommend method"
 
@@ -61,7 +61,11 @@ class _Entry:
 
     def source(self, test: Log, train: Training | None) -> Source:
         if self.is_ours:
-            return self.inner._as_source()
+            model = self.inner
+            return ModelSource(
+                Training(model.user_ids_, model.item_ids_, model._training_log()),
+                lambda users, n, keep: model._lists(Query(users), n, keep).items,
+            )
         given = self.inner if _is_frame(self.inner) else self.inner.recommend
         return OutsideSource(
             self.label, given, test.items.distinct, [train.item_ids] if train else []

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .._data.pairs import Pairs, Pattern
-from .._solvers.objective import Terms
+from .._solvers.objective import Observations
 from .._utils.arrays import extremes, once, parts_of
 from .._utils.messages import Argument, Message
 from .._utils.state import State
@@ -80,8 +80,8 @@ class Weighting:
         scale = (n_pairs if self.confidence else raw) / weighted
         return replace(self, weight_scale=scale, target_scale=float(np.sqrt(squares / raw)))
 
-    def terms(self, pairs: Pairs, item_counts: np.ndarray, threads: Threads) -> Terms:
-        """The terms of observed pairs."""
+    def observations(self, pairs: Pairs, item_counts: np.ndarray, threads: Threads) -> Observations:
+        """The observations of observed pairs."""
         frequency = self.frequency(pairs.pattern, item_counts)
         weights = np.empty(len(pairs.totals), np.float32)
 
@@ -96,7 +96,7 @@ class Weighting:
             weighted_targets = weights * (pairs.totals > 0)
         else:
             weighted_targets = weights
-        return Terms(pairs.pattern, weights, weighted_targets)
+        return Observations(pairs.pattern, weights, weighted_targets)
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ["confidence", "uniform", *_SAVED_NUMBERS]}

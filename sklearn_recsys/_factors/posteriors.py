@@ -32,7 +32,7 @@ class Posteriors:
         # How much each row says about one that has no ratings. That one may be obscure, like most
         # rows, or merely new, and bound for as many ratings as the row of a random pair. Weights
         # of 1 suit the first case and weights of n the second.
-        weights, unrated = np.sqrt(group.terms.pattern.row_counts()), None
+        weights, unrated = np.sqrt(group.observations.pattern.row_counts()), None
         typical = np.einsum("n,nm->m", weights / weights.sum(), group.moments).astype(np.float32)
         if features is not None:
             # The profile regression extrapolates badly to no ratings at all, so leave it out.

@@ -14,12 +14,14 @@ from sklearn.base import TransformerMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, Query, RecommendFromMixin
+from .._base.explanation import Explanation, one_pair
+from .._base.partial_fit import PartialFitMixin
 from .._data.features import dense
 from .._data.interactions import TrainingLog
 from .._data.pairs import Pairs
-from .._ranking.filters import ItemFilter, neighbor_queries
-from .._ranking.top_n import Lists
-from .._ranking.vectors import (
+from .._lists.filters import ItemFilter, neighbor_queries
+from .._lists.top_n import Lists
+from .._lists.vectors import (
     SIMILARITIES,
     most_similar,
     pair_dots,
@@ -33,9 +35,7 @@ from .._utils.progress import Progress
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Id, IdsLike, Matrix, Similarity, TableLike
-from .explanation import Explanation, one_pair
 from .offsets import Offsets
-from .partial_fit import PartialFitMixin
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._base.explanation import Explanation
 from .._data.ids import IndexUpdate
 from .._data.interactions import TrainingLog
 from .._data.pairs import Pairs
-from .._ranking.vectors import pair_dots
+from .._lists.vectors import pair_dots
 from .._solvers.basis import gram
 from .._solvers.exact import Regressions
 from .._utils.arrays import parts_of
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
-from .explanation import Explanation
 from .offsets import Offsets
 from .weighted_loss import WeightedLoss
 from .weighting import Weighting
@@ -160,16 +160,22 @@ class _FixedSide(NamedTuple):
 def _regressions(
     loss: WeightedLoss, observed: Pairs, other: _FixedSide, priors: Priors | None, threads: Threads
 ) -> Regressions:
-    terms = replace(loss.weighting, target_scale=1.0).terms(observed, other.counts, threads)
-    pattern, shared, n_others = terms.pattern, loss.w0 * other.gram, np.count_nonzero(other.in_loss)
+    observations = replace(loss.weighting, target_scale=1.0).observations(
+        observed, other.counts, threads
+    )
+    pattern, shared, n_others = (
+        observations.pattern,
+        loss.w0 * other.gram,
+        np.count_nonzero(other.in_loss),
+    )
     penalties = float(loss.reg_lambda) * loss.penalty_scales(pattern.row_counts(), int(n_others))
-    weights = terms.weights.astype(np.float64) - loss.w0 * other.in_loss[pattern.indices]
+    weights = observations.weights.astype(np.float64) - loss.w0 * other.in_loss[pattern.indices]
     extra: Any = 0.0
     if priors:
         # Nobody has had the chance to pass over a new item, nor a new user over any. So their
         # unobserved pairs draw them toward the prior and not zero, or a first row would bury them.
         extra = penalties[:, None] * priors.means + priors.is_new[:, None] * (priors.means @ shared)
-    targets = terms.weighted_targets
+    targets = observations.weighted_targets
     return Regressions(pattern, weights, targets, other.factors, shared, penalties, extra)
 
 

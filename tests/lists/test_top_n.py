@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_recsys import MostPopular
 from sklearn_recsys._data.pairs import collect
-from sklearn_recsys._ranking import vectors
-from sklearn_recsys._ranking.filters import ItemFilter
-from sklearn_recsys._ranking.vectors import top_n
+from sklearn_recsys._lists import vectors
+from sklearn_recsys._lists.filters import ItemFilter
+from sklearn_recsys._lists.vectors import top_n
 from sklearn_recsys._utils.threads import Threads
 
 

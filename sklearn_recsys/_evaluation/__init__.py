@@ -1,0 +1,1 @@
+"""From lists to metrics: sources, measures and comparisons."""

@@ -1,0 +1,34 @@
+"""The `score` method of the models that rank."""
+
+from numpy.typing import ArrayLike
+
+from .._base import Mixin
+from .._utils.typing import TableLike
+from .evaluation import Criteria
+from .judge import judge
+
+
+class RankingMixin(Mixin):
+    """For recommenders whose scores order items but are not ratings."""
+
+    def score(
+        self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the mean NDCG@10 on held-out rows, with every unseen item a candidate.
+
+        Parameters
+        ----------
+        X : frame, array or list
+            Held-out interactions.
+        y : array-like of shape (n_rows,), default=None
+            A row is relevant if `y > 0`. With None, every row is.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Rows of weight 0 are dropped. Other weights make no difference.
+
+        Returns
+        -------
+        float
+        """
+        criteria = Criteria.of(10, None, True)
+        [result] = judge({"the model": self}, X, y, sample_weight, None, criteria)
+        return result.report()["ndcg"]

@@ -1,1 +1,0 @@
-"""From scores to top-N lists, and from lists to metrics."""
