@@ -10,6 +10,7 @@ from sklearn_recsys._utils.params import check_number
 from sklearn_recsys._utils.typing import Seed
 from sklearn_recsys.datasets._bunch import Dataset
 from sklearn_recsys.datasets._catalogue import GENRES, describe_items
+from sklearn_recsys.datasets._funnel import follow_funnel
 from sklearn_recsys.datasets._habits import follow_sequence, repeat_earlier
 
 _BLOCK = 250_000  # pairs drawn at once, which bounds the working memory
@@ -27,6 +28,7 @@ def make_interactions(
     n_tastes: int = 8,
     order: float = 0.0,
     repeats: float = 0.0,
+    events: bool = False,
     random_state: Seed = 0,
 ) -> Bunch:
     """Generate a log of film ratings with planted tastes.
@@ -42,8 +44,8 @@ def make_interactions(
         The numbers of users and items. Ids count from 1. Every user has a row if there are
         enough rows; a rare item may have none.
     n_interactions : int, default=30_000
-        The exact number of rows, at most ``n_users * n_items``. Without `repeats`, no pair
-        occurs twice.
+        The exact number of rows, at most ``n_users * n_items``. Without `repeats` or
+        `events`, no pair occurs twice.
     n_tastes : int, default=8
         The number of tastes; no more than `n_items` are used. The more there are, the more each
         user likes. Use 2 or 3 for a tiny catalogue, and 50 or more for a large one.
@@ -52,13 +54,18 @@ def make_interactions(
         users, as with the episodes of a series. The other rows are in random order.
     repeats : float, default=0.0
         The chance that a row repeats one of its user's earlier rows, with the same rating.
+    events : bool, default=False
+        If True, the rows are a shop's events, and `X` has a column `event` of ``"view"``,
+        ``"cart"`` and ``"purchase"``. A purchase usually follows a view, and the higher the
+        rating, the likelier it is. One item in five, some of the most viewed among them, is
+        never bought.
     random_state : int, RandomState, Generator or None, default=0
         The seed.
 
     Returns
     -------
     data : Bunch
-        X : DataFrame with `user`, `item` and `time`, in time order.
+        X : DataFrame with `user`, `item`, `time` and, with `events`, `event`, in time order.
         y : ndarray of float, the ratings.
         items : DataFrame indexed by `item`, with `title`, `year`, `genres` (as ``"A|B"``),
         `description` and one 0/1 column a genre. Beyond 12 tastes, several share a genre.
@@ -120,10 +127,16 @@ def make_interactions(
     if repeats:
         source = repeat_earlier(user, repeats, rng)
         item, ratings = item[source], ratings[source]
-    user += 1
-    item += 1
+    X = {"user": user, "item": item, "time": _START + stamps}
+    if events:
+        source, event, delay = follow_funnel(user, item, ratings, stamps, rng)
+        X = {name: column[source] for name, column in X.items()} | {"event": event}
+        X["time"] += delay
+        ratings = ratings[source]
+    X["user"] += 1
+    X["item"] += 1
     return Dataset(
-        X=pd.DataFrame({"user": user, "item": item, "time": _START + stamps}, copy=False),
+        X=pd.DataFrame(X, copy=False),
         y=ratings.astype(np.float64),
         items=items,
         users=pd.DataFrame(

@@ -102,3 +102,16 @@ def test_repeats_copy_earlier_rows_of_the_same_user(data):
     assert repeated.X.assign(y=repeated.y).duplicated(["user", "item", "y"]).equals(again)
     with pytest.raises(ValueError, match=r"repeats must be .* <= 1; got 2"):
         make_interactions(repeats=2)
+
+
+def test_events_are_a_funnel_with_as_many_rows_for_each_user(data):
+    X = make_interactions(events=True).X
+    assert X["time"].is_monotonic_increasing
+    assert X["user"].value_counts().sort_index().equals(data.X["user"].value_counts().sort_index())
+    assert X["event"].value_counts().index.tolist() == ["view", "cart", "purchase"]
+    when = X.pivot(index=["user", "item"], columns="event", values="time")
+    bought = when.dropna(subset="purchase")
+    assert 0.8 < (bought["view"] < bought["purchase"]).mean() < 1
+    counts = pd.crosstab(X["item"], X["event"]).nlargest(20, "view")
+    assert 3 <= (counts["purchase"] == 0).sum() <= 10
+    assert len(make_interactions(1, 1, 1, events=True).X) == 1
