@@ -7,6 +7,8 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from .._utils.messages import warn
+
 # Two digits after dashes could as well be the day of YY-MM-DD, so they are not taken for a year.
 _YEAR_LAST = r"^(\d\d?)(?:[/.] ?|-(?=\d+-\d{4}))(\d\d?)[/.-] ?(\d{4}|\d\d)(?:$|,?[ T]+(.*))"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -14,8 +16,16 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # It is given only dates that leave it no such choice.
 _COMPLETE = (
     r"^\d{4}[/.-](?:0?[1-9]|1[0-2])[/.-]\d"
-    rf"|{_MONTH}.*\b\d{{4}}\b|^\d{{4}}\W+{_MONTH}|^\d\d?[ /-]{_MONTH}[ /-]\d\d(?: |$)"
+    rf"|{_MONTH}.*\b\d{{4}}\b|^\d{{4}}\W+{_MONTH}"
 )
+_SHORT_YEAR = re.compile(rf"^(\d\d?[ /-]{_MONTH}[ /-])(\d\d)(?= |$)", re.IGNORECASE)
+# A zone's name, such as EST, which the lenient parser takes any short word in capitals for.
+_ZONE_NAME = re.compile(
+    rf"(?<![A-Za-z])(?!(?i:{_MONTH}|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[tzapm]|[ap]m|utc|gmt"
+    r"|st|nd|rd|th|at|of|on)(?![A-Za-z]))[A-Z]{1,5}(?![A-Za-z])"
+)
+# The calendar repeats itself after this long.
+_400_YEARS = np.timedelta64(146_097, "D")
 
 
 def parse_times(values: pd.Series, name: str, *, by_label: bool = False) -> np.ndarray:
@@ -69,8 +79,37 @@ def is_date(text: str) -> bool:
     if len(text) > 80 or not re.search(year, text) or _is_number(text):
         return False
     with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-        return parse_times(pd.Series([text]), "").dtype.kind == "M"
+        return parse_times(pd.Series([_without_zone_name(text)]), "").dtype.kind == "M"
     return False
+
+
+def parse_formatted(values: pd.Series, name: str, pattern: str) -> np.ndarray:
+    """As `parse_times` with `by_label`, for text in one `strptime` pattern.
+
+    Without a year in the pattern, the year is 2000, which has a 29 February.
+    """
+    _refuse(values, values.isna(), name, "is a missing time", "Fill it in or drop the row.")
+    text = values.astype(str).str.strip()
+    has_year = re.search("%[YyGcx]", pattern)
+    year, year_pattern = ("", "") if has_year else ("2000 ", "%Y ")
+    try:
+        times = _parse(year + text, year_pattern + pattern)
+    except (ValueError, re.error) as error:
+        raise ValueError(f"{pattern!r} is not a strptime pattern ({error}).") from error
+    # pandas takes "now" and "today" for dates, whatever the pattern.
+    misfits = np.isnat(times) | text.isin(["now", "today"]).to_numpy()
+    _refuse(values, misfits, name, f"does not fit {pattern!r}", "Correct it, or the pattern.")
+    if not has_year and {1, 12} <= set(pd.DatetimeIndex(times).month.unique()):
+        warn(
+            f"Column {name!r} has no years, so its January was put before its December. If the "
+            "rows run over a new year, add the year to the file."
+        )
+    return times
+
+
+def _without_zone_name(text: str) -> str:
+    """Only beside a time of day is a word in capitals a zone."""
+    return _ZONE_NAME.sub("", text) if ":" in text else text
 
 
 def _is_number(text: str) -> bool:
@@ -85,20 +124,49 @@ def _numbers(text: pd.Series, name: str) -> pd.Series:
 
 
 def _parse(text: pd.Series, spelling: str) -> np.ndarray:
-    times = pd.to_datetime(text, format=spelling, utc=True, errors="coerce", cache=False)
-    return times.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
+    """Times in UTC, with NaT where the text does not fit."""
+    # Apart, because pandas 2 gives a time without an offset that of the row before.
+    has_offset = text.str.contains(r"[T ].*[-+]").to_numpy(bool)
+    times = np.empty(len(text), "datetime64[us]")
+    for rows in filter(np.any, [has_offset, ~has_offset]):
+        some = pd.to_datetime(text[rows], format=spelling, utc=True, errors="coerce", cache=False)
+        times[rows] = some.dt.tz_localize(None).to_numpy()
+    return times
+
+
+def _tidy(text: str) -> str:
+    """The same time, without the spellings that the lenient parser gets wrong."""
+    text = " ".join(text.split())
+    # A remark in brackets matters only where it may be the zone: after a time that has none.
+    may_be_zone = ":" in text and not re.search(r":.*([+-][\d:]+|Z|UTC|GMT) \(", text)
+    text = re.sub(r" \((.*)\)$", r" \1" if may_be_zone else "", text)
+    text = re.sub(r"(:.*[+-]\d\d:?\d\d) [A-Z]{3,5}$", r"\1", text)  # as in -0500 EST
+    # It would reverse the sign of GMT+0100.
+    text = re.sub(r"(?:GMT|UTC)(?=[+-])| UTC$", "", text)
+    text = re.sub(r"(:\d\d:\d\d),(?=\d)", r"\1.", text)
+    # It would choose the century by today's date.
+    return _SHORT_YEAR.sub(lambda found: f"{found[1]}{_full_year(int(found[2]))}", text)
+
+
+def _full_year(year: int) -> int:
+    """As `strptime` has it: 69 is 1969, and 68 is 2068."""
+    if year > 99:
+        return year
+    return year + (2000 if year < 69 else 1900)
 
 
 def _parse_spellings(original: pd.Series, name: str) -> np.ndarray:
     """Parse dates that are not ISO 8601."""
-    text = original.astype(object).str.replace(r"\s+", " ", regex=True).str.strip()
-    # The lenient parser would reverse the sign of GMT+0100.
-    text = text.str.replace(r"(?:GMT|UTC)(?=[+-])| UTC$| \(.*\)$", "", regex=True)
+    text = original.map(_tidy).astype(object)
     parts = text.str.extract(_YEAR_LAST)
     year_last = parts[0].notna().to_numpy()
     if year_last.any():
         text[year_last] = _year_first(parts[year_last], original[year_last], name).to_numpy()
     text = text.where(text.str.contains(_COMPLETE, case=False), "")
+    problem = "names its time zone, and such names are ambiguous"
+    remedy = "Write the zone as an offset, such as -05:00."
+    _refuse(original, text.str.contains(_ZONE_NAME), name, problem, remedy)
+    text, shifts = _near_today(text)
     times = _parse(text, "ISO8601")
     # The lenient parser is slow, so the usual twelve-hour clocks are tried before it.
     for spelling in ["%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "mixed"]:
@@ -106,7 +174,20 @@ def _parse_spellings(original: pd.Series, name: str) -> np.ndarray:
         times[rest] = _parse(text[rest], spelling)
     remedy = "Write times as 2024-03-31 or 2024-03-31 18:30:00, or as numbers."
     _refuse(original, np.isnat(times), name, "is not a date", remedy)
-    return times
+    return times + shifts
+
+
+def _near_today(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Dates moved into the years that pandas 2 can parse, and what to add to move them back."""
+    parts = text.str.extract(r"^(\d{4})([/.-].*)")
+    years = parts[0].astype(float).to_numpy()
+    far = (years > 0) & ((years < 1700) | (years > 2200))
+    cycles = np.where(far, (years - 1800) // 400, 0).astype(int)
+    if far.any():
+        moved = (years[far] - 400 * cycles[far]).astype(int).astype(str).astype(object)
+        text = text.copy()
+        text[far] = moved + parts[1][far].to_numpy(object)
+    return text, cycles * _400_YEARS
 
 
 def _year_first(parts: pd.DataFrame, original: pd.Series, name: str) -> pd.Series:
@@ -125,8 +206,7 @@ def _year_first(parts: pd.DataFrame, original: pd.Series, name: str) -> pd.Serie
     elif not month_first.any():
         problem = "is ambiguous: no date in the column shows whether the day or the month is first"
         _refuse(original, (first != second) & (first <= 12), name, problem, remedy)
-    year = year.where(year > 99, year + np.where(year < 69, 2000, 1900))
-    date = year.astype(str) + "-" + first.astype(str) + "-" + second.astype(str)
+    date = year.map(_full_year).astype(str) + "-" + first.astype(str) + "-" + second.astype(str)
     return (date + " " + parts[3].fillna("").astype(str)).str.strip()
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_recsys._data.times import parse_times
+from sklearn_recsys._data.times import is_date, parse_times
 
 MOMENTS = pd.Series(pd.to_datetime(["2024-03-02 18:30", "2023-12-31 09:05", "2024-01-10 00:00"]))
 
@@ -107,3 +107,45 @@ def test_day_and_month_are_right_or_refused():
             else:
                 with pytest.raises(ValueError, match="ambiguous"):
                     parse_times(text, "t")
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [
+        ("2024-01-15 10:00:00", "2024-01-15T10:00"),
+        ("20240115T100000", "2024-01-15T10:00"),
+        ("15/01/2024 10:00", "2024-01-15T10:00"),
+        (dt.datetime(2024, 1, 15, 10), "2024-01-15T10:00"),
+        ("2024-01-15 10:00:00 -0500 EST", "2024-01-15T15:00"),
+        ("2024-01-15 10:00 (UTC+9)", "2024-01-15T01:00"),
+        ("MON, 15 JAN 2024 10:00 PM GMT", "2024-01-15T22:00"),
+        ("15/01/2024 10:00:00,5", "2024-01-15T10:00:00.5"),
+        ("15-Jan-70", "1970-01-15"),
+        ("15 January 69 10:00", "1969-01-15T10:00"),
+        ("15/01/70", "1970-01-15"),
+        ("15-Jan-68", "2068-01-15"),
+        ("29/02/1600", "1600-02-29"),
+        ("9999-12-31 10:00:00", "9999-12-31T10:00"),
+    ],
+)
+def test_a_time_depends_neither_on_the_rows_before_nor_on_the_version_of_pandas(text, time):
+    before = ["2024-01-01T10:00:00+09:00", "13/01/2024 10:00 -0500"]
+    times = parse_times(pd.Series([*before, text]), "t")
+    expected = np.array(["2024-01-01T01:00", "2024-01-13T15:00", time], "datetime64[us]")
+    np.testing.assert_array_equal(times, expected)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-01-15 10:00:00 EST",
+        "15/01/2024 10:00CET",
+        "2024-01-15 10:00 (EST)",
+        "2024-01-15 10:00 EST+9",
+        "Mon Jan 15 10:00:00 PST 2024",
+    ],
+)
+def test_the_name_of_a_zone_is_refused(text):
+    assert is_date(text)
+    with pytest.raises(ValueError, match=r"row 0: .* names its time zone"):
+        parse_times(pd.Series([text]), "t")
