@@ -11,11 +11,13 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from shutil import copyfileobj
 from typing import Literal, TypeVar
+from urllib.request import urlopen
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import fetch_file, get_data_home
+from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch
 
 from sklearn_recsys._utils.messages import warn
@@ -24,6 +26,8 @@ from sklearn_recsys.datasets._bunch import Dataset
 from sklearn_recsys.datasets._reading.files import decode, unpack
 
 _URL = "https://files.grouplens.org/datasets/movielens"
+# The seconds that the server may stay silent.
+_TIMEOUT = 60
 _SHA256 = {
     "100k": "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
     "1m": "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20",
@@ -80,8 +84,10 @@ def fetch_movielens(
         return load_movielens(target)
     target.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        partial = Path(scratch, target.name)
         try:
-            partial = fetch_file(url, scratch, n_retries=0)
+            with urlopen(url, timeout=_TIMEOUT) as response, partial.open("wb") as file:
+                copyfileobj(response, file)
         except (OSError, http.client.HTTPException) as error:
             raise OSError(
                 f"Could not download {url} ({error}). Download it by hand and save it as {target}."

@@ -3,6 +3,7 @@
 import hashlib
 import lzma
 import shutil
+import socket
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 from socketserver import TCPServer
@@ -141,8 +142,8 @@ def test_fetch_downloads_once(served, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("fault", ["offline", "cut short", "interrupted"])
 def test_a_failed_fetch_leaves_no_file(served, tmp_path, monkeypatch, fault):
-    def interrupt(url, target):
-        target.write_bytes(served.read_bytes()[:10])
+    def interrupt(response, file):
+        file.write(served.read_bytes()[:10])
         raise KeyboardInterrupt
 
     if fault == "offline":
@@ -152,8 +153,19 @@ def test_a_failed_fetch_leaves_no_file(served, tmp_path, monkeypatch, fault):
         served.write_bytes(served.read_bytes()[:-1])
         expected = pytest.raises(OSError, match="SHA-256")
     else:
-        monkeypatch.setattr("sklearn.datasets._base.urlretrieve", interrupt)
+        monkeypatch.setattr(_movielens, "copyfileobj", interrupt)
         expected = pytest.raises(KeyboardInterrupt)
     with expected:
         fetch_movielens(data_home=tmp_path / "home")
     assert list((tmp_path / "home" / "movielens").iterdir()) == []
+
+
+def test_a_stalled_server_is_given_up_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(_movielens, "_TIMEOUT", 0.05)
+    # It takes connections, and never answers.
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setattr(_movielens, "_URL", f"http://127.0.0.1:{server.getsockname()[1]}")
+        with pytest.raises(OSError, match=r"timed out.* by hand"):
+            fetch_movielens(data_home=tmp_path)
+    assert list((tmp_path / "movielens").iterdir()) == []
