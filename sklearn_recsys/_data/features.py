@@ -14,7 +14,7 @@ from .._utils.messages import warn
 from .._utils.state import State
 from .._utils.typing import Matrix
 from .ids import encode_argument, locate, union
-from .table import refuse_lazy
+from .table import from_arrow, refuse_lazy
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class SideFeatures:
 
     def read_more(self, table: Any, ids: Any, transformer: Any) -> "SideFeatures":
         """Another table, with its columns in the order of these."""
+        table = from_arrow(table)
         if ids is None and self.id_column in list(getattr(table, "columns", ())):
             ids = self.id_column
         new = _read(self.kind, table, ids, self.ids, transformer, "transform")
@@ -102,7 +103,7 @@ def _read(
     kind: str, table: Any, ids: Any, known: np.ndarray, transformer: Any, method: str
 ) -> SideFeatures:
     refuse_lazy(f"{kind}_features", table)
-    table, ids = _split(kind, table, ids)
+    table, ids = _split(kind, from_arrow(table), ids)
     encoded = encode_argument(ids, f"{kind}_ids")
     # Refuses ids of the wrong type before the transformer runs.
     locate(encoded.distinct[:1], known, kind)

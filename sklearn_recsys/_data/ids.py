@@ -139,7 +139,7 @@ def encode_argument(ids: Any, name: str) -> Ids:
             + _BY_USER.get(name, "")
         )
     if not isinstance(ids, pd.Series | pd.Index | np.ndarray):
-        ids = ids.to_numpy() if hasattr(ids, "to_numpy") else np.fromiter(ids, object)
+        ids = np.asarray(ids) if hasattr(ids, "to_numpy") else np.fromiter(ids, object)
     ids = np.atleast_1d(ids) if isinstance(ids, np.ndarray) else ids
     if _holds_integers(ids):
         return encode(ids, name)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -32,6 +33,11 @@ def refuse_lazy(name: str, table: Any) -> None:
             f"{name} is a {type(table).__name__}, whose rows have not been computed. "
             f"Pass {name}.collect()."
         )
+
+
+def from_arrow(table: Any) -> Any:
+    """A pyarrow table or column as its like in pandas. Anything else is returned as it is."""
+    return table.to_pandas() if hasattr(table, "to_pylist") else table
 
 
 class Table:
@@ -106,6 +112,14 @@ class Table:
         rows = pd.RangeIndex(self.first_row, self.first_row + self.n_rows)
         times = pd.Series(self.column(position)).set_axis(rows)
         return parse_times(times, self.name(position), by_label=True)
+
+    def plain_times(self, time_col: Column) -> np.ndarray | None:
+        """The times, if they are there and need no parsing. For checks that can do without."""
+        with suppress(ValueError):
+            position = self.find("time" if time_col is None else time_col, "time_col")
+            if self.n_rows and self.column(position).dtype.kind in "iufM":
+                return self.times(position)
+        return None
 
     def id_columns(
         self, user_col: Column, item_col: Column, remedy: str = "set user_col and item_col"

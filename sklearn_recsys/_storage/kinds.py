@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._utils.state import check_compressed
-from . import estimators, frames, splitters, transformers
+from . import arrow, estimators, frames, splitters, transformers
 from .tree import RAW, Kind, Unsupported
 
 _BIT_GENERATORS = ["MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"]
@@ -164,6 +164,7 @@ KINDS = [
         _build_random_state,
     ),
     Kind("global_random", lambda value: value is np.random, lambda _: {}, lambda: np.random),
+    *arrow.KINDS,
     *frames.KINDS,
     *estimators.KINDS,
     *splitters.KINDS,
