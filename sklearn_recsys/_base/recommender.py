@@ -5,7 +5,7 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -25,7 +25,7 @@ from .._data.table import IdColumns, Table
 from .._lists.filters import ItemFilter, known_queries
 from .._lists.top_n import Lists, score_blocks, select_by_columns, select_candidates, select_top_n
 from .._lists.vectors import top_n
-from .._utils.messages import brief
+from .._utils.messages import brief_if_printed
 from .._utils.params import check_flag, check_memory
 from .._utils.state import State
 from .._utils.threads import Threads
@@ -65,11 +65,9 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         tags.input_tags.categorical = True
         return tags
 
-    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        shown = copy.copy(self)
-        for name, value in self.get_params(deep=False).items():
-            setattr(shown, name, brief(value))
-        return BaseEstimator.__repr__(shown, N_CHAR_MAX)
+    @wraps(BaseEstimator.get_params)
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return brief_if_printed(super().get_params(deep))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_training")
@@ -102,7 +100,9 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             ids = draft._set_ids(log.users.distinct, log.items.distinct, table.n_rows)
             pairs = log.pairs(*ids, threads)
             del log
-            draft._set_training(TrainingLog.of(columns, pairs, threads))
+            times = table.plain_times(getattr(self, "time_col", None))
+            draft._set_training(TrainingLog.of(columns, pairs, threads, times))
+            del times
             draft._fit(Interactions(*ids, pairs, threads, table, read, previous))
         return self
 

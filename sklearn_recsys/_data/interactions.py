@@ -55,6 +55,8 @@ class TrainingLog:
     popularity: np.ndarray
     # None for a model that was fitted on a cluster.
     history: Pairs | None
+    # The last of the log's times, if known. It serves only a warning, and is not stored.
+    latest: np.generic | None = None
 
     @property
     def pairs(self) -> Pairs:
@@ -68,9 +70,12 @@ class TrainingLog:
         return self.history
 
     @classmethod
-    def of(cls, columns: IdColumns, pairs: Pairs, threads: Threads) -> "TrainingLog":
+    def of(
+        cls, columns: IdColumns, pairs: Pairs, threads: Threads, times: np.ndarray | None = None
+    ) -> "TrainingLog":
         popularity = pairs.total(lambda block: block.pattern.column_counts(threads))
-        return cls(columns, popularity, pairs if isinstance(pairs, Pairs) else None)
+        latest = None if times is None else np.fmax.reduce(times)
+        return cls(columns, popularity, pairs if isinstance(pairs, Pairs) else None, latest)
 
     def state(self) -> dict[str, Any]:
         return {

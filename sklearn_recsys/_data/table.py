@@ -117,8 +117,12 @@ class Table:
         """The times, if they are there and need no parsing. For checks that can do without."""
         with suppress(ValueError):
             position = self.find("time" if time_col is None else time_col, "time_col")
-            if self.n_rows and self.column(position).dtype.kind in "iufM":
-                return self.times(position)
+            # One row gives the type, without converting a whole column of text.
+            top = self._X[:1] if isinstance(self._X, np.ndarray) else self._X.head(1)
+            dtype = Table(top).column(position).dtype
+            if self.n_rows and dtype.kind in "iufM":
+                is_plain = isinstance(dtype, np.dtype)
+                return np.asarray(self.column(position)) if is_plain else self.times(position)
         return None
 
     def id_columns(

@@ -14,6 +14,7 @@ from .._data.table import IdColumns, Table
 from .._unwrap import apply, peel
 from .._utils.threads import Threads
 from .evaluation import Criteria, Result, evaluate
+from .leaks import mention_leaks
 from .sources import ModelSource, OutsideSource, Source, Training, check_same_type
 
 _WANTED = "a frame of lists, an object with a recommend method"
@@ -59,6 +60,9 @@ class _Entry:
             log = read_log(table, found, y, sample_weight, threads)
         return IdColumns(found[0], found[1], table.n_columns, table.names), log
 
+    def times(self, X: Any) -> np.ndarray | None:
+        return Table(apply(self.steps, X)).plain_times(getattr(self.inner, "time_col", None))
+
     def source(self, test: Log, train: Training | None) -> Source:
         if self.is_ours:
             model = self.inner
@@ -94,7 +98,12 @@ def judge(
         if entry.is_ours:
             entry.inner._review_test(Table(apply(entry.steps, X)), test)
     training = None if train is None else _read_training(reader, train, test)
-    return evaluate([entry.source(test, training) for entry in entries], test, criteria, training)
+    judged = [entry.source(test, training) for entry in entries]
+    if not criteria.exclude_seen:
+        known = {label: one.training for label, one in zip(sources, judged, strict=True)}
+        trainings = {label: one for label, one in (known | {"train=": training}).items() if one}
+        mention_leaks(trainings, test, reader.times(X))
+    return evaluate(judged, test, criteria, training)
 
 
 def _is_frame(source: Any) -> bool:
@@ -112,7 +121,8 @@ def _read_training(reader: _Entry, train: Any, test: Log) -> Training:
     check_same_type(ids[0], test.users.distinct, "user", "train")
     check_same_type(ids[1], test.items.distinct, "item", "train")
     with Threads(1) as threads:
-        return Training(*ids, TrainingLog.of(columns, log.pairs(*ids, threads), threads))
+        pairs = log.pairs(*ids, threads)
+        return Training(*ids, TrainingLog.of(columns, pairs, threads, reader.times(train)))
 
 
 def _check_keeps_ids(entry: _Entry, X: Any) -> None:

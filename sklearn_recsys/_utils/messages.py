@@ -2,7 +2,9 @@
 
 import inspect
 import re
+import sys
 import warnings
+from typing import Any
 
 _LIBRARIES = ("sklearn_recsys", "sklearn", "contextlib")
 # Control codes, line separators, marks that reorder text, and the undecodable bytes of file names.
@@ -46,9 +48,20 @@ class _Unquoted(str):
     __repr__ = str.__str__
 
 
-def brief(value: object) -> object:
-    """A parameter for `repr`: a table, an array or a long list stands as its type and its size."""
+def brief_if_printed(params: dict[str, object]) -> dict[str, object]:
+    """What `get_params` returns, shortened if it was called by scikit-learn's printer.
+
+    That printer ignores the `__repr__` of an estimator in a Pipeline or a search, and has no hook.
+    """
+    if sys._getframe(2).f_globals.get("__name__") != "sklearn.utils._pprint":
+        return params
+    return {name: _brief(value) for name, value in params.items()}
+
+
+def _brief(value: Any) -> object:
+    """A table, an array or a long list stands as its type and its size."""
     shape = getattr(value, "shape", ())
-    if isinstance(value, list | tuple) and len(value) > 10:
+    is_flat = isinstance(value, list | tuple) or hasattr(value, "to_pylist")
+    if not shape and is_flat and len(value) > 10:
         shape = (len(value),)
     return _Unquoted(f"<{type(value).__name__} of shape {tuple(shape)}>") if shape else value

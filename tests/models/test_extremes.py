@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 from recommenders import content
 from scipy import sparse
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 from sklearn_recsys import WALS, CollaborativeFilter, WeightedMF
 
@@ -57,6 +59,8 @@ def test_a_lazy_frame_is_told_to_be_collected(small):
 def test_repr_gives_a_table_by_its_shape(table, shown):
     model = WALS(k=3, item_features=table)
     assert repr(model) == f"WALS(item_features={shown}, k=3)"
+    for outer in (make_pipeline(model), GridSearchCV(model, {})):
+        assert f"WALS(item_features={shown}, k=3)" in " ".join(repr(outer).split())
     assert model.item_features is table
 
 
