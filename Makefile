@@ -29,8 +29,9 @@ docs: $(VENV)/.installed-docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env -d build/doctrees docs site
 
 # The two variables would hold the peers to an older, slower BLAS kernel. cmfrec has no wheels and
-# takes minutes to compile, so a quick run goes without it.
-bench: $(VENV)/.installed-bench $(if $(filter --quick,$(ARGS)),,$(VENV)/.installed-cmfrec)
+# takes minutes to compile, and the embeddings download a model, so a quick run goes without both.
+FULL_BENCH := $(VENV)/.installed-cmfrec $(VENV)/.installed-embeddings
+bench: $(VENV)/.installed-bench $(if $(filter --quick,$(ARGS)),,$(FULL_BENCH))
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
 clean:

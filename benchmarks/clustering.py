@@ -1,4 +1,4 @@
-"""FuzzySKWIC against k-means, LSA and NMF on labelled text: accuracy, cost and outliers."""
+"""FuzzySKWIC against k-means, LSA, NMF and sentence embeddings, on labelled text."""
 
 import gzip
 import json
@@ -11,10 +11,11 @@ from sklearn.decomposition import NMF, TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.metrics import normalized_mutual_info_score as nmi
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer
+from sklearn.preprocessing import Normalizer, normalize
 
 from sklearn_recsys import FuzzySKWIC
 
+from .embeddings import MAX_TOKENS, MODEL, cached_embed
 from .harness import data_dir, in_new_process, peak_memory, table, take_turns
 
 CORPORA = {
@@ -27,6 +28,15 @@ CORPORA = {
 }
 OURS, KMEANS, LSA = "`FuzzySKWIC`", "`KMeans(n_init=10)`", "LSA, then `KMeans(n_init=10)`"
 FACTORS = "`NMF`"
+UNEQUAL = "Class i cut to 1/i of its size"
+# The texts of each corpus that are embedded: about 100,000 tokens, or a minute of one core.
+EMBEDDED = {
+    "BBC": 1000,
+    "Classic3": 1000,
+    "mini newsgroups": 1000,
+    "AG News": 2000,
+    "StackOverflow": 6000,
+}
 
 
 def read_corpus(path):
@@ -156,18 +166,24 @@ def ablation_table(corpora, models):
     return table(rows)
 
 
+def samples(labels, size):
+    """The rows of a random sample, and those that are left when class i is cut to 1/i."""
+    rng = np.random.default_rng(0)
+    ranks = rng.permutation(len(set(labels)))[np.unique(labels, return_inverse=True)[1]]
+    sample = rng.permutation(len(labels))[:size]
+    return sample, np.flatnonzero(rng.random(len(labels)) < 1 / (1 + ranks))
+
+
+def subset(texts, labels, rows):
+    return [texts[row] for row in rows], [labels[row] for row in rows]
+
+
 def harder_cases(texts, labels):
     """By name, the matrix and labels of a variation on a corpus."""
-    rng = np.random.default_rng(0)
-    labels = np.asarray(labels)
-    ranks = rng.permutation(len(set(labels)))[np.unique(labels, return_inverse=True)[1]]
-    samples = {
-        "500 documents": rng.permutation(len(texts))[:500],
-        "Class i cut to 1/i of its size": np.flatnonzero(rng.random(len(texts)) < 1 / (1 + ranks)),
-    }
-    cases = {
-        name: (tfidf([texts[i] for i in kept]), labels[kept]) for name, kept in samples.items()
-    }
+    cases = {}
+    for name, rows in zip(["500 documents", UNEQUAL], samples(labels, 500), strict=True):
+        kept_texts, kept_labels = subset(texts, labels, rows)
+        cases[name] = tfidf(kept_texts), kept_labels
     return cases | {"Stop words kept": (tfidf(texts, stop_words=None), labels)}
 
 
@@ -179,6 +195,70 @@ def harder_table(raw):
             scores = [nmi(labels, clusters) for clusters in [*found, cluster(LSA, X, labels, 0)]]
             rows.setdefault(case, {"NMI": case})[name] = " / ".join(f"{s:.2f}" for s in scores)
     return table(list(rows.values()))
+
+
+def combined(embeddings, memberships):
+    """The recipe of docs/fuzzy-skwic.md."""
+    centered = normalize(embeddings - embeddings.mean(axis=0))
+    return np.hstack([centered, 0.3 * np.sqrt(memberships)])
+
+
+def embedding_scores(texts, labels, embeddings, seed):
+    model = fit(tfidf(texts), labels, seed)
+    points = {
+        "`KMeans(n_init=10)` on the embeddings": embeddings,
+        "The same, centred and rescaled": normalize(embeddings - embeddings.mean(axis=0)),
+        "The recipe": combined(embeddings, model.membership_),
+    }
+    found = {name: cluster(KMEANS, X, labels, seed) for name, X in points.items()}
+    found = {"`FuzzySKWIC` on TF-IDF": model.labels_} | found
+    return {name: nmi(labels, clusters) for name, clusters in found.items()}
+
+
+def embeddings_table(raw, seeds, embed):
+    rows = {}
+    for name, (texts, labels) in raw.items():
+        texts, labels = subset(texts, labels, samples(labels, EMBEDDED[name])[0])
+        embeddings = embed(texts)
+        cases = {"The sample": np.arange(len(texts)), UNEQUAL: samples(labels, 0)[1]}
+        for case, kept in cases.items():
+            scores = [
+                embedding_scores(*subset(texts, labels, kept), embeddings[kept], seed)
+                for seed in seeds
+            ]
+            for method in scores[0]:
+                rows.setdefault((case, method), {})[name] = np.mean([s[method] for s in scores])
+    return table(
+        [
+            {"Texts": case, "NMI": method}
+            | {name: f"{value:.3f}" for name, value in row.items()}
+            | {"Mean": f"{np.mean([*row.values()]):.3f}"}
+            for (case, method), row in rows.items()
+        ]
+    )
+
+
+def lsa_stand_in(texts):
+    """In place of the embeddings in a quick run, which downloads nothing."""
+    return normalize(TruncatedSVD(20, random_state=0).fit_transform(tfidf(texts)))
+
+
+def embeddings_section(raw, seeds, quick):
+    sizes = ", ".join(f"{min(EMBEDDED[name], len(raw[name][0])):,} of {name}" for name in raw)
+    source = (
+        "LSA coordinates, which stand in for a model in a quick run"
+        if quick
+        else f"those of all-MiniLM-L6-v2 (`{MODEL}` on Hugging Face, run by ONNX Runtime), over "
+        f"the first {MAX_TOKENS} tokens of a text, with unit length"
+    )
+    return (
+        f"Sentence embeddings, as the mean over {len(seeds)} seed(s). The embeddings are {source}. "
+        f"They are slow to compute, so every method gets the same seeded sample of texts: {sizes}. "
+        "`FuzzySKWIC` learns its words from the sample alone, so it scores less than above. "
+        "[The recipe](fuzzy-skwic.md#embeddings) joins the centred embeddings and its memberships, "
+        "with a weight that was chosen on these corpora.\n\n"
+        + embeddings_table(raw, seeds, lsa_stand_in if quick else cached_embed)
+    )
 
 
 def with_outliers(texts, share, seed, by_frequency=False):
@@ -219,6 +299,18 @@ def noise_table(texts, labels, seeds, cases):
     return table(rows)
 
 
+def threshold_table(raw, thresholds):
+    rows = []
+    for name, (texts, labels) in raw.items():
+        X, real = tfidf(with_outliers(texts, 0.05, 0)), len(texts)
+        row = {"Corpus": name, "Median terms in a text": f"{np.median(np.diff(X.indptr)):.0f}"}
+        for noise in thresholds:
+            rejected = fit(X, labels, 0, noise=noise).labels_ < 0
+            row[f"`noise={noise}`"] = f"{rejected[:real].mean():.1%} / {rejected[real:].mean():.0%}"
+        rows.append(row)
+    return table(rows)
+
+
 def run(quick: bool) -> str:
     seeds = range(1 if quick else 3)
     names = ["BBC"] if quick else list(CORPORA)
@@ -232,6 +324,7 @@ def run(quick: bool) -> str:
     corpora = {name: (tfidf(texts), labels) for name, (texts, labels) in raw.items()}
     models = {name: [fit(*corpus, seed) for seed in seeds] for name, corpus in corpora.items()}
     largest = "BBC" if quick else "20 Newsgroups"
+    smaller = {name: raw[name] for name in names if name != "20 Newsgroups"}
     sections = [
         'Each corpus goes through `TfidfVectorizer(stop_words="english")`, and each method makes '
         "as many clusters as there are classes. A newsgroup message is its subject and body. LSA "
@@ -250,9 +343,14 @@ def run(quick: bool) -> str:
         ablation_table(corpora, models),
         "Harder cases, on the first seed. Each cell is the default / `balance=0.25` / `balance=0` "
         "/ LSA and `KMeans`.",
-        harder_table({name: raw[name] for name in names if name != "20 Newsgroups"}),
+        harder_table(smaller),
+        embeddings_section(smaller, seeds, quick),
         "Outliers: BBC with added documents of random words, as long as real ones. A magnet has "
         "formed if most of a cluster's documents are injected. NMI counts −1 as a cluster.",
         noise_table(*raw["BBC"], seeds, cases),
+        "The threshold, on long and short texts: each corpus with 5% more documents of uniformly "
+        "drawn words, on the first seed. Each cell is the share of the real / of the injected "
+        "documents that is labelled −1.",
+        threshold_table(smaller, [0.4] if quick else [0.05, 0.1, 0.2, 0.4]),
     ]
     return "\n\n".join(sections)
