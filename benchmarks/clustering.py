@@ -254,9 +254,9 @@ def embeddings_section(raw, seeds, quick):
     return (
         f"Sentence embeddings, as the mean over {len(seeds)} seed(s). The embeddings are {source}. "
         f"They are slow to compute, so every method gets the same seeded sample of texts: {sizes}. "
-        "`FuzzySKWIC` learns its words from the sample alone, so it scores less than above. "
-        "[The recipe](fuzzy-skwic.md#embeddings) joins the centred embeddings and its memberships, "
-        "with a weight that was chosen on these corpora.\n\n"
+        "`FuzzySKWIC` learns its words from the sample alone, so its scores differ from those "
+        "above. [The recipe](fuzzy-skwic.md#embeddings) joins the centred embeddings and its "
+        "memberships, with a weight that was chosen on these corpora.\n\n"
         + embeddings_table(raw, seeds, lsa_stand_in if quick else cached_embed)
     )
 

@@ -60,8 +60,9 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         which the weights diverge. A value below that bound gets a warning.
     noise : float in (0, 1] or None, default=None
         Adds a noise cluster, with label -1, for documents whose similarity to every cluster is
-        below this fraction of the median document's to its own. 0.4 is a good value.
-        Similarity is here the cosine before the terms are scaled.
+        below this fraction of the median document's to its own. Start from 0.2 for texts of twenty
+        words or more, and from 0.05 for titles. Similarity is here the cosine before the terms
+        are scaled.
     init : {"lsa", "random", "partition"} or array of shape (n_clusters, n_features)
         The starting centres: those of k-means on a truncated SVD (the default), random
         documents, those of a random partition matrix, or the rows given, in the units of `X`.
