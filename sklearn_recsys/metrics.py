@@ -1,20 +1,20 @@
 """Top-N metrics over the whole catalogue: a report, a comparison and scikit-learn scorers."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._evaluation.comparison import FEW_USERS, Name, compare
+from ._evaluation.comparison import FEW_USERS, Name, check_named, compare
 from ._evaluation.evaluation import Criteria
 from ._evaluation.judge import judge
 from ._evaluation.measures import METRICS, USER_METRICS, Metric, UserMetric
 from ._utils.messages import warn
 from ._utils.params import check_choice
-from ._utils.typing import Id, IdsLike, SourceLike, TableLike
+from ._utils.typing import Id, IdsLike, NumbersLike, SourceLike, TableLike
 
 __all__ = ["ranking_by_user", "ranking_comparison", "ranking_report", "ranking_scorer"]
 
@@ -30,6 +30,7 @@ def ranking_report(
     sample_weight: ArrayLike | None = None,
     items: IdsLike | None = None,
     train: TableLike | None = None,
+    item_values: NumbersLike | None = None,
 ) -> pd.Series:
     """Measure a source's top-n lists against held-out rows.
 
@@ -59,6 +60,9 @@ def ranking_report(
         The training rows, which this package's models know already. For another source, they
         give the seen pairs, the coverage and the novelty. Without them, no pair counts as seen
         and those two are NaN.
+    item_values : Series or dict from item to number, default=None
+        Each item's price or margin. It adds "value" to the result: the mean over users of the
+        summed value of a list's hits. An item that has none is worth 0, with a warning.
 
     Returns
     -------
@@ -73,7 +77,8 @@ def ranking_report(
     >>> ranking_report(model, [("u1", "jam")])[["precision", "recall"]].tolist()
     [0.1, 1.0]
     """
-    criteria, raw_ids = Criteria.of(n, min_rating, exclude_seen, items), items is not None
+    criteria = Criteria.of(n, min_rating, exclude_seen, items, item_values=item_values)
+    raw_ids = items is not None or item_values is not None
     [result] = judge({"the source": model}, X, y, sample_weight, train, criteria, raw_ids)
     return pd.Series(result.report())
 
@@ -163,13 +168,9 @@ def ranking_comparison(
     >>> (ranking_comparison(models, X[:800])["difference_low"] > 0).to_dict()
     {'popular': False, 'WALS': True}
     """
-    if not isinstance(sources, Mapping) or not sources:
-        got = "an empty one" if isinstance(sources, Mapping) else f"a {type(sources).__name__}"
-        raise ValueError(f"sources must be a dict such as {{'name': model}}; got {got}.")
+    check_named("sources", sources, baseline)
     check_choice("metric", metric, USER_METRICS)
     names = list(sources)
-    if baseline is not None and not (isinstance(baseline, Hashable) and baseline in sources):
-        raise ValueError(f"baseline must be one of the names {names}; got {baseline!r}.")
     criteria = Criteria.of(n, min_rating, exclude_seen, items)
     labelled = {f"the source {name!r}": source for name, source in sources.items()}
     results = judge(labelled, X, y, sample_weight, train, criteria)
@@ -190,6 +191,7 @@ class _RankingScorer:
     min_rating: float | None
     exclude_seen: bool
     items: tuple[Id, ...] | None = None
+    item_values: tuple[tuple[Id, float], ...] | None = field(default=None, repr=False)
 
     def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         report = ranking_report(
@@ -201,6 +203,7 @@ class _RankingScorer:
             exclude_seen=self.exclude_seen,
             sample_weight=sample_weight,
             items=self.items,
+            item_values=None if self.item_values is None else dict(self.item_values),
         )
         return float(report[self.metric])
 
@@ -215,12 +218,13 @@ class _RankingScorer:
 
 
 def ranking_scorer(
-    metric: Metric = "ndcg",
+    metric: Metric | Literal["value"] = "ndcg",
     n: int = 10,
     *,
     min_rating: float | None = None,
     exclude_seen: bool = True,
     items: IdsLike | None = None,
+    item_values: NumbersLike | None = None,
 ) -> _RankingScorer:
     """Make a scorer for `scoring=` in searches and cross-validation. It works with `y=None`.
 
@@ -230,8 +234,9 @@ def ranking_scorer(
     Parameters
     ----------
     metric : str, default="ndcg"
-        One of "ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage" and "novelty".
-    n, min_rating, exclude_seen, items
+        One of "ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage" and "novelty", or
+        "value" with `item_values`.
+    n, min_rating, exclude_seen, items, item_values
         As in `ranking_report`.
 
     Returns
@@ -246,8 +251,10 @@ def ranking_scorer(
     >>> ranking_scorer("recall", n=5)(model, [("u1", "jam")])
     1.0
     """
-    check_choice("metric", metric, METRICS)
-    allowed = Criteria.of(n, min_rating, exclude_seen, items).allowed
-    return _RankingScorer(
-        metric, n, min_rating, exclude_seen, None if allowed is None else tuple(allowed.tolist())
-    )
+    criteria = Criteria.of(n, min_rating, exclude_seen, items, item_values=item_values)
+    criteria.check_metric(metric, METRICS)
+    allowed = None if criteria.allowed is None else tuple(criteria.allowed.tolist())
+    values = None
+    if (read := criteria.item_values) is not None:
+        values = tuple(zip(read.item_ids.tolist(), read.values.tolist(), strict=True))
+    return _RankingScorer(metric, n, min_rating, exclude_seen, allowed, values)

@@ -8,19 +8,6 @@ from sklearn_recsys._evaluation.comparison import FEW_USERS, compare
 from ._terminal import count
 
 
-def pool_folds(folds: list[pd.Series]) -> np.ndarray:
-    """One value a user, whose mean is that of the folds' means and whose spread gives its error.
-
-    A user who is tested in several folds is still only one sample.
-    """
-    mean = np.mean([fold.mean() if len(fold) else 0 for fold in folds])
-    parts = [(fold - fold.mean()) / (len(fold) * len(folds)) for fold in folds if len(fold)]
-    if not parts:
-        return np.empty(0)
-    influence = pd.concat(parts).groupby(level=0).sum().to_numpy()
-    return mean + len(influence) * influence
-
-
 def weigh(values: dict[str, np.ndarray], metric: str) -> tuple[pd.DataFrame, list[str]]:
     """The intervals and the p-values against the first, and what to say of them."""
     best, *others = values

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import clone, is_regressor
 from sklearn.metrics import root_mean_squared_error
 
+from sklearn_recsys._evaluation.comparison import pool_folds
 from sklearn_recsys._evaluation.evaluation import Criteria
 from sklearn_recsys._evaluation.judge import judge
 from sklearn_recsys._utils.messages import printable
@@ -21,7 +22,7 @@ from ._options import add_length_option
 from ._output import Output, add_output_options
 from ._split import split_log
 from ._terminal import describe, one_line_warnings, progress, tell
-from ._verdict import pool_folds, weigh
+from ._verdict import weigh
 
 SUMMARY = "Compare the models that suit a file with simple baselines, on held-out rows."
 _METRICS = ["ndcg", "precision", "recall", "hit_rate", "coverage"]

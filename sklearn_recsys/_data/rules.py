@@ -57,7 +57,7 @@ def _id_columns(rule: Any, columns: IdColumns) -> tuple[Any, Any]:
 def _by_user(rule: Any, columns: IdColumns) -> tuple[list[Any], Any, list[int]]:
     """The users, all their items end to end, and how many each has."""
     if isinstance(rule, pd.Series):
-        if _may_have_row_numbers(rule):
+        if may_have_row_numbers(rule):
             raise ValueError(
                 "The index of this Series has no name, and row numbers are not taken for users. "
                 "If it holds users, pass series.rename_axis('user')."
@@ -86,7 +86,7 @@ def _as_sized(items: Any) -> Any:
     return list(items) if is_collection(items) else [items]
 
 
-def _may_have_row_numbers(rule: Any) -> bool:
+def may_have_row_numbers(rule: Any) -> bool:
     unnamed = isinstance(rule, pd.Series) and rule.index.name is None
     return unnamed and rule.index.dtype.kind in "iu" and len(rule) > 0
 
@@ -163,7 +163,7 @@ def read_groups(groups: Any, item_ids: np.ndarray) -> np.ndarray:
         raise ValueError(f"{problem} Its index or keys must be the item ids.")
     # A Series with a name is a frame's column, whose row numbers survive filtering and sorting.
     from_zero = isinstance(keys, pd.RangeIndex) and keys.start == 0 and n_known < len(item_ids)
-    if _may_have_row_numbers(groups) and (from_zero or getattr(groups, "name", None) is not None):
+    if may_have_row_numbers(groups) and (from_zero or getattr(groups, "name", None) is not None):
         warn(
             "The index of groups has no name, and is taken as item ids. If it holds row numbers, "
             "pass frame.set_index('item')['category']; if ids, groups.rename_axis('item')."

@@ -1,6 +1,7 @@
 """Judge sources of lists on the same held-out rows, over the whole catalogue."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,11 @@ from .._data.ids import Ids, locate
 from .._data.log import Log
 from .._data.pairs import Pattern, collect
 from .._utils.messages import warn
-from .._utils.params import check_flag, check_number
+from .._utils.params import check_choice, check_flag, check_number
 from .._utils.threads import Threads
 from .._utils.typing import IdsLike
-from .measures import USER_METRICS, novelty, places, user_measures
+from .item_values import ItemValues
+from .measures import novelty, places, user_measures
 from .sources import Listed, Request, Source, Training, check_same_type
 
 
@@ -30,10 +32,17 @@ class Criteria:
     exclude_seen: bool
     # Sorted and distinct.
     allowed: np.ndarray | None = None
+    item_values: ItemValues | None = None
 
     @classmethod
     def of(
-        cls, n: int, min_rating: float | None, exclude_seen: bool, items: IdsLike | None = None
+        cls,
+        n: int,
+        min_rating: float | None,
+        exclude_seen: bool,
+        items: IdsLike | None = None,
+        *,
+        item_values: Any = None,
     ) -> "Criteria":
         check_number("n", n, minimum=1, integer=True)
         check_number("min_rating", min_rating, minimum=-np.inf, also=[None])
@@ -41,7 +50,13 @@ class Criteria:
         allowed = None if items is None else read_ids(items, "items", "item").distinct
         if allowed is not None and not len(allowed):
             raise ValueError("items is empty, so nothing could be listed. Pass None for all.")
-        return cls(n, min_rating, exclude_seen, allowed)
+        values = None if item_values is None else ItemValues.read(item_values)
+        return cls(n, min_rating, exclude_seen, allowed, values)
+
+    def check_metric(self, metric: str, choices: list[str]) -> None:
+        check_choice("metric", metric, [*choices, "value"])
+        if metric == "value" and self.item_values is None:
+            raise ValueError("metric='value' needs each item's price or margin. Pass item_values.")
 
 
 @dataclass(frozen=True)
@@ -51,34 +66,67 @@ class Result:
     novelty: float
 
     def report(self) -> dict[str, float]:
-        means = {
-            name: self.by_user[name].mean() if len(self.by_user) else 0 for name in USER_METRICS
-        }
-        whole = {"coverage": self.coverage, "novelty": self.novelty}
-        return {name: float(value) for name, value in (means | whole).items()}
+        figures = {name: own.mean() if len(own) else 0 for name, own in self.by_user.items()}
+        figures |= {"coverage": self.coverage, "novelty": self.novelty}
+        if "value" in figures:
+            figures["value"] = figures.pop("value")  # last, so that the others keep their places
+        return {name: float(value) for name, value in figures.items()}
 
 
-def evaluate(
-    sources: list[Source], test: Log, criteria: Criteria, train: Training | None = None
-) -> list[Result]:
-    """A pair counts as seen for every source if it is in `train` or any source was fitted on it."""
-    known = [train, *(source.training for source in sources)]
-    trainings = _distinct([training for training in known if training])
-    if train:
-        # It stands in for the history of a model that was fitted on a cluster.
-        trainings = [training for training in trainings if training.log.history]
-    request, relevant = _request(test, trainings, criteria)
-    results = []
-    for source in sources:
-        listed = Listed(np.empty(0, int), Ids(test.items.distinct, np.empty(0, int)))
-        if len(request.user_ids):
-            listed = source.lists(request)
-        hits = relevant.find(listed.rows, listed.items.positions_in(test.items.distinct, "item"))
-        ranks = places(listed.rows)[hits >= 0]
-        measures = user_measures(listed.rows[hits >= 0], ranks, relevant.row_counts(), criteria.n)
-        by_user = pd.DataFrame(measures, pd.Index(request.user_ids, name="user"))
-        results.append(Result(by_user, *_reach(listed.items, source.training or train, criteria)))
-    return results
+@dataclass(frozen=True)
+class Answers:
+    """The relevant test pairs, against which every source's lists are judged."""
+
+    request: Request
+    # The request's users × `item_ids`.
+    relevant: Pattern
+    item_ids: np.ndarray
+    # For each relevant pair, if items have values.
+    values: np.ndarray | None
+    train: Training | None
+
+    @classmethod
+    def of(
+        cls, sources: list[Source], test: Log, criteria: Criteria, train: Training | None
+    ) -> "Answers":
+        """A pair is seen for every source if it is in `train` or any source was fitted on it."""
+        known = [*(source.training for source in sources), train]
+        trainings = _distinct([training for training in known if training])
+        if train:
+            # It stands in for the history of a model that was fitted on a cluster.
+            trainings = [training for training in trainings if training.log.history]
+        request, relevant = _request(test, trainings, criteria)
+        item_ids, values = test.items.distinct, None
+        if criteria.item_values is not None:
+            values = criteria.item_values.of(
+                Ids(item_ids, np.arange(len(item_ids)))[relevant.indices]
+            )
+        return cls(request, relevant, item_ids, values, train)
+
+    def lists(self, source: Source) -> Listed:
+        if len(self.request.user_ids):
+            return source.lists(self.request)
+        return Listed(np.empty(0, int), Ids(self.item_ids, np.empty(0, int)))
+
+    def find(self, listed: Listed) -> np.ndarray:
+        """For each listed item, its place among the relevant pairs, or −1 for a miss."""
+        return self.relevant.find(listed.rows, listed.items.positions_in(self.item_ids, "item"))
+
+    def by_user(self, listed: Listed, among: np.ndarray | None = None) -> pd.DataFrame:
+        """Each user's metrics. With the mask `among`, only those of the relevant pairs count."""
+        pairs, counts = self.find(listed), self.relevant.row_counts()
+        hits = np.flatnonzero(pairs >= 0)
+        if among is not None:
+            hits, counts = hits[among[pairs[hits]]], self.relevant.only(among).row_counts()
+        rows, ranks = listed.rows[hits], places(listed.rows)[hits]
+        measures = user_measures(rows, ranks, counts.clip(1), self.request.n)
+        if self.values is not None:
+            measures["value"] = np.bincount(rows, self.values[pairs[hits]], len(counts)) * 1.0
+        return pd.DataFrame(measures, pd.Index(self.request.user_ids, name="user"))[counts > 0]
+
+    def result(self, source: Source, listed: Listed) -> Result:
+        reach = _reach(listed.items, source.training or self.train, self.request.allowed)
+        return Result(self.by_user(listed), *reach)
 
 
 def _distinct(trainings: list[Training]) -> list[Training]:
@@ -152,12 +200,14 @@ def _mention_repeats(seen: np.ndarray) -> None:
         )
 
 
-def _reach(shown: Ids, training: Training | None, criteria: Criteria) -> tuple[float, float]:
+def _reach(
+    shown: Ids, training: Training | None, allowed: np.ndarray | None
+) -> tuple[float, float]:
     """Coverage and novelty."""
     if training is None:
         return np.nan, np.nan
     showings = np.bincount(shown.codes, minlength=len(shown.distinct))
-    catalogue = training.item_ids if criteria.allowed is None else criteria.allowed
+    catalogue = training.item_ids if allowed is None else allowed
     covered = np.count_nonzero(locate(shown.distinct[showings > 0], catalogue, "item") >= 0)
     known = locate(shown.distinct, training.item_ids, "item")
     popularity = np.where(known >= 0, training.log.popularity[known], 0)

@@ -13,7 +13,7 @@ from .._data.log import Log, read_log
 from .._data.table import IdColumns, Table
 from .._unwrap import apply, peel
 from .._utils.threads import Threads
-from .evaluation import Criteria, Result, evaluate
+from .evaluation import Answers, Criteria, Result
 from .leaks import mention_leaks
 from .sources import ModelSource, OutsideSource, Source, Training, check_same_type
 
@@ -86,6 +86,20 @@ def judge(
     raw_ids: bool = True,
 ) -> list[Result]:
     """`sources` is by label. Without `raw_ids`, a Pipeline may change the ids."""
+    judged, answers = prepare(sources, X, y, sample_weight, train, criteria, raw_ids)
+    return [answers.result(source, answers.lists(source)) for source in judged]
+
+
+def prepare(
+    sources: dict[str, Any],
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    train: Any,
+    criteria: Criteria,
+    raw_ids: bool = True,
+) -> tuple[list[Source], Answers]:
+    """The part of `judge` that comes before any list is made."""
     entries = [_Entry.of(label, source) for label, source in sources.items()]
     # A fitted model of ours knows which columns hold the ids.
     reader = max(entries, key=lambda entry: (entry.is_ours, not _is_frame(entry.inner)))
@@ -103,7 +117,7 @@ def judge(
         known = {label: one.training for label, one in zip(sources, judged, strict=True)}
         trainings = {label: one for label, one in (known | {"train=": training}).items() if one}
         mention_leaks(trainings, test, reader.times(X))
-    return evaluate(judged, test, criteria, training)
+    return judged, Answers.of(judged, test, criteria, training)
 
 
 def _is_frame(source: Any) -> bool:

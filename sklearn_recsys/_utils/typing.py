@@ -30,6 +30,8 @@ Transformer: TypeAlias = BaseEstimator | Literal["passthrough"] | None
 PairsLike: TypeAlias = TableLike | Mapping[Any, IdsLike] | pd.Series
 # The group of each item.
 GroupsLike: TypeAlias = Mapping[Any, Hashable] | pd.Series
+# A number for each item.
+NumbersLike: TypeAlias = Mapping[Any, float] | pd.Series
 
 
 class Recommends(Protocol):

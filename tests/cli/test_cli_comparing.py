@@ -9,7 +9,7 @@ import pytest
 from command_line import DATA, scores
 
 from sklearn_recsys import MostPopular
-from sklearn_recsys._cli._verdict import pool_folds
+from sklearn_recsys._evaluation.comparison import pool_folds
 from sklearn_recsys.metrics import ranking_comparison
 from sklearn_recsys.model_selection import TimeSplit
 

@@ -63,3 +63,36 @@ def test_nothing_relevant_scores_zero():
 def test_plain_folds_on_a_sorted_log_warn(small):
     with pytest.warns(UserWarning, match="PerUserKFold"):
         cross_val_score(MostPopular(), small.X.sort_values("user"), cv=3)
+
+
+@pytest.mark.filterwarnings("ignore:67% of the test users")
+def test_value_is_the_mean_worth_of_a_lists_hits():
+    model = MostPopular().fit([("u0", "tea"), ("u0", "jam"), ("u3", "tea"), ("u3", "egg")])
+    test = [("u1", "tea"), ("u1", "egg"), ("u1", "jam"), ("u2", "tea"), ("u3", "tea")]
+    prices = pd.Series({"tea": 30, "egg": -2.0, "jam": 500})
+    # The lists are tea and egg, and u3 has nothing relevant.
+    report = ranking_report(model, test, n=2, item_values=prices)
+    assert report["value"] == (28 + 30) / 2
+    assert report[:-1].equals(ranking_report(model, test, n=2))
+    assert ranking_scorer("value", 2, item_values=prices.to_dict())(model, test) == 29
+    with pytest.warns(UserWarning, match="1 of the 3 relevant test items"):
+        assert ranking_report(model, test, n=2, item_values=prices[1:])["value"] == -1
+    with pytest.raises(ValueError, match="Pass item_values"):
+        ranking_scorer("value")
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([1.0], "Series or a dict"),
+        ({"jam": "dear"}, "'dear', which is no finite number"),
+        ({"jam": np.nan}, "no finite number"),
+        ({"JAM": 1}, "none of the relevant test items"),
+        ({7: 1}, "item ids are strings"),
+        (pd.Series([1, 2], ["jam", "jam"]), "more than one"),
+    ],
+)
+def test_bad_item_values(values, message):
+    model = MostPopular().fit([("u1", "tea"), ("u2", "jam")])
+    with pytest.raises((TypeError, ValueError), match=message):
+        ranking_report(model, [("u1", "jam")], item_values=values)
