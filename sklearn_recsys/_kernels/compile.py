@@ -2,6 +2,7 @@
 
 import hashlib
 import types
+import warnings
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
@@ -21,6 +22,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_CACHE_ERRORS = (OSError, EOFError, UnpicklingError)
 
 
 def helper(function: Function) -> Function:
@@ -47,14 +49,29 @@ def kernel(function: Function) -> Function:
             variants[key] = _variant(function, key)
         try:
             return variants[key](*args)
-        except (OSError, EOFError, UnpicklingError):
+        except _CACHE_ERRORS:
             # The cache's disk is full or its file is damaged, and the kernel has not yet run.
             # What was compiled before a failed write is still there to use.
             if not variants[key].signatures:
-                variants[key] = numba.njit(**_OPTIONS)(function)
+                variants[key] = _repaired(variants[key], args)
         return variants[key](*args)
 
     return cast(Function, call)
+
+
+def _repaired(variant: Any, args: tuple[Any, ...]) -> Callable[..., Any]:
+    """The variant with its damaged cache file written afresh or, failing that, with no cache."""
+    try:
+        # This empties the index of the variant's files, which numba would otherwise never replace.
+        variant.recompile()
+        variant.compile(tuple(map(numba.typeof, args)))
+    except _CACHE_ERRORS as error:
+        warnings.warn(
+            f"numba's cache in {variant.stats.cache_path} is damaged and cannot be repaired "
+            f"({error!r}), so every process compiles again. Delete it, or set NUMBA_CACHE_DIR.",
+            stacklevel=1,
+        )
+    return variant if variant.signatures else numba.njit(**_OPTIONS)(variant.py_func)
 
 
 def _kind(value: object) -> object:

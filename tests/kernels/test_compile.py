@@ -4,10 +4,12 @@ import errno
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from numba.core.event import install_recorder
 from numpy.testing import assert_allclose
 
 from sklearn_recsys import WALS
@@ -48,6 +50,23 @@ def test_kernels_work_when_the_cache_fails(monkeypatch, tmp_path, step, error):
     monkeypatch.setattr(f"numba.core.caching.IndexDataCacheFile.{step}", failing := Mock())
     failing.side_effect = error
     counts = np.zeros(2, np.int64)
-    compiling.kernel(count.__wrapped__)(np.int32([1, 1, 0]), counts)
-    assert failing.call_count == 1
+    with pytest.warns(UserWarning, match="cannot be repaired") if step == "load" else nullcontext():
+        compiling.kernel(count.__wrapped__)(np.int32([1, 1, 0]), counts)
+    assert failing.called
     assert counts.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_an_empty_cache_file_is_written_afresh(monkeypatch, tmp_path, pattern):
+    def compiles():
+        counts = np.zeros(2, np.int64)
+        with install_recorder("numba:compile") as events:
+            compiling.kernel(count.__wrapped__)(np.int32([1, 1, 0]), counts)
+        assert counts.tolist() == [1, 2]
+        return bool(events.buffer)
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    assert compiles()
+    next(tmp_path.rglob(pattern)).write_bytes(b"")
+    assert compiles()
+    assert not compiles()
