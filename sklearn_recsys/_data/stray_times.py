@@ -40,7 +40,7 @@ def warn_of_stray_times(
         outline = outline[outline > earlier.max()]
         n_few = min(n_few, len(outline))
         outline = np.concatenate([_outline(earlier), outline])
-    moments = np.unique(outline)
+    moments = outline[np.append(True, outline[1:] != outline[:-1])]
     pauses = np.diff(moments if moments.dtype.kind == "M" else moments.astype(np.float64))
     first = int(moments.searchsorted(outline[max(len(outline) - n_few - 1, 0)]))
     before, after = pauses[:first], pauses[first:]
@@ -72,6 +72,9 @@ def warn_of_stray_times(
 
 def _outline(times: np.ndarray) -> np.ndarray:
     """In order, about the last 2% of the times and a sample of the others."""
+    if times.dtype.kind == "M":
+        # Integers sort several times faster.
+        return _outline(times.view(np.int64)).view(times.dtype)
     sample = np.sort(times[:: len(times) // _SAMPLE + 1])
     if len(sample) == len(times):
         return sample
