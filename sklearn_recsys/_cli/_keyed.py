@@ -11,11 +11,15 @@ from pandas.api.types import is_list_like
 
 from sklearn_recsys._data.ids import is_text
 from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading.columns import id_rank, is_known
-from sklearn_recsys.datasets._reading.delimited import Delimited
-from sklearn_recsys.datasets._reading.dialect import NUMBER, Known
-from sklearn_recsys.datasets._reading.table import open_table
-from sklearn_recsys.datasets._reading.values import as_labels, plain_cell
+from sklearn_recsys.datasets._reading import (
+    NUMBER,
+    Known,
+    as_labels,
+    id_rank,
+    is_known,
+    plain_cell,
+    read_columns,
+)
 
 from ._formats import FORMULA
 from ._ids import cast, positions, some
@@ -88,11 +92,11 @@ def read_keyed(
     def usual(name: str) -> bool:
         return wanted(name) or is_known(name, {"item": "id"})
 
-    with open_table(path, None, None, usual, needs_header=True, one_person=len(known) < 2) as table:
-        frame, names = table.load(text=range(len(table.names))), table.names
+    with read_columns(path, usual, one_person=len(known) < 2) as (table, _, frame):
+        names = table.names
         used = [at for at, name in enumerate(names) if name or frame[at].notna().any()]
         frame, names = frame[used].set_axis(range(len(used)), axis=1), [names[at] for at in used]
-        if isinstance(table, Delimited) and _is_data(names, known):
+        if table.sep is not None and _is_data(names, known):
             if len(names) != n_bare:
                 raise ValueError(
                     f"Its first row, {names[:10]}, is no header. Add one that names the column of "
@@ -119,9 +123,9 @@ def read_keyed(
     if not kept.all():
         first = frame.index[~kept][0]
         warn(f"{path}: dropped {count((~kept).sum(), 'row')} with no id, the first row {first}.")
-    # Files that were joined end to end repeat their header, and a report may end in a total.
+    # A report may end in a total.
     item = keys["item"]
-    no_items = [item.name, "Total", "TOTAL", "total", "Grand Total", "Sum"]
+    no_items = ["Total", "TOTAL", "total", "Grand Total", "Sum"]
     labels = pd.Index(item.ids, object).isin(no_items) & ~item.matched
     kept &= ~np.isin(item.codes, np.flatnonzero(labels))
     rest = frame[kept].set_axis([names[at] for at in frame], axis=1)

@@ -8,9 +8,17 @@ import pandas as pd
 
 from sklearn_recsys._evaluation.list_table import RANK_NAME
 from sklearn_recsys._utils.typing import Column
-from sklearn_recsys.datasets._reading.columns import find_columns, is_known, plain_name
-from sklearn_recsys.datasets._reading.table import FileTable, open_table
-from sklearn_recsys.datasets._reading.values import as_ids, as_labels, as_ratings, check_flat
+from sklearn_recsys.datasets._reading import (
+    FileTable,
+    Selection,
+    as_ids,
+    as_labels,
+    as_ratings,
+    find_columns,
+    is_known,
+    plain_name,
+    read_columns,
+)
 
 from ._log import Feedback
 from ._terminal import count, tell
@@ -21,23 +29,10 @@ _NUMBERS = {"rank": RANK_NAME.pattern, "score": "score"}
 def read_ranked_lists(path: str, log: Feedback) -> pd.DataFrame:
     """Its users and items, in the types of the log's, and any rank and score."""
     named = {role: log.columns.get(role) for role in ("user", "item")}
-    with open_table(path, None, None, partial(is_known, choices=named), needs_header=True) as table:
-        places = _find_ids(table, named)
-        ids = list(places.values())
-        for role, pattern in _NUMBERS.items():
-            found = [at for at, n in enumerate(table.names) if re.fullmatch(pattern, plain_name(n))]
-            if len(found) > 1:
-                names = " or ".join(repr(table.names[at]) for at in found)
-                raise ValueError(f"The {role} could be {names}. Keep only one.")
-            if found and "rank" not in places:
-                places[role] = found[0]
-        frame = table.load(list(places.values()), ids)
-        for at in ids if table.sep is None else ():
-            check_flat(frame[at], table.names[at])
+    known, select = partial(is_known, choices=named), partial(_select, named=named)
+    with read_columns(path, known, select) as (table, places, frame):
         cells = pd.DataFrame({role: as_labels(frame[at])[0] for role, at in places.items()})
-        names_row = [table.names[at] for at in places.values()]
-        # Files that were joined end to end have their header more than once.
-        cells = cells[~(cells.astype(object) == names_row).all(axis=1)].dropna(how="all")
+        cells = cells.dropna(how="all")
         if cells.empty:
             raise ValueError("The file has no rows.")
         lists = pd.DataFrame(
@@ -55,6 +50,19 @@ def read_ranked_lists(path: str, log: Feedback) -> pd.DataFrame:
     return lists
 
 
+def _select(table: FileTable, named: dict[str, Column]) -> Selection:
+    places = _find_ids(table, named)
+    ids = list(places.values())
+    for role, pattern in _NUMBERS.items():
+        found = [at for at, n in enumerate(table.names) if re.fullmatch(pattern, plain_name(n))]
+        if len(found) > 1:
+            names = " or ".join(repr(table.names[at]) for at in found)
+            raise ValueError(f"The {role} could be {names}. Keep only one.")
+        if found and "rank" not in places:
+            places[role] = found[0]
+    return Selection(places, ids, text=list(places.values()))
+
+
 def _find_ids(table: FileTable, named: dict[str, Column]) -> dict[str, int]:
     """Under the names that they have in the log, or else under any usual ones."""
     choices: dict[str, Column] = {
@@ -65,7 +73,7 @@ def _find_ids(table: FileTable, named: dict[str, Column]) -> dict[str, int]:
     except ValueError as error:
         raise ValueError(
             "Lists need a header with one column of users and one of items, named as in the log "
-            f"or 'user' and 'item'. The columns are {table.names[:40]}."
+            f"or 'user' and 'item'. The columns are {table.names[:40]}.{table.nesting}"
         ) from error
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys.datasets._reading.columns import names_ratings
+from sklearn_recsys.datasets._reading import names_ratings
 
 from ._options import add_reading_options, read_rows
 from ._split import add_split_options

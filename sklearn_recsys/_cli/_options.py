@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys.datasets._reading.read import read_named
+from sklearn_recsys.datasets._reading import read_named
 
 from ._terminal import tell
 
@@ -26,6 +26,10 @@ def column(text: str) -> str | int:
 
 def _column_or_none(text: str) -> str | int:
     return False if text.lower() == "none" else column(text)
+
+
+def _columns(text: str) -> list[str | int]:
+    return [column(part.strip()) for part in text.split(",")]
 
 
 def _numbers_of_words(text: str) -> dict[str, float]:
@@ -58,6 +62,15 @@ def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
             type=column if role == "item" else _column_or_none,
             help=f"the column of {role}s{others[role]}",
         )
+    group.add_argument(
+        "--time-cols",
+        type=_columns,
+        metavar="COL,COL",
+        help="columns to join as the time: a date and a time of day, or year, month and day",
+    )
+    group.add_argument(
+        "--time-format", metavar="PATTERN", help="how times are written, such as %%d/%%m/%%Y"
+    )
     add_text_options(group)
     group.add_argument(
         "--layout",
@@ -79,7 +92,7 @@ def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
 
 
 def has_reading_options(args: argparse.Namespace) -> bool:
-    names = ["sep", "encoding", "layout", "missing", "event_values"]
+    names = ["sep", "encoding", "layout", "missing", "event_values", "time_cols", "time_format"]
     return any(getattr(args, name) is not None for name in names + [f"{r}_col" for r in _ROLES])
 
 
@@ -90,20 +103,28 @@ def read_rows(
     choices = {role: getattr(args, f"{role}_col") for role in _ROLES}
     if args.layout and choices["time"] == "position":
         choices["time"] = True
-    if choices["time"] is None and not needs_time:
+    if args.time_cols:
+        if args.time_col is not None:
+            raise ValueError("--time-col and --time-cols both choose the time. Pass one of them.")
+        choices["time"] = args.time_cols
+    if choices["time"] is None and not needs_time and args.time_format is None:
         choices["time"] = False
     X, y, names = read_named(
         path,
         choices,
-        id_type,
-        args.sep,
-        args.encoding,
-        args.layout,
-        args.missing,
-        args.event_values,
+        id_type=id_type,
+        time_format=args.time_format,
+        sep=args.sep,
+        encoding=args.encoding,
+        layout=args.layout,
+        missing=args.missing,
+        values=args.event_values,
     )
     if not args.layout:
-        tell("Columns: " + ", ".join(f"{r} {names[r]!r}" for r in _ROLES if r in names) + ".")
+        used = {role: repr(names[role]) for role in _ROLES if role in names}
+        if args.time_cols:
+            used["time"] = " + ".join(repr(names[r]) for r in names if r.startswith("time"))
+        tell("Columns: " + ", ".join(f"{role} {name}" for role, name in used.items()) + ".")
     elif needs_time and choices["time"] is None:
         tell("If each line is in order of time, pass --time-col position.")
     return X, y, names

@@ -1,6 +1,8 @@
 """What goes to a terminal: messages, warnings and progress bars, with no control characters."""
 
+import ast
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ _FLAGS = {
     **{role: f"--{role}-col" for role in ("user", "item", "rating", "time")},
     **{name: f"--{name}" for name in ("sep", "encoding", "layout", "missing")},
     "values": "--event-values",
+    "time_format": "--time-format",
     "time=True": "--time-col position",
     "n_clusters": "--topics",
     "y=None": "--rating-col none",
@@ -42,6 +45,8 @@ def describe(problem: BaseException | str) -> str:
 
 def _flag(argument: str) -> str:
     name, _, value = argument.partition("=")
+    if name == "time" and value.startswith("["):
+        return "--time-cols " + shlex.quote(",".join(map(str, ast.literal_eval(value))))
     value = "none" if value == "False" else value
     return _FLAGS.get(argument) or (
         f"{_FLAGS[name]} {value}".strip() if name in _FLAGS else argument

@@ -7,9 +7,13 @@ import pandas as pd
 
 from sklearn_recsys import token_pattern
 from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading.columns import plain_name, position_of
-from sklearn_recsys.datasets._reading.files import decode, opened, unpack
-from sklearn_recsys.datasets._reading.table import read_table
+from sklearn_recsys.datasets._reading import (
+    drop_repeated_headers,
+    plain_name,
+    position_of,
+    read_table,
+    read_text,
+)
 
 from ._terminal import count, tell
 
@@ -34,7 +38,7 @@ def read_folder(folder: Path, files: list[Path], encoding: str | None) -> pd.Ser
     for path in files:
         name = path.relative_to(folder).as_posix()
         try:
-            texts[name] = _text_of(path, encoding)
+            texts[name] = read_text(path, encoding)
         except ValueError as error:
             skipped.append(error)
     if skipped:
@@ -48,7 +52,7 @@ def read_file(
 ) -> pd.Series:
     """One text a row, indexed by the id column or else by the number of the row."""
     if ".txt" in map(str.lower, path.suffixes) and column is None and sep is None:
-        lines = re.split(r"\r\n?|\n", _text_of(path, encoding))
+        lines = re.split(r"\r\n?|\n", read_text(path, encoding))
         # In prose, a space follows a comma.
         cells = (re.split("\t|[,;|](?! )", line) for line in lines[:50] if ", " not in line)
         if not any(_is(_TEXT, cell) for row in cells for cell in row):
@@ -69,9 +73,8 @@ def read_file(
         header = next((at for at, cell in enumerate(top) if cell == column or _is(_TEXT, cell)), -1)
         if header >= 0 and table.iloc[header:, 1:].isna().all(axis=None):
             table = table.iloc[header + 1 :, :1].set_axis([top[header]], axis=1)
+            table = drop_repeated_headers(table, {0: top[header]})
     names = list(table.columns)
-    # Files that were joined end to end have their header more than once.
-    table = table[~table.astype(object).eq(names).all(axis=1)]
     listed = f"The columns are {[name[:80] for name in names[:40]]}."
     at = _guess(table, path) if column is None else position_of(column, names, "--text-col", listed)
     hint = " (for another, pass --text-col)" if column is None and len(names) > 1 else ""
@@ -95,17 +98,12 @@ def read_stop_words(source: str | None, encoding: str | None) -> str | list[str]
     path = Path(source).expanduser()
     if not path.exists():
         raise ValueError(f"--stop-words takes a file of words, english or none; got {source!r}.")
-    text = re.sub(r"#[^\r\n]*", "", _text_of(path, encoding))
+    text = re.sub(r"#[^\r\n]*", "", read_text(path, encoding))
     words = sorted(set(re.findall(token_pattern(), text.lower())))
     if not words:
         raise ValueError(f"{path} has no words. To keep every word, pass --stop-words none.")
     tell(f"Read {count(len(words), 'stop word')}.")
     return words
-
-
-def _text_of(path: Path, encoding: str | None) -> str:
-    with opened(path) as file:
-        return decode(unpack(file), encoding)
 
 
 def _is(pattern: str, name: str) -> bool:

@@ -186,7 +186,7 @@ def _layouts(folder: _File) -> list[tuple[str, dict[str, _File]]]:
 
 def _parse(file: _File, parser: Callable[[bytes], _T]) -> _T:
     try:
-        return parser(decode(unpack(io.BytesIO(file.read_bytes()))).encode())
+        return parser(decode(unpack(io.BufferedReader(io.BytesIO(file.read_bytes())))).encode())
     except ValueError as error:
         raise ValueError(f"{file} is not as MovieLens publishes it: {error}") from error
 

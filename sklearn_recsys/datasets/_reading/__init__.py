@@ -1,1 +1,34 @@
-"""From a user's file to a log of interactions."""
+"""From a user's file to a table. The command line uses only the names that are exported here."""
+
+from .cells import are_dates
+from .columns import find_columns, id_rank, is_known, names_ratings, plain_name, position_of
+from .delimited import FileTable
+from .dialect import NUMBER, Known
+from .files import read_text
+from .read import read_named
+from .selection import Selection, drop_repeated_headers, read_columns, read_table
+from .values import MISSING, as_ids, as_labels, as_ratings, plain_cell
+
+__all__ = [
+    "MISSING",
+    "NUMBER",
+    "FileTable",
+    "Known",
+    "Selection",
+    "are_dates",
+    "as_ids",
+    "as_labels",
+    "as_ratings",
+    "drop_repeated_headers",
+    "find_columns",
+    "id_rank",
+    "is_known",
+    "names_ratings",
+    "plain_cell",
+    "plain_name",
+    "position_of",
+    "read_columns",
+    "read_named",
+    "read_table",
+    "read_text",
+]

@@ -9,6 +9,7 @@ from sklearn_recsys._utils.messages import warn
 from sklearn_recsys.datasets._reading.cells import are_ratings, are_times
 from sklearn_recsys.datasets._reading.delimited import Delimited
 from sklearn_recsys.datasets._reading.dialect import HEAD_CHARS, Known
+from sklearn_recsys.datasets._reading.files import Contents
 from sklearn_recsys.datasets._reading.values import as_labels
 
 # A spreadsheet may add quotes and empty cells.
@@ -16,11 +17,11 @@ _ITEM_LINE = re.compile(rb'\n *"?(\d{1,18}):"?(?:[,;|\t "]|::)*(?=\n)')
 _FORMS = [[], ["rating"], ["time"], ["rating", "time"], ["time", "rating"]]
 
 
-def read_blocks(data: bytes, sep: str | None, known: Known) -> pd.DataFrame | None:
+def read_blocks(data: Contents, sep: str | None, known: Known) -> pd.DataFrame | None:
     """The rows, with named columns, or None if the text is not in this form."""
     if not _ITEM_LINE.search(_lines(data[:HEAD_CHARS])):
         return None
-    parts = _ITEM_LINE.split(_lines(data))
+    parts = _ITEM_LINE.split(_lines(data[:]))
     bodies, items = parts[::2], [item.decode() for item in parts[1::2]]
     # An item's line stays as an empty one, so that rows keep their numbers.
     item_rows = np.cumsum([body.count(b"\n") + 1 for body in bodies[:-1]])

@@ -2,9 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from numbers import Integral
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys._utils.typing import Column
@@ -17,6 +20,9 @@ from sklearn_recsys.datasets._reading.cells import (
 )
 from sklearn_recsys.datasets._reading.delimited import FileTable
 from sklearn_recsys.datasets._reading.values import epoch_unit, is_among
+
+# A role's column, or for the time several. None is to find it, and False to go without.
+Choice: TypeAlias = Column | list[Column]
 
 _USER = (
     "user|customer|cust|member|visitor|reviewer|listener|reader|viewer|player|shopper|buyer"
@@ -102,34 +108,32 @@ def names_counts(name: str) -> bool:
     return bool(re.search(f"({_COUNT})$", plain_name(name)))
 
 
-def is_known(name: str, choices: dict[str, Column]) -> bool:
+def is_known(name: str, choices: Mapping[str, Choice]) -> bool:
     plain = plain_name(name)
-    return any(
-        isinstance(c, str) and plain_name(c) == plain != "" for c in choices.values()
-    ) or any(
+    chosen = [column for choice in choices.values() for column in _as_list(choice)]
+    return any(isinstance(c, str) and plain_name(c) == plain != "" for c in chosen) or any(
         re.fullmatch(pattern, plain) for patterns in _PATTERNS.values() for pattern in patterns
     )
 
 
+def _as_list(choice: Choice) -> list[Column]:
+    return choice if isinstance(choice, list) else [choice]
+
+
 def find_columns(
-    table: FileTable, choices: dict[str, Column], words: list[str] | None = None
+    table: FileTable, choices: Mapping[str, Choice], words: list[str] | None = None
 ) -> dict[str, int]:
-    """The position of each role's column. A choice of False leaves the role out.
+    """The position of each role's column. Further columns of the time are "time 2" and so on.
 
     `words` are what the rating column holds in place of numbers.
     """
-    found = {
-        role: position_of(choice, table.names, role, _list(table))
-        for role, choice in choices.items()
-        if choice is not None and not (choice is False and role != "item")
-    }
-    if len(set(found.values())) < len(found):
-        raise ValueError(f"Each of {', '.join(found)} needs a column of its own. {_list(table)}")
+    found = _find_chosen(table, choices, words)
     if table.ragged and "item" not in found and choices["user"] is not False:
         _refuse_lists(table, words)
     n_ids = 1 if choices["user"] is False else 2
     early_time = None if found else _early_time(table, n_ids)
     roles = [role for role, choice in choices.items() if choice is None]
+    roles = [role for role in roles if role != "event" and role not in found]
     if words and np.isnan(as_numbers(words)).all():
         roles.sort(key=lambda role: role != "rating")  # the words show its place, wherever it is
     for role in roles:
@@ -148,7 +152,8 @@ def find_columns(
             found[role] = matches[0]
         elif role in ("user", "item") or (role == "rating" and words):
             raise _not_found(table, role)
-    if choices["item"] is None and len(table.names) == 2 and are_lists(table.cells(found["item"])):
+    is_pair = table.sep is not None and len(table.names) == 2
+    if choices["item"] is None and is_pair and are_lists(table.cells(found["item"])):
         problem = f"The cells of column {table.label(found['item'])!r} look like lists of items. "
         raise ValueError(
             Message(problem, _LAYOUTS, " If each is one, pass ", Argument("item="), ".")
@@ -158,14 +163,36 @@ def find_columns(
     return found
 
 
+def _find_chosen(
+    table: FileTable, choices: Mapping[str, Choice], words: list[str] | None
+) -> dict[str, int]:
+    found = {}
+    for role, choice in choices.items():
+        if choice is None or (choice is False and role != "item"):
+            continue
+        for number, column in enumerate(_as_list(choice) if role == "time" else [choice], 1):
+            key = role if number == 1 else f"{role} {number}"
+            found[key] = position_of(column, table.names, role, _list(table))
+    if words and "event" in found:
+        found.setdefault("rating", found["event"])
+    # Words that stand for numbers may be kept as event types too.
+    shared = bool(words) and "event" in found and found["event"] == found["rating"]
+    if len(set(found.values())) < len(found) - shared:
+        raise ValueError(f"Each of {', '.join(found)} needs a column of its own. {_list(table)}")
+    return found
+
+
 def _not_found(table: FileTable, role: str) -> ValueError:
     problem = f"Cannot tell which column holds the {role}. Pass its name or position as "
     message = Message(problem, Argument(f"{role}="), f". {_list(table)}")
     if role == "rating":
         return ValueError(Message(message, " None has the words of ", Argument("values="), "."))
+    if table.nesting:
+        return ValueError(message)
     alone = Message(" If the file is one person's, pass ", Argument("user=False"), ".")
-    matrix = " For a users × items table, use interactions_from_matrix. "
-    return ValueError(Message(message, alone if role == "user" else "", matrix, _LAYOUTS))
+    matrix = " For a users × items table, use interactions_from_matrix."
+    layouts = Message(" ", _LAYOUTS) if table.sep else ""
+    return ValueError(Message(message, alone if role == "user" else "", matrix, layouts))
 
 
 def _refuse_lists(table: FileTable, words: list[str] | None) -> None:
@@ -190,11 +217,11 @@ def _mention_users(table: FileTable, found: dict[str, int]) -> None:
 
 def _list(table: FileTable) -> str:
     if table.headed:
-        return f"The columns are {table.names[:40]}."
+        return f"The columns are {table.names[:40]}.{table.nesting}"
     return f"The file has no header, and its first row is {table.sample.iloc[0].tolist()[:40]}."
 
 
-def position_of(choice: Column, names: list[str], argument: str, listing: str) -> int:
+def position_of(choice: object, names: list[str], argument: str, listing: str) -> int:
     """The place among `names` of the column that `argument` chose by its name or position."""
     matches = []
     if isinstance(choice, str):
@@ -217,12 +244,37 @@ def _by_name(table: FileTable, role: str, free: list[int]) -> list[int]:
         ids = {at: re.sub("name$|title$", "", name) + "id" for at, name in matches.items()}
         if matches:
             ranks.append([at for at in matches if ids[at] not in matches.values()])
+        # A name that fits two patterns counts for the surer one, and is not its own rival.
+        names = {at: name for at, name in names.items() if at not in matches}
     if role == "time" and sum(map(len, ranks)) > 1:
         return _readable_times(table, ranks)
-    if role == "item" and len(ranks) > 1 and len(ranks[0]) == 1:
-        rivals = [at for at in ranks[1] if not re.fullmatch(_MAYBE_ITEM, names[at])]
-        return ranks[0] + [at for at in rivals if _numbers_lines(table, ranks[0][0], at)]
+    if role in ("user", "item") and len(ranks) > 1 and len(ranks[0]) == 1:
+        return ranks[0] + [at for at in ranks[1] if _is_rival(table, role, ranks[0][0], at)]
     return ranks[0] if ranks else []
+
+
+def _is_rival(table: FileTable, role: str, best: int, other: int) -> bool:
+    """Whether a column with a weaker name is as likely to hold the ids as the best-named."""
+    best_name, name = plain_name(table.names[best]), plain_name(table.names[other])
+    if re.fullmatch(_MAYBE_ITEM, name):
+        return False
+    if role == "item" and _numbers_lines(table, best, other):
+        return True
+    if re.fullmatch("page(no|nr|number)", best_name):
+        return True  # of a ledger or a report, as often as of a web site
+    if not name.endswith(("name", "title")):
+        return False
+    if best_name.endswith(("name", "title")):
+        return role == "item"  # a track's name, beside its artist's
+    # These may number something else, and do if one number comes with several names.
+    doubtful = re.fullmatch(f"({_MAYBE_USER}|{_MAYBE_ITEM}){_ID}|.*(no|nr|number)", best_name)
+    pairs = _filled_pairs(table, best, other).drop_duplicates()
+    return bool(doubtful) and len(pairs) > 1.1 * pairs[best].nunique()
+
+
+def _filled_pairs(table: FileTable, first: int, second: int) -> pd.DataFrame:
+    pairs = table.sample[[first, second]]
+    return pairs[(pairs != "").all(axis=1)]
 
 
 def _readable_times(table: FileTable, ranks: list[list[int]]) -> list[int]:
@@ -235,17 +287,15 @@ def _readable_times(table: FileTable, ranks: list[list[int]]) -> list[int]:
     best = next(filter(None, ([at for at in rank if readable(at)] for rank in ranks)), ranks[0])
     for at in ranks[0]:
         if len(best) == 1 and at not in best and re.match(r"\d\d?:\d\d", "".join(table.cells(at))):
-            warn(
-                f"The time was read from {table.names[best[0]]!r}, without the times of day in "
-                f"{table.names[at]!r}. To use both, join them in one column."
-            )
+            date, clock = table.names[best[0]], table.names[at]
+            doubt = f"The time was read from {date!r}, without the times of day in {clock!r}. "
+            warn(Message(doubt, "To use both, pass ", Argument(f"time={[date, clock]}"), "."))
     return best
 
 
 def _numbers_lines(table: FileTable, at: int, rival: int) -> bool:
     """Whether a column counts the lines of each order: 1, 2, 3, with other items under each."""
-    pairs = table.sample[[at, rival]]
-    pairs = pairs[(pairs != "").all(axis=1)]
+    pairs = _filled_pairs(table, at, rival)
     numbers = as_numbers(pairs[at].tolist())
     if not len(numbers) or np.isnan(numbers).any():
         return False

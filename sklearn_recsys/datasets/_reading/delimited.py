@@ -4,7 +4,8 @@ import io
 import re
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sklearn_recsys.datasets._reading.dialect import (
     find_dialect,
     has_header,
 )
+from sklearn_recsys.datasets._reading.files import Contents
 from sklearn_recsys.datasets._reading.padding import padded_columns
 
 # Where pandas keeps text in Arrow arrays, asking for those spares it a Python string for each cell.
@@ -32,7 +34,12 @@ class FileTable(ABC):
     sample: pd.DataFrame  # the first rows, as text
     headed = True
     ragged = False
-    sep: str | None = None
+    sep: str | None = None  # None unless it is delimited text or a workbook
+    skipped = 0  # the rows above the data, with the header
+    # For each column with a number too long for its format to hold exactly, that number.
+    rounded: Mapping[int, float] = MappingProxyType({})
+    # If cells hold objects or lists, a sentence on how to flatten them.
+    nesting = ""
 
     @abstractmethod
     def load(self, text: Collection[int] = (), ids: Collection[int] = ()) -> pd.DataFrame:
@@ -56,7 +63,7 @@ class Delimited(FileTable):
 
     def __init__(
         self,
-        data: bytes,
+        data: Contents,
         path: str | None,
         sep: str | None,
         known: Known,
@@ -133,13 +140,11 @@ class Delimited(FileTable):
         return frame
 
     def _parse(self, text: set[int]) -> pd.DataFrame:
-        file = io.BytesIO(self._data)
-        file.seek(self._start)
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 # Every column is read: with `usecols`, pandas lets a row with shifted cells pass.
                 frame = pd.read_csv(
-                    self._path or file,
+                    self._path or self._as_file(),
                     skiprows=self.skipped if self._path else 0,
                     compression=None,
                     sep=r"\s+" if self._mark == " " else self._mark,
@@ -164,6 +169,11 @@ class Delimited(FileTable):
         for at in text if _IN_ARROW else ():
             frame[at] = frame[at].astype(str)
         return frame
+
+    def _as_file(self) -> io.BytesIO:
+        file = io.BytesIO(self._data)
+        file.seek(self._start)
+        return file
 
     def _too_many_cells(self, row: int) -> ValueError:
         problem = (

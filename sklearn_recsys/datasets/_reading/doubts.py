@@ -6,11 +6,17 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._utils.messages import Argument, Message, warn
-from sklearn_recsys._utils.typing import Column
 from sklearn_recsys.datasets._reading.cells import are_dates, are_times, as_numbers
-from sklearn_recsys.datasets._reading.columns import EVENT_NAME, is_known, names_counts, plain_name
+from sklearn_recsys.datasets._reading.columns import (
+    EVENT_NAME,
+    Choice,
+    is_known,
+    names_counts,
+    plain_name,
+)
 from sklearn_recsys.datasets._reading.delimited import FileTable
 from sklearn_recsys.datasets._reading.dialect import NUMBER
+from sklearn_recsys.datasets._reading.time_parts import named_parts, unit_of
 from sklearn_recsys.datasets._reading.values import as_labels
 
 _EVENT_TYPE = re.compile(
@@ -19,6 +25,11 @@ _EVENT_TYPE = re.compile(
     "|pv|buy|bought"
 )
 _CLOCK = re.compile(r"\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[AaPp][Mm])?")
+# Names of numbers that put a user's rows in order.
+_STEP = re.compile(
+    "(order|purchase|basket|visit|trip|session|event|day|week)(no|nr|num|number|seq|sequence|index)"
+    "|(seq|sequence|step)(no|nr|num|number)?|timestep|day|week"
+)
 _MOST_EVENT_TYPES = 50
 _MOST_COLUMNS = 200  # that are looked at, since each takes some milliseconds
 _OR_POSITIONS = Message("pass the columns as ", Argument("user="), " and ", Argument("item="), ".")
@@ -28,15 +39,16 @@ def mention_doubts(
     table: FileTable,
     frame: pd.DataFrame,
     places: dict[str, int],
-    choices: dict[str, Column],
+    choices: dict[str, Choice],
     items: pd.Series,
     y: np.ndarray | None,
 ) -> None:
     """`frame` is the whole of `table`, and `items` and `y` are what was read from it."""
     unused = [at for at in range(len(table.names)) if at not in places.values()][:_MOST_COLUMNS]
-    if choices["rating"] is None:
-        unused = [at for at in unused if not _mention_events(table, at, frame[at])]
-    _mention_unused(table, unused, [r for r in choices if choices[r] is None and r not in places])
+    if remedy := _event_remedy(choices):
+        unused = [at for at in unused if not _mention_events(table, at, frame[at], remedy)]
+    lacking = [role for role in ("rating", "time") if choices[role] is None and role not in places]
+    _mention_unused(table, unused, lacking)
     for role in ("user", "item"):
         if role in places and not isinstance(choices[role], str):
             _mention_unlike_ids(table, role, places[role])
@@ -60,7 +72,21 @@ def _are_events(cells: list[str]) -> bool:
     return 2 * sum(usual) > len(usual)
 
 
-def _mention_events(table: FileTable, at: int, column: pd.Series) -> bool:
+def _event_remedy(choices: dict[str, Choice]) -> str:
+    """What to do about unused event types. Empty if the choices show that it is known."""
+    can_keep = "event" in choices
+    if choices.get("event") is not None or choices["rating"] is False:
+        return ""
+    keep = Message("To keep them, pass it as ", Argument("event="), ". ") if can_keep else ""
+    if choices["rating"] is not None:
+        return keep and Message(keep, "To go without, pass ", Argument("event=False"), ".")
+    return Message(
+        keep, "To give each a number, pass it as ", Argument("rating="), " with ",
+        Argument("values="), "; to count them alike, pass ", Argument("rating=False"), ".",
+    )  # fmt: skip
+
+
+def _mention_events(table: FileTable, at: int, column: pd.Series, remedy: str) -> bool:
     """Warn if an unused column holds event types, and say whether it does."""
     if not (EVENT_NAME.fullmatch(plain_name(table.names[at])) or _are_events(table.cells(at))):
         return False
@@ -69,22 +95,27 @@ def _mention_events(table: FileTable, at: int, column: pd.Series) -> bool:
         return False
     doubt = (
         f"Column {table.label(at)!r} looks like event types ({str(kinds[:5])[1:-1][:200]}), which "
-        "were all read alike. To give each a number, pass it as "
+        "were all read alike. "
     )
-    remedy = Message(Argument("rating="), " with ", Argument("values="))
-    warn(Message(doubt, remedy, "; to count them alike, pass ", Argument("rating=False"), "."))
+    warn(Message(doubt, remedy))
     return True
 
 
 def _mention_unused(table: FileTable, unused: list[int], lacking: list[str]) -> None:
     """Going without a rating or a time changes every result, so say if one may have been missed."""
+    if "time" in lacking and (parts := named_parts([table.names[at] for at in unused])):
+        both, none = Argument(f"time={parts}"), Argument("time=False")
+        doubt = "No time was read, but its parts may be in several columns. Pass "
+        warn(Message(doubt, both, " to join them, or ", none, " to go without."))
+        lacking = [role for role in lacking if role != "time"]
     likely: dict[str, list[str | int]] = {"rating": [], "time": []}
     for at in unused if lacking else ():
         cells, name = table.cells(at), plain_name(table.names[at])
         is_id = table.headed and re.search("(^|id|no|number|index|unnamed0)$", name)
-        if (are_dates if is_id else are_times)(cells):
+        is_number = bool(cells and NUMBER.fullmatch(cells[0]))
+        if (are_dates if is_id else are_times)(cells) or (is_number and _STEP.fullmatch(name)):
             likely["time"].append(table.label(at))
-        elif not is_id and not is_known(name, {}) and cells and NUMBER.fullmatch(cells[0]):
+        elif is_number and not (is_id or is_known(name, {}) or unit_of(table.names[at])):
             likely["rating"].append(table.label(at))
     for role in lacking:
         if names := likely[role][:10]:

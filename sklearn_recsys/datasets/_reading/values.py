@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from sklearn_recsys._data.times import parse_times
+from sklearn_recsys._data.times import parse_formatted, parse_times
 from sklearn_recsys._utils.messages import Argument, Message, warn
 
 MISSING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"]
 _INTEGER = r"(0|-?[1-9][0-9]{0,18})([.,]0+)?"
+# As spreadsheets write long numbers, and as Python writes floats from 9.1e15 on.
+_ROUNDED = r"\d[.,]\d+[eE]\+\d\d|9[1-9]\d{14}\.0"
 _YEAR_1990 = 631_152_000
 _RATING_REMEDY = Message(
     "; or pass numbers for words as ", Argument("values="),
@@ -39,17 +41,39 @@ def as_labels(column: pd.Series) -> tuple[pd.Series, pd.Index | None]:
     return column, text
 
 
+def as_id_labels(column: pd.Series) -> tuple[pd.Series, pd.Index | None]:
+    """As `as_labels` for cells of delimited text, sparing the distinct values where it can."""
+    return (column, None) if _is_plain_text(column) else as_labels(column)
+
+
+def _is_plain_text(column: pd.Series) -> bool:
+    """Whether the ids are surely text, with nothing in them to strip, refuse or warn of."""
+    if getattr(column.dtype, "storage", None) != "pyarrow":
+        return False
+    first = column.head(100).dropna()
+    if (first.str.fullmatch(_INTEGER) | first.str.lower().isin(MISSING)).all():
+        return False
+    for chunk in column.array.__arrow_array__().chunks:
+        chars = np.frombuffer(chunk.buffers()[-1] or b"", np.uint8)
+        # Spaces, line breaks and the plus sign of 9.78E+12 all come before the comma in ASCII.
+        if len(chars) and (chars.min() < ord(",") or chars.max() > ord("~")):
+            return False
+    return True
+
+
 def as_ids(
     column: pd.Series, text: pd.Index | None, name: str, dtype: type | None
 ) -> np.ndarray | ExtensionArray:
     """The ids from `as_labels`, with none missing: integers if all are plain ones, or else text."""
-    if text is None:
+    if column.dtype.kind == "i":
         ids = _writable(column.to_numpy(np.int64))
         return pd.Index(ids).astype(str).array if dtype is str else ids
+    if text is None:
+        return column.array
     broken = text[text.str.contains("[\r\n]")]
     _refuse(column, broken, name, "holds a line break. Remove it, or close an open quote")
     plain = text.str.fullmatch(_INTEGER)
-    _mention_damage(column, text[~plain], plain.any(), name)
+    _mention_damage(column, text, plain, name)
     if dtype is int or (dtype is None and plain.all()):
         whole = text.where(plain, "0").str.replace("[.,].*", "", regex=True)
         numbers = np.array(list(map(int, whole.tolist())), dtype=object)
@@ -67,15 +91,16 @@ def as_ids(
     return pd.Index(column).astype(str).array
 
 
-def _mention_damage(column: pd.Series, odd: pd.Index, has_integers: bool, name: str) -> None:
+def _mention_damage(column: pd.Series, text: pd.Index, plain: np.ndarray, name: str) -> None:
     """Ids keep their spelling, but some spellings merge what were different ids."""
-    rounded = odd[odd.str.fullmatch(r"\d[.,]\d+[eE]\+\d\d")]
+    odd = text[~plain]
+    rounded = text[text.str.fullmatch(_ROUNDED)]
     if len(rounded):
         warn(
             f"Column {name!r} has ids such as {rounded[0]!r}, which have lost digits, so different "
             "ids may have merged. Export the column as text."
         )
-    elif has_integers and 0 < len(odd) < 9 and odd.str.lower().isin(MISSING).all():
+    elif plain.any() and 0 < len(odd) < 9 and odd.str.lower().isin(MISSING).all():
         doubt = (
             f"Column {name!r} holds integers, and {odd[0]!r} in {(column == odd[0]).sum():,} of "
             "its rows. That is read as one id, so all are text. If it means none, pass "
@@ -83,13 +108,20 @@ def _mention_damage(column: pd.Series, odd: pd.Index, has_integers: bool, name: 
         warn(Message(doubt, Argument(f"missing={odd[0]!r}"), "."))
 
 
-def check_flat(column: pd.Series, name: str) -> None:
-    """Refuse ids from a file with types that could not be told apart as text."""
-    if column.dtype == object and (nested := column.map(pd.api.types.is_list_like)).any():
+def as_events(column: pd.Series, name: str, missing: list[str]) -> np.ndarray | ExtensionArray:
+    """Event types: integer codes, or words. `missing` are more spellings of none."""
+    column, words = as_labels(column)
+    if (lacking := column.isna().to_numpy() | find_spellings(column, MISSING + missing)).any():
         raise ValueError(
-            f"Column {name!r}, row {column.index[nested.argmax()]}: the cell holds several values. "
-            "Write one id a row, for example with DataFrame.explode."
+            f"Column {name!r}, row {column.index[lacking.argmax()]}: the event type is missing. "
+            "Fill it in or drop the row."
         )
+    if words is not None and len(twins := words[words.str.casefold().duplicated()]):
+        warn(
+            f"Column {name!r} has {twins[0]!r} in several letter cases, which stay different event "
+            "types. To merge them, use the column's str.lower()."
+        )
+    return as_ids(column, words, name, None)
 
 
 def _spread(column: pd.Series, cells: pd.Index, values: np.ndarray) -> np.ndarray:
@@ -169,11 +201,17 @@ def _marks(text: pd.Index, sep: str | None) -> tuple[str, str, np.ndarray]:
     return ".", ",", unclear[","] | (unclear["."] & doubt)
 
 
-def as_times(column: pd.Series, name: str) -> np.ndarray:
+def as_times(column: pd.Series, name: str, pattern: str | None = None) -> np.ndarray:
+    """`pattern` is for `strptime`. Dates that the file stores as such need none."""
     try:
+        if pattern is not None and column.dtype.kind != "M":
+            return parse_formatted(column, name, pattern)
         times = _writable(parse_times(column, name, by_label=True))
     except ValueError as error:
-        remedy = Message(" To go without times, pass ", Argument("time=False"), ".")
+        remedy = Message(
+            " A pattern such as '%d/%m/%Y %H:%M' can be passed as ", Argument("time_format="),
+            ". To go without times, pass ", Argument("time=False"), ".",
+        )  # fmt: skip
         raise ValueError(Message(error, remedy)) from error
     unit = epoch_unit(times) if times.dtype.kind != "M" else None
     if unit is None:

@@ -12,8 +12,7 @@ import pytest
 from exports import CLEAN, FRAME, ROWS, rows, workbook, zipped
 
 from sklearn_recsys.datasets import read_interactions
-from sklearn_recsys.datasets._reading import files
-from sklearn_recsys.datasets._reading.table import read_table
+from sklearn_recsys.datasets._reading import files, read_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

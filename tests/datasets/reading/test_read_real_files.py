@@ -47,6 +47,10 @@ def test_the_sample_forms(data_dir):
             with pytest.raises(ValueError, match=expected["message"]):
                 read_interactions(folder / name, **case["options"])
             continue
+        if "warning" in expected:
+            with pytest.warns(UserWarning, match=expected["warning"]):
+                read_interactions(folder / name, **case["options"])
+            continue
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*: dropped")
             X, y = read_interactions(folder / name, **case["options"])
