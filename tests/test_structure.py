@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import sklearn_recsys
+from sklearn_recsys.datasets import _reading
 
 ROOT = Path(sklearn_recsys.__file__).parent
 FILES = sorted(ROOT.rglob("*.py"))
@@ -37,13 +38,19 @@ def nodes(file, kind):
     return [node for node in ast.walk(ast.parse(file.read_text("utf-8"))) if isinstance(node, kind)]
 
 
-def imported(file):
-    """The first name after `sklearn_recsys.` in each import from the package."""
+def import_paths(file):
+    """The full dotted name of everything that a file imports."""
     package = ".".join(["sklearn_recsys", *parts(file)[:-1]])
     names = [alias.name for node in nodes(file, ast.Import) for alias in node.names]
     for node in nodes(file, ast.ImportFrom):
         module = resolve_name("." * node.level + (node.module or ""), package)
         names += [f"{module}.{alias.name}" for alias in node.names]
+    return names
+
+
+def imported(file):
+    """The first name after `sklearn_recsys.` in each import from the package."""
+    names = import_paths(file)
     return {name.split(".")[1] for name in names if name.startswith("sklearn_recsys.")}
 
 
@@ -77,3 +84,10 @@ def test_only_the_models_read_their_private_attributes():
         if node.attr in private and getattr(node.value, "id", None) != "self"
     }
     assert not found
+
+
+def test_the_command_line_uses_only_what_the_reader_exports():
+    reader = _reading.__name__ + "."
+    names = {name for file in FILES if parts(file)[0] == "_cli" for name in import_paths(file)}
+    used = {name.removeprefix(reader) for name in names if f"{name}.".startswith(reader)}
+    assert used == set(_reading.__all__)

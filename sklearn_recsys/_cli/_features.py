@@ -13,10 +13,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 
+from sklearn_recsys._data.column_kinds import are_dates
 from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._data.times import parse_times
 from sklearn_recsys._utils.messages import Message, warn
-from sklearn_recsys.datasets._reading import MISSING, are_dates, as_ratings
+from sklearn_recsys.datasets._reading import MISSING, as_ratings
 
 from ._ids import are_like, some
 from ._keyed import as_words, read_keyed

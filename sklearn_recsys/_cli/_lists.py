@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._data.column_kinds import plain_name
 from sklearn_recsys._evaluation.list_table import RANK_NAME
 from sklearn_recsys._utils.typing import Column
 from sklearn_recsys.datasets._reading import (
@@ -16,7 +17,6 @@ from sklearn_recsys.datasets._reading import (
     as_ratings,
     find_columns,
     is_known,
-    plain_name,
     read_columns,
 )
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._data.column_kinds import plain_name
 from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading import plain_name
 
 from ._ids import cast, some
 from ._keyed import Key, as_words, read_keyed

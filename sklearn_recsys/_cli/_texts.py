@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from sklearn_recsys import token_pattern
+from sklearn_recsys._data.column_kinds import plain_name
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys.datasets._reading import (
     drop_repeated_headers,
-    plain_name,
     position_of,
     read_table,
     read_text,

@@ -46,3 +46,17 @@ def test_one_persons_history(cli, text):
     Path("f").write_text(text)
     out, _ = cli("recommend m --history f --user-col none --format jsonl")
     assert records(out) == model.recommend_from([(0, 3), (0, 7)], [5, 2]).to_dict("records")
+
+
+def test_times_in_two_columns_and_in_a_pattern(cli):
+    rows = "".join(f"{n // 4},{20 + n % 7},0{n % 4 + 1}/02/2024,9:{n + 10}\n" for n in range(48))
+    Path("f").write_text("user,item,Order date,Time\n" + rows)
+    command = "evaluate f --model MostPopular"
+    _, err = cli(command, code=1)
+    assert "pass --time-cols 'Order date,Time'" in err
+    assert "passed as --time-format" in err
+    Path("f").write_text("user,item,Date,Time\n" + rows.replace(",9:", ",9h"))
+    _, err = cli(f"{command} --time-cols Date,3 --time-format", "%d/%m/%Y %Hh%M")
+    assert "time 'Date' + 'Time'" in err
+    assert "last row, by time, of 12 of 12 users" in err
+    assert "Pass one of them" in cli(f"{command} --time-cols 2,3 --time-col 2", code=1)[1]

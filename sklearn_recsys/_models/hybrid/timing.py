@@ -1,27 +1,17 @@
 """Where a log's times are, and whether a test of the model respects them."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..._data.column_kinds import looks_like_times
 from ..._data.log import Rows
 from ..._data.table import IdColumns, Table
-from ..._data.times import is_date
 from ..._evaluation.evaluation import SplitWarning
 from ..._utils.messages import warn
 from ..._utils.typing import Column
-
-# Not every name with "time" in it: a watch time is a duration.
-_TIME_NAME = re.compile(
-    "(event[ _]?)?time|(.*[ _])?(date|datetime|ts)|.*timestamp.*|.+[ _]at", re.IGNORECASE
-)
-# Ten-digit ids would pass for Unix times.
-_ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
-# From 1990 to 2038: as Unix seconds, milliseconds, microseconds and nanoseconds, and as YYYYMMDD.
-_TIME_RANGES = [(631_152_000 * 1000**n, 2**31 * 1000**n) for n in range(4)] + [(19900101, 20380119)]
 
 
 def fitted_time_col(table: Table, columns: IdColumns, time_col: Column) -> Column:
@@ -42,15 +32,8 @@ def fitted_time_col(table: Table, columns: IdColumns, time_col: Column) -> Colum
 
 
 def _looks_like_times(table: Table, position: int) -> bool:
-    name = str(table.name(position))
-    if _TIME_NAME.fullmatch(name):
-        return True
     sample = pd.Series(table.column(position)).iloc[:: table.n_rows // 100 + 1].dropna()
-    if sample.empty or _ID_NAME.search(name):
-        return False
-    numbers = pd.to_numeric(sample.astype(str), errors="coerce")
-    in_range = any(numbers.between(*ends).mean() > 0.9 for ends in _TIME_RANGES)
-    return in_range or is_date(str(sample.iloc[0]))
+    return looks_like_times(str(table.name(position)), list(map(str, sample)))
 
 
 def last_split(

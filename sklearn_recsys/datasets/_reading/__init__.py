@@ -1,7 +1,6 @@
 """From a user's file to a table. The command line uses only the names that are exported here."""
 
-from .cells import are_dates
-from .columns import find_columns, id_rank, is_known, names_ratings, plain_name, position_of
+from .columns import find_columns, id_rank, is_known, names_ratings, position_of
 from .delimited import FileTable
 from .dialect import NUMBER, Known
 from .files import read_text
@@ -15,7 +14,6 @@ __all__ = [
     "FileTable",
     "Known",
     "Selection",
-    "are_dates",
     "as_ids",
     "as_labels",
     "as_ratings",
@@ -25,7 +23,6 @@ __all__ = [
     "is_known",
     "names_ratings",
     "plain_cell",
-    "plain_name",
     "position_of",
     "read_columns",
     "read_named",

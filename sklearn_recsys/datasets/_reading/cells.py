@@ -2,32 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from itertools import filterfalse, islice
 
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.times import is_date
+from sklearn_recsys._data.column_kinds import are_dates
 from sklearn_recsys.datasets._reading.values import compact_dates, epoch_unit
-
-# Dates that `parse_times` refuses, which is better than that they pass for ids.
-_UNREADABLE_DATE = re.compile(r"\d\d-\d\d-\d\d( |$)|\d\d?/[A-Za-z]{3}/\d{4}:")
 
 
 def as_numbers(cells: Sequence[str]) -> np.ndarray:
     """Floats, with NaN for any other text."""
     text = np.array([cell.replace(",", ".") for cell in cells], object)
     return pd.to_numeric(text, errors="coerce").astype(float)
-
-
-def are_dates(cells: Sequence[str]) -> bool:
-    """Whether three quarters of a few different cells, from all parts of the column, are dates."""
-    distinct = list(dict.fromkeys(cells))
-    some = distinct[:: len(distinct) // 8 + 1]
-    # Testing a cell is slow, and most columns are settled by their first few.
-    undated = filterfalse(is_date, filterfalse(_UNREADABLE_DATE.match, some))
-    others = islice(undated, len(some) // 4 + 1)
-    return bool(some) and len(list(others)) <= len(some) // 4
 
 
 def are_times(cells: Sequence[str]) -> bool:

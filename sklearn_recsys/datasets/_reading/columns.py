@@ -9,10 +9,10 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._data.column_kinds import TIME_NAMES, are_dates, plain_name
 from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys._utils.typing import Column
 from sklearn_recsys.datasets._reading.cells import (
-    are_dates,
     are_lists,
     are_ratings,
     are_times,
@@ -36,10 +36,6 @@ _ITEM = (
 _MAYBE_USER = "client|account|profile"
 _MAYBE_ITEM = "stock|content|app|page"
 _ID = "(id|ids|idx|no|nr|number|code|key|uuid)"
-_EVENT = (
-    "event|order|invoice|purchase|purchased|transaction|review|unixreview|rating|rated|created"
-    "|visit|clicked|viewed|watched|played|listened|unix"
-)
 _COUNT = "(play|listen|view|click|purchase)(s|count)|count|quantity|qty"
 EVENT_NAME = re.compile("(event|action|behaviou?r|interaction|activity)(type|name)?")
 # For each role, patterns of names from the surest to the weakest. Two matches of one pattern are
@@ -69,21 +65,12 @@ _PATTERNS = {
         f"{_COUNT}|weight|strength|value|label|rate",
         "(my|your)rating|lineitem(quantity|qty)",
     ],
-    "time": [
-        "timestamp(ms|utc)?",
-        f"({_EVENT})?(timestamp|ts|datetime|time|date|at|on)(ms|utc)?",
-        "tdat",
-    ],
+    "time": TIME_NAMES,
 }
 _LAYOUTS = Message(
     "If each line is a user and then their items, pass ", Argument("layout='lists'"),
     "; if it is a basket of items, ", Argument("layout='baskets'"), ".",
 )  # fmt: skip
-
-
-def plain_name(name: str) -> str:
-    """A name without its case, punctuation or RecBole's type suffix."""
-    return re.sub(r":(token|float)$|[\W_]", "", name.casefold())
 
 
 def is_user_name(name: str) -> bool:

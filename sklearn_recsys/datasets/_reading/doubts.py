@@ -5,14 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._data.column_kinds import are_dates, looks_like_times, names_ids, plain_name
 from sklearn_recsys._utils.messages import Argument, Message, warn
-from sklearn_recsys.datasets._reading.cells import are_dates, are_times, as_numbers
+from sklearn_recsys.datasets._reading.cells import as_numbers
 from sklearn_recsys.datasets._reading.columns import (
     EVENT_NAME,
     Choice,
     is_known,
     names_counts,
-    plain_name,
 )
 from sklearn_recsys.datasets._reading.delimited import FileTable
 from sklearn_recsys.datasets._reading.dialect import NUMBER
@@ -25,11 +25,6 @@ _EVENT_TYPE = re.compile(
     "|pv|buy|bought"
 )
 _CLOCK = re.compile(r"\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[AaPp][Mm])?")
-# Names of numbers that put a user's rows in order.
-_STEP = re.compile(
-    "(order|purchase|basket|visit|trip|session|event|day|week)(no|nr|num|number|seq|sequence|index)"
-    "|(seq|sequence|step)(no|nr|num|number)?|timestep|day|week"
-)
 _MOST_EVENT_TYPES = 50
 _MOST_COLUMNS = 200  # that are looked at, since each takes some milliseconds
 _OR_POSITIONS = Message("pass the columns as ", Argument("user="), " and ", Argument("item="), ".")
@@ -110,12 +105,11 @@ def _mention_unused(table: FileTable, unused: list[int], lacking: list[str]) -> 
         lacking = [role for role in lacking if role != "time"]
     likely: dict[str, list[str | int]] = {"rating": [], "time": []}
     for at in unused if lacking else ():
-        cells, name = table.cells(at), plain_name(table.names[at])
-        is_id = table.headed and re.search("(^|id|no|number|index|unnamed0)$", name)
-        is_number = bool(cells and NUMBER.fullmatch(cells[0]))
-        if (are_dates if is_id else are_times)(cells) or (is_number and _STEP.fullmatch(name)):
+        cells, name = table.cells(at), table.names[at] if table.headed else str(at)
+        has_meaning = names_ids(name) or is_known(name, {}) or unit_of(name)
+        if looks_like_times(name, cells):
             likely["time"].append(table.label(at))
-        elif is_number and not (is_id or is_known(name, {}) or unit_of(table.names[at])):
+        elif cells and NUMBER.fullmatch(cells[0]) and not has_meaning:
             likely["rating"].append(table.label(at))
     for role in lacking:
         if names := likely[role][:10]:

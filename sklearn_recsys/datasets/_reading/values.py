@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from sklearn_recsys._data.column_kinds import YEAR_1990
 from sklearn_recsys._data.times import parse_formatted, parse_times
 from sklearn_recsys._utils.messages import Argument, Message, warn
 
@@ -19,7 +20,6 @@ MISSING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\
 _INTEGER = r"(0|-?[1-9][0-9]{0,18})([.,]0+)?"
 # As spreadsheets write long numbers, and as Python writes floats from 9.1e15 on.
 _ROUNDED = r"\d[.,]\d+[eE]\+\d\d|9[1-9]\d{14}\.0"
-_YEAR_1990 = 631_152_000
 _RATING_REMEDY = Message(
     "; or pass numbers for words as ", Argument("values="),
     ", a spelling of none as ", Argument("missing="),
@@ -255,7 +255,7 @@ def epoch_unit(numbers: np.ndarray) -> str | None:
     if len(numbers):
         low, high, soon = numbers.min(), numbers.max(), time.time() + 366 * 86_400
         for unit, scale in [("s", 1), ("ms", 1000)]:
-            if low >= _YEAR_1990 * scale and high <= soon * scale:
+            if low >= YEAR_1990 * scale and high <= soon * scale:
                 return unit
     return None
 

@@ -1,5 +1,8 @@
 """Which column is which."""
 
+import warnings
+
+import numpy as np
 import pandas as pd
 import pytest
 from exports import CLEAN
@@ -49,6 +52,8 @@ def test_doubts_are_warnings(read, text, message):
         "email,product_id,qty,client",
         "user_id,track_id,plays,track_name",
         "client,stock,rate,note",
+        "user,track_name,plays,note",
+        "user,StockCode,quantity,product name",
     ],
 )
 def test_a_word_with_another_meaning_does_not_win(read, header):
@@ -65,6 +70,11 @@ REFUSED = [
     (CLEAN, {"user": 3}, "from 0 to 2"),
     (CLEAN, {"user": 0, "item": "user"}, "of its own"),
     ("user_id,album_id,track_name\n1,2,c\n", {}, "item could be"),
+    ("user,artistName,trackName\n1,a,b\n", {}, "'trackName' or 'artistName'.*item="),
+    ("member,Page Number,book name\nm,1,a\n", {}, "'Page Number' or 'book name'"),
+    ("member,app_id,product name\nm,7,a\nn,7,b\n", {}, "'app_id' or 'product name'"),
+    ("member,Book No,Title\nm,7,a\nn,7,b\n", {}, "'Book No' or 'Title'"),
+    ("account_id,user name,item\n7,m,a\n7,n,b\n", {}, "user could be 'account_id' or 'user name'"),
     ("Customer,Item,Rate,Qty\n1,2,9.5,3\n", {}, "rating could be"),
     ("user,101,102,103\n1,5,3,2\n2,1,4,1\n", {}, "interactions_from_matrix"),
 ]
@@ -118,3 +128,25 @@ def test_ids_that_look_like_dates_or_ratings_are_pointed_out(read):
         rows = read(stars)
     assert read(stars, item=1) == rows
     assert len(read(stars * 100 + "1,31\n")) == 1201
+
+
+NAMES = """user user_id username customer_no client account_id email session_id household_id item
+item_id item_no item_name artist artistName artist_id track track_id trackName song_title title sku
+page page_number stock description barcode rating score qty timestamp timestamp_ms date time t_dat
+event year month day order_number""".split()  # noqa: SIM905
+CELLS = [["1", "2", "1"], ["a", "b", "c"], ["2024-03-13"] * 3, ["10:30"] * 3, ["", "", ""]]
+
+
+def test_any_header_of_known_names_is_read_or_refused(read):
+    warnings.simplefilter("ignore", UserWarning)
+    rng, n_read = np.random.default_rng(0), 0
+    for _ in range(120):
+        header = [rng.choice(NAMES[:9]), *rng.choice(NAMES, rng.integers(1, 5))]
+        columns = [CELLS[at] for at in rng.choice(5, len(header), p=[0.5, 0.35, 0.05, 0.05, 0.05])]
+        try:
+            found = read("\n".join(map(",".join, [header, *zip(*columns, strict=True)])))
+        except ValueError:
+            continue
+        assert len(found) == 3
+        n_read += 1
+    assert n_read > 20

@@ -3,11 +3,15 @@
 import bz2
 import csv
 import gzip
+import io
 import json
 import lzma
+import re
 import sys
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from exports import CLEAN, FRAME, ROWS, rows, workbook, zipped
 
@@ -35,6 +39,7 @@ SAME = {
     "no header": CLEAN[17:],
     "no last line end": CLEAN[:-1],
     "header twice": CLEAN.replace("NA,", "user,item,rating\nNA,"),
+    "two byte-order marks": "\ufeff" + CLEAN.replace("NA,", "\ufeffuser,item,rating\nNA,"),
     "other names": CLEAN.replace("user,item,rating", "CUSTOMER_ID, Product Code ,Qty"),
     "reordered, with an index": FRAME[["rating", "item", "user"]].to_csv(),
     "quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(",", ", "),
@@ -74,6 +79,70 @@ def test_a_line_past_the_limit_stops_the_reading(read):
         read(CLEAN + "x" * (files.MAX_LINE_BYTES + 1) + "\n")
 
 
+@pytest.mark.parametrize("module", [bz2, lzma])
+def test_a_long_line_stops_the_unpacking_too(read, monkeypatch, module):
+    monkeypatch.setattr(files, "MAX_LINE_BYTES", files.BLOCK)
+    with pytest.raises(ValueError, match="longer than the limit"):
+        read(module.compress(CLEAN.encode() + b"x" * 4 * files.BLOCK)[:-5])
+
+
+def streams(module):
+    return [module.compress(line) for line in CLEAN.encode().splitlines(keepends=True)]
+
+
+def test_xz_streams_may_be_padded(read):
+    assert read(bytes(4).join(streams(lzma)) + bytes(8)) == ROWS
+
+
+@pytest.mark.parametrize("module", [gzip, bz2, lzma])
+def test_joined_streams_are_read_whole_or_refused(read, module):
+    header, first, *rest = streams(module)
+    assert read(b"".join([header, first, *rest])) == ROWS
+    for at in range(3):
+        damaged = bytearray(b"".join(rest))
+        damaged[at] ^= 1
+        with pytest.raises(ValueError, match="damaged"):
+            read(header + first + damaged)
+
+
+def test_text_may_start_like_bzip2(read):
+    assert read("BZh91,7,4\nab,8,5\n") == [["BZh91", 7, 4], ["ab", 8, 5]]
+
+
+def test_bytes_in_parquet(read):
+    blobs = [b"\xff\x00", b"\xfe", None]
+    assert read(FRAME.assign(image=blobs).to_parquet()) == ROWS
+    assert read(FRAME.assign(item=FRAME["item"].str.encode("utf-8")).to_parquet()) == ROWS
+    with pytest.warns(UserWarning, match="dropped 1 row"):
+        assert [row[0] for row in read(FRAME.assign(user=blobs).to_parquet())] == ["ff00", "fe"]
+
+
+def test_a_nan_id_in_parquet_is_missing(read):
+    file = io.BytesIO()
+    pq.write_table(pa.table({"user": [1.0, float("nan")], "item": [31, 32]}), file)
+    with pytest.warns(UserWarning, match="dropped 1 row"):
+        assert read(file.getvalue()) == [[1, 31]]
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [{"user": 1, "events": [{"item": 31}, {"item": 32}]}],
+        [{"user": {"id": 1}, "item": 31}, {"user": {"id": 1}, "item": 32}],
+        [{"user": 1, "items": [31, 32]}],
+        [{"status": "ok", "data": [{"user": 1, "item": 31}, {"user": 1, "item": 32}]}],
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"layout": "lists"}, {"item": "aid"}])
+def test_nested_json_gets_a_line_that_flattens_it(read, records, options):
+    with pytest.raises(ValueError, match="is nested") as caught:
+        read("\n".join(map(json.dumps, records)), **options)
+    assert "pass layout=" not in str(caught.value)
+    line = re.search(r"pandas\.json_normalize.*\)", str(caught.value))[0]
+    flat = eval(line, {"pandas": pd, "records": records})
+    assert flat.filter(like="item").squeeze().tolist() == [31, 32]
+
+
 def test_a_missing_extra_is_named(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ImportError, match="xlsx extra"):
@@ -109,6 +178,12 @@ REFUSED = [
     ("user,item\n1,、\n".encode("shift_jis"), {}, "or pass encoding="),
     (SAME["xlsx"][:-50], {}, "cut short"),
     (SAME["parquet"][:-9], {}, "Parquet"),
+    (
+        CLEAN.encode("utf-8-sig") + b"ab,\xe9,1\n",
+        {},
+        "UTF-8, but line 5 is not, at the byte 0xE9 after 'ab,'",
+    ),
+    (CLEAN.encode("utf-16") + b"\x00\xdc\n\x00", {}, "UTF-16LE, but line 5 is not"),
     (zipped(a=CLEAN, b=CLEAN), {}, "holds 2 files"),
 ]
 

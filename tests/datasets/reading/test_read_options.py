@@ -3,6 +3,8 @@
 import pandas as pd
 import pytest
 
+from sklearn_recsys.datasets import read_interactions
+
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 EVENTS = "user,item,action\n1,31,view\n1,31,Purchase\n2,32,VIEW\n"
@@ -100,3 +102,37 @@ def test_event_types_before_the_item_are_not_silently_the_item(read):
     assert read(text, values={"view": 1, "buy": 5}) == [[7, 31, 1], [7, 32, 5]]
     with pytest.warns(UserWarning, match="item, but holds event types"):
         read(text)
+
+
+def test_event_types_can_be_kept(save, read):
+    text = "user,action,item,date\n1,view,31,2024-03-13\n,view,31,\n2, buy ,32,2024-03-14\n"
+    with pytest.warns(UserWarning, match="dropped 1 row"):
+        X, y = read_interactions(save(text), event="action")
+    assert list(X) == ["user", "item", "time", "event"]
+    assert (X["event"].tolist(), y) == (["view", "buy"], None)
+    assert read("1,4,31\n2,1.0,32\n", event=1) == [[1, 31, 4], [2, 32, 1]]
+    worth = read(EVENTS.lower(), event="action", values=WORTH)
+    assert worth == [[1, 31, "view", 1], [1, 31, "purchase", 5], [2, 32, "view", 1]]
+    with pytest.warns(UserWarning, match="'VIEW' in several letter cases"):
+        read(EVENTS, event="action")
+
+
+def test_event_types_stay_with_their_rows(read):
+    with pytest.warns(UserWarning, match="dropped 1 row"):
+        found = read("user,item,qty,type\n1,31,,view\n1,32,2,buy\n", event="type")
+    assert found == [[1, 32, "buy", 2]]
+
+
+@pytest.mark.parametrize("rating", [None, "qty"])
+def test_event_types_that_were_not_named_are_pointed_out(read, rating):
+    text = "user,item,qty,action\n1,31,1,view\n1,32,2,buy\n"
+    with pytest.warns(UserWarning, match="'action' looks like event types.* event="):
+        rows = read(text, rating=rating)
+    assert read(text, rating=rating, event=False) == rows
+
+
+@pytest.mark.parametrize("values", [None, {"view": 1}])
+@pytest.mark.parametrize("cell", ["", " ", "N/A"])
+def test_a_missing_event_type_is_an_error(read, cell, values):
+    with pytest.raises(ValueError, match="'action', row 3: the event type is missing"):
+        read(f"user,item,action\n1,31,view\n1,32,{cell}\n", event="action", values=values)

@@ -1,7 +1,10 @@
 """Which column holds the time."""
 
+import datetime as dt
+
 import pandas as pd
 import pytest
+from exports import workbook
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -91,3 +94,72 @@ def test_a_date_that_cannot_be_read_is_not_the_item(read, date):
     with pytest.raises(ValueError, match="is not a date"):
         read(f"7,{date},31\n")
     assert read(f"7,{date},31\n", time=False) == [[7, 31]]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "options", "time"),
+    [
+        ("Date,Time", "13-03-2024,09:10:11", {}, "2024-03-13 09:10:11"),
+        ("Time,Date", "9:10 PM,3/13/24", {}, "2024-03-13 21:10"),
+        ("date,time", "20240313,00:00:00", {}, "2024-03-13"),
+        ("date,hour", "2024-03-13,9", {}, "2024-03-13 09:00"),
+        ("day,month,year", "1,2,2024", {}, "2024-02-01"),
+        ("Year,Month,Day,Hour,Minute", "2024.0,Feb,1,9,5", {}, "2024-02-01 09:05"),
+        ("Jahr,Monat", "2024,2", {}, "2024-02-01"),
+        ("d,t", "010224,0905", {"time_format": "%d%m%y %H%M"}, "2024-02-01 09:05"),
+        ("when", "01/02/2024 09:00+0100", {"time_format": "%d/%m/%Y %H:%M%z"}, "2024-02-01 08:00"),
+        ("when", "2-29", {"time_format": "%m-%d"}, "2000-02-29"),
+    ],
+)
+def test_times_in_several_columns_or_in_a_pattern(read, header, cells, options, time):
+    found = read(f"user,item,{header}\n1,2,{cells}\n", time=header.split(","), **options)
+    assert found == [[1, 2, pd.Timestamp(time)]]
+
+
+def test_a_date_and_a_time_of_day_that_are_stored_as_such(read):
+    frame = pd.DataFrame({"user": [1], "item": 2, "d": MOMENTS[0], "t": dt.time(9, 10)})
+    for contents in [workbook(log=frame), frame.to_parquet()]:
+        assert read(contents, time=("d", "t")) == [[1, 2, pd.Timestamp("2024-03-13 09:10")]]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "options", "message"),
+    [
+        ("d,t", "2024-03-13,", {}, "'t', row 2: a part of the time is missing"),
+        ("d,t", "2024-03-13 08:00,09:00", {}, "not a date without a time of day"),
+        ("d,t", "2024-03-13,930", {}, "'930' is not an hour.*time_format="),
+        ("year,month,day", "24,3,13", {}, "'24' is not a year of four digits"),
+        ("year,month,day", "2024,13,3", {}, "is not a date"),
+        ("d,t", "01/02/2024,09:00", {}, "ambiguous.*time_format="),
+        ("d", "13/03/2024", {"time_format": "%m/%d/%Y"}, "row 2: .* does not fit"),
+        ("d", "now", {"time_format": "%Y"}, "does not fit"),
+        ("d", "13", {"time_format": "%Q"}, "not a strptime pattern"),
+        ("d", "13", {"time_format": "dd/mm/yyyy"}, "must be a strptime pattern"),
+        ("d", "13", {"time_format": "%d", "time": None}, "needs a column of times"),
+        ("d", "13", {"time": []}, "1 to 6 columns"),
+        ("d", "13", {"time": ["d", "item"], "item": "item"}, "of its own"),
+    ],
+)
+def test_times_that_cannot_be_joined_or_do_not_fit(read, header, cells, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(f"user,item,{header}\n1,2,{cells}\n", **{"time": header.split(",")} | options)
+
+
+def test_a_new_year_without_years_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="January was put before its December"):
+        read("user,item,date\n1,2,12-30\n1,3,1-2\n", time_format="%m-%d")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "message"),
+    [
+        ("order_number", "3", r"No time .*\['order_number'\]"),
+        ("WEEK_NO", "3", r"No time .*\['WEEK_NO'\]"),
+        ("day,month,year", "1,2,2024", r"Pass time=\['year', 'month', 'day'\]"),
+        ("Date,Time", "2024-03-13,10:30", r"pass time=\['Date', 'Time'\]"),
+    ],
+)
+def test_what_could_order_the_rows_is_offered_as_the_time_alone(read, header, cells, message):
+    with pytest.warns(UserWarning, match=message) as caught:
+        read(f"user,item,{header}\n1,2,{cells}\n")
+    assert len(caught) == 1

@@ -2,9 +2,10 @@
 
 import warnings
 
+import numpy as np
 import pandas as pd
 import pytest
-from exports import CLEAN, rows
+from exports import CLEAN, rows, workbook
 
 from sklearn_recsys.datasets import read_interactions
 
@@ -112,6 +113,32 @@ def test_the_result_can_be_edited(save, form):
 def test_likely_damage_is_pointed_out(read, contents, words):
     with pytest.warns(UserWarning, match=words):
         read(contents)
+
+
+def test_ids_that_were_stored_as_rounded_numbers_are_pointed_out(read):
+    def log(users):
+        return pd.DataFrame({"user": users, "item": [31, 32]})
+
+    long = [1234567890123456789, 1234567890123456790]
+    for contents in [
+        workbook(log=log(long)),
+        log(np.array([2**24, 2**24 + 1], np.float32)).to_parquet(),
+        log([9.5e15, 9.5e15 + 1]).to_csv(),
+    ]:
+        with pytest.warns(UserWarning, match="'user' has ids .* may have merged"):
+            read(contents)
+    assert read(workbook(log=log(list(map(str, long))))) == [[long[0], 31], [long[1], 32]]
+    assert read(workbook(log=log([1, 2]).assign(order_id=long))) == [[1, 31], [2, 32]]
+
+
+def test_a_late_flaw_among_text_ids_is_found(read):
+    text = "user,item\n" + "ab,5\n" * 1200
+    assert read(text + "ab ,5\nuser,item\n")[-1] == ["ab", 5]
+    for late, words in [("9.7E+12,5\n", "lost digits"), ("zoë,5\nzoe\u0308,5\n", "Unicode forms")]:
+        with pytest.warns(UserWarning, match=words):
+            read(text + late)
+    with pytest.raises(ValueError, match="line break"):
+        read(text + '"a\nb",5\n')
 
 
 REFUSED = [
