@@ -175,7 +175,7 @@ def read_named(
             keep &= ~_find_missing(cells, spellings)
         # Before the rows with no rating are dropped, since the types may give the ratings.
         events = None
-        if "event" in cells:
+        if "event" in cells and keep.any():
             events = as_events(_rows(cells["event"], keep), names["event"], spellings)
         y = None
         if "rating" in cells:
