@@ -6,8 +6,9 @@ OLDEST ?= .venv-oldest
 .PHONY: demo test test-oldest lint docs bench clean
 
 # make demo DATA=path/to/ml-100k uses MovieLens in place of generated data.
-demo: $(VENV)/.installed
+demo: $(VENV)/.installed-plot
 	$(BIN)/sklearn-recsys demo $(if $(DATA),"$(DATA)")
+	$(BIN)/python examples/backtest_report.py build/report.html
 
 # Without the variable, scikit-learn skips one of its estimator checks.
 test: $(VENV)/.installed-test
@@ -39,10 +40,6 @@ clean:
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e .
-	touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[$*]"

@@ -1,4 +1,4 @@
-"""Top-N metrics over the whole catalogue: a report, a comparison and scikit-learn scorers."""
+"""Top-N metrics over the whole catalogue: reports, comparisons, backtests and scorers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from ._backtest.result import Backtest, backtest
 from ._evaluation.comparison import FEW_USERS, Name, check_named, compare
 from ._evaluation.evaluation import Criteria
 from ._evaluation.judge import judge
@@ -16,7 +17,14 @@ from ._utils.messages import warn
 from ._utils.params import check_choice
 from ._utils.typing import Id, IdsLike, NumbersLike, SourceLike, TableLike
 
-__all__ = ["ranking_by_user", "ranking_comparison", "ranking_report", "ranking_scorer"]
+__all__ = [
+    "Backtest",
+    "backtest",
+    "ranking_by_user",
+    "ranking_comparison",
+    "ranking_report",
+    "ranking_scorer",
+]
 
 
 def ranking_report(

@@ -89,3 +89,9 @@ def test_retail_night(tmp_path, capsys):
     lists = lists.merge(catalogue)
     assert lists["stock"].min() > 0
     assert lists.groupby(["user", "category"]).size().max() == 2
+
+
+def test_backtest_report(tmp_path):
+    result = example("backtest_report")["main"](tmp_path / "build/report.html")
+    assert result.summary.loc["hybrid", "difference_low"] > 0
+    assert "<h2>Use hybrid</h2>" in (tmp_path / "build/report.html").read_text("utf-8")

@@ -60,15 +60,19 @@ def _length(text: str) -> float | str:
     return text
 
 
-def split_log(X: pd.DataFrame, args: argparse.Namespace) -> Split:
+def split_log(X: pd.DataFrame, args: argparse.Namespace, n_periods: int | None = None) -> Split:
     """Choose the training and test rows, and say how, and what they cannot show."""
-    split = _choose(X, args.split, args.test_size)
+    split = _choose(X, args.split, args.test_size, n_periods)
     users = pd.factorize(X["user"])[0]
     new = np.mean([1 - np.isin(np.unique(users[b]), users[a]).mean() for a, b in split.folds])
     if isinstance(split.splitter, TimeSplit):
-        periods = "3 periods, each after its training rows"
-        if args.test_size is not None:
-            periods = f"the {count(len(split.folds[0][1]), 'row')} of the last {args.test_size}"
+        length = "" if args.test_size is None else f" of {args.test_size}"
+        periods = f"{len(split.folds)} periods{length}, each after its training rows"
+        if len(split.folds) == 1:
+            rows = count(len(split.folds[0][1]), "row")
+            periods = (
+                f"the {rows} of the last {'period' if args.test_size is None else args.test_size}"
+            )
         tell(f"Testing on {periods}; {new:.0%} of their users are new.")
     if new > 0.5:
         remedy = "Most users have only one item, so no split can show much more."
@@ -82,22 +86,29 @@ def split_log(X: pd.DataFrame, args: argparse.Namespace) -> Split:
     return split
 
 
-def _choose(X: pd.DataFrame, kind: str | None, test_size: float | str | None) -> Split:
-    if test_size is not None and kind not in (None, "time"):
-        raise ValueError(f"--test-size sets a period of time. Leave out --split {kind}.")
-    if (kind in ("last", "time") or test_size is not None) and "time" not in X:
-        flag = f"--split {kind}" if kind else "--test-size"
+def _choose(
+    X: pd.DataFrame, kind: str | None, test_size: float | str | None, n_periods: int | None
+) -> Split:
+    flag = "--test-size" if test_size is not None else "--periods" if n_periods else None
+    if flag and kind not in (None, "time"):
+        raise ValueError(f"{flag} sets a period of time. Leave out --split {kind}.")
+    if (kind in ("last", "time") or flag) and "time" not in X:
+        flag = f"--split {kind}" if kind else flag
         raise ValueError(f"{flag} needs times. Name their column with --time-col.")
     if test_size is not None:
         try:
-            splitter = TimeSplit(1, test_size=test_size)
-            return Split(list(splitter.split(X)), splitter)
+            folds = list(TimeSplit(n_periods or 1, test_size=test_size).split(X))
+            return Split(folds, TimeSplit(1, test_size=test_size))
         except ValueError as error:
             raise ValueError(re.sub("test_size[= ]", "--test-size ", str(error))) from error
-    if kind == "time":
-        if X["time"].nunique() < 4:
-            raise ValueError("--split time needs 4 different times. Use --split random.")
-        return Split(list(TimeSplit(3).split(X)), TimeSplit(3))
+    if kind == "time" or n_periods:
+        splitter = TimeSplit(n_periods or 3)
+        if X["time"].nunique() <= splitter.n_splits:
+            flag = f"--periods {n_periods}" if n_periods else "--split time"
+            raise ValueError(
+                f"{flag} needs {splitter.n_splits + 1} different times. Use --split random."
+            )
+        return Split(list(splitter.split(X)), splitter)
     if kind != "random" and "time" in X:
         if split := _last_rows(X, insist=kind == "last"):
             return split

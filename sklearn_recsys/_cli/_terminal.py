@@ -12,7 +12,7 @@ from typing import Any
 from tqdm import tqdm
 
 from sklearn_recsys._evaluation.evaluation import SplitWarning
-from sklearn_recsys._utils.messages import Argument, Message, printable
+from sklearn_recsys._utils.messages import Argument, Message, error_message, printable
 
 # The library's messages name its arguments; here they must name flags.
 _FLAGS = {
@@ -36,11 +36,8 @@ def describe(problem: BaseException | str) -> str:
     """An error or a warning in the command line's own words."""
     if isinstance(problem, OSError) and problem.filename and problem.strerror:
         return f"{problem.filename}: {problem.strerror}."
-    parts = Message(problem).parts
-    text = "".join(_flag(part) if isinstance(part, Argument) else part for part in parts).strip()
-    if not isinstance(problem, ValueError | OSError | ImportError | MemoryError | Warning | str):
-        text = f"{type(problem).__name__}: {text}"
-    return text or type(problem).__name__
+    parts = (Message(problem) if isinstance(problem, str) else error_message(problem)).parts
+    return "".join(_flag(part) if isinstance(part, Argument) else part for part in parts).strip()
 
 
 def _flag(argument: str) -> str:

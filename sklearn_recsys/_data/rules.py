@@ -57,7 +57,7 @@ def _id_columns(rule: Any, columns: IdColumns) -> tuple[Any, Any]:
 def _by_user(rule: Any, columns: IdColumns) -> tuple[list[Any], Any, list[int]]:
     """The users, all their items end to end, and how many each has."""
     if isinstance(rule, pd.Series):
-        if may_have_row_numbers(rule):
+        if _may_have_row_numbers(rule):
             raise ValueError(
                 "The index of this Series has no name, and row numbers are not taken for users. "
                 "If it holds users, pass series.rename_axis('user')."
@@ -86,9 +86,18 @@ def _as_sized(items: Any) -> Any:
     return list(items) if is_collection(items) else [items]
 
 
-def may_have_row_numbers(rule: Any) -> bool:
+def _may_have_row_numbers(rule: Any) -> bool:
     unnamed = isinstance(rule, pd.Series) and rule.index.name is None
     return unnamed and rule.index.dtype.kind in "iu" and len(rule) > 0
+
+
+def warn_of_row_numbers(by_item: Any, name: str, column: str, likely: bool = False) -> None:
+    """A Series with a name is a frame's column, whose row numbers survive filtering and sorting."""
+    if _may_have_row_numbers(by_item) and (likely or by_item.name is not None):
+        warn(
+            f"The index of {name} has no name, and is taken as item ids. If it holds row numbers, "
+            f"pass frame.set_index('item')[{column!r}]; if ids, {name}.rename_axis('item')."
+        )
 
 
 def warn_if_all_unknown(
@@ -161,13 +170,8 @@ def read_groups(groups: Any, item_ids: np.ndarray) -> np.ndarray:
     if len(rows) and not n_known:
         problem = _none_known("groups", "item", items.distinct, item_ids)
         raise ValueError(f"{problem} Its index or keys must be the item ids.")
-    # A Series with a name is a frame's column, whose row numbers survive filtering and sorting.
     from_zero = isinstance(keys, pd.RangeIndex) and keys.start == 0 and n_known < len(item_ids)
-    if may_have_row_numbers(groups) and (from_zero or getattr(groups, "name", None) is not None):
-        warn(
-            "The index of groups has no name, and is taken as item ids. If it holds row numbers, "
-            "pass frame.set_index('item')['category']; if ids, groups.rename_axis('item')."
-        )
+    warn_of_row_numbers(groups, "groups", "category", from_zero)
     numbered = np.full(len(item_ids), -1, np.int32)
     numbered[rows[rows >= 0]] = of_item[rows >= 0]
     return numbered

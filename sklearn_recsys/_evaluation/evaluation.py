@@ -53,6 +53,10 @@ class Criteria:
         values = None if item_values is None else ItemValues.read(item_values)
         return cls(n, min_rating, exclude_seen, allowed, values)
 
+    def check_has_ratings(self, y: np.ndarray | None) -> None:
+        if y is None and self.min_rating is not None:
+            raise ValueError(f"min_rating={self.min_rating} needs ratings, but y is None. Pass y.")
+
     def check_metric(self, metric: str, choices: list[str]) -> None:
         check_choice("metric", metric, [*choices, "value"])
         if metric == "value" and self.item_values is None:
@@ -146,8 +150,7 @@ def _distinct(trainings: list[Training]) -> list[Training]:
 
 def _request(test: Log, trainings: list[Training], criteria: Criteria) -> tuple[Request, Pattern]:
     """The users who have a relevant item, and those items, numbered as in the test rows."""
-    if test.values is None and criteria.min_rating is not None:
-        raise ValueError(f"min_rating={criteria.min_rating} needs ratings, but y is None. Pass y.")
+    criteria.check_has_ratings(test.values)
     values = np.ones(len(test.users.codes)) if test.values is None else test.values
     liked = values > 0 if criteria.min_rating is None else values >= criteria.min_rating
     user_ids, item_ids = test.users.distinct, test.items.distinct

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.ids import Ids, encode_argument, locate
-from .._data.rules import may_have_row_numbers
+from .._data.rules import warn_of_row_numbers
 from .._utils.messages import warn
 from .sources import check_same_type
 
@@ -42,11 +42,7 @@ class ItemValues:
                 f"item_values gives the item {items.values[clash][:1].tolist()[0]!r} more than one "
                 "value. Keep one row an item."
             )
-        if may_have_row_numbers(given) and given.name is not None:
-            warn(
-                "The index of item_values has no name, and is taken as item ids. If it holds row "
-                "numbers, pass frame.set_index('item')['price']; if ids, rename_axis('item')."
-            )
+        warn_of_row_numbers(given, "item_values", "price")
         return cls(items.distinct, values)
 
     def of(self, relevant: Ids) -> np.ndarray:

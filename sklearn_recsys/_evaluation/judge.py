@@ -120,6 +120,11 @@ def prepare(
     return judged, Answers.of(judged, test, criteria, training)
 
 
+def read_rows(source: Any, X: Any) -> Log:
+    """The users and items of X, from the columns in which this source finds them."""
+    return _Entry.of("the source", source).read(X)[1]
+
+
 def _is_frame(source: Any) -> bool:
     return hasattr(source, "columns") and hasattr(source, "shape")
 

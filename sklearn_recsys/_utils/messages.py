@@ -33,6 +33,15 @@ class Message(str):
         return message
 
 
+def error_message(error: BaseException) -> Message:
+    """Its text, after the name of its type unless that is one of those that bad input raises."""
+    text, name = Message(error), type(error).__name__
+    if not text.strip():
+        return Message(name)
+    is_usual = isinstance(error, ValueError | OSError | ImportError | MemoryError | Warning)
+    return text if is_usual else Message(f"{name}: ", text)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:

@@ -1,0 +1,1 @@
+"""Fit and judge models on several splits, and report on them."""

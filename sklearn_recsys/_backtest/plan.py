@@ -1,0 +1,124 @@
+"""What a backtest is run on: a log, its splits and the criteria."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from .._data.ids import Ids
+from .._data.table import Table
+from .._evaluation.evaluation import Criteria
+
+Splits = list[tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Period:
+    """The rows of one split. The times are None if the log has none."""
+
+    n_train: int
+    n_test: int
+    # The first and the last time of the test rows.
+    start: Any
+    end: Any
+    follows_training: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    X: Any
+    y: np.ndarray | None
+    splits: Splits
+    criteria: Criteria
+    metric: str
+    # Each row's time and event type, if the log has them, and whether that type is a target.
+    times: np.ndarray | None
+    types: Ids | None = None
+    is_target: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, models: list[Any], X: Any, y: Any, cv: Any, criteria: Criteria, metric: str
+    ) -> "Plan":
+        """`cv` is a splitter, or the positions of each split's training and test rows."""
+        table = Table(X)
+        y = None if y is None else np.asarray(y)
+        if y is not None and y.shape[:1] != (table.n_rows,):
+            raise ValueError(
+                f"y must hold one number for each of the {table.n_rows} rows of X; got shape "
+                f"{y.shape}."
+            )
+        criteria.check_has_ratings(y)
+        times = _times(table, [cv, *map(innermost, models)])
+        return cls(X, y, _splits(cv, X, y, table.n_rows), criteria, metric, times)
+
+    def take(self, rows: np.ndarray) -> tuple[Any, np.ndarray | None]:
+        return _safe_indexing(self.X, rows), None if self.y is None else self.y[rows]
+
+    def targets(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.is_target is None else rows[self.is_target[rows]]
+
+    def target_names(self) -> list[Any]:
+        if self.types is None or self.is_target is None:
+            return []
+        return self.types[self.is_target].distinct.tolist()
+
+    def sees_only_targets(self, model: Any) -> bool:
+        """A model that cannot tell the types apart would take a view for a purchase."""
+        return self.is_target is not None and getattr(innermost(model), "event_col", None) is None
+
+    def periods(self) -> list[Period]:
+        periods = []
+        for train, test in self.splits:
+            start, end, follows = None, None, False
+            if self.times is not None:
+                start, end = self.times[test].min(), self.times[test].max()
+                follows = bool(self.times[train].max() <= start)
+            periods.append(Period(len(train), len(test), start, end, follows))
+        return periods
+
+
+def innermost(model: Any) -> Any:
+    """The estimator inside searches and Pipelines that need not be fitted."""
+    while not hasattr(model, "columns"):
+        if isinstance(model, Pipeline):
+            model = model.steps[-1][1]
+        elif hasattr(model, "refit") and hasattr(model, "estimator"):
+            model = model.estimator
+        else:
+            return model
+    return None  # a frame of lists, whose columns would pass for attributes
+
+
+def _splits(cv: Any, X: Any, y: np.ndarray | None, n_rows: int) -> Splits:
+    if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        raise TypeError(
+            "cv must be a splitter of sklearn_recsys.model_selection, such as TimeSplit(4, "
+            f"test_size='14D') or PerUserKFold(), or a list of (train, test) rows; got {cv!r}."
+        )
+    if hasattr(cv, "split"):
+        cv = cv.split(X, y)
+    rows, splits = np.arange(n_rows), []
+    for number, (train, test) in enumerate(cv):
+        # Masks become positions.
+        train, test = rows[train], rows[test]
+        if not len(train) or not len(test):
+            raise ValueError(
+                f"Split {number} of cv has no {'test' if len(train) else 'training'} rows."
+            )
+        splits.append((train, test))
+    if not splits:
+        raise ValueError("cv gives no splits. If it is a generator, it may have been used up.")
+    return splits
+
+
+def _times(table: Table, readers: list[Any]) -> np.ndarray | None:
+    """They only label the result, so a backtest does not fail for want of them."""
+    for column in [*(getattr(reader, "time_col", None) for reader in readers), "time"]:
+        if column is not None:
+            with suppress(ValueError):
+                return table.times(column)
+    return None

@@ -1,0 +1,76 @@
+"""Some users of the last split, with their histories, one model's lists, and what they did."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.ids import Ids, union
+from .._evaluation.evaluation import Answers
+from .._evaluation.judge import read_rows
+from .._evaluation.sources import Listed
+from .plan import Plan
+
+N_USERS = 50
+N_HISTORY_ROWS = 10
+N_PLACES = 20
+
+
+@dataclass(frozen=True)
+class Sample:
+    # In random order, which is the same for every model.
+    users: list[Any]
+    # Their latest rows, latest first: `user`, `item`, `time`, `event`, and `n_rows` of the user.
+    history: pd.DataFrame
+    # `user`, `item` and `repeat`.
+    relevant: pd.DataFrame
+    # `user`, `item`, `rank`, `hit`, `repeat`, and any reasons: `because` and `signal`.
+    lists: pd.DataFrame
+    # In the split's training and test rows together.
+    n_users: int
+    n_items: int
+
+    @classmethod
+    def of(cls, model: Any, answers: Answers, listed: Listed, plan: Plan) -> "Sample":
+        user_ids, train = answers.request.user_ids, answers.train
+        assert train is not None
+        chosen = np.random.default_rng(0).permutation(len(user_ids))[:N_USERS]
+
+        def pairs(rows: np.ndarray, items: Ids) -> pd.DataFrame:
+            users = Ids(user_ids, rows)
+            repeat = train.holds(users, items)
+            return pd.DataFrame({"user": users.values, "item": items.values, "repeat": repeat})
+
+        theirs = answers.relevant.take(chosen)[0]
+        relevant = pairs(chosen[theirs.rows()], Ids(answers.item_ids, theirs.indices))
+
+        kept = np.isin(listed.rows, chosen)
+        shown = Listed(listed.rows[kept], listed.items[kept])
+        lists = pairs(shown.rows, shown.items).assign(hit=answers.find(shown) >= 0)
+        lists["rank"] = lists.groupby(shown.rows).cumcount() + 1
+        lists = lists[lists["rank"] <= N_PLACES]
+
+        test = read_rows(model, plan.take(plan.splits[-1][1])[0])
+        return cls(
+            user_ids[chosen].tolist(),
+            _latest_rows(model, plan, user_ids[np.sort(chosen)]),
+            relevant,
+            lists,
+            len(union(train.user_ids, test.users.distinct, "user")),
+            len(union(train.item_ids, test.items.distinct, "item")),
+        )
+
+
+def _latest_rows(model: Any, plan: Plan, user_ids: np.ndarray) -> pd.DataFrame:
+    train = plan.splits[-1][0]
+    log = read_rows(model, plan.take(train)[0])
+    theirs = np.flatnonzero(log.users.positions_in(user_ids, "user") >= 0)[::-1]
+    rows = pd.DataFrame({"user": log.users[theirs].values, "item": log.items[theirs].values})
+    rows["n_rows"] = rows.groupby("user")["item"].transform("size")
+    rows["event"] = None if plan.types is None else plan.types[train[theirs]].values
+    rows["time"] = None
+    if plan.times is not None:
+        rows["time"] = plan.times[train[theirs]]
+        rows = rows.sort_values("time", ascending=False, kind="stable")
+    return rows.groupby("user").head(N_HISTORY_ROWS)

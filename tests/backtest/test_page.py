@@ -1,0 +1,180 @@
+"""What the report says, read as text."""
+
+import os
+import re
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from backtest_models import CV, DATA, Outside, failing_on
+from bs4 import BeautifulSoup
+
+from sklearn_recsys import WALS, MostPopular
+from sklearn_recsys._backtest import page as page_module
+from sklearn_recsys._backtest.verdict import decide, decimals
+from sklearn_recsys.metrics import backtest
+from sklearn_recsys.model_selection import LeaveLastOut
+
+X = DATA.X
+MODELS = {"popular": MostPopular(), "WALS": WALS(k=4, random_state=0)}
+
+
+def parsed(result, **options):
+    return BeautifulSoup(result.to_html(**options), "html.parser")
+
+
+def words(element):
+    return " ".join(element.get_text().split())
+
+
+@pytest.fixture(scope="module")
+def result():
+    return backtest(MODELS, X, cv=CV)
+
+
+@pytest.fixture(scope="module")
+def page(result):
+    return parsed(result)
+
+
+@pytest.fixture(scope="module")
+def last_split():
+    *_, (train, test) = CV.split(X)
+    known = X.iloc[train].groupby("user")["item"].agg(set)
+    pairs = X.iloc[test][["user", "item"]].drop_duplicates()
+    relevant = pairs[[item not in known.get(user, ()) for user, item in pairs.to_numpy()]]
+    lists = WALS(k=4, random_state=0).fit(X.iloc[train]).recommend(relevant["user"].unique())
+    return X.iloc[train], relevant, lists
+
+
+def test_the_verdict_has_the_figures_of_the_frames(result, page):
+    popular, wals = result.summary["mean"]
+    assert words(page.select_one(".verdict h2")) == "Use WALS"
+    pattern = r"WALS beats popular by (\d+)% \((\d+) to (\d+)%\), and led in 3 of 3 periods\."
+    gain, low, high = map(int, re.fullmatch(pattern, words(page.select_one(".verdict p"))).groups())
+    assert low < gain == round(100 * (wals / popular - 1)) < high
+    hits = 1000 * result.by_split.groupby("model")["precision"].mean()
+    assert f"held {hits['WALS']:.0f} items" in words(page.select_one(".verdict li"))
+    score = "{mean:.3f} ({low:.3f} to {high:.3f})".format(**result.summary.loc["WALS"])
+    assert words(page.select_one("#verdict td")) == score
+    assert len(page.select("svg")) == 2
+    assert "8,000 rows, with 400 users" in words(page.select_one("#method"))
+    assert "WALS(k=4, random_state=0)" in words(page.select_one("#method"))
+
+
+def test_the_lists_are_the_models_own_with_their_hits(page, last_split):
+    train, relevant, lists = last_split
+    assert len(page.select(".user")) == len(page.select("option")) == 50
+    for section in page.select(".user"):
+        user = int(section.h3.bdi.text)
+        before, picked = (
+            [int(b.text) for b in card.select("bdi")] for card in section.select(".facts")
+        )
+        assert before == train[train["user"] == user]["item"].tolist()[::-1][:10]
+        theirs = set(relevant[relevant["user"] == user]["item"])
+        assert len(theirs & set(picked)) == len(picked) == min(len(theirs), 20)
+        rows = section.select_one(".ranked").select("li")
+        expected = lists[lists["user"] == user]["item"]
+        assert [int(row.bdi.text) for row in rows] == expected.tolist()
+        assert ["✓ hit" in row.text for row in rows] == expected.isin(theirs).tolist()
+
+
+def test_what_is_shown(last_split):
+    train, relevant, lists = last_split
+    page = parsed(backtest(MODELS, X, cv=list(CV.split(X))[-1:]))
+    counts = lists["item"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    expected = [
+        len(counts) / train["item"].nunique(),
+        counts.iloc[0] / len(lists),
+        (relevant["item"] == counts.index[0]).mean(),
+    ]
+    found = [float(cell.text[:-1]) for cell in page.select_one("#shown tbody tr").select("td")]
+    assert (np.abs(found - 100 * np.array(expected)) <= [0.5, 0.05, 0.05]).all()
+    assert [int(b.text) for b in page.select_one("#shown ol").select("bdi")] == list(
+        counts.index[:5]
+    )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("models", "n_rows", "title", "sentence"),
+    [
+        (
+            {"a": MostPopular(half_life="201D"), "b": Outside()},
+            None,
+            "No clear winner",
+            "cannot be told apart",
+        ),
+        ({"a": MostPopular(), "b": MostPopular()}, None, "No clear winner", "+0% (+0 to +0%)"),
+        ({"a": MostPopular()}, None, "No verdict", "nothing to beat"),
+        (MODELS, 100, "No verdict", "too few to name a winner"),
+    ],
+)
+def test_no_winner_is_named_without_evidence(models, n_rows, title, sentence):
+    verdict = decide(backtest(models, X[:n_rows], cv=LeaveLastOut())._study)
+    assert (verdict.title, verdict.winner) == (title, None)
+    assert sentence in verdict.sentence
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_failures_and_warnings_are_on_the_page():
+    models = MODELS | {"bad": failing_on(2), "again": MostPopular(per_user=True)}
+    page = parsed(backtest(models, X, cv=CV))
+    assert words(page.select_one(".problem")) == (
+        "bad failed on 1 of 3 periods, and is left out of the verdict. KeyError: '<b>no luck</b>'"
+    )
+    assert words(page.select_one("#time")).count("failed") == 1
+    assert "again: per_user=True puts" in words(page.select_one("#method"))
+    page = parsed(backtest({"a": failing_on(0, 2), "b": failing_on(1, 2)}, X, cv=CV))
+    assert "No model could be tested on every period" in words(page)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_log_of_one_user():
+    page = parsed(
+        backtest(MODELS, [("u1", "tea"), ("u2", "jam"), ("u1", "jam")], cv=[([0, 1], [2])])
+    )
+    assert "1 user: too few to trust" in words(page)
+    assert not re.search(r"\b(nan|inf|None)\b(?! was)", words(page.main))
+
+
+def test_a_page_that_would_be_too_large_has_fewer_users(result, monkeypatch):
+    labels = dict.fromkeys(range(1, 121), "<" * 10_000)
+    assert 500_000 < len(result.to_html(labels=labels).encode()) < page_module.MAX_BYTES == 2e6
+    monkeypatch.setattr(page_module, "MAX_BYTES", 400_000)
+    text = result.to_html(labels=labels)
+    assert len(text.encode()) < 400_000
+    assert 10 < text.count('class="user"') < 50
+
+
+def test_labels_that_fit_no_item(result):
+    with pytest.warns(UserWarning, match="labels has none of the listed items: it has '1'"):
+        result.to_html(labels=pd.Series({"1": "tea"}))
+    with pytest.raises(TypeError, match="labels must be a pandas Series or a dict"):
+        result.to_html(labels=DATA.items)
+
+
+def test_the_file_is_replaced_only_when_complete(result, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "report.html"
+    assert result.to_html(path) is None
+    whole = path.read_text("utf-8")
+    assert whole.rstrip().endswith("</html>")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        result.to_html(path, labels=DATA.items["title"])
+    assert [file.read_text("utf-8") for file in tmp_path.iterdir()] == [whole]
+
+
+@pytest.mark.parametrize("package", ["jinja2", "matplotlib"])
+def test_without_the_extra(result, monkeypatch, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(ImportError, match=r'^A report needs .* pip install "\.\[plot\]"$'):
+        result.to_html()
+
+
+def test_numbers_have_the_digits_that_their_margins_support():
+    assert [decimals(margin) for margin in (0.004, 0.012, 0.05, 0.2, 7, 400)] == [3, 3, 2, 2, 0, 0]
