@@ -174,9 +174,9 @@ def _not_found(table: FileTable, role: str) -> ValueError:
     message = Message(problem, Argument(f"{role}="), f". {_list(table)}")
     if role == "rating":
         return ValueError(Message(message, " None has the words of ", Argument("values="), "."))
-    if table.nesting:
-        return ValueError(message)
     alone = Message(" If the file is one person's, pass ", Argument("user=False"), ".")
+    if table.nesting:
+        return ValueError(Message(message, alone if role == "user" else ""))
     matrix = " For a users × items table, use interactions_from_matrix."
     layouts = Message(" ", _LAYOUTS) if table.sep else ""
     return ValueError(Message(message, alone if role == "user" else "", matrix, layouts))

@@ -17,7 +17,7 @@ def describe_nesting(frame: pd.DataFrame) -> str:
     flat = [name for name in frame.columns if name not in nested][:10]
     # A list of objects is the likeliest to hold the rows.
     name = next((name for name in nested if _holds_objects(nested[name])), next(iter(nested)))
-    return f" The file is nested. {_remedy(name, nested[name], flat)}"
+    return f" The file is nested, in {name!r}. {_remedy(name, nested[name], flat)}"
 
 
 def check_flat(column: pd.Series, name: str, nesting: str) -> None:
@@ -43,4 +43,4 @@ def _remedy(name: str, cell: list | dict, flat: list[str]) -> str:
         call = "pandas.json_normalize(records)"
     else:
         call = f"pandas.json_normalize(records).explode({name!r})"
-    return f"Load its objects as a list, and make a table with one row an interaction: {call}."
+    return f"To use what is in there, load the file as a list of records and flatten it: {call}."

@@ -46,6 +46,13 @@ def join_times(columns: list[pd.Series], has_format: bool) -> pd.Series:
         _require(date, r"[^:]*", "a date without a time of day")
     else:
         _require(cells[0], r"\d{4}", "a year of four digits, to be followed by month and day")
+        for column, unit in zip(cells, _UNITS, strict=False):
+            if unit_of(str(column.name)) not in (unit, None):
+                problem = f"Column {column.name!r} stands where the {unit} belongs. "
+                remedy = Message(
+                    "List year, month and day, or pass ", Argument("time_format="), "."
+                )
+                raise ValueError(Message(problem, remedy))
         day = cells[2] if len(cells) > 2 else "1"
         date, clock = cells[0] + "-" + cells[1] + "-" + day, cells[3:]
         for column in cells[1:3]:

@@ -129,6 +129,7 @@ def test_a_date_and_a_time_of_day_that_are_stored_as_such(read):
         ("d,t", "2024-03-13 08:00,09:00", {}, "not a date without a time of day"),
         ("d,t", "2024-03-13,930", {}, "'930' is not an hour.*time_format="),
         ("year,month,day", "24,3,13", {}, "'24' is not a year of four digits"),
+        ("year,day", "2024,3", {}, "'day' stands where the month belongs"),
         ("year,month,day", "2024,13,3", {}, "is not a date"),
         ("d,t", "01/02/2024,09:00", {}, "ambiguous.*time_format="),
         ("d", "13/03/2024", {"time_format": "%m/%d/%Y"}, "row 2: .* does not fit"),
