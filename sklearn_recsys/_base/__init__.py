@@ -1,6 +1,15 @@
 """What a recommender is built on."""
 
 from .mixins import Mixin, RecommendFromMixin
-from .recommender import BaseRecommender, Purpose, Query
+from .partial_fit import PartialFitMixin
+from .recommender import BaseRecommender, Purpose, Query, on_snapshot
 
-__all__ = ["BaseRecommender", "Mixin", "Purpose", "Query", "RecommendFromMixin"]
+__all__ = [
+    "BaseRecommender",
+    "Mixin",
+    "PartialFitMixin",
+    "Purpose",
+    "Query",
+    "RecommendFromMixin",
+    "on_snapshot",
+]

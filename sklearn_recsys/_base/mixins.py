@@ -1,18 +1,19 @@
 """Public methods that only some recommenders have."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._data.ids import Ids
-from .._data.interactions import Interactions
+from .._data.ids import Ids, locate
+from .._data.log import Log
 from .._lists.filters import ItemFilter
 from .._utils.params import check_flag
 from .._utils.threads import Threads
 from .._utils.typing import GroupsLike, IdsLike, PairsLike, Similarity, TableLike
-from .recommender import BaseRecommender, Query
+from .recommender import BaseRecommender, Query, on_snapshot
 
 # A mixin relies on the base class without inheriting from it. Only a type checker needs to know.
 if TYPE_CHECKING:
@@ -22,8 +23,9 @@ else:
 
 
 class RecommendFromMixin(Mixin):
-    """For recommenders that can score a `Query` from its `history` alone."""
+    """For recommenders that can score a `Query` from the histories that it is `given`."""
 
+    @on_snapshot
     def recommend_from(
         self,
         X: TableLike,
@@ -31,6 +33,7 @@ class RecommendFromMixin(Mixin):
         n: int = 10,
         *,
         sample_weight: ArrayLike | None = None,
+        with_history: bool = False,
         items: IdsLike | None = None,
         exclude: IdsLike | None = None,
         exclude_seen: bool = True,
@@ -40,16 +43,18 @@ class RecommendFromMixin(Mixin):
         groups: GroupsLike | None = None,
         max_per_group: int | None = None,
     ) -> pd.DataFrame:
-        """List the best items for users who are described by these rows alone.
+        """List the best items for users who are described by these rows, such as a visit.
 
-        The model does not change, and what it knows under the same user ids is not used. Rows
-        with unknown items are ignored, and a user with no other rows gets the fallback list.
-        An empty `X` gives the fallback list once, with None as the user.
+        The model does not change. Rows with unknown items are ignored, and a user with no other
+        rows gets the fallback list. An empty `X` gives that list once, with None as the user.
 
         Parameters
         ----------
         X, y, sample_weight
             The users' histories, as in `fit`. Bare (user, item) pairs are accepted too.
+        with_history : bool, default=False
+            Add the rows to those that the model holds for the same users, for this call only.
+            Rows without times then count as the latest. By default, `X` is all that is used.
         n, items, exclude, exclude_seen, similarity, candidates, exclude_pairs
             As in `recommend`.
         groups, max_per_group
@@ -60,20 +65,42 @@ class RecommendFromMixin(Mixin):
         DataFrame with the columns user, item, score and rank
         """
         check_flag("exclude_seen", exclude_seen)
-        table, given = self._read(X, y, sample_weight)
-        log = self._prepare(table, given, "query") if table.n_rows else given
-        ids = log.users.distinct if table.n_rows else np.array([None])
-        with Threads(self.n_jobs) as threads:
-            pairs = log.pairs(ids, self.item_ids_, threads)
-            history = Interactions(ids, self.item_ids_, pairs, threads, table, lambda: given)
-            rows = np.where(pairs.pattern.row_counts() > 0, np.arange(len(ids)), -1)
-            keep = ItemFilter.of(self.item_ids_, items, exclude)
-            keep = keep.capped(self.item_ids_, groups, max_per_group)
-            # No rule can name the user of an empty history.
-            asked = Ids(log.users.distinct, np.arange(len(ids)) - (not table.n_rows))
-            rules = self._training.columns, candidates, exclude_pairs
-            keep = keep.by_user(asked, self.item_ids_, *rules)
-            if exclude_seen:
-                keep = keep.hiding(pairs.pattern, rows)
-            lists = self._lists(Query(rows, history, similarity), n, keep)
-        return lists.frame(ids, self.item_ids_)
+        ids, query = self._read_histories(X, y, sample_weight, with_history)
+        keep = ItemFilter.of(self.item_ids_, items, exclude)
+        keep = keep.capped(self.item_ids_, groups, max_per_group)
+        asked = Ids(ids, np.arange(len(ids)))
+        if not len(ids):
+            # The one list of an empty X is for a user whom no rule can name.
+            asked, ids = Ids(ids, np.array([-1])), np.array([None])
+        keep = keep.by_user(
+            asked, self.item_ids_, self._training.columns, candidates, exclude_pairs
+        )
+        if exclude_seen:
+            keep = keep.hiding(self._training.seen_in(query.given), query.users)
+        query = replace(query, similarity=similarity, exclude_seen=exclude_seen)
+        return self._lists(query, n, keep).frame(ids, self.item_ids_)
+
+    def _read_histories(
+        self, X: Any, y: Any, sample_weight: Any, with_history: bool
+    ) -> tuple[np.ndarray, Query]:
+        """The distinct users of X, and a query of them. For an empty X it has one unknown user."""
+        check_flag("with_history", with_history)
+        table, log = self._read(X, y, sample_weight)
+        if with_history and self._training.history is None:
+            raise ValueError(
+                "with_history=True needs the users' histories, which a model fitted on a cluster "
+                "does not hold. Pass all of each user's rows, and leave with_history out."
+            )
+        ids, log = log.users.distinct, self._prepare(table, log, "query")
+        with Threads(self.n_jobs, holds_blas=False) as threads:
+            given = log.block(ids if len(ids) else np.array([None]), self.item_ids_, threads)
+        if with_history and len(ids):
+            given = self._stored(log).plus(given)
+        has_rows = given.pattern.row_counts() > 0
+        return ids, Query(np.where(has_rows, np.arange(len(has_rows)), -1), given)
+
+    def _stored(self, log: Log) -> Any:
+        stored = self._training.store.take(locate(log.users.distinct, self.user_ids_, "user"))
+        if isinstance(log.history_share, np.ndarray):
+            stored = stored.faded(stored.pattern.repeat_by_row(log.history_share))
+        return stored

@@ -2,25 +2,22 @@
 
 import copy
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.ids import IndexUpdate, union
-from .._data.interactions import TrainingLog
-from .._utils.state import State
+from .._data.ids import IndexUpdate, locate, union
+from .._data.interactions import Batch
+from .._data.pairs import Pattern
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, IdsLike, TableLike
 from .mixins import Mixin
 
 
 class PartialFitMixin(Mixin):
-    """Merges the new rows, ids and features into those held. The model's `_update` then solves."""
-
-    # After a partial_fit, which users and items had no interactions in fit.
-    _new_users: np.ndarray | None
-    _new_items: np.ndarray | None
+    """Merges the new rows, ids and features into those held. The model's `_update` follows."""
 
     def partial_fit(
         self,
@@ -33,11 +30,12 @@ class PartialFitMixin(Mixin):
         user_features: FeaturesLike | None = None,
         user_ids: IdsLike | None = None,
     ) -> Self:
-        """Add rows, users and items to those held, and solve again for the ones they touch.
+        """Add rows, users and items to those held, and bring the model up to date with them.
 
-        This is for updates between refits: the other vectors, the penalty and the scale of
-        the weights stay as they are. On an unfitted model it is `fit`. If it fails, the model
-        is unchanged.
+        This is for updates between refits. A factor model solves again for the users and items
+        that the rows touch, and `HybridRecommender` keeps its learned weights. On an unfitted
+        model it is `fit`. If it fails, the model is unchanged. Queries from other threads see the
+        model as it was before or after.
 
         Parameters
         ----------
@@ -82,37 +80,32 @@ class PartialFitMixin(Mixin):
         return self
 
     @abstractmethod
-    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        """Make room for new ids and solve for the touched ones. The history is already merged."""
+    def _update(self, batch: Batch) -> None:
+        """Follow the new rows. The ids, the features and `_training` already have them.
 
-    @abstractmethod
-    def _check_structure(self) -> None:
-        """Refuse parameters that no longer suit the fitted arrays."""
+        It must replace arrays, and not write to them: copies of the model share them.
+        """
 
     def _add(self, X: Any, y: Any, sample_weight: Any, features: dict[str, Any]) -> None:
-        self._check_structure()
+        earlier, store = self._training, self._training.store
         table, log = self._read(X, y, sample_weight)
-        if table.n_rows:
-            log = self._prepare(table, log, "update")
-        held = self._training
+        log = self._prepare(table, log, "update")
         users = self._add_ids("user", self.user_ids_, log.users.distinct, *features["user"])
         items = self._add_ids("item", self.item_ids_, log.items.distinct, *features["item"])
-        self._new_users = users.grow(self._is_new("user"), True)
-        self._new_items = items.grow(self._is_new("item"), True)
+        touched_ids, share = users.ids[users.touched], float(log.history_share)
+        before = store.take(locate(touched_ids, self.user_ids_, "user"))
+        moved = Pattern(before.pattern.indptr, items.old[before.pattern.indices], len(items.ids))
+        before = replace(before if share == 1 else before.faded(share), pattern=moved)
         self.user_ids_, self.item_ids_ = users.ids, items.ids
         with Threads(self.n_jobs) as threads:
-            merged = held.pairs.merge(
-                users.old, items.old, log.pairs(users.ids, items.ids, threads)
+            after = before.plus(log.block(touched_ids, items.ids, threads))
+            gained = after.pairs().pattern.column_counts() - before.pairs().pattern.column_counts()
+            self._training = replace(
+                earlier.reaching(table, getattr(self, "time_col", None)),
+                popularity=items.grow(earlier.popularity) + gained,
+                history=store.updated(users, items, after, share),
             )
-            self._training = TrainingLog.of(held.columns, merged, threads)
-            self._update(users, items, threads)
-
-    def _is_new(self, kind: str) -> np.ndarray:
-        """Which users, or items, had no interactions in fit."""
-        if (new := self._new_users if kind == "user" else self._new_items) is not None:
-            return new
-        held = self._training
-        return (held.pairs.pattern.row_counts() if kind == "user" else held.popularity) == 0
+            self._update(Batch(users, items, before, after, earlier, threads))
 
     def _add_ids(
         self, kind: str, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any
@@ -125,19 +118,3 @@ class PartialFitMixin(Mixin):
         update = IndexUpdate.of(known, union(logged, new.ids, kind) if new else logged, kind)
         self._features = self._features | {kind: old.aligned(update.ids, new)}
         return update
-
-    def _set_training(self, training: TrainingLog) -> None:
-        super()._set_training(training)
-        self._new_users = self._new_items = None
-
-    def _get_state(self) -> dict[str, Any]:
-        new = {"new_users": self._new_users, "new_items": self._new_items}
-        return super()._get_state() | new
-
-    def _set_state(self, state: State) -> None:
-        super()._set_state(state)
-        n_users, n_items = len(self.user_ids_), len(self.item_ids_)
-        self._new_users, self._new_items = (
-            None if state[name] is None else state.array(name, size, dtypes=[np.bool_])
-            for name, size in [("new_users", n_users), ("new_items", n_items)]
-        )

@@ -1,12 +1,12 @@
-"""What every recommender shares. A model provides `_fit` and `_score`, on positions."""
+"""What every recommender shares. A model provides `_fit` and `_scorer`, on positions."""
 
 import copy
 from abc import ABCMeta, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial, wraps
-from typing import Any, Literal, Self, TypeAlias
+from functools import wraps
+from typing import Any, Literal, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -15,16 +15,16 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.events import Events
 from .._data.features import SideFeatures, feature_params
 from .._data.id_arguments import read_ids
 from .._data.ids import Ids, locate
 from .._data.interactions import Interactions, TrainingLog
 from .._data.log import Log, read_log
-from .._data.pairs import Pairs
 from .._data.table import IdColumns, Table
 from .._lists.filters import ItemFilter, known_queries
-from .._lists.top_n import Lists, score_blocks, select_by_columns, select_candidates, select_top_n
-from .._lists.vectors import top_n
+from .._lists.scorer import Scorer
+from .._lists.top_n import Lists
 from .._utils.messages import brief_if_printed
 from .._utils.params import check_flag, check_memory
 from .._utils.state import State
@@ -32,19 +32,34 @@ from .._utils.threads import Threads
 from .._utils.typing import Column, GroupsLike, IdsLike, PairsLike, Similarity, TableLike
 
 Purpose: TypeAlias = Literal["fit", "update", "query"]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Query:
     """The users to score items for."""
 
-    # Positions among the training users, or among those of `history`. −1 takes the fallback.
+    # Positions among the training users, or rows of `given`. −1 takes the fallback.
     users: np.ndarray
-    history: Interactions | None = None
+    # The histories of `recommend_from`, as `Pairs` or `Events`.
+    given: Any = None
     similarity: Similarity | None = None
+    exclude_seen: bool = False
 
-    def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, users=self.users[rows])
+
+def on_snapshot(method: Method) -> Method:
+    """For a query: it sees the model as it was before or after an update, never a mix.
+
+    An update replaces the whole `__dict__`, so holding on to the current one is enough.
+    """
+
+    @wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        snapshot = object.__new__(type(self))
+        snapshot.__dict__ = self.__dict__
+        return method(snapshot, *args, **kwargs)
+
+    return cast(Method, call)
 
 
 class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
@@ -95,17 +110,21 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             columns = IdColumns.of(table, self.user_col, self.item_col)
             if not table.n_rows:
                 raise ValueError("X has 0 rows, and a model needs at least 1 interaction to fit.")
-            read = partial(read_log, table, (columns.user, columns.item), y, sample_weight, threads)
-            log = draft._prepare(table, read(), "fit")
+            log = read_log(table, (columns.user, columns.item), y, sample_weight, threads)
+            log = draft._prepare(table, log, "fit")
             ids = draft._set_ids(log.users.distinct, log.items.distinct, table.n_rows)
-            pairs = log.pairs(*ids, threads)
+            block, types = log.block(*ids, threads), log.event_types
+            data = Interactions(*ids, block.pairs(), threads, table, previous)
+            if isinstance(block, Events):
+                data = replace(data, events=block, log=log)
+            # A fit on pairs need not hold the rows as well.
             del log
-            times = table.plain_times(getattr(self, "time_col", None))
-            draft._set_training(TrainingLog.of(columns, pairs, threads, times))
-            del times
-            draft._fit(Interactions(*ids, pairs, threads, table, read, previous))
+            training = TrainingLog.of(columns, data.pairs, threads, data.events, types)
+            draft._set_training(training.reaching(table, getattr(self, "time_col", None)))
+            draft._fit(data)
         return self
 
+    @on_snapshot
     def predict(self, X: TableLike) -> np.ndarray:
         """Score each row's user and item. An unknown id gets the model's fallback, never NaN.
 
@@ -120,6 +139,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         """
         return self._predict(*self._locate(X))
 
+    @on_snapshot
     def recommend(
         self,
         users: IdsLike | None = None,
@@ -176,9 +196,11 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         rules = self._training.columns, candidates, exclude_pairs
         keep = keep.by_user(asked, ids, *rules, self.user_ids_)
         if exclude_seen:
-            keep = keep.hiding(self._training.pairs.pattern, rows)
-        return self._lists(Query(rows, None, similarity), n, keep).frame(asked.values, ids)
+            keep = keep.hiding(*self._training.seen_by(rows))
+        query = Query(rows, similarity=similarity, exclude_seen=exclude_seen)
+        return self._lists(query, n, keep).frame(asked.values, ids)
 
+    @on_snapshot
     def recommend_users(
         self,
         items: IdsLike | None,
@@ -211,8 +233,9 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         keep = ItemFilter.of(self.user_ids_, users, None, "user", "users")
         with Threads(self.n_jobs) as threads:
             if exclude_seen:
-                keep = keep.hiding(self._training.pairs.pattern.by_columns(threads), rows)
-            lists = self._top_users(rows, n, keep, threads)
+                keep = keep.hiding(self._training.seen.by_columns(threads), rows)
+            everyone = self._scorer(Query(np.arange(len(self.user_ids_))))
+            lists = everyone.top_users(rows, n, keep, threads)
         return lists.frame(ids, self.user_ids_, ("item", "user"))
 
     # What every model provides.
@@ -222,8 +245,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         """Learn. The ids, `_training` and `_features` are already set."""
 
     @abstractmethod
-    def _score(self, query: Query) -> np.ndarray:
-        """A new float array of known users × all items. Several threads call it at once."""
+    def _scorer(self, query: Query) -> Scorer:
+        """What scores the items for these users."""
 
     # What a model may replace.
 
@@ -231,59 +254,15 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         """Refuse bad hyperparameters."""
 
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
-        """Check or reweight rows, before they are summed by pair."""
+        """Check or reweight rows before they are summed, or read their times and types."""
         return log
 
     def _fit_bytes(self) -> float:
         """An estimate of a fit's memory beside the log, from the ids and the features."""
         return 0
 
-    def _scores_from_history(self) -> bool:
-        """Whether `_score` may read the training pairs."""
-        return True
-
-    def _is_one_scan(self, query: Query) -> bool:
-        """Whether these lists need neither a pool nor BLAS, whose limit is slow to set."""
-        return False
-
-    def _resolve(self, query: Query) -> Query:
-        """Do what need be done only once for a query, before its users are scored in blocks."""
-        if query.similarity is not None:
-            raise ValueError(f"{type(self).__name__} has no vectors; leave similarity as None.")
-        return query
-
-    def _fallback_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """The scores of pairs whose user or item is unknown, which is position −1."""
-        return np.where(items >= 0, self._training.popularity[items], 0.0)
-
-    def _score_pairs(self, query: Query, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """_score(query)[rows, items]. Only the users that `rows` names need be known."""
-        scores, order = np.empty(len(rows)), np.argsort(rows, kind="stable")
-        used, starts, codes = np.unique(rows[order], return_index=True, return_inverse=True)
-        bounds = np.append(starts, len(rows))
-
-        def fill(part: slice) -> None:
-            at = slice(bounds[part.start], bounds[part.stop])
-            block = self._score(query[used[part]])
-            scores[order[at]] = block[codes[at] - part.start, items[order[at]]]
-
-        with Threads(self.n_jobs) as threads:
-            threads.map(fill, score_blocks(len(used), len(self.item_ids_)))
-        return scores
-
-    def _top_n(self, query: Query, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        """The lists of known users."""
-        shape = len(query.users), len(self.item_ids_)
-        return select_top_n(lambda part: self._score(query[part]), shape, n, keep, threads)
-
-    def _top_users(self, items: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        """The lists of `recommend_users`. `keep` chooses among the users."""
-
-        def score(users: np.ndarray) -> np.ndarray:
-            pairs = np.repeat(np.arange(len(users)), len(items)), np.tile(items, len(users))
-            return self._predict(self._resolve(Query(users)), *pairs).reshape(len(users), -1).T
-
-        return select_by_columns(score, (len(items), len(self.user_ids_)), n, keep)
+    def _review_test(self, table: Table, test: Log) -> None:
+        """Warn if these test rows ask what the model was not fitted for."""
 
     def _get_state(self) -> dict[str, Any]:
         """The private state, under the names that are part of the file format."""
@@ -332,12 +311,11 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         return self.user_ids_, self.item_ids_
 
     def _fit_features(self, kind: str, logged: np.ndarray) -> np.ndarray:
-        names = feature_params(kind)
-        table, ids, transformer = (getattr(self, name, None) for name in names)
+        table, ids, transformer = (getattr(self, name, None) for name in feature_params(kind))
         if table is None:
             if ids is not None or transformer is not None:
-                given = names[2 if ids is None else 1]
-                raise ValueError(f"{given} is set, but {names[0]} is None. Pass the features.")
+                given = f"{kind}_ids" if ids is not None else f"{kind}_transformer"
+                raise ValueError(f"{given} is set, but {kind}_features is None. Pass the features.")
             return logged
         transformer = None if transformer in (None, "passthrough") else clone(transformer)
         if transformer is not None:
@@ -367,47 +345,29 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         check_is_fitted(self)
         table = Table(X)
         columns = self._training.columns.find(table, type(self).__name__, bare)
-        with Threads(self.n_jobs) as threads:
+        with Threads(self.n_jobs, holds_blas=False) as threads:
             return table, read_log(table, columns, y, sample_weight, threads)
 
-    def _locate(self, X: Any, bare: bool = True) -> tuple[Query, np.ndarray, np.ndarray]:
-        """The distinct users of X, and each row's place among them and its item."""
+    def _locate(self, X: Any, bare: bool = True) -> tuple[Scorer, np.ndarray, np.ndarray]:
+        """A scorer of the distinct users of X, and each pair's row in that scorer and its item."""
         _, log = self._read(X, bare=bare)
-        query = self._resolve(Query(locate(log.users.distinct, self.user_ids_, "user")))
-        return query, log.users.codes, log.items.positions_in(self.item_ids_, "item")
+        scorer = self._scorer(Query(locate(log.users.distinct, self.user_ids_, "user")))
+        return scorer, log.users.codes, log.items.positions_in(self.item_ids_, "item")
 
-    def _history_of(self, user: int) -> Pairs:
-        return self._training.pairs.take(np.array([user]))
+    def _histories(self, query: Query) -> Any:
+        """What `take(query.users)` gives the users' histories from."""
+        return self._training.store if query.given is None else query.given
 
-    def _predict(self, query: Query, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        users, scores = query.users[rows], np.empty(len(rows))
-        known = (users >= 0) & (items >= 0)
-        scores[known] = self._score_pairs(query, rows[known], items[known])
-        scores[~known] = self._fallback_scores(users[~known], items[~known])
-        return scores
+    def _predict(self, scorer: Scorer, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        with Threads(self.n_jobs, holds_blas=len(scorer.users) > 1) as threads:
+            return scorer.predict(rows, items, threads)
 
     def _lists(self, query: Query, n: int, keep: ItemFilter) -> Lists:
-        threads = Threads(self.n_jobs)
-        with nullcontext() if self._is_one_scan(query) else threads:
-            query = self._resolve(query)
-            known, items = query.users >= 0, len(self.item_ids_)
-            if keep.candidates is not None:
-                score = partial(self._predict, query)
-                lists = select_candidates(score, (len(known), items), n, keep)
-                if query.similarity == "euclidean":
-                    lists.scores[known] *= -1
-                return lists
-            if known.all():
-                return self._top_n(query, n, keep, threads)
-            lists = self._top_n(query[known], n, keep[known], threads)
-            fallback = self._fallback_scores(np.full(items, -1), np.arange(items))
-            blank = np.empty(((~known).sum(), 0)), np.empty((items, 0))
-            rest = top_n(*blank, fallback, n, keep[~known], threads)
-        order = np.argsort(np.argsort(~known, kind="stable"))
-        return Lists(
-            np.vstack([lists.items, rest.items])[order],
-            np.vstack([lists.scores, rest.scores])[order],
-        )
+        scorer = self._scorer(query)
+        if query.similarity is not None and not scorer.has_vectors:
+            raise ValueError(f"{type(self).__name__} has no vectors; leave similarity as None.")
+        with Threads(self.n_jobs, holds_blas=len(query.users) > 1) as threads:
+            return scorer.lists(n, keep, threads)
 
     # For the rest of the package.
 
@@ -417,9 +377,6 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _for_workers(self) -> Self:
         """A copy that can make lists on one thread, without the history if scores need none."""
         light = copy.copy(self).set_params(n_jobs=1)
-        if not self._scores_from_history():
+        if not self._scorer(Query(np.empty(0, np.int32))).reads_history:
             light._training = replace(self._training, history=None)
         return light
-
-    def _review_test(self, table: Table, test: Log) -> None:
-        """Warn if these test rows ask what the model was not fitted for. A model may replace it."""

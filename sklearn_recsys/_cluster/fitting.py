@@ -54,7 +54,7 @@ def fit_on_cluster(model: Any, frame: Any, y: Hashable | None) -> None:
         # A worker drops a result once nothing refers to its future.
         del parts, held
         draft._set_training(TrainingLog.of(columns, pairs, threads))
-        data = Interactions(ids[0], ids[1], pairs, threads, table, NotImplemented, previous)
+        data = Interactions(ids[0], ids[1], pairs, threads, table, previous)
         draft._fit(data, partial(alternate, pairs))
 
 

@@ -1,114 +1,145 @@
-"""Each user's rows in order of time."""
+"""Each user's rows in order of time, with their types."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._utils.arrays import is_repeated
 from .._utils.state import State, check_compressed
-from .._utils.threads import Threads
-from .log import Rows
-from .pairs import Pairs, Pattern, collect
+from .pairs import Entries, Pairs, Pattern, fixed_order
+
+
+class Rows(NamedTuple):
+    """A log's rows, with positions in place of ids. None stands for all ones, or for all alike."""
+
+    users: np.ndarray
+    items: np.ndarray
+    values: np.ndarray | None
+    weights: np.ndarray | None
+    times: np.ndarray | None = None
+    types: np.ndarray | None = None
+
+    def only(self, kept: np.ndarray) -> "Rows":
+        columns: list[Any] = [None if column is None else column[kept] for column in self]
+        return Rows(*columns)
 
 
 @dataclass(frozen=True)
-class Events:
-    """A log summed by user, time and item, and sorted that way.
+class Events(Entries):
+    """A log summed by user, time, item and type, and sorted that way.
 
-    A user's events of one time are a step. So a basket has no inner order, the order of the rows
-    never matters, and in a log without times each user has one step.
+    So a basket has no inner order, and the order of the rows never matters. A row of `pattern`
+    is a user, and names an item once for each of its events.
     """
 
-    # Users × items. A row is in order of time, and names an item once for each step that has it.
-    pattern: Pattern
-    # The rank of each event's time among the log's distinct times.
+    # As `clock.elapsed` gives them. In a log without times, all 0.
     times: np.ndarray
-    # The sums of sample_weight and of sample_weight · y.
-    weights: np.ndarray
-    totals: np.ndarray
+    # Positions among the names of `EventTypes`. In a log without types, all 0.
+    types: np.ndarray
 
     @classmethod
-    def of(cls, rows: Rows, shape: tuple[int, int], threads: Threads) -> "Events":
-        if rows.times is None or not len(rows.times):
-            steps, bounds, times = rows.users, np.arange(shape[0] + 1), np.zeros(shape[0])
-        else:
-            ranks = np.unique(rows.times, return_inverse=True)[1]
-            keys, steps = np.unique(rows.users.astype(np.int64) << 32 | ranks, return_inverse=True)
-            bounds = np.searchsorted(keys >> 32, np.arange(shape[0] + 1))
-            steps, times = steps.astype(np.int32), keys % 2**32
-        sums = collect(
-            steps, rows.items, rows.values, rows.weights, (len(times), shape[1]), threads
-        )
-        pattern = Pattern(sums.pattern.indptr[bounds], sums.pattern.indices, shape[1])
-        times = sums.pattern.repeat_by_row(times.astype(np.int32))
-        return cls(pattern, times, sums.weights, sums.totals)
+    def of(cls, rows: Rows, shape: tuple[int, int]) -> Self:
+        n_rows = len(rows.users)
+        weights = np.ones(n_rows) if rows.weights is None else rows.weights
+        totals = weights if rows.values is None else weights * rows.values
+        times = np.zeros(n_rows) if rows.times is None else rows.times
+        types = np.zeros(n_rows, np.int8) if rows.types is None else rows.types
+        return cls._summed(shape, rows.users, rows.items, weights, totals, times, types)
 
-    def take(self, users: np.ndarray) -> "Events":
-        pattern, at = self.pattern.take(users)
-        return Events(pattern, self.times[at], self.weights[at], self.totals[at])
+    def plus(self, other: Self) -> Self:
+        """The events of both, which have the same users and items."""
+        own, others = ([e.pattern.rows(), e.pattern.indices, *e.arrays()] for e in (self, other))
+        columns = map(np.concatenate, zip(own, others, strict=True))
+        return self._summed((self.pattern.n_rows, self.pattern.n_columns), *columns)
 
-    def only(self, kept: np.ndarray) -> "Events":
-        if kept.all():
-            return self
-        pattern = self.pattern.only(kept)
-        return Events(pattern, self.times[kept], self.weights[kept], self.totals[kept])
+    @classmethod
+    def _summed(cls, shape: tuple[int, int], *columns: np.ndarray) -> Self:
+        users, items, weights, totals, times, types = columns
+        item_and_type = items.astype(np.int64) << 8 | types
+        order = np.lexsort((item_and_type, times, users))
+        is_first = np.zeros(len(order) + 1, bool)
+        is_first[0] = is_first[-1] = True
+        for key in (users, times, item_and_type):
+            in_order = key[order]
+            is_first[1:-1] |= in_order[1:] != in_order[:-1]
+        weights, totals = weights[order], totals[order]
+        if not is_first.all():
+            bounds = np.flatnonzero(is_first)
+            steady = fixed_order(bounds, totals, weights)
+            weights, totals = (np.add.reduceat(a[steady], bounds[:-1]) for a in (weights, totals))
+            order = order[bounds[:-1]]
+        indptr = users[order].searchsorted(np.arange(shape[0] + 1, dtype=users.dtype))
+        pattern = Pattern(indptr, items[order], shape[1])
+        return cls(pattern, _compact(weights), _compact(totals), times[order], types[order])
 
-    def likes(self) -> "Events":
-        """The events that sum to more than 0, of the pairs that do."""
-        kept = self.totals > 0
-        if not kept.all():
-            pairs = self.pairs()
-            kept &= pairs.totals[pairs.pattern.find(self.pattern.rows(), self.pattern.indices)] > 0
-        return self.only(kept)
+    def index_pairs(self) -> tuple[Pattern, np.ndarray]:
+        """The distinct pairs of user and item, and each event's place among them."""
+        pattern = self.pattern
+        keys = pattern.rows().astype(np.int64) << 32 | pattern.indices
+        order = keys.argsort()
+        keys = keys[order]
+        is_first = np.ones(len(keys), bool)
+        is_first[1:] = keys[1:] != keys[:-1]
+        n_before = np.zeros(len(keys) + 1, np.int64)
+        is_first.cumsum(out=n_before[1:])
+        places = np.empty(len(keys), np.int64)
+        places[order] = n_before[1:] - 1
+        items = keys[is_first].astype(np.int32)
+        return Pattern(n_before[pattern.indptr], items, pattern.n_columns), places
 
     def pairs(self) -> Pairs:
-        """Summed over time. The weight of a pair is its number of events."""
-        pattern = self.pattern
-        if not self.has_order:
-            return Pairs(pattern, np.broadcast_to(1.0, len(self.totals)), self.totals)
-        # Unlike `collect`, this costs nothing for each item, which one user's list would notice.
-        keys = pattern.rows().astype(np.int64) << 32 | pattern.indices
-        keys, pair = np.unique(keys, return_inverse=True)
-        indptr = np.searchsorted(keys >> 32, np.arange(pattern.n_rows + 1))
-        pattern = Pattern(indptr, (keys % 2**32).astype(np.int32), pattern.n_columns)
-        return Pairs(pattern, np.bincount(pair).astype(float), np.bincount(pair, self.totals))
+        pattern, places = self.index_pairs()
+        weights, totals = (
+            np.bincount(places, a).astype(float) for a in (self.weights, self.totals)
+        )
+        return Pairs(pattern, weights, totals)
 
-    @cached_property
-    def steps(self) -> Pattern:
-        """Steps × items, with the same entries."""
-        first = np.ones(len(self.times) + 1, bool)
-        first[1:-1] = self.times[1:] != self.times[:-1]
-        first[self.pattern.indptr] = True
-        return Pattern(np.flatnonzero(first), self.pattern.indices, self.pattern.n_columns)
-
-    @cached_property
-    def steps_back(self) -> np.ndarray:
-        """For each event, how many steps its user has after it."""
-        ends = np.searchsorted(self.steps.indptr, self.pattern.indptr[1:]).astype(np.int32)
-        return self.pattern.repeat_by_row(ends - 1) - self.steps.rows()
-
-    @property
-    def has_order(self) -> bool:
-        return self.steps.n_rows > int(np.count_nonzero(self.pattern.row_counts()))
-
-    @property
-    def are_positions(self) -> bool:
-        """Whether the times only count each user's steps: most start alike, and go up by one."""
-        firsts = self.times[self.pattern.indptr[:-1][self.pattern.row_counts() > 0]]
-        gaps = np.diff(self.times)[np.diff(self.steps_back) < 0]
-        return bool(len(gaps) and np.median(gaps) == 1 and np.median(firsts) == firsts.min())
+    def last_times(self) -> np.ndarray:
+        """By user, and −inf for one who has no events."""
+        last, active = np.full(self.pattern.n_rows, -np.inf), self.pattern.row_counts() > 0
+        last[active] = self.times[self.pattern.indptr[1:][active] - 1]
+        return last
 
     def state(self) -> dict[str, Any]:
-        arrays = {"indptr": self.pattern.indptr, "items": self.pattern.indices}
-        return arrays | {"times": self.times, "totals": self.totals}
+        """An array of one repeated value is stored as that value, and totals that are the weights
+        as None."""
+        arrays = {"weights": self.weights, "totals": self.totals, "times": self.times}
+        stored: dict[str, Any] = {
+            name: float(array[0]) if is_repeated(_compact(array)) else array
+            for name, array in arrays.items()
+        }
+        if np.array_equal(self.weights, self.totals):
+            stored["totals"] = None
+        types = self.types if self.types.any() else None
+        return {
+            "indptr": self.pattern.indptr,
+            "items": self.pattern.indices,
+            "types": types,
+        } | stored
 
     @classmethod
-    def from_state(cls, state: State, n_users: int, n_items: int) -> "Events":
-        """The weights are not stored, since only a fit reads them."""
+    def from_state(cls, state: State, n_users: int, n_items: int, n_types: int) -> Self:
         items = state.array("items", None, dtypes=[np.int32])
         check_compressed("the events", state["indptr"], items, n_users, n_items)
-        times = state.array("times", len(items), dtypes=[np.int32])
-        totals = state.array("totals", len(items), dtypes=[np.float64])
-        pattern = Pattern(state["indptr"], items, n_items)
-        return cls(pattern, times, np.broadcast_to(1.0, len(items)), totals)
+        pattern, n_events = Pattern(state["indptr"].astype(np.int64), items, n_items), len(items)
+
+        def numbers(name: str) -> np.ndarray:
+            if isinstance(state[name], float):
+                return np.broadcast_to(state.number(name), n_events)
+            return state.array(name, n_events, dtypes=[np.float64])
+
+        weights, times, types = numbers("weights"), numbers("times"), np.zeros(n_events, np.int8)
+        totals = weights if state["totals"] is None else numbers("totals")
+        if state["types"] is not None:
+            types = state.array("types", n_events, dtypes=[np.int8])
+            state.require(((types >= 0) & (types < n_types)).all(), "types", "has an unknown type")
+        in_order = (np.diff(times) >= 0) | (np.diff(pattern.rows()) > 0)
+        state.require(in_order.all(), "times", "is not in order")
+        return cls(pattern, weights, totals, times, types)
+
+
+def _compact(array: np.ndarray) -> np.ndarray:
+    """A long array of one value needs no memory."""
+    is_constant = len(array) > 1000 and array.min() == array.max()
+    return np.broadcast_to(array[0], len(array)) if is_constant else array

@@ -296,8 +296,13 @@ class IndexUpdate:
         added = rows[locate(touched, known, kind) < 0]
         return cls(ids, np.delete(np.arange(len(ids), dtype=np.int32), added), rows)
 
+    @property
+    def has_new(self) -> bool:
+        return len(self.old) < len(self.ids)
+
     def grow(self, values: np.ndarray, fill: Any = 0) -> np.ndarray:
-        if len(self.old) == len(self.ids):
+        """A copy with a row for each of the ids."""
+        if not self.has_new:
             return values.copy()
         grown = np.full((len(self.ids), *values.shape[1:]), fill, values.dtype)
         grown[self.old] = values

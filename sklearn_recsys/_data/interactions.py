@@ -1,22 +1,25 @@
 """A log as the models see it: positions in place of ids."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
-from .ids import locate
-from .log import Log, Rows
-from .pairs import Pairs
+from .clock import are_dates
+from .event_types import EventTypes
+from .events import Events
+from .ids import IndexUpdate, locate
+from .log import Log
+from .pairs import Pairs, Pattern
+from .store import Store
 from .table import IdColumns, Table
 
 
 @dataclass(frozen=True)
 class Interactions:
-    """The rows given to `fit` or to `recommend_from`."""
+    """The rows given to `fit`."""
 
     user_ids: np.ndarray
     item_ids: np.ndarray
@@ -24,16 +27,11 @@ class Interactions:
     pairs: Pairs
     threads: Threads
     table: Table
-    # Reads the table again, so that a model that needs only `pairs` does not hold the rows.
-    read: Callable[[], Log]
     # The fitted model to start warm from.
     previous: Any = None
-
-    def rows(self, time_col: str | int | None = None) -> Rows:
-        """The rows as they were given, without those of weight 0 or of unknown items."""
-        log = self.read()
-        times = None if time_col is None else log.times(self.table, time_col)
-        return log.rows(self.user_ids, self.item_ids, times)
+    # Only for a model whose history is events: those, and the log that they were summed from.
+    events: Events | None = None
+    log: Log | None = None
 
     def carry_over(self, kind: str, old: np.ndarray, new: np.ndarray) -> None:
         """For a warm start, copy the rows of `old` whose ids are still here into `new`."""
@@ -47,6 +45,20 @@ class Interactions:
 
 
 @dataclass(frozen=True)
+class Batch:
+    """The rows given to `partial_fit`."""
+
+    users: IndexUpdate
+    items: IndexUpdate
+    # `Pairs` or `Events`, with a row for each touched user: their history without and with them.
+    before: Any
+    after: Any
+    # What the model held until now, under the earlier positions.
+    earlier: "TrainingLog"
+    threads: Threads
+
+
+@dataclass(frozen=True)
 class TrainingLog:
     """What a fitted recommender holds of its log."""
 
@@ -54,12 +66,23 @@ class TrainingLog:
     # The number of users that each item has.
     popularity: np.ndarray
     # None for a model that was fitted on a cluster.
-    history: Pairs | None
-    # The last of the log's times, if known. It serves only a warning, and is not stored.
-    latest: np.generic | None = None
+    history: Store | None
+    types: EventTypes | None = None
+    # The last of the log's times, of shape (1,), if known. It tells a leaked test from repeats.
+    latest: np.ndarray | None = None
+
+    def reaching(self, table: Table, time_col: str | int | None) -> "TrainingLog":
+        """With `latest` moved on to this table's last time, if that is cheap to read."""
+        times = table.plain_times(time_col) if table.n_rows else None
+        if times is None:
+            return self
+        latest = np.fmax.reduce(times, keepdims=True)
+        if self.latest is not None and are_dates(latest) == are_dates(self.latest):
+            latest = np.fmax(latest, self.latest)
+        return replace(self, latest=latest)
 
     @property
-    def pairs(self) -> Pairs:
+    def store(self) -> Store:
         if self.history is None:
             raise ValueError(
                 "This call needs the users' histories, which a model fitted on a cluster does not "
@@ -69,26 +92,67 @@ class TrainingLog:
             )
         return self.history
 
+    @property
+    def seen(self) -> Pattern:
+        """The pairs that `exclude_seen` leaves out. This may cost a pass over the history."""
+        return self.seen_in(self.store.whole())
+
+    def seen_in(self, block: Pairs | Events) -> Pattern:
+        """With a target, a pair is seen only if it has a target event."""
+        if isinstance(block, Pairs):
+            return block.pattern
+        if self.types is not None:
+            block = block.only(self.types.is_target[block.types])
+        return block.index_pairs()[0]
+
+    def seen_by(self, users: np.ndarray) -> tuple[Pattern, np.ndarray]:
+        """A pattern with the seen items of these users, and the row of each in it."""
+        if self.store.holds_pairs and self.store.is_one_block:
+            return self.seen, users
+        return self.seen_in(self.store.take(users)), np.arange(len(users))
+
     @classmethod
     def of(
-        cls, columns: IdColumns, pairs: Pairs, threads: Threads, times: np.ndarray | None = None
+        cls,
+        columns: IdColumns,
+        pairs: Pairs,
+        threads: Threads,
+        events: Events | None = None,
+        types: EventTypes | None = None,
     ) -> "TrainingLog":
         popularity = pairs.total(lambda block: block.pattern.column_counts(threads))
-        latest = None if times is None else np.fmax.reduce(times)
-        return cls(columns, popularity, pairs if isinstance(pairs, Pairs) else None, latest)
+        history = Store.of(events or pairs) if isinstance(pairs, Pairs) else None
+        return cls(columns, popularity, history, types)
 
     def state(self) -> dict[str, Any]:
+        block = self.history and self.history.whole()
         return {
             "columns": self.columns.state(),
             "popularity": self.popularity,
-            "history": self.history and self.history.state(),
+            "history": block.state() if isinstance(block, Pairs) else None,
+            "event_history": block.state() if isinstance(block, Events) else None,
+            "event_types": self.types and self.types.state(),
+            "latest": self.latest,
         }
 
     @classmethod
     def from_state(cls, state: State, n_users: int, n_items: int) -> "TrainingLog":
-        popularity, history = state.array("popularity", n_items, dtypes=INTEGERS), None
-        if state["history"] is not None:
-            history = Pairs.from_state(state.part("history"), n_users, n_items)
-            counts = np.bincount(history.pattern.indices, minlength=n_items)
+        popularity = state.array("popularity", n_items, dtypes=INTEGERS)
+        types = state.get("event_types") and EventTypes.from_state(state.part("event_types"))
+        block: Pairs | Events | None = None
+        if state.get("event_history") is not None:
+            n_types = len(types.names) if types else 1
+            block = Events.from_state(state.part("event_history"), n_users, n_items, n_types)
+        elif state["history"] is not None:
+            block = Pairs.from_state(state.part("history"), n_users, n_items)
+        if block is not None:
+            counts = np.bincount(block.pairs().pattern.indices, minlength=n_items)
             state.require((counts == popularity).all(), "history", "does not match popularity")
-        return cls(IdColumns.from_state(state.part("columns")), popularity, history)
+        columns = IdColumns.from_state(state.part("columns"))
+        return cls(
+            columns,
+            popularity,
+            None if block is None else Store.of(block),
+            types,
+            state.get("latest"),
+        )

@@ -1,7 +1,7 @@
 """From X, y and sample_weight to a checked log of interactions."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,26 +9,14 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._utils.messages import warn
 from .._utils.threads import Threads
+from .event_types import EventTypes
+from .events import Events, Rows
 from .ids import Ids, encode_all
 from .pairs import Pairs, collect
 from .table import Table
 
 # The solvers square values in float32 after scaling them, and store factors of their size.
 MAX_VALUE = 1e30
-
-
-class Rows(NamedTuple):
-    """A `Log` with positions in place of ids."""
-
-    users: np.ndarray
-    items: np.ndarray
-    values: np.ndarray | None
-    weights: np.ndarray | None
-    times: np.ndarray | None
-
-    def only(self, kept: np.ndarray) -> "Rows":
-        columns: list[Any] = [None if column is None else column[kept] for column in self]
-        return Rows(*columns)
 
 
 @dataclass(frozen=True)
@@ -42,21 +30,35 @@ class Log:
     # Which rows of the table these are, if not all.
     kept: np.ndarray | None = None
 
+    # A model's `_prepare` may add these. With `elapsed`, its history is events and not pairs.
+    elapsed: np.ndarray | None = None
+    types: np.ndarray | None = None
+    event_types: EventTypes | None = None
+    # The share of its weight that the model's history keeps, now that these rows are the latest:
+    # in an update one number, and in a query one for each distinct user.
+    history_share: float | np.ndarray = 1.0
+
     def times(self, table: Table, time_col: str | int) -> np.ndarray:
         times = table.times(time_col)
         return times if self.kept is None else times[self.kept]
 
-    def rows(self, user_ids: np.ndarray, item_ids: np.ndarray, times: Any = None) -> Rows:
+    def rows(self, user_ids: np.ndarray, item_ids: np.ndarray) -> Rows:
         """The rows whose items are among `item_ids`. All the users must be among `user_ids`."""
         users = self.users.positions_in(user_ids, "user")
         items = self.items.positions_in(item_ids, "item")
-        rows = Rows(users, items, self.values, self.weights, times)
+        rows = Rows(users, items, self.values, self.weights, self.elapsed, self.types)
         all_known = item_ids is self.items.distinct or items.min(initial=0) >= 0
         return rows if all_known else rows.only(items >= 0)
 
     def pairs(self, user_ids: np.ndarray, item_ids: np.ndarray, threads: Threads) -> Pairs:
-        users, items, values, weights, _ = self.rows(user_ids, item_ids)
+        users, items, values, weights, *_ = self.rows(user_ids, item_ids)
         return collect(users, items, values, weights, (len(user_ids), len(item_ids)), threads)
+
+    def block(self, user_ids: np.ndarray, item_ids: np.ndarray, threads: Threads) -> Any:
+        """The rows as the model's history holds them: as `Pairs`, or as `Events`."""
+        if self.elapsed is None:
+            return self.pairs(user_ids, item_ids, threads)
+        return Events.of(self.rows(user_ids, item_ids), (len(user_ids), len(item_ids)))
 
 
 def read_log(

@@ -1,9 +1,9 @@
 """The users × items matrix of a log, with the repeats of each pair summed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,10 @@ from .._kernels import sparse as kernels
 from .._utils.arrays import is_repeated, parts_of, touch_pages
 from .._utils.state import State, check_compressed
 from .._utils.threads import Threads, row_spans, spans
+
+# Under a half-life, older rows keep the weight of so many halvings. They then stay in the history,
+# and their square inside float32.
+MAX_HALVINGS = 30
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Pattern:
         return len(self.indptr) - 1
 
     def row_counts(self) -> np.ndarray:
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     def column_counts(self, threads: Threads | None = None) -> np.ndarray:
         threads = threads or Threads(1)
@@ -38,7 +42,7 @@ class Pattern:
 
     def repeat_by_row(self, per_row: np.ndarray) -> np.ndarray:
         """Each entry's row's value."""
-        return np.repeat(per_row, self.row_counts())
+        return per_row.repeat(self.row_counts())
 
     def rows(self) -> np.ndarray:
         return self.repeat_by_row(np.arange(self.n_rows, dtype=np.int32))
@@ -56,11 +60,12 @@ class Pattern:
         return sparse.csr_array((values, self.indices, indptr), (self.n_rows, self.n_columns))
 
     def take(self, rows: np.ndarray) -> tuple["Pattern", np.ndarray]:
-        """The pattern of these rows, and where its entries are in this one."""
+        """The pattern of these rows, and where its entries are in this one. Row −1 is empty."""
         starts = self.indptr[rows]
-        counts = self.indptr[rows + 1] - starts
-        indptr = np.concatenate([[0], np.cumsum(counts)])
-        entries = np.repeat(starts - indptr[:-1], counts) + np.arange(indptr[-1])
+        counts = (self.indptr[rows + 1] - starts) * (rows >= 0)
+        indptr = np.zeros(len(rows) + 1, np.int64)
+        counts.cumsum(out=indptr[1:])
+        entries = (starts - indptr[:-1]).repeat(counts) + np.arange(indptr[-1])
         return Pattern(indptr, self.indices[entries], self.n_columns), entries
 
     def find(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -103,12 +108,42 @@ class Pattern:
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """For each distinct pair, the sums of sample_weight and of sample_weight · y."""
+class Entries:
+    """A pattern of users × items, and arrays with a value for each of its entries."""
 
     pattern: Pattern
+    # The sums of sample_weight and of sample_weight · y.
     weights: np.ndarray
     totals: np.ndarray
+
+    def arrays(self) -> list[np.ndarray]:
+        values = (getattr(self, field.name) for field in fields(self))
+        return [value for value in values if isinstance(value, np.ndarray)]
+
+    def take(self, rows: np.ndarray) -> Self:
+        pattern, entries = self.pattern.take(rows)
+        return type(self)(pattern, *(array[entries] for array in self.arrays()))
+
+    def only(self, kept: np.ndarray) -> Self:
+        """The entries where `kept` is true."""
+        if kept.all():
+            return self
+        return type(self)(self.pattern.only(kept), *(array[kept] for array in self.arrays()))
+
+    @classmethod
+    def stack(cls, blocks: list[Self]) -> Self:
+        """The rows of these blocks, one after another."""
+        patterns = [block.pattern for block in blocks]
+        indptr = np.cumsum(np.concatenate([[0], *(p.row_counts() for p in patterns)]))
+        indices = np.concatenate([pattern.indices for pattern in patterns])
+        arrays = zip(*(block.arrays() for block in blocks), strict=True)
+        return cls(Pattern(indptr, indices, patterns[0].n_columns), *map(np.concatenate, arrays))
+
+
+@dataclass(frozen=True)
+class Pairs(Entries):
+    """A log summed by user and item."""
+
     # Σ weight · (y − its pair's mean)²: the part of a squared error that no model can lower.
     scatter: float = 0.0
 
@@ -131,28 +166,21 @@ class Pairs:
         """function(block, its rows), kept where the block is."""
         return function(self, slice(None))
 
-    def take(self, rows: np.ndarray) -> "Pairs":
-        pattern, entries = self.pattern.take(rows)
-        return Pairs(pattern, self.weights[entries], self.totals[entries])
+    def pairs(self) -> "Pairs":
+        """As `Events` has it."""
+        return self
 
-    def columns(self, columns: np.ndarray) -> "Pairs":
-        """These sorted columns, as rows."""
-        places = np.full(self.pattern.n_columns, -1, np.int32)
-        places[columns] = np.arange(len(columns))
-        entries = np.flatnonzero((places >= 0)[self.pattern.indices])
-        indptr = np.searchsorted(entries, self.pattern.indptr)
-        narrow = Pattern(indptr, places[self.pattern.indices[entries]], len(columns))
-        pattern, entries = narrow.transpose(entries, Threads(1))
-        return Pairs(pattern, self.weights[entries], self.totals[entries])
+    def faded(self, share: float | np.ndarray) -> "Pairs":
+        """With this share of their weight left, as time has passed. It may be one for each pair."""
+        if np.all(share == 1):
+            return self
+        shares = (0.5**MAX_HALVINGS / self.weights).clip(share, 1)
+        return Pairs(self.pattern, shares * self.weights, shares * self.totals)
 
-    def merge(self, rows: np.ndarray, columns: np.ndarray, added: "Pairs") -> "Pairs":
-        """These pairs, moved to the given rows and columns of `added`'s shape, plus `added`."""
-        new, counts = added.pattern, np.zeros(added.pattern.n_rows + 1, np.int64)
-        counts[1:][rows] = self.pattern.row_counts()
-        indices = self.pattern.indices
-        if len(columns) < new.n_columns:
-            indices = columns.astype(np.int32)[indices]
-        found = Pattern(np.cumsum(counts), indices, new.n_columns)._search(new.rows(), new.indices)
+    def plus(self, added: "Pairs") -> "Pairs":
+        """The sum with other pairs of the same users and items."""
+        new, indices = added.pattern, self.pattern.indices
+        found = self.pattern._search(new.rows(), new.indices)
         fresh = found < 0
         indices, weights, totals = (
             np.insert(old, -1 - found[fresh], more[fresh])
@@ -167,7 +195,7 @@ class Pairs:
         between = np.sum(gaps**2 * weights[again] * more / (weights[again] + more))
         weights[again] += more
         totals[again] += added.totals[~fresh]
-        pattern = Pattern(np.cumsum(counts) + new.only(fresh).indptr, indices, new.n_columns)
+        pattern = Pattern(self.pattern.indptr + new.only(fresh).indptr, indices, new.n_columns)
         return Pairs(pattern, weights, totals, self.scatter + added.scatter + float(between))
 
     def state(self) -> dict[str, Any]:
@@ -237,14 +265,24 @@ def collect(
 def _sum_runs(bounds: np.ndarray, values: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
     """Between each two bounds, Σ weight and Σ weight · value; and `Pairs.scatter` of them all."""
     starts, sizes = bounds[:-1], np.diff(bounds)
-    if (values != values.round()).any() or (weights != weights.round()).any():
-        # A sum of three fractions depends on their order, and the order of rows must not matter.
-        at, order = np.flatnonzero(np.repeat(sizes > 2, sizes)), np.arange(len(values))
-        order[at] = at[np.lexsort((weights[at], values[at], np.searchsorted(starts, at, "right")))]
-        values, weights = values[order], weights[order]
+    order = fixed_order(bounds, values, weights)
+    values, weights = values[order], weights[order]
     sums, totals = np.add.reduceat(weights, starts), np.add.reduceat(weights * values, starts)
     squares = weights * (values - np.repeat(totals / sums, sizes)) ** 2
     return [sums, totals, np.add.reduceat(squares, starts).sum(keepdims=True)]
+
+
+def fixed_order(bounds: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray | slice:
+    """An order in which to add the rows between each two bounds.
+
+    A sum of three fractions depends on their order, and the order of a log's rows must not matter.
+    """
+    if (values == values.round()).all() and (weights == weights.round()).all():
+        return slice(None)
+    sizes = np.diff(bounds)
+    at, order = np.flatnonzero(np.repeat(sizes > 2, sizes)), np.arange(len(values))
+    order[at] = at[np.lexsort((weights[at], values[at], np.searchsorted(bounds, at, "right")))]
+    return order
 
 
 def arrange(

@@ -12,13 +12,12 @@ from .._utils.messages import warn
 from .._utils.params import check_number
 from .._utils.state import State
 from .._utils.typing import Duration
+from .clock import check_same_kind
 from .log import Log
-from .pairs import Pairs
+from .pairs import MAX_HALVINGS
 from .stray_times import warn_of_stray_times
 from .table import Table
 
-# Older rows keep this weight, so that they stay in the history and its square inside float32.
-_MAX_HALVINGS = 30
 # What pandas misreads: ISO 8601's months as minutes, its "P1.5D" as 5 days and a second, and a
 # decimal comma as nothing.
 _MISREAD = re.compile(r"^\W*P([^T]*M|.*\.\d*[WDHM])|\d,(?!\d{3}(?!\d))\d")
@@ -42,7 +41,7 @@ class Recency:
         length = length_for(times, half_life, "half_life")
         warn_of_stray_times(times, recency.time_col, harmless=length, kept=log.kept)
         weights = decay(times, recency.latest, half_life)
-        if np.mean(weights <= 0.5**_MAX_HALVINGS) > 0.99:
+        if np.mean(weights <= 0.5**MAX_HALVINGS) > 0.99:
             warn(
                 f"Under half_life={half_life!r}, over 99% of the rows have faded to nothing. Check "
                 "its unit ('6m' is six minutes), and that no time lies far in the future."
@@ -53,32 +52,29 @@ class Recency:
         """Each user's rows age to their own last, so that a list does not depend on the others."""
         if table.n_columns == 2:
             return log
-        times = self._times(table, log, time_col)
-        last = pd.Series(times).groupby(log.users.codes).transform("max").to_numpy()
-        return _weighted(log, decay(times, np.maximum(last, self.latest), self.half_life))
+        times = self.times(table, log, time_col)
+        last = pd.Series(times).groupby(log.users.codes).max().to_numpy()
+        last = np.maximum(last, self.latest)
+        log = _weighted(log, decay(times, last[log.users.codes], self.half_life))
+        return replace(log, history_share=decay(self.latest, last, self.half_life))
 
-    def update(
-        self, table: Table, log: Log, time_col: str | int, history: Pairs
-    ) -> tuple["Recency", Log, Pairs]:
+    def update(self, table: Table, log: Log, time_col: str | int) -> tuple["Recency", Log]:
         """Later rows make the whole history age."""
-        times = self._times(table, log, time_col)
+        times = self.times(table, log, time_col)
         latest = np.maximum(times.max(keepdims=True), self.latest)
         if latest > self.latest:
             length = length_for(times, self.half_life, "half_life")
             warn_of_stray_times(
                 times, self.time_col, harmless=length, earlier=self.latest, kept=log.kept
             )
-            history = _fade(history, decay(self.latest, latest, self.half_life)[0])
+            log = replace(log, history_share=decay(self.latest, latest, self.half_life)[0])
         log = _weighted(log, decay(times, latest, self.half_life))
-        return replace(self, latest=latest), log, history
+        return replace(self, latest=latest), log
 
-    def _times(self, table: Table, log: Log, time_col: str | int) -> np.ndarray:
+    def times(self, table: Table, log: Log, time_col: str | int) -> np.ndarray:
         """From the column used in fit or, in a table that lacks it, from `time_col`."""
         times = log.times(table, self.time_col if table.has(self.time_col) else time_col)
-        if (times.dtype.kind == "M") != (self.latest.dtype.kind == "M"):
-            raise ValueError(
-                f"The times are {times.dtype}, but were {self.latest.dtype} in fit. Convert them."
-            )
+        check_same_kind(times, self.latest)
         return times
 
     def state(self) -> dict[str, Any]:
@@ -120,14 +116,6 @@ def check_half_life(half_life: Any, name: str = "half_life") -> float | np.timed
     return duration.to_timedelta64()
 
 
-def _fade(pairs: Pairs, share: float) -> Pairs:
-    """The pairs with this share of their weight, as time has passed."""
-    shares = (0.5**_MAX_HALVINGS / pairs.weights).clip(share, 1)
-    return Pairs(
-        pairs.pattern, shares * pairs.weights, shares * pairs.totals, share * pairs.scatter
-    )
-
-
 def length_for(times: np.ndarray, given: Any, name: str) -> float | np.timedelta64:
     """The argument `name` as a length of time in the unit of these times."""
     length = check_half_life(given, name)
@@ -149,4 +137,4 @@ def decay(times: np.ndarray, latest: np.ndarray, half_life: Any) -> np.ndarray:
     """½ ** (age / half_life)"""
     length = length_for(times, half_life, "half_life")
     ages = latest - times if times.dtype.kind == "M" else latest.astype(np.float64) - times
-    return 0.5 ** (ages / length).clip(0, _MAX_HALVINGS)
+    return 0.5 ** (ages / length).clip(0, MAX_HALVINGS)

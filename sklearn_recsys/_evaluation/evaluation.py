@@ -137,9 +137,10 @@ def _distinct(trainings: list[Training]) -> list[Training]:
     """Models are mostly fitted on the same rows, which need be looked up only once."""
 
     def parts(training: Training) -> list[np.ndarray]:
-        pairs = training.log.history
         ids = [training.user_ids, training.item_ids]
-        return ids + ([pairs.pattern.indptr, pairs.pattern.indices] if pairs else [np.empty(0)] * 2)
+        if training.log.history is None:
+            return ids + [np.empty(0)] * 2
+        return [*ids, training.seen.indptr, training.seen.indices]
 
     kept: list[Training] = []
     for training in trainings:
@@ -167,7 +168,7 @@ def _request(test: Log, trainings: list[Training], criteria: Criteria) -> tuple[
     exclude_seen = criteria.exclude_seen
     if exclude_seen and trainings:
         seen = np.any([training.holds(users, items) for training in trainings], axis=0)
-        if seen.all() and all(len(seen) == len(t.log.pairs.totals) for t in trainings):
+        if seen.all() and all(len(seen) == len(t.seen.indices) for t in trainings):
             # These are the training pairs: excluding them would make every train score 0.
             exclude_seen = False
         else:

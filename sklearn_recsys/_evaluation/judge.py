@@ -68,7 +68,9 @@ class _Entry:
             model = self.inner
             return ModelSource(
                 Training(model.user_ids_, model.item_ids_, model._training_log()),
-                lambda users, n, keep: model._lists(Query(users), n, keep).items,
+                lambda users, n, keep: (
+                    model._lists(Query(users, exclude_seen=bool(keep.hidden)), n, keep).items
+                ),
             )
         given = self.inner if _is_frame(self.inner) else self.inner.recommend
         return OutsideSource(

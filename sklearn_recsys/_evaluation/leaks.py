@@ -25,7 +25,7 @@ def mention_leaks(trainings: dict[str, Training], test: Log, times: np.ndarray |
         return
     n_rows = len(test.users.codes)
     n_pairs = len(np.unique(test.users.codes.astype(np.int64) << 32 | test.items.codes))
-    same_pairs = all(len(one.log.pairs.totals) == n_pairs for one in trainings.values())
+    same_pairs = all(len(one.seen.indices) == n_pairs for one in trainings.values())
     if same_pairs and min(leaks.values()) == n_rows:
         return  # a train score
     for label, n_leaked in leaks.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,13 +24,17 @@ class Training:
     item_ids: np.ndarray
     log: TrainingLog
 
+    @cached_property
+    def seen(self) -> Pattern:
+        return self.log.seen
+
     def holds(self, users: Ids, items: Ids) -> np.ndarray:
         rows = users.positions_in(self.user_ids, "user")
-        return self.log.pairs.pattern.find(rows, items.positions_in(self.item_ids, "item")) >= 0
+        return self.seen.find(rows, items.positions_in(self.item_ids, "item")) >= 0
 
     def pattern_over(self, item_ids: np.ndarray) -> Pattern:
         """The pairs, with the items numbered as in another catalogue."""
-        pattern = self.log.pairs.pattern
+        pattern = self.seen
         if item_ids is self.item_ids:
             return pattern
         columns = locate(self.item_ids, item_ids, "item")[pattern.indices]

@@ -1,6 +1,6 @@
 """What the rating models share: checks of y, clipping, and mean normalization."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from .._base import Mixin, Purpose
+from .._data.interactions import Batch
 from .._data.log import Log
 from .._data.pairs import Pairs
 from .._data.table import Table
@@ -83,6 +84,8 @@ class RatingMixin(RegressorMixin, Mixin):
         check_flag("clip", self.clip)
 
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
+        if not table.n_rows:
+            return log
         if log.values is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
@@ -117,18 +120,38 @@ class RatingMixin(RegressorMixin, Mixin):
 
 def fixed_offsets(pairs: Pairs, normalization: Normalization, mean: float) -> Offsets:
     """The offsets that are known before anything is solved. Biases start from zero."""
-    users = pairs.by_row(lambda block: np.zeros(block.pattern.n_rows))
-    items = pairs.total(lambda block: np.zeros(block.pattern.n_columns))
+    if normalization in ("item", "user"):
+        users = _means(pairs.by_row(lambda block: _sums(block, block.pattern.row_sums)), mean)
+        items = _means(pairs.total(lambda block: _sums(block, block.pattern.column_sums)), mean)
+    else:
+        users = pairs.by_row(lambda block: np.zeros(block.pattern.n_rows))
+        items = pairs.total(lambda block: np.zeros(block.pattern.n_columns))
+    return _from_means(users, items, normalization, mean)
+
+
+def updated_offsets(
+    old: Offsets, batch: Batch, by_item: Pairs, normalization: Normalization, mean: float
+) -> Offsets:
+    """`fixed_offsets` after a batch. `by_item` has the pairs of its items."""
+    users, items = np.zeros(len(batch.users.ids)), np.zeros(len(batch.items.ids))
+    if normalization in ("item", "user"):
+        users, items = batch.users.grow(old.new_item, mean), batch.items.grow(old.new_user, mean)
+        users[batch.users.touched] = _means(_sums(batch.after, batch.after.pattern.row_sums), mean)
+        items[batch.items.touched] = _means(_sums(by_item, by_item.pattern.row_sums), mean)
+    return _from_means(users, items, normalization, mean)
+
+
+def _from_means(
+    user_means: np.ndarray, item_means: np.ndarray, normalization: Normalization, mean: float
+) -> Offsets:
+    users, items = np.zeros(len(user_means)), np.zeros(len(item_means))
     if normalization == "bias":
         return Offsets.of_biases(mean, users, items)
     if normalization is None:
         return Offsets(users, items, items, users, 0.0, is_baseline=False)
-    user_means = _means(pairs.by_row(lambda block: _sums(block, block.pattern.row_sums)), mean)
-    item_means = _means(pairs.total(lambda block: _sums(block, block.pattern.column_sums)), mean)
-    offsets = Offsets(users, items, item_means, user_means, mean)
     if normalization == "user":
-        return replace(offsets, user=user_means)
-    return replace(offsets, item=item_means)
+        return Offsets(user_means, items, item_means, user_means, mean)
+    return Offsets(users, item_means, item_means, user_means, mean)
 
 
 def fixed_user_offsets(pairs: Pairs, normalization: Normalization, mean: float) -> np.ndarray:

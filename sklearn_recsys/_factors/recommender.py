@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,21 +12,15 @@ from scipy import sparse
 from sklearn.base import TransformerMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import BaseRecommender, Query, RecommendFromMixin
+from .._base import BaseRecommender, PartialFitMixin, Query, RecommendFromMixin, on_snapshot
 from .._base.explanation import Explanation, one_pair
-from .._base.partial_fit import PartialFitMixin
-from .._data.features import dense
-from .._data.interactions import TrainingLog
+from .._data.interactions import Batch, TrainingLog
 from .._data.pairs import Pairs
-from .._lists.filters import ItemFilter, neighbor_queries
-from .._lists.top_n import Lists
+from .._lists.filters import neighbor_queries
 from .._lists.vectors import (
     SIMILARITIES,
     most_similar,
-    pair_dots,
-    pair_similarities,
     row_norms,
-    top_n,
 )
 from .._utils.messages import warn
 from .._utils.params import check_choice, check_flag, check_number
@@ -36,16 +29,7 @@ from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Id, IdsLike, Matrix, Similarity, TableLike
 from .offsets import Offsets
-
-
-@dataclass(frozen=True, kw_only=True)
-class VectorQuery(Query):
-    vectors: Matrix
-    offsets: np.ndarray
-
-    def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        taken = {name: getattr(self, name)[rows] for name in ("users", "vectors", "offsets")}
-        return replace(self, **taken)
+from .scorer import VectorScorer
 
 
 class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender):
@@ -70,7 +54,11 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
     _vector_names: np.ndarray | None = None
     # Why similarities between these vectors mean nothing, if so.
     _similarity_warning: str | None = None
+    # After a partial_fit, which users and items had no interactions in fit.
+    _new_users: np.ndarray | None
+    _new_items: np.ndarray | None
 
+    @on_snapshot
     def transform(self, X: TableLike) -> Matrix:
         """Turn each row into features: the user's vector, the item's, and the baseline if any.
 
@@ -86,8 +74,8 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
         ndarray of shape (n_rows, n_features_out), sparse if the vectors are
         """
         # scikit-learn requires a transformer to refuse an array that has lost a column.
-        query, rows, items = self._locate(X, bare=False)
-        users, offsets = query.users[rows], self._offsets
+        scorer, rows, items = self._locate(X, bare=False)
+        users, offsets = scorer.users[rows], self._offsets
         blocks = [
             _rows_or(self.user_factors_, users, offsets.new_user_vector),
             _rows_or(self.item_factors_, items, offsets.new_item_vector),
@@ -104,6 +92,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
         names = [f"{side}_{entry}" for side in ("user", "item") for entry in entries]
         return np.array(names + ["baseline"] * self._offsets.is_baseline, object)
 
+    @on_snapshot
     def similar_items(
         self,
         items: IdsLike | None,
@@ -132,6 +121,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
         """
         return self._neighbors("item", items, n, similarity, among, exclude)
 
+    @on_snapshot
     def similar_users(
         self,
         users: IdsLike | None,
@@ -144,6 +134,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
         """List each user's nearest other users, as `similar_items` does for items."""
         return self._neighbors("user", users, n, similarity, among, exclude)
 
+    @on_snapshot
     def export_vectors(self) -> tuple[Matrix, Matrix]:
         """Return vectors whose dot product is the unclipped score, to serve from another system.
 
@@ -155,12 +146,14 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
             New arrays, in the order of `user_ids_` and `item_ids_`.
         """
         check_is_fitted(self)
-        users, items, offsets = [self._scoring_user_vectors()], [self.item_factors_], self._offsets
+        everyone = self._scorer(Query(np.arange(len(self.user_ids_))))
+        users, items, offsets = [everyone.scoring_vectors()], [self.item_factors_], self._offsets
         if is_regressor(self):
             users.append(np.column_stack([offsets.user, np.ones_like(offsets.user)]))
             items.append(np.column_stack([np.ones_like(offsets.item), offsets.item]))
         return _side_by_side(users, np.float32), _side_by_side(items, np.float32)
 
+    @on_snapshot
     def explain(self, user: Id, item: Id) -> pd.DataFrame:
         """Split one score into parts that sum to it, before any clipping.
 
@@ -176,14 +169,14 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
             A pair that gets the fallback is all baseline.
         """
         self._check_structure()
-        query, rows, items = self._locate(one_pair(user, item))
-        baseline = float(self._offsets.at(query.users, items)[0])
-        if min(query.users[0], items[0]) < 0:
+        scorer, rows, items = self._locate(one_pair(user, item))
+        baseline = float(self._offsets.at(scorer.users, items)[0])
+        if min(scorer.users[0], items[0]) < 0:
             return Explanation("item", items[:0], items[:0]).frame(baseline)
         with Threads(self.n_jobs) as threads:
-            parts = self._explain(query.users[0], items[0], threads)
+            parts = self._explain(scorer.users[0], items[0], threads)
         # The items' shares come from an exact solve, which the stored vector only approaches.
-        score = self._predict(query, rows, items)[0] if parts.kind == "item" else None
+        score = self._predict(scorer, rows, items)[0] if parts.kind == "item" else None
         return parts.frame(baseline, score)
 
     # What a model provides.
@@ -196,48 +189,35 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
     def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
         """The parts of a known pair's score."""
 
+    @abstractmethod
+    def _solve_batch(self, batch: Batch) -> None:
+        """Make room for new ids, and solve for the touched ones."""
+
     # Scoring.
 
-    def _scores_from_history(self) -> bool:
-        return False
-
-    def _is_one_scan(self, query: Query) -> bool:
-        return len(query.users) == 1 and query.history is None
-
-    def _resolve(self, query: Query) -> VectorQuery:
+    def _scorer(self, query: Query) -> VectorScorer:
         if query.similarity is not None:
             self._check_similarity(query.similarity)
-        if query.history is None:
+        if query.given is None:
             vectors, offsets = self.user_factors_[query.users], self._offsets.user[query.users]
         else:
             self._check_structure()
-            vectors, offsets = self._fold_in(query.history.pairs, query.history.threads)
+            with Threads(self.n_jobs) as threads:
+                vectors, offsets = self._fold_in(query.given, threads)
         has_signal = vectors.any(axis=1) if self._ZERO_IS_UNKNOWN else True
-        users = np.where(has_signal, query.users, -1)
-        return VectorQuery(users, query.history, query.similarity, vectors=vectors, offsets=offsets)
+        return VectorScorer(
+            users=np.where(has_signal, query.users, -1),
+            popularity=self._offsets.new_user,
+            vectors=vectors,
+            user_offsets=offsets,
+            item_vectors=self.item_factors_,
+            item_norms=self._norms(),
+            offsets=self._offsets,
+            similarity=query.similarity,
+        )
 
-    def _score(self, query: Any) -> np.ndarray:
-        products = dense(query.vectors.astype(np.float64) @ self.item_factors_.T)
-        return products + (query.offsets[:, None] + self._offsets.item)
-
-    def _score_pairs(self, query: Any, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        pairs = query.vectors, rows, self.item_factors_, items
-        if query.similarity is not None:
-            return pair_similarities(*pairs, query.similarity, self._norms())
-        return query.offsets[rows] + self._offsets.item[items] + pair_dots(*pairs)
-
-    def _fallback_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return self._offsets.at(users, items)
-
-    def _top_n(self, query: Any, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        vectors, norms = (query.vectors, self.item_factors_), self._norms()
-        if query.similarity is None:
-            return top_n(*vectors, self._offsets.item, n, keep, threads, query.offsets, norms)
-        return most_similar(*vectors, query.similarity, n, keep, threads, norms)
-
-    def _top_users(self, items: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        vectors = self.item_factors_[items], self._scoring_user_vectors()
-        return top_n(*vectors, self._offsets.user, n, keep, threads, self._offsets.item[items])
+    def _history_of(self, user: int) -> Pairs:
+        return self._training.store.take(np.array([user]))
 
     def _check_similarity(self, similarity: str) -> None:
         check_choice("similarity", similarity, SIMILARITIES)
@@ -255,14 +235,6 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
         with Threads(self.n_jobs) as threads:
             lists = most_similar(vectors[rows], vectors, similarity, n, keep, threads, norms)
         return lists.frame(queries, ids, (kind, "neighbor"))
-
-    def _scoring_user_vectors(self) -> Any:
-        """The users' vectors, with the fallback's for those who take it."""
-        users = self.user_factors_
-        if not self._ZERO_IS_UNKNOWN:
-            return users
-        fallback = np.asarray(self._offsets.new_user_vector, users.dtype)
-        return np.where(users.any(axis=1, keepdims=True), users, fallback)
 
     def _norms(self) -> np.ndarray:
         return row_norms(self.item_factors_) if self._item_norms is None else self._item_norms
@@ -283,12 +255,10 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
     @contextmanager
     def _refitting(self) -> Iterator[tuple[Self, Self | None]]:
         with super()._refitting() as (draft, previous):
+            draft._structure = {name: getattr(self, name) for name in self._STRUCTURAL}
+            draft._new_users = draft._new_items = None
             yield draft, previous
             draft._item_norms = row_norms(draft.item_factors_)
-
-    def _set_training(self, training: TrainingLog) -> None:
-        super()._set_training(training)
-        self._structure = {name: getattr(self, name) for name in self._STRUCTURAL}
 
     def _check_structure(self) -> None:
         """Before solving for rows: `set_params` may have come since `fit`."""
@@ -308,13 +278,25 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
             yield progress
         self.loss_curve_, self.n_iter_ = np.array(progress.losses), len(progress.losses)
 
-    def _add(self, X: Any, y: Any, sample_weight: Any, features: dict[str, Any]) -> None:
-        super()._add(X, y, sample_weight, features)
+    def _update(self, batch: Batch) -> None:
+        self._check_structure()
+        self._new_users = batch.users.grow(self._is_new("user", batch.earlier), True)
+        self._new_items = batch.items.grow(self._is_new("item", batch.earlier), True)
+        self._solve_batch(batch)
         self._item_norms = row_norms(self.item_factors_)
+
+    def _is_new(self, kind: str, training: TrainingLog | None = None) -> np.ndarray:
+        """Which users, or items, had no interactions in fit."""
+        new = self._new_users if kind == "user" else self._new_items
+        if new is not None:
+            return new
+        training = training or self._training
+        return (training.store.row_counts() if kind == "user" else training.popularity) == 0
 
     def _get_state(self) -> dict[str, Any]:
         self._check_structure()
-        return super()._get_state() | {"offsets": self._offsets.state()}
+        new = {"new_users": self._new_users, "new_items": self._new_items}
+        return super()._get_state() | new | {"offsets": self._offsets.state()}
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
@@ -327,6 +309,10 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
         )
         self._offsets = Offsets.from_state(state.part("offsets"), n_users, *items.shape)
         self._item_norms = row_norms(items)
+        self._new_users, self._new_items = (
+            None if state[name] is None else state.array(name, size, dtypes=[np.bool_])
+            for name, size in [("new_users", n_users), ("new_items", n_items)]
+        )
 
 
 def _side_by_side(blocks: list[Any], dtype: type) -> Matrix:

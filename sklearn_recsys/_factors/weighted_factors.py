@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._base.explanation import Explanation
-from .._data.ids import IndexUpdate
-from .._data.interactions import TrainingLog
+from .._data.interactions import Batch, TrainingLog
 from .._data.pairs import Pairs
 from .._lists.vectors import pair_dots
 from .._solvers.basis import gram
@@ -81,16 +80,25 @@ class WeightedFactors:
     def updated(
         self,
         training: TrainingLog,
-        users: IndexUpdate,
-        items: IndexUpdate,
-        threads: Threads,
+        batch: Batch,
         priors_of: PriorsOf = lambda kind, rows: None,
     ) -> "WeightedFactors":
         """Solve for the touched users, then the touched items, then those users again."""
-        loss, observed = self.loss.counted(training.pairs, training.popularity)
+        users, items, threads, store = batch.users, batch.items, batch.threads, training.store
+        observed, user_counts = self.loss.weighting.observed, store.row_counts()
+        history, earlier = observed(batch.after), observed(batch.before)
+        gained = history.pattern.column_counts() - earlier.pattern.column_counts()
+        loss = replace(
+            self.loss,
+            item_counts=items.grow(self.loss.item_counts) + gained,
+            rated=training.popularity > 0,
+            active=user_counts > 0,
+        )
+        if loss.weighting.user_power and loss.weighting.confidence:
+            user_counts = store.by_user(lambda block: block.pattern.row_sums(block.totals != 0))
         U, V, touched = users.grow(self.users), items.grow(self.items), items.touched
         user_priors, item_priors = priors_of("user", users.touched), priors_of("item", touched)
-        history, was_rated = observed.take(users.touched), items.grow(self.loss.rated)[touched]
+        was_rated = items.grow(self.loss.rated)[touched]
         untouched = self.item_gram - _squares(V[touched[was_rated]])
         if item_priors:
             V[touched[~was_rated]] = item_priors.means[~was_rated]
@@ -109,8 +117,8 @@ class WeightedFactors:
         user_gram = gram(_only(U, loss.active), threads)
         V[touched] = _regressions(
             replace(loss, weighting=by_item),
-            observed.columns(touched),
-            _FixedSide(U, user_gram, observed.pattern.row_counts(), loss.active),
+            observed(store.columns(touched)),
+            _FixedSide(U, user_gram, user_counts, loss.active),
             item_priors,
             threads,
         ).solve(threads)
@@ -141,7 +149,7 @@ class WeightedFactors:
             state.number("reg_scaling"),
             state.array("item_counts", len(items), dtypes=INTEGERS),
             training.popularity > 0,
-            history.pattern.row_counts() > 0 if history else np.ones(len(users), bool),
+            history.row_counts() > 0 if history else np.ones(len(users), bool),
         )
         k = items.shape[1]
         return cls(loss, users, items, state.array("item_gram", k, k, dtypes=[np.float64]))

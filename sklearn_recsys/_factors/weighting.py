@@ -33,8 +33,7 @@ class Weighting:
         """Under a confidence, a pair that sums to 0 is unobserved."""
         if self.confidence is None or once(pairs.totals).all():
             return pairs
-        kept = pairs.totals != 0
-        return Pairs(pairs.pattern.only(kept), pairs.weights[kept], pairs.totals[kept])
+        return pairs.only(pairs.totals != 0)
 
     def raw(self, pairs: Pairs, part: slice = slice(None)) -> np.ndarray:
         """The weights before any scaling."""

@@ -41,6 +41,7 @@ def _threshold(keys: np.ndarray, n_keys: np.uint64, k: int) -> int:
 def top_products(
     left: Arrays,
     right: Arrays,
+    start: Arrays,
     band: np.ndarray,
     groups: np.ndarray,
     scales: np.ndarray,
@@ -48,7 +49,7 @@ def top_products(
     k: int,
     out: Arrays,
 ) -> None:
-    """The k largest positive entries in each row of left · B · right · diag(scales).
+    """The k largest positive entries in each row of (start + left · B · right) · diag(scales).
 
     B joins row s of `right` to row s + d with the weight band[len(band) // 2 + d], if the two
     are in the same group. Row r leaves out column skipped[r]. Ties go to the lower column.
@@ -62,6 +63,10 @@ def top_products(
     filled = 0
     for row in range(len(skipped)):
         n_touched = np.uint64(0)
+        for at in range(np.uint64(start[0][row]), np.uint64(start[0][row + 1])):
+            column = np.uint32(start[1][at])
+            sums[column], met[column], touched[n_touched] = start[2][at], 1, column
+            n_touched += np.uint64(1)
         for j in range(left[0][row], left[0][row + 1]):
             middle = left[1][j]
             for other in range(max(middle - reach, 0), min(middle + reach + 1, len(indptr) - 1)):

@@ -34,6 +34,12 @@ class Lists:
         check_memory(64.0 * n_queries * n, f"{n_queries:,} lists of {n:,}", remedy)
         return cls(np.full((n_queries, n), -1, np.int32), np.full((n_queries, n), -np.inf))
 
+    def put(self, rows: np.ndarray, lists: "Lists") -> None:
+        """Copy other lists into these rows. Those beyond this width must be empty."""
+        width = min(self.items.shape[1], lists.items.shape[1])
+        self.items[rows, :width] = lists.items[:, :width]
+        self.scores[rows, :width] = lists.scores[:, :width]
+
     def sort(self, rows: slice) -> None:
         items, scores = self.items[rows], self.scores[rows]
         best_first = np.arange(len(items))[:, None], np.lexsort((items, -scores))
@@ -74,13 +80,13 @@ def select_top_n(
         lists.sort(part)
 
     if lists.items.size:
-        threads.map(rank, score_blocks(*shape))
+        threads.map(rank, spans(shape[0], block_size(shape[1])))
     return lists
 
 
-def score_blocks(n_queries: int, n_items: int) -> list[slice]:
-    """Runs of queries whose scores for every item may be held at once."""
-    return spans(n_queries, int(np.clip(4 * BLOCK // n_items, 1, QUERIES)))
+def block_size(n_items: int) -> int:
+    """The number of queries whose scores for every item may be held at once."""
+    return int(np.clip(4 * BLOCK // n_items, 1, QUERIES))
 
 
 def select_by_columns(

@@ -6,9 +6,9 @@ from typing import Any, Literal, overload
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from .._base import on_snapshot
 from .._base.explanation import Explanation
-from .._data.ids import IndexUpdate
-from .._data.interactions import Interactions
+from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs
 from .._factors.offsets import Offsets
 from .._factors.posteriors import Posteriors
@@ -136,6 +136,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
     def predict(self, X: TableLike, return_std: Literal[False] = False) -> np.ndarray: ...
     @overload
     def predict(self, X: TableLike, return_std: Literal[True]) -> tuple[np.ndarray, np.ndarray]: ...
+    @on_snapshot
     def predict(
         self, X: TableLike, return_std: bool = False
     ) -> np.ndarray | tuple[np.ndarray, ...]:
@@ -153,11 +154,11 @@ class BayesianMF(RatingMixin, FactorRecommender):
         ratings : ndarray of shape (n_rows,)
         std : ndarray of shape (n_rows,), if `return_std`
         """
-        query, rows, items = self._locate(X)
-        ratings = self._clipped(self._predict(query, rows, items))
+        scorer, rows, items = self._locate(X)
+        ratings = self._clipped(self._predict(scorer, rows, items))
         if not return_std:
             return ratings
-        users, variances = query.users[rows], np.empty(len(rows))
+        users, variances = scorer.users[rows], np.empty(len(rows))
         for part in spans(len(users), max(2**19 // self.item_factors_.shape[1] ** 2, 1)):
             (u, uu), (v, vv) = self._users.at(users[part]), self._items.at(items[part])
             # The prediction is (U, b_u, 1)·(V, 1, b_i), and the two sides are independent.
@@ -227,7 +228,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
     def _store(self) -> None:
         """Place the users and items that have no ratings, and derive the point estimates."""
         for kind, side, counts in [
-            ("user", self._users, self._training.pairs.pattern.row_counts()),
+            ("user", self._users, self._training.store.row_counts()),
             ("item", self._items, self._training.popularity),
         ]:
             rows = np.flatnonzero(counts == 0)
@@ -303,15 +304,16 @@ class BayesianMF(RatingMixin, FactorRecommender):
         shift = from_prior - (self._offsets.user[user] - self._scale.mean)
         return Explanation("item", self.item_ids_[rated], shares, float(shift))
 
-    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
+    def _solve_batch(self, batch: Batch) -> None:
+        users, items, threads = batch.users, batch.items, batch.threads
         self._users, self._items = self._users.grown(users, items), self._items.grown(items, users)
-        by_user = self._training.pairs.take(users.touched)
+        by_user = batch.after
         self._users.moments[users.touched] = self._solve_users(by_user, users.touched, threads)
 
         # The regression on who rated what would take a new item for an unpopular one.
         is_new = self._is_new("item")[items.touched]
         old, new = items.touched[~is_new], items.touched[is_new]
-        by_old, by_new = map(self._training.pairs.columns, [old, new])
+        by_old, by_new = map(self._training.store.columns, [old, new])
         means = self._items.prior_means(by_old.pattern, self._feature_rows("item", old))
         for rows, pairs, prior in [
             (old, by_old, (means, self._items.prior_covariance)),

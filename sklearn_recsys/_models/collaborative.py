@@ -6,8 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base.explanation import Explanation
-from .._data.ids import IndexUpdate
-from .._data.interactions import Interactions
+from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs
 from .._factors.offsets import Offsets
 from .._factors.ratings import (
@@ -19,6 +18,7 @@ from .._factors.ratings import (
     fixed_offsets,
     fixed_user_offsets,
     residuals,
+    updated_offsets,
 )
 from .._factors.recommender import FactorRecommender
 from .._factors.warm_start import resume
@@ -247,12 +247,13 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         shares = regressions.shares(self.item_factors_[item], threads)
         return Explanation("item", self.item_ids_[history.pattern.indices], shares)
 
-    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        pairs, old, biased = self._training.pairs, self._offsets, self.normalization == "bias"
+    def _solve_batch(self, batch: Batch) -> None:
+        users, items, threads = batch.users, batch.items, batch.threads
+        old, biased = self._offsets, self.normalization == "bias"
         self.user_factors_ = users.grow(self.user_factors_)
         self.item_factors_ = items.grow(self.item_factors_)
-        offsets = fixed_offsets(pairs, self.normalization, self._scale.mean)
-        by_user, by_item = pairs.take(users.touched), pairs.columns(items.touched)
+        by_user, by_item = batch.after, self._training.store.columns(items.touched)
+        offsets = updated_offsets(old, batch, by_item, self.normalization, self._scale.mean)
         user_offsets, item_offsets = offsets.user.copy(), offsets.item.copy()
         own_users, own_items = offsets.user[users.touched], offsets.item[items.touched]
         if biased:

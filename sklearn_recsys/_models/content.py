@@ -8,8 +8,7 @@ from scipy import sparse
 
 from .._base.explanation import Explanation
 from .._data.features import dense
-from .._data.ids import IndexUpdate
-from .._data.interactions import Interactions
+from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs
 from .._factors.offsets import Offsets
 from .._factors.ratings import (
@@ -21,6 +20,7 @@ from .._factors.ratings import (
     fixed_offsets,
     fixed_user_offsets,
     residuals,
+    updated_offsets,
 )
 from .._factors.recommender import FactorRecommender
 from .._kernels.vector import MAX_K, as_rows, zero_rows
@@ -298,19 +298,20 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
         used = np.flatnonzero(shares)
         return Explanation("feature", np.asarray(self._vector_names)[used], shares[used])
 
-    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        pairs, old, mean = self._training.pairs, self._offsets, self._scale.mean
+    def _solve_batch(self, batch: Batch) -> None:
+        users, items, threads = batch.users, batch.items, batch.threads
+        old, mean = self._offsets, self._scale.mean
+        by_item = self._training.store.columns(items.touched)
         self._set_items()
         if self.normalization == "bias":
             levels, priors = users.grow(old.new_item, mean), self._item_priors()
             biases = np.where(self._training.popularity > 0, items.grow(old.item), priors)
-            by_item = pairs.columns(items.touched)
             targets = residuals(by_item, priors[items.touched], levels)
             biases[items.touched] = priors[items.touched] + _shrunk_means(by_item, targets)
             self._offsets = Offsets.of_biases(mean, levels - mean, biases)
         else:
-            self._offsets = fixed_offsets(pairs, self.normalization, mean)
-        coef, intercepts, offsets = self._solve_users(pairs.take(users.touched), threads)
+            self._offsets = updated_offsets(old, batch, by_item, self.normalization, mean)
+        coef, intercepts, offsets = self._solve_users(batch.after, threads)
         # Row r of the result is row `source[r]` of the old rows followed by the solved ones.
         source = users.grow(np.arange(len(users.old)))
         source[users.touched] = len(users.old) + np.arange(len(users.touched))

@@ -1,26 +1,67 @@
 """Item-to-item nearest neighbours."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import BaseRecommender, Query, RecommendFromMixin
+from .._base import BaseRecommender, PartialFitMixin, Query, RecommendFromMixin, on_snapshot
 from .._base.explanation import Explanation, one_pair
-from .._data.interactions import Interactions
+from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs, Pattern, check_some_likes
 from .._evaluation.mixin import RankingMixin
-from .._lists.filters import neighbor_queries
-from .._lists.top_n import select_top_n
-from .._solvers.neighbors import Cells, add_product, by_rows, item_similarities
+from .._lists.filters import ItemFilter, neighbor_queries
+from .._lists.scorer import Scorer, by_rows
+from .._lists.top_n import Lists, select_top_n
+from .._solvers.cooccurrence import Baskets, Neighbors, is_worth_recounting
+from .._solvers.neighbors import Cells, add_product
 from .._utils.params import check_number
-from .._utils.state import State
+from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
 from .._utils.typing import Column, Id, IdsLike
 
 
-class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
+@dataclass(frozen=True)
+class SparseRowScorer(Scorer):
+    """Each user's scores are the sum of their items' rows of a sparse matrix."""
+
+    likes: Pattern
+    matrix: sparse.csr_array
+    fills_by_popularity: bool
+    # While lists are chosen, an item that no row reaches scores under 0, in order of popularity.
+    breaks_ties: bool = False
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        cells = Cells.everywhere(len(rows), self.n_items)
+        scores = self._sums(rows, cells).reshape(len(rows), -1)
+        return self._with_ties_broken(scores, slice(None))
+
+    def pairs(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
+        def score(distinct: np.ndarray, counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
+            return self._sums(distinct, Cells.of(counts, columns))
+
+        return self._with_ties_broken(by_rows(score, rows, items, threads), items)
+
+    def lists(self, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        ranker = replace(self, breaks_ties=self.fills_by_popularity)
+        lists = Scorer.lists(ranker, n, keep, threads)
+        return Lists(lists.items, lists.scores.clip(0))
+
+    def _sums(self, rows: np.ndarray, cells: Cells) -> np.ndarray:
+        likes, out = self.likes.take(rows)[0], cells.zeros()
+        add_product(out, cells, likes.matrix(np.ones(len(likes.indices), np.float32)), self.matrix)
+        return out
+
+    def _with_ties_broken(self, scores: np.ndarray, items: np.ndarray | slice) -> np.ndarray:
+        if self.breaks_ties:
+            np.copyto(scores, -1 / (1.0 + self.popularity[items]), where=scores == 0)
+        return scores
+
+
+class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender):
     """Score an item by the sum of its similarities to the user's items.
 
     With n_u a user's number of items, and p_i an item's number of users plus 1::
@@ -33,7 +74,7 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
     A user has an item if the pair's `y` sums to more than 0. Any other pair counts as seen, and
     as nothing else. A user with over 2,000 items counts as several, of 2,000 items each in order
     of id. A user who is unknown or has no item gets the items' numbers of users, and an unknown
-    item scores 0.
+    item scores 0. Items that score 0 fill a short list, the most popular first.
 
     Parameters
     ----------
@@ -66,6 +107,13 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
     1  tea      egg   0.25     2
     """
 
+    # The parameters as they were in fit, and the number of users who like each item.
+    _neighbors: Neighbors
+    _activity_power: float
+    _liked_by: np.ndarray
+    # A format-2 model answers as it did, and so fills a list in order of id.
+    _fills_by_popularity: bool
+
     def __init__(
         self,
         *,
@@ -83,6 +131,7 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
         self.item_col = item_col
         self.n_jobs = n_jobs
 
+    @on_snapshot
     def similar_items(
         self,
         items: IdsLike | None,
@@ -118,6 +167,7 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
             lists = select_top_n(score, (len(rows), len(self.item_ids_)), n, keep, threads)
         return lists.frame(queries, self.item_ids_, ("item", "neighbor"))
 
+    @on_snapshot
     def explain(self, user: Id, item: Id) -> pd.DataFrame:
         """Split one score into parts that sum to it.
 
@@ -131,11 +181,11 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
             `kind` is "item" (one of the user's own items, named in `source`) or "baseline". A
             pair that gets the fallback is all baseline.
         """
-        query, rows, items = self._locate(one_pair(user, item))
-        score = self._predict(query, rows, items)[0]
-        if min(query.users[0], items[0]) < 0:
+        scorer, rows, items = self._locate(one_pair(user, item))
+        score = self._predict(scorer, rows, items)[0]
+        if min(scorer.users[0], items[0]) < 0:
             return Explanation("item", items[:0], items[:0]).frame(score)
-        own = _likes(self._pairs(query).take(query.users)).indices
+        own = _likes(self._training.store.take(scorer.users)).indices
         shares = self.similarities_[own][:, items].toarray()[:, 0].astype(np.float64)
         parts = Explanation("item", self.item_ids_[own[shares > 0]], shares[shares > 0])
         return parts.frame(score - shares.sum())
@@ -149,39 +199,66 @@ class ItemKNN(RankingMixin, RecommendFromMixin, BaseRecommender):
         return 12.0 * len(self.item_ids_) * min(self.n_neighbors, len(self.item_ids_))
 
     def _fit(self, data: Interactions) -> None:
-        powers = float(self.popularity_power), float(self.activity_power)
         likes = _likes(data.pairs)
         check_some_likes(likes)
-        self.similarities_ = item_similarities(likes, self.n_neighbors, *powers, data.threads)
+        self._remember(self.n_neighbors, self.popularity_power, self.activity_power)
+        self._liked_by, self._fills_by_popularity = likes.column_counts(), True
+        self._count(likes, data.threads)
+
+    def _remember(self, n_neighbors: int, popularity_power: float, activity_power: float) -> None:
+        power = float(popularity_power)
+        self._neighbors = Neighbors(int(n_neighbors), 1 - power, power)
+        self._activity_power = float(activity_power)
+
+    def _count(
+        self,
+        likes: Pattern,
+        threads: Threads,
+        is_new: np.ndarray | None = None,
+        start: sparse.csr_array | None = None,
+    ) -> None:
+        baskets = Baskets.of_users(likes, self._activity_power, is_new=is_new)
+        self.similarities_ = self._neighbors.count(baskets, self._liked_by, threads, start)
         self.similarities_.sort_indices()
 
-    def _pairs(self, query: Query) -> Pairs:
-        return self._training.pairs if query.history is None else query.history.pairs
+    def _update(self, batch: Batch) -> None:
+        before, after, liked_by = _likes(batch.before), _likes(batch.after), self._liked_by
+        self._liked_by = batch.items.grow(liked_by) + after.column_counts() - before.column_counts()
+        is_new = before.find(after.rows(), after.indices) < 0
+        if is_worth_recounting(self._liked_by.sum(), is_new.sum()):
+            self._count(_likes(self._training.store.whole()), batch.threads)
+        else:
+            start = self._neighbors.counts_in(self.similarities_, liked_by, batch.items)
+            self._count(after, batch.threads, is_new, start)
 
-    def _resolve(self, query: Query) -> Query:
-        query = super()._resolve(query)
-        asked = self._pairs(query).take(query.users.clip(0))
-        return replace(query, users=np.where(_likes(asked).row_counts(), query.users, -1))
+    def _scorer(self, query: Query) -> SparseRowScorer:
+        likes = _likes(self._histories(query).take(query.users))
+        users = np.where(likes.row_counts() > 0, query.users, -1)
+        return SparseRowScorer(
+            users, self._training.popularity, likes, self.similarities_, self._fills_by_popularity
+        )
 
-    def _sums(self, query: Query, cells: Cells) -> np.ndarray:
-        likes, out = _likes(self._pairs(query).take(query.users)), cells.zeros()
-        ones = likes.matrix(np.ones(len(likes.indices), np.float32))
-        add_product(out, cells, ones, self.similarities_)
-        return out
-
-    def _score(self, query: Query) -> np.ndarray:
-        shape = len(query.users), len(self.item_ids_)
-        return self._sums(query, Cells.everywhere(*shape)).reshape(shape)
-
-    def _score_pairs(self, query: Query, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        with Threads(self.n_jobs) as threads:
-            return by_rows(
-                lambda users, cells: self._sums(query[users], cells), rows, items, threads
-            )
+    def _get_state(self) -> dict[str, Any]:
+        neighbors = self._neighbors
+        fitted = [neighbors.k, neighbors.column_power, self._activity_power]
+        return super()._get_state() | {
+            "liked_by": self._liked_by,
+            "fitted_with": fitted,
+            "fills_by_popularity": self._fills_by_popularity,
+        }
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
-        state.sparse("similarities_", len(self.item_ids_), len(self.item_ids_))
+        n_items = len(self.item_ids_)
+        state.sparse("similarities_", n_items, n_items)
+        self._fills_by_popularity = bool(state.get("fills_by_popularity"))
+        if state.get("fitted_with") is None:
+            # Format 2 has only the parameters and the history.
+            self._remember(self.n_neighbors, self.popularity_power, self.activity_power)
+            self._liked_by = _likes(self._training.store.whole()).column_counts()
+        else:
+            self._remember(*state["fitted_with"])
+            self._liked_by = state.array("liked_by", n_items, dtypes=INTEGERS)
 
 
 def _likes(pairs: Pairs) -> Pattern:

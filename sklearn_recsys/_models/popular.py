@@ -1,17 +1,23 @@
 """The baselines: what is popular, what is trending, and what each user has had before."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._base import BaseRecommender, Query
-from .._data.interactions import Interactions
-from .._data.pairs import Pattern, collect
+from .._base import BaseRecommender, PartialFitMixin, Purpose, Query
+from .._data.clock import elapsed
+from .._data.events import Events
+from .._data.interactions import Batch, Interactions
+from .._data.log import Log
+from .._data.pairs import MAX_HALVINGS, Pattern, collect
 from .._data.recency import Recency, check_half_life
+from .._data.store import Store
+from .._data.table import Table
 from .._evaluation.mixin import RankingMixin
 from .._lists.filters import ItemFilter, ItemSets
-from .._lists.top_n import Lists
+from .._lists.scorer import Scorer
+from .._lists.top_n import Lists, select_candidates
 from .._utils.messages import Argument, Message, warn
 from .._utils.params import check_flag
 from .._utils.state import State
@@ -19,7 +25,69 @@ from .._utils.threads import Threads
 from .._utils.typing import Column, Duration
 
 
-class MostPopular(RankingMixin, BaseRecommender):
+@dataclass(frozen=True)
+class PopularityScorer(Scorer):
+    """Each row's own items score above all others, which score their popularity."""
+
+    own: Pattern
+    own_scores: np.ndarray
+    per_user: bool
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        scores = np.tile(self.popularity.astype(float), (len(rows), 1))
+        own, entries = self.own.take(rows)
+        scores[own.rows(), own.indices] = self.own_scores[entries]
+        return scores
+
+    def pairs(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
+        scores, entries = self.popularity[items].astype(float), self.own.find(rows, items)
+        scores[entries >= 0] = self.own_scores[entries[entries >= 0]]
+        return scores
+
+    def top_n(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        if keep.cap:
+            return super().top_n(rows, n, keep, threads)
+        # Only a user's own items and the n most popular can make the list.
+        popular, own = self.popular_lists(len(rows), n, keep, threads).items, self.own.take(rows)[0]
+        queries = np.concatenate([own.rows(), np.nonzero(popular >= 0)[0]], dtype=np.int32)
+        items = np.concatenate([own.indices, popular[popular >= 0]])
+        either = collect(queries, items, None, None, (len(rows), self.n_items), threads).pattern
+        keep = replace(keep, candidates=ItemSets.of(either, np.arange(len(rows))))
+        shape = len(rows), self.n_items
+        return select_candidates(lambda at, i: self.pairs(rows[at], i, threads), shape, n, keep)
+
+    @property
+    def reads_history(self) -> bool:
+        return self.per_user
+
+
+@dataclass(frozen=True)
+class _Fading:
+    """A half-life, for events whose times count from `origin`."""
+
+    recency: Recency
+    origin: np.ndarray
+
+    def shares(self, times: np.ndarray) -> np.ndarray:
+        """The share of its weight that a row of each time has left."""
+        length = check_half_life(self.recency.half_life)
+        if isinstance(length, np.timedelta64):
+            length = length / np.timedelta64(1, "s")
+        return 0.5 ** ((self.now - times) / length)
+
+    @property
+    def now(self) -> np.ndarray:
+        return elapsed(self.recency.latest, self.origin)
+
+    def users_by_item(self, events: Events) -> np.ndarray:
+        """Each user counts once for an item, by their latest row."""
+        pairs, places = events.index_pairs()
+        latest = np.zeros(len(pairs.indices))
+        np.maximum.at(latest, places, self.shares(events.times))
+        return pairs.column_sums(latest).astype(float)
+
+
+class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
     """Rank items by their number of distinct users, whatever `y` is.
 
     With `half_life` it lists what is trending, and with `per_user` what to buy again.
@@ -58,10 +126,12 @@ class MostPopular(RankingMixin, BaseRecommender):
     ['egg', 'tea', 'jam']
     """
 
-    # Each item's faded number of users, if there is a half-life.
+    _per_user: bool
+    # With a half-life, each item's faded number of users. A format-2 model has no `_fading`.
+    _fading: _Fading | None
     _trend: np.ndarray | None
-    # The score of each training pair, if `per_user`.
-    _own: np.ndarray | None
+    # What the lists are ordered by.
+    _overall: np.ndarray
 
     def __init__(
         self,
@@ -85,85 +155,93 @@ class MostPopular(RankingMixin, BaseRecommender):
         if self.half_life is not None:
             check_half_life(self.half_life)
 
+    def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
+        if purpose == "fit":
+            self._fading = self._trend = None
+            if self.half_life is not None:
+                recency, _ = Recency.fit(table, log, self.half_life, self.time_col)
+                self._fading = _Fading(recency, recency.latest)
+        elif self._fading is None and self._trend is not None:
+            raise ValueError(
+                "This MostPopular was saved by a version that kept no times, and its half_life "
+                "needs them for an update. Fit it again on all the rows."
+            )
+        if self._fading is None:
+            return log
+        if not table.n_rows:
+            return replace(log, elapsed=np.empty(0))
+        fading = self._fading
+        if purpose == "update":
+            recency, _ = fading.recency.update(table, log, self.time_col)
+            self._fading = replace(fading, recency=recency)
+            if self._trend is not None:
+                self._trend = self._trend * self._fading.shares(fading.now)
+        times = fading.recency.times(table, log, self.time_col)
+        return replace(log, values=None, elapsed=elapsed(times, fading.origin))
+
     def _fit(self, data: Interactions) -> None:
-        pattern, counts = data.pairs.pattern, data.pairs.weights
-        self._trend = self._own = None
-        if self.half_life is not None:
-            log, ids = data.read(), (data.user_ids, data.item_ids)
-            unweighted = replace(log, values=None, weights=None)
-            _, faded = Recency.fit(data.table, unweighted, self.half_life, self.time_col)
-            rows, latest = faded.rows(*ids), np.zeros(len(counts))
-            np.maximum.at(latest, pattern.find(rows.users, rows.items), np.asarray(rows.weights))
-            self._trend = pattern.column_sums(latest)
-            if self.per_user:
-                counts = replace(log, values=rows.weights).pairs(*ids, data.threads).totals
-        if self.per_user:
-            overall = self._overall()
-            self._own = overall.max() + _places(pattern, counts, overall)
+        self._per_user = bool(self.per_user)
+        if self._fading and data.events:
+            self._trend = self._fading.users_by_item(data.events)
+        self._set_overall()
 
-    def _overall(self) -> np.ndarray:
-        return self._training.popularity if self._trend is None else self._trend
+    def _update(self, batch: Batch) -> None:
+        if self._fading and self._trend is not None:
+            before, after = map(self._fading.users_by_item, [batch.before, batch.after])
+            self._trend = batch.items.grow(self._trend) + (after - before)
+        self._set_overall()
 
-    def _fallback_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return np.where(items >= 0, self._overall()[items], 0.0)
+    def _set_overall(self) -> None:
+        self._overall = self._training.popularity if self._trend is None else self._trend
+        if self._fading:
+            self._overall = _rounded(
+                self._overall.clip(0.5**MAX_HALVINGS * self._training.popularity)
+            )
 
-    def _scores_from_history(self) -> bool:
-        return self._own is not None
-
-    def _resolve(self, query: Query) -> Query:
-        query = super()._resolve(query)
-        # The fallback is listed without a score for each user and item.
-        return Query(np.full_like(query.users, -1)) if self._own is None else query
-
-    def _score(self, query: Query) -> np.ndarray:
-        scores = np.tile(self._overall().astype(float), (len(query.users), 1))
-        if self._own is not None:
-            own, entries = self._training.pairs.pattern.take(query.users)
-            scores[own.rows(), own.indices] = self._own[entries]
-        return scores
-
-    def _score_pairs(self, query: Query, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        scores = self._overall()[items].astype(float)
-        if self._own is not None:
-            entries = self._training.pairs.pattern.find(query.users[rows], items)
-            scores[entries >= 0] = self._own[entries[entries >= 0]]
-        return scores
-
-    def _lists(self, query: Query, n: int, keep: ItemFilter) -> Lists:
-        own = None if self._own is None else self._training.pairs.pattern.indices
-        if any(sets.indices is own for sets in keep.hidden):
+    def _scorer(self, query: Query) -> PopularityScorer:
+        overall, n_rows = self._overall, len(query.users)
+        if not self._per_user:
+            nothing = Pattern(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32), len(overall))
+            return PopularityScorer(np.full(n_rows, -1), overall, nothing, np.empty(0), False)
+        if query.exclude_seen:
             problem = "per_user=True puts users' own items first, and those are left out. Pass "
             warn(Message(problem, Argument("exclude_seen=False"), "."))
-        return super()._lists(query, n, keep)
-
-    def _top_n(self, query: Query, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        if self._own is None or keep.cap or not len(query.users):
-            return super()._top_n(query, n, keep, threads)
-        # Only a user's own items and the n most popular can make the list.
-        lists = super()._lists(Query(np.full_like(query.users, -1)), n, keep)
-        own = self._training.pairs.pattern.take(query.users)[0]
-        popular = lists.items
-        rows = np.concatenate([own.rows(), np.nonzero(popular >= 0)[0]], dtype=np.int32)
-        items = np.concatenate([own.indices, popular[popular >= 0]])
-        either = collect(rows, items, None, None, (own.n_rows, own.n_columns), threads).pattern
-        candidates = ItemSets.of(either, np.arange(own.n_rows))
-        best = super()._lists(query, n, replace(keep, candidates=candidates))
-        # Each is as long as the user's list of popular items, but the array may be narrower.
-        width = min(best.items.shape[1], popular.shape[1])
-        lists.items[:, :width] = best.items[:, :width]
-        lists.scores[:, :width] = best.scores[:, :width]
-        return lists
+        history = self._training.store.take(query.users)
+        own, counts = history.pattern, history.weights
+        if self._fading:
+            own, places = history.index_pairs()
+            shares = self._fading.shares(history.times).clip(0.5**MAX_HALVINGS)
+            counts = _rounded(np.bincount(places, history.weights * shares))
+        scores = overall.max() + _places(own, counts, overall)
+        return PopularityScorer(query.users, overall, own, scores, True)
 
     def _get_state(self) -> dict[str, Any]:
-        return super()._get_state() | {"trend": self._trend, "own": self._own}
+        fading = self._fading and self._fading.recency.state() | {"origin": self._fading.origin}
+        own = {"trend": self._trend, "fading": fading, "per_user": self._per_user}
+        return super()._get_state() | own
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
-        self._trend = self._own = None
+        self._trend = self._fading = None
         if state["trend"] is not None:
             self._trend = state.array("trend", len(self.item_ids_))
-        if state["own"] is not None:
-            self._own = state.array("own", len(self._training.pairs.totals))
+        if state.get("fading") is not None:
+            fading = state.part("fading")
+            self._fading = _Fading(Recency.from_state(fading), fading["origin"])
+        self._per_user = bool(state.get("per_user"))
+        if state.get("own") is not None:
+            # Format 2 has the own items' scores. Faded counts are lost, and these order alike.
+            self._per_user, pairs = True, self._training.store.whole()
+            if self._trend is not None:
+                pairs = replace(pairs, weights=state.array("own", len(pairs.totals)))
+                self._training = replace(self._training, history=Store.of(pairs))
+        self._set_overall()
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """To 32 bits, so that equal counts tie whether their rows came in one fit or in updates."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.rint(fractions * 2.0**32), exponents - 32)
 
 
 def _places(pattern: Pattern, counts: np.ndarray, overall: np.ndarray) -> np.ndarray:

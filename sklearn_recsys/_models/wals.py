@@ -8,8 +8,7 @@ import numpy as np
 
 from .._base import Purpose
 from .._base.explanation import Explanation
-from .._data.ids import IndexUpdate
-from .._data.interactions import Interactions
+from .._data.interactions import Batch, Interactions
 from .._data.log import Log
 from .._data.pairs import Pairs
 from .._data.recency import Recency, check_half_life
@@ -191,12 +190,11 @@ class WALS(RankingMixin, FactorRecommender):
             self._recency = None
             if self.half_life is not None:
                 self._recency, log = Recency.fit(table, log, self.half_life, self.time_col)
-        elif self._recency and purpose == "query":
-            log = self._recency.query(table, log, self.time_col)
-        elif self._recency:
-            held = self._training
-            self._recency, log, aged = self._recency.update(table, log, self.time_col, held.pairs)
-            self._training = replace(held, history=aged)
+        elif self._recency and table.n_rows:
+            if purpose == "query":
+                log = self._recency.query(table, log, self.time_col)
+            else:
+                self._recency, log = self._recency.update(table, log, self.time_col)
         return log
 
     def _set_recency(self, recency: Recency | None) -> None:
@@ -255,7 +253,7 @@ class WALS(RankingMixin, FactorRecommender):
             return None
         means = self._feature_maps[kind](self._feature_rows(kind, rows))
         if kind == "user":
-            counts = self._training.pairs.pattern.row_counts()[rows, None]
+            counts = self._training.store.row_counts()[rows, None]
             means -= counts / (counts + FEW_PAIRS) * self._offsets.new_user_vector
         return Priors(means, self._is_new(kind)[rows])
 
@@ -266,10 +264,8 @@ class WALS(RankingMixin, FactorRecommender):
         history, priors = self._history_of(user), self._priors("user", np.array([user]))
         return self._factors.explain(history, item, self.item_ids_, threads, priors)
 
-    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        self._store(
-            self._factors.updated(self._training, users, items, threads, self._priors), threads
-        )
+    def _solve_batch(self, batch: Batch) -> None:
+        self._store(self._factors.updated(self._training, batch, self._priors), batch.threads)
 
     def _get_state(self) -> dict[str, Any]:
         own = {

@@ -6,8 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base.explanation import Explanation
-from .._data.ids import IndexUpdate
-from .._data.interactions import Interactions
+from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs
 from .._evaluation.mixin import RankingMixin
 from .._factors.recommender import FactorRecommender
@@ -185,8 +184,8 @@ class WeightedMF(RankingMixin, FactorRecommender):
     def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
         return self._factors.explain(self._history_of(user), item, self.item_ids_, threads)
 
-    def _update(self, users: IndexUpdate, items: IndexUpdate, threads: Threads) -> None:
-        self._store(self._factors.updated(self._training, users, items, threads), threads)
+    def _solve_batch(self, batch: Batch) -> None:
+        self._store(self._factors.updated(self._training, batch), batch.threads)
 
     def _get_state(self) -> dict[str, Any]:
         return super()._get_state() | self._factors.state()

@@ -1,7 +1,6 @@
-"""Sparse products cut to each row's largest entries, and item similarities built on them."""
+"""Sparse products cut to each row's largest entries."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +9,6 @@ from scipy import sparse
 from .._data.pairs import Pattern
 from .._kernels import products as kernels
 from .._utils.threads import Threads, spans
-
-# A user with more items than this counts as several users, so that no one costs their square.
-MAX_ITEMS = 2000
 
 
 @dataclass(frozen=True)
@@ -43,25 +39,6 @@ class Cells:
         return self.indptr, self.starts, self.columns
 
 
-def by_rows(
-    score: Callable[[np.ndarray, Cells], np.ndarray],
-    rows: np.ndarray,
-    columns: np.ndarray,
-    threads: Threads,
-) -> np.ndarray:
-    """The entries (rows[j], columns[j]), from `score` of a few distinct rows and their cells."""
-    out, order = np.empty(len(rows)), np.argsort(rows, kind="stable")
-    distinct, counts = np.unique(rows, return_counts=True)
-    bounds = np.concatenate([[0], np.cumsum(counts)])
-
-    def fill(part: slice) -> None:
-        at = order[bounds[part.start] : bounds[part.stop]]
-        out[at] = score(distinct[part], Cells.of(counts[part], columns[at]))
-
-    threads.map(fill, spans(len(distinct), 512))
-    return out
-
-
 def arrays(matrix: sparse.csr_array) -> kernels.Arrays:
     return matrix.indptr, matrix.indices, matrix.data
 
@@ -89,11 +66,12 @@ def top_product(
     scales: np.ndarray | None = None,
     keep_diagonal: bool = True,
     window: tuple[np.ndarray, np.ndarray] | None = None,
+    start: sparse.csr_array | None = None,
 ) -> sparse.csr_array:
-    """The k largest positive entries in each row of left · right · diag(scales), unsorted.
+    """The k largest positive entries in each row of (start + left · right) · diag(scales).
 
-    A `window` is (band, groups). Each row of `right` then stands for a sum of the rows of its
-    group: the one d rows later has the weight band[len(band) // 2 + d].
+    They are not sorted. A `window` is (band, groups): each row of `right` then stands for a sum of
+    the rows of its group, where the one d rows later has the weight band[len(band) // 2 + d].
     """
     n_rows, n_columns = left.shape[0], right.shape[1]
     k = int(min(k, n_columns))
@@ -101,13 +79,18 @@ def top_product(
     scales = np.ones(n_columns, np.float32) if scales is None else scales.astype(np.float32)
     options = band.astype(np.float32), groups, scales
     skipped = np.full(n_rows, -1) if keep_diagonal else np.arange(n_rows)
+    if start is None:
+        start = sparse.csr_array((n_rows, n_columns), dtype=np.float32)
+
+    def rows_of(matrix: sparse.csr_array, rows: slice) -> kernels.Arrays:
+        return matrix.indptr[rows.start : rows.stop + 1], matrix.indices, matrix.data
 
     def multiply(rows: slice) -> kernels.Arrays:
         size = rows.stop - rows.start
         ends = np.empty(size, np.int64)
         out = ends, np.empty(size * k, np.int32), np.empty(size * k, np.float32)
-        part = left.indptr[rows.start : rows.stop + 1], left.indices, left.data
-        kernels.top_products(part, arrays(right), *options, skipped[rows], k, out)
+        operands = rows_of(left, rows), arrays(right), rows_of(start, rows)
+        kernels.top_products(*operands, *options, skipped[rows], k, out)
         return np.diff(ends, prepend=0), out[1][: ends[-1]].copy(), out[2][: ends[-1]].copy()
 
     parts = threads.map(multiply, spans(n_rows, max(256, n_rows // 256)))
@@ -140,27 +123,3 @@ def scale_rows(matrix: sparse.csr_array, scales: np.ndarray) -> sparse.csr_array
     """In place."""
     matrix.data *= np.repeat(scales.astype(np.float32), np.diff(matrix.indptr))
     return matrix
-
-
-def item_similarities(
-    likes: Pattern, k: int, popularity_power: float, activity_power: float, threads: Threads
-) -> sparse.csr_array:
-    """The k largest of each row of C, without the diagonal. Over the users who have i and j,
-
-    C_ij = Σ_u n_u^−activity_power / (p_i^(1 − popularity_power) · p_j^popularity_power)
-
-    where n_u is a user's number of items, and p_i an item's number of users plus 1.
-    """
-    sizes, popularity = likes.row_counts(), likes.column_counts() + 1.0
-    weights = likes.repeat_by_row((sizes.clip(1) ** -float(activity_power)).astype(np.float32))
-    cuts = [
-        np.arange(likes.indptr[user], likes.indptr[user + 1], MAX_ITEMS)[1:]
-        for user in np.flatnonzero(sizes > MAX_ITEMS)
-    ]
-    parts = Pattern(np.sort(np.concatenate([likes.indptr, *cuts])), likes.indices, likes.n_columns)
-    by_item = transposed(parts.matrix(np.ones(len(weights), np.float32)), threads)
-    scales = popularity**-popularity_power
-    top = top_product(
-        by_item, parts.matrix(weights), k, threads, scales=scales, keep_diagonal=False
-    )
-    return scale_rows(top, popularity ** (popularity_power - 1))

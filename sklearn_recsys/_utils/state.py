@@ -21,6 +21,10 @@ class State:
         self.require(name in self._values, name, "is missing")
         return self._values[name]
 
+    def get(self, name: str) -> Any:
+        """None for a value that older files lack."""
+        return self._values.get(name)
+
     def require(self, condition: Any, name: str, problem: str) -> None:
         if not condition:
             raise ValueError(f"{self._path}{name} {problem}")

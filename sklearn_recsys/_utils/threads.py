@@ -77,17 +77,19 @@ def row_spans(indptr: np.ndarray, row_cost: int = 16, slowness: float = 1) -> li
 class Threads:
     """A pool that stays open for a whole fit: opening one costs as much as a small half-step."""
 
-    def __init__(self, n_jobs: int | None) -> None:
+    def __init__(self, n_jobs: int | None, *, holds_blas: bool = True) -> None:
+        """Setting BLAS's limit is slow beside one user's list, so work without BLAS may skip it."""
         check_number("n_jobs", n_jobs, minimum=-np.inf, integer=True, also=[None])
         if n_jobs == 0:
             raise ValueError("n_jobs must not be 0; use 1 for one thread or -1 for all cores.")
-        self._n_jobs = n_jobs
+        self._n_jobs, self._holds_blas = n_jobs, holds_blas
         self._count = 0
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
         self._stack = ExitStack()
-        self._stack.enter_context(one_blas_thread())
+        if self._holds_blas:
+            self._stack.enter_context(one_blas_thread())
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -23,7 +23,7 @@ def test_pairs_equal_a_groupby_however_they_arrive(n_rows):
     log = pd.DataFrame({"row": rows, "column": columns, "w": w, "total": w * y})
     expected = log.groupby(["row", "column"], as_index=False).sum()
     scatter = w @ y**2 - (expected["total"] ** 2 / expected["w"]).sum()
-    for pairs in (whole, early.merge(np.arange(42), np.arange(301), late)):
+    for pairs in (whole, early.plus(late)):
         found = [pairs.pattern.rows(), pairs.pattern.indices, pairs.weights, pairs.totals]
         assert_allclose(np.transpose(found), expected, atol=1e-12)
         assert pairs.scatter == pytest.approx(scatter, abs=1e-9)
@@ -56,6 +56,6 @@ def test_a_merge_past_two_billion_cells_where_the_default_integer_has_32_bits(mo
         for pairs in ([[0, n - 1], [5, 6]], [[n - 2], [7]])
     )
     monkeypatch.setattr(np, "arange", lambda *ends, dtype=np.int32: arange(*ends, dtype=dtype))
-    merged = early.merge(np.arange(n), np.arange(n), late).pattern
+    merged = early.plus(late).pattern
     assert merged.rows().tolist() == [0, n - 2, n - 1]
     assert merged.indices.tolist() == [5, 7, 6]

@@ -45,7 +45,8 @@ def test_time_goes_on_after_fit():
 
     model.partial_fit(timed[~early], y[~early])
     assert_allclose(
-        model._training.pairs.totals, WALS(k=3, half_life=30).fit(timed, y)._training.pairs.totals
+        model._training.store.whole().totals,
+        WALS(k=3, half_life=30).fit(timed, y)._training.store.whole().totals,
     )
 
 

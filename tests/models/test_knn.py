@@ -6,7 +6,7 @@ import pytest
 from recommenders import frame, score_matrix, signed_log
 
 from sklearn_recsys import ItemKNN
-from sklearn_recsys._solvers import neighbors
+from sklearn_recsys._solvers import cooccurrence
 
 
 def likes_of(X, y):
@@ -34,7 +34,7 @@ def test_similarities_and_scores_follow_the_formula(k, powers):
 
 
 def test_a_user_past_the_limit_counts_as_several(monkeypatch):
-    monkeypatch.setattr(neighbors, "MAX_ITEMS", 3)
+    monkeypatch.setattr(cooccurrence, "MAX_ITEMS", 3)
     found = ItemKNN().fit(frame([0] * 8, range(8))).similarities_.toarray()
     part = np.arange(8) // 3
     np.testing.assert_allclose(found, ((part[:, None] == part) - np.eye(8)) / 2 / 8**0.5, 1e-6)
@@ -79,3 +79,12 @@ def test_a_user_with_only_dislikes_gets_the_fallback():
     assert model.predict([(4, "tea")]) == model.predict([(9, "tea")]) == 3
     with pytest.raises(ValueError, match="0 or less for every pair"):
         ItemKNN().fit(X, np.zeros(6))
+
+
+@pytest.mark.parametrize("rule", [{}, {"candidates": {0: ["b", "c", "d", "e"]}}])
+def test_a_short_list_is_filled_by_popularity(rule):
+    users_of = {"a": [0, 1], "b": [1], "c": [2], "d": range(3, 51), "e": [51, 52]}
+    model = ItemKNN().fit([(user, item) for item in users_of for user in users_of[item]])
+    listed = model.recommend(0, **rule)
+    assert listed["item"].tolist() == ["b", "d", "e", "c"]
+    assert listed["score"].tolist() == [model.predict([(0, "b")])[0], 0, 0, 0]

@@ -13,16 +13,18 @@ from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from ..._base import BaseRecommender, Query, RecommendFromMixin
+from ..._base import BaseRecommender, Purpose, Query, RecommendFromMixin
 from ..._base.explanation import one_pair
-from ..._data.events import Events
+from ..._data.clock import elapsed
+from ..._data.events import Rows
 from ..._data.interactions import Interactions
-from ..._data.log import Log, Rows
+from ..._data.log import Log
 from ..._data.pairs import check_some_likes
 from ..._data.table import Table
 from ..._evaluation.mixin import RankingMixin
 from ..._kernels.vector import MAX_K
-from ..._solvers.neighbors import Cells, by_rows
+from ..._lists.scorer import Scorer, by_rows
+from ..._solvers.neighbors import Cells
 from ..._utils.messages import warn
 from ..._utils.params import check_number, make_rng
 from ..._utils.state import State
@@ -32,6 +34,7 @@ from .history import History
 from .holdout import MAX_USERS, MIN_USERS, Holdout, has_last_steps
 from .learning import learn
 from .mixture import SIGNALS, Mixture, fit_signals
+from .ranked_events import Events
 from .signal import Settings
 from .taste import auto_size
 from .timing import fitted_time_col, last_split, last_times, later_time_col, mention_earlier_rows
@@ -46,9 +49,25 @@ _NEEDS = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class _EventsQuery(Query):
+@dataclass(frozen=True)
+class _Scorer(Scorer):
     events: Events
+    mixture: Mixture
+    signal: str | None = None
+
+    def history(self, rows: np.ndarray) -> History:
+        return History(self.events.take(self.users[rows]), Threads(1))
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        shape = len(rows), self.n_items
+        return self.mixture.scores(self.history(rows), Cells.everywhere(*shape)).reshape(shape)
+
+    def pairs(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
+        def score(distinct: np.ndarray, counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
+            cells = Cells.of(counts, columns)
+            return self.mixture.scores(self.history(distinct), cells, self.signal)
+
+        return by_rows(score, rows, items, threads)
 
 
 class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, BaseRecommender):
@@ -200,7 +219,9 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         for name, total in zip(self._mixture.signals, totals, strict=True):
             shares = np.zeros(len(self.item_ids_))
             if known:
-                for sources, values in self._mixture.shares(name, _history(query), items[0]):
+                for sources, values in self._mixture.shares(
+                    name, History(self._events.take(query.users), Threads(1)), items[0]
+                ):
                     np.add.at(shares, sources, values)
             used = np.flatnonzero(shares)
             named = zip(self.item_ids_[used].tolist(), shares[used].tolist(), strict=True)
@@ -231,6 +252,18 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         # Measured: the candidates of each user that the weights are learned from.
         learning = 70_000 * min(len(self.user_ids_), MAX_USERS)
         return 8.0 * k * (len(self.user_ids_) + n_items) + neighbors + learning
+
+    def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
+        if purpose == "fit":
+            self._log = log
+        elif table.n_rows and (time_col := self._time_col_in(table)) is not None:
+            times = log.times(table, time_col)
+            return replace(log, elapsed=elapsed(times, times[:1]))
+        return log
+
+    def _rows(self, data: Interactions) -> Rows:
+        times = None if self._time_col is None else self._log.times(data.table, self._time_col)
+        return self._log.rows(data.user_ids, data.item_ids)._replace(times=times)
 
     def _fit(self, data: Interactions) -> None:
         threads, rng = data.threads, make_rng(self.random_state)
@@ -264,12 +297,13 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         self._mixture = Mixture(signals, learned.weights)
         # A copy, without what the fit has cached.
         self._events = replace(events)
+        del self._log
         self.weights_, self.holdout_scores_ = learned.totals, learned.scores
 
     def _read_events(self, data: Interactions) -> tuple[Events, bool]:
         """The likes, and whether their times compare across users."""
         self._time_col = fitted_time_col(data.table, self._training.columns, self.time_col)
-        rows = data.rows(self._time_col)
+        rows = self._rows(data)
         events = _likes(rows, data)
         check_some_likes(events.pattern)
         predicts_next = _is_auto(self.holdout) and has_last_steps(events)
@@ -296,7 +330,7 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
     ) -> Holdout:
         if not isinstance(self.holdout, str):
             split = last_split(self.holdout, data.table, self._training.columns, self._time_col)
-            rows, kept = data.rows(self._time_col), data.read().kept
+            rows, kept = self._rows(data), self._log.kept
             masks = (np.isin(np.arange(data.table.n_rows), part) for part in split)
             train, test = (_likes(rows.only(m if kept is None else m[kept]), data) for m in masks)
             holdout = Holdout.of(train, test, rng)
@@ -314,13 +348,15 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
 
     # Scoring.
 
-    def _resolve(self, query: Query) -> _EventsQuery:
-        events, given = self._events, super()._resolve(query).history
+    def _scorer(self, query: Query) -> _Scorer:
+        events, given = self._events, query.given
         if given is not None:
-            events = _likes(given.rows(self._time_col_in(given.table)), given)
+            pattern, times = given.pattern, getattr(given, "times", None)
+            rows = Rows(pattern.rows(), pattern.indices, given.totals, None, times)
+            events = Events.of(rows, (pattern.n_rows, pattern.n_columns), Threads(1)).likes()
         indptr = events.pattern.indptr
-        has_likes = indptr[query.users + 1] > indptr[query.users]
-        return _EventsQuery(np.where(has_likes, query.users, -1), given, events=events)
+        users = np.where(indptr[query.users + 1] > indptr[query.users], query.users, -1)
+        return _Scorer(users, self._fallback()[1], events, self._mixture)
 
     def _time_col_in(self, table: Table) -> Column:
         return later_time_col(table, self._training.columns, self._time_col)
@@ -334,24 +370,8 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
                 users = test.users.positions_in(self.user_ids_, "user")
                 items = test.items.positions_in(self.item_ids_, "item")
                 new = np.flatnonzero((users >= 0) & (items >= 0))
-                new = new[self._training.pairs.pattern.find(users[new], items[new]) < 0]
+                new = new[self._training.seen.find(users[new], items[new]) < 0]
                 mention_earlier_rows(test.times(table, time_col)[new], self._last_times[users[new]])
-
-    def _score(self, query: Query) -> np.ndarray:
-        shape = len(query.users), len(self.item_ids_)
-        return self._mixture.scores(_history(query), Cells.everywhere(*shape)).reshape(shape)
-
-    def _score_pairs(
-        self, query: Query, rows: np.ndarray, items: np.ndarray, signal: str | None = None
-    ) -> np.ndarray:
-        def score(users: np.ndarray, cells: Cells) -> np.ndarray:
-            return self._mixture.scores(_history(query[users]), cells, signal)
-
-        with Threads(self.n_jobs) as threads:
-            return by_rows(score, rows, items, threads)
-
-    def _fallback_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return np.where(items >= 0, self._fallback()[1][items], 0.0)
 
     def _fallback(self) -> tuple[str, np.ndarray]:
         """The scores for an unknown user, and the signal that they are listed under."""
@@ -362,12 +382,14 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
             return "popularity", signals["popularity"].log_users
         return next(iter(signals)), np.log1p(self._training.popularity)
 
-    def _by_signal(self, query: Query, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def _by_signal(self, query: Any, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         names, users = list(self._mixture.signals), query.users[rows]
         parts, known = np.zeros((len(rows), len(names))), (users >= 0) & (items >= 0)
         for column, name in enumerate(names):
-            parts[known, column] = self._score_pairs(query, rows[known], items[known], name)
-        fallback = self._fallback_scores(users[~known], items[~known])
+            parts[known, column] = self._predict(
+                replace(query, signal=name), rows[known], items[known]
+            )
+        fallback = query.fallback(rows[~known], items[~known])
         parts[~known, names.index(self._fallback()[0])] = fallback
         return parts
 
@@ -399,7 +421,3 @@ def _is_auto(value: object) -> bool:
 def _likes(rows: Rows, data: Interactions) -> Events:
     shape = len(data.user_ids), len(data.item_ids)
     return Events.of(rows, shape, data.threads).likes()
-
-
-def _history(query: Any) -> History:
-    return History(query.events.take(query.users), Threads(1))

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..._data.events import Events
 from ..._solvers.neighbors import with_data
 from ..._utils.threads import Threads
+from .ranked_events import Events
 
 # The weight of an item, by how many steps its user has taken since. Older items do not count.
 FADES = {

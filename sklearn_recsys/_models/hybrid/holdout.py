@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._data.events import Events
 from ..._data.pairs import Pattern
+from .ranked_events import Events
 
 MAX_USERS = 4000
 # With fewer users to learn from, fixed weights do better.

@@ -7,10 +7,10 @@ import pandas as pd
 
 from ..._data.pairs import Pattern
 from ..._lists.filters import ItemFilter
-from ..._lists.top_n import score_blocks, select_top_n
+from ..._lists.top_n import block_size, select_top_n
 from ..._solvers.blend import Candidates, learn_weights, standardize
 from ..._solvers.neighbors import Cells
-from ..._utils.threads import Threads
+from ..._utils.threads import Threads, spans
 from .history import History
 from .holdout import Holdout
 from .signal import Signal
@@ -88,7 +88,7 @@ def _candidates(
             np.array(n_held),
         ]
 
-    parts = zip(*threads.map(gather, score_blocks(len(users), n_items)), strict=True)
+    parts = zip(*threads.map(gather, spans(len(users), block_size(n_items))), strict=True)
     features, (allowed, held, seen), (n_held, n_new) = (np.concatenate(part, 1) for part in parts)
     everything = Candidates(features, allowed, allowed & held, n_held)
     new = replace(everything, allowed=allowed & ~seen, relevant=allowed & held & ~seen)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..._data.column_kinds import looks_like_times
-from ..._data.log import Rows
+from ..._data.events import Rows
 from ..._data.table import IdColumns, Table
 from ..._evaluation.evaluation import SplitWarning
 from ..._utils.messages import warn

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from ..._solvers.cooccurrence import Baskets, Neighbors
 from ..._solvers.neighbors import (
     diagonal,
-    item_similarities,
     scale_columns,
     top_product,
     transposed,
@@ -43,7 +43,9 @@ class Together(Signal):
     @classmethod
     def fit(cls, history: History, settings: Settings) -> Self:
         pattern, threads = history.pairs.pattern, history.threads
-        similarities = item_similarities(pattern, settings.n_neighbors, 0.5, 0.5, threads)
+        similarities = Neighbors(settings.n_neighbors, 0.5, 0.5).count(
+            Baskets.of_users(pattern, 0.5), pattern.column_counts(), threads
+        )
         if pattern.n_rows > MAX_USERS:
             pattern = pattern.take(np.arange(MAX_USERS) * pattern.n_rows // MAX_USERS)[0]
         likes = pattern.matrix(np.ones(len(pattern.indices), np.float32))

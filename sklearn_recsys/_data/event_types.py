@@ -1,0 +1,120 @@
+"""The column that says what each row is, such as a view or a purchase."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._utils.state import State
+from .ids import Ids, encode, encode_argument, is_text, locate
+from .table import Table
+
+if TYPE_CHECKING:
+    from .log import Log
+
+MAX_TYPES = 32
+_NAME = re.compile("(event|action|behaviou?r|interaction|activity)s?([ _-]?(type|name))?", re.I)
+_WORD = re.compile("view|click|cart|buy|purchase|transaction|^pv$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class EventTypes:
+    """The types that a model was fitted on."""
+
+    column: str | int
+    # Sorted and distinct, and which of them the lists should bring about.
+    names: np.ndarray
+    is_target: np.ndarray
+
+    def codes(self, given: Ids) -> np.ndarray:
+        """Each row's position among `names`."""
+        places = _find(given.distinct, self.names)
+        if (places < 0).any():
+            raise ValueError(
+                f"Column {self.column!r} has the event type {_listed(given.distinct[places < 0])}, "
+                f"which fit never met. The model's types are {_listed(self.names)}. Drop such "
+                "rows, or fit again with them."
+            )
+        return places.astype(np.int8)[given.codes]
+
+    def state(self) -> dict[str, Any]:
+        return {"column": self.column, "names": self.names, "is_target": self.is_target}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        names = state.ids("names")
+        return cls(state["column"], names, state.array("is_target", len(names), dtypes=[np.bool_]))
+
+
+def read_types(table: Table, log: "Log", event_col: str | int) -> Ids:
+    """The type of each of the log's rows."""
+    position = table.find(event_col, "event_col")
+    column, label = table.column(position), table.label(position)
+    try:
+        types = encode(column, label, table.first_row)
+        is_missing = None
+        if is_text(types.distinct) and not types.distinct[0].strip():
+            is_missing = types.codes == 0
+    except ValueError:
+        is_missing = np.asarray(pd.isna(column))
+        if not is_missing.any():
+            raise
+    if is_missing is not None:
+        found = pd.unique(np.asarray(column, object)[~is_missing])
+        raise ValueError(
+            f"{label} has no event type at row {table.first_row + is_missing.argmax()}. The other "
+            f"rows have {_listed(found)}. Fill it in, or drop the row."
+        )
+    if len(types.distinct) > MAX_TYPES:
+        raise ValueError(
+            f"{label} has {len(types.distinct):,} event types, and the most is {MAX_TYPES}: "
+            f"{_listed(types.distinct)}. Check event_col, or merge the rare types."
+        )
+    return types if log.kept is None else types[log.kept]
+
+
+def target_mask(names: np.ndarray, target: Any) -> np.ndarray:
+    """Which of the sorted types `names` are in `target`: one type, a list, or None for all."""
+    if target is None:
+        return np.ones(len(names), bool)
+    is_flag = isinstance(target, bool | np.bool_)
+    wanted = np.array([target]) if is_flag else encode_argument(target, "target").distinct
+    places = _find(wanted, names)
+    if not len(places) or (places < 0).any():
+        problem = (
+            f"no row has the type {_listed(wanted[places < 0])}" if len(places) else "it is empty"
+        )
+        raise ValueError(
+            f"target={target!r} cannot be used, since {problem}. "
+            f"The types found are {_listed(names)}."
+        )
+    return np.isin(np.arange(len(names)), places)
+
+
+def find_type_column(table: Table, taken: list[int]) -> tuple[int, str] | None:
+    """A column that looks like event types, and its types as text. `taken` are not looked at."""
+    for position in range(table.n_columns):
+        if position in taken:
+            continue
+        sample = np.asarray(table.column(position)[:: table.n_rows // 5000 + 1], object)
+        if not all(isinstance(value, str | int) for value in sample):
+            continue
+        found = pd.unique(sample)
+        n_usual = sum(bool(_WORD.search(str(value))) for value in found[:MAX_TYPES])
+        is_named = _NAME.fullmatch(str(table.name(position)))
+        if 2 <= len(found) <= MAX_TYPES and (is_named or n_usual >= 2):
+            return position, _listed(found)
+    return None
+
+
+def _find(types: np.ndarray, names: np.ndarray) -> np.ndarray:
+    if is_text(types) != is_text(names):
+        return np.full(len(types), -1)
+    return locate(types, names, "event")
+
+
+def _listed(types: np.ndarray) -> str:
+    shown = ", ".join(f"{name!r:.40}" for name in types[:MAX_TYPES].tolist())
+    return shown + " and more" if len(types) > MAX_TYPES else shown

@@ -1,0 +1,75 @@
+"""Scores of the form offsets + user vector · item vector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.features import dense
+from .._lists.filters import ItemFilter
+from .._lists.scorer import Scorer
+from .._lists.top_n import Lists
+from .._lists.vectors import most_similar, pair_dots, pair_similarities, top_n
+from .._utils.threads import Threads
+from .._utils.typing import Matrix
+from .offsets import Offsets
+
+
+@dataclass(frozen=True)
+class VectorScorer(Scorer):
+    has_vectors = True
+
+    # For each row.
+    vectors: Matrix
+    user_offsets: np.ndarray
+    item_vectors: Matrix
+    item_norms: np.ndarray
+    offsets: Offsets
+    # If set, items are ranked by this measure between the vectors, without the offsets.
+    similarity: str | None
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        products = dense(self.vectors[rows].astype(np.float64) @ self.item_vectors.T)
+        return products + (self.user_offsets[rows, None] + self.offsets.item)
+
+    def pairs(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
+        pairs = self.vectors, rows, self.item_vectors, items
+        if self.similarity is not None:
+            return pair_similarities(*pairs, self.similarity, self.item_norms)
+        return self.user_offsets[rows] + self.offsets.item[items] + pair_dots(*pairs)
+
+    def top_n(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        users = self.vectors if len(rows) == len(self.users) else self.vectors[rows]
+        items, norms = self.item_vectors, self.item_norms
+        if self.similarity is not None:
+            return most_similar(users, items, self.similarity, n, keep, threads, norms)
+        user_offsets = self.user_offsets[rows]
+        return top_n(users, items, self.offsets.item, n, keep, threads, user_offsets, norms)
+
+    def fallback(self, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return self.offsets.at(self.users[rows], items)
+
+    @property
+    def reads_history(self) -> bool:
+        return False
+
+    def lists(self, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        lists = super().lists(n, keep, threads)
+        if keep.candidates is not None and self.similarity == "euclidean":
+            # Candidates are ranked by minus the distance, and listed with the distance.
+            lists.scores[self.users >= 0] *= -1
+        return lists
+
+    def top_users(self, items: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        users = self.scoring_vectors()
+        item_offsets = self.offsets.item[items]
+        return top_n(
+            self.item_vectors[items], users, self.user_offsets, n, keep, threads, item_offsets
+        )
+
+    def scoring_vectors(self) -> Matrix:
+        """The rows' vectors, with the fallback's for those who take it."""
+        unknown = self.users < 0
+        if not unknown.any():
+            return self.vectors
+        fallback = np.asarray(self.offsets.new_user_vector, self.vectors.dtype)
+        return np.where(unknown[:, None], fallback, self.vectors)

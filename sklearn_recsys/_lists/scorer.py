@@ -1,0 +1,123 @@
+"""The scores of some users, in every form that predictions and lists need."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from .._utils.threads import Threads, spans
+from .filters import ItemFilter
+from .top_n import Lists, block_size, select_by_columns, select_candidates, select_top_n
+from .vectors import top_n
+
+
+@dataclass(frozen=True)
+class Scorer(ABC):
+    """Only `block` must be provided. `pairs` and `top_n` may be replaced by faster equals.
+
+    A *row* is a position in `users`. Several threads may call any method at once.
+    """
+
+    has_vectors: ClassVar[bool] = False
+
+    # The model's own numbers for the users. −1 is one who takes the fallback.
+    users: np.ndarray
+    # Each item's score for such a user.
+    popularity: np.ndarray
+
+    @abstractmethod
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        """A new float array of these rows, whose users are known, × all items."""
+
+    def pairs(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
+        """The scores of pairs whose users and items are known."""
+
+        def score(distinct: np.ndarray, counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
+            return self.block(distinct)[np.repeat(np.arange(len(distinct)), counts), columns]
+
+        return by_rows(score, rows, items, threads, block_size(self.n_items))
+
+    def top_n(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        """The lists of known users. `keep` has a query for each of `rows`, and no candidates."""
+        shape = len(rows), self.n_items
+        return select_top_n(lambda part: self.block(rows[part]), shape, n, keep, threads)
+
+    def fallback(self, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The scores of pairs whose user is unknown, or whose item is, which is item −1."""
+        return np.where(items >= 0, self.popularity[items], 0.0)
+
+    @property
+    def reads_history(self) -> bool:
+        """Whether scores need the training pairs, which a cluster must then send to its workers."""
+        return True
+
+    # Built on the above.
+
+    @property
+    def n_items(self) -> int:
+        return len(self.popularity)
+
+    def predict(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
+        known = (self.users[rows] >= 0) & (items >= 0)
+        if known.all():
+            return self.pairs(rows, items, threads)
+        scores = np.empty(len(rows))
+        scores[known] = self.pairs(rows[known], items[known], threads)
+        scores[~known] = self.fallback(rows[~known], items[~known])
+        return scores
+
+    def lists(self, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        """A list for every row."""
+        if keep.candidates is not None:
+            score = partial(self.predict, threads=threads)
+            return select_candidates(score, (len(self.users), self.n_items), n, keep)
+        known = self.users >= 0
+        if known.all():
+            return self.top_n(np.arange(len(known)), n, keep, threads)
+        lists = Lists.empty(len(known), n, self.n_items, keep)
+        lists.put(~known, self.popular_lists(int((~known).sum()), n, keep[~known], threads))
+        if known.any():
+            lists.put(known, self.top_n(np.flatnonzero(known), n, keep[known], threads))
+        return lists
+
+    def popular_lists(self, n_queries: int, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        """The fallback's lists, as a search of vectors that have no entries but an offset."""
+        queries, items = np.empty((n_queries, 0)), np.empty((self.n_items, 0))
+        return top_n(queries, items, np.asarray(self.popularity, float), n, keep, threads)
+
+    def top_users(self, items: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        """For each item, the rows that score it highest. `keep` chooses among the rows."""
+
+        def score(rows: np.ndarray) -> np.ndarray:
+            scores = self.predict(np.repeat(rows, len(items)), np.tile(items, len(rows)), threads)
+            return scores.reshape(len(rows), -1).T
+
+        return select_by_columns(score, (len(items), len(self.users)), n, keep)
+
+
+def by_rows(
+    score: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray],
+    rows: np.ndarray,
+    columns: np.ndarray,
+    threads: Threads,
+    size: int = 128,
+) -> np.ndarray:
+    """The entries (rows[j], columns[j]) of a matrix, for `size` distinct rows at a time.
+
+    `score` takes those rows, how many columns each has, and the columns end to end.
+    """
+    order = np.argsort(rows, kind="stable")
+    distinct, counts = np.unique(rows, return_counts=True)
+    bounds = np.concatenate([[0], np.cumsum(counts)])
+
+    def run(part: slice) -> np.ndarray:
+        at = order[bounds[part.start] : bounds[part.stop]]
+        return score(distinct[part], counts[part], columns[at])
+
+    found = np.concatenate(threads.map(run, spans(len(distinct), size)) or [np.empty(0)])
+    out = np.empty_like(found)
+    out[order] = found
+    return out

@@ -1,0 +1,130 @@
+"""How often items occur together or near each other, cut to each item's strongest neighbours."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from .._data.ids import IndexUpdate
+from .._data.pairs import Pattern
+from .._utils.threads import Threads
+from .neighbors import scale_rows, top_product, transposed
+
+# A user with more items than this counts as several users, so that no one costs their square.
+MAX_ITEMS = 2000
+# A log is counted afresh if it has fewer entries than this, or this many times those of a batch.
+SMALL_LOG, LARGE_BATCH = 20_000, 8
+
+
+@dataclass(frozen=True)
+class Baskets:
+    """Sets of items. Entries a and b add first[a] · second[b] · band[d] to their items' count.
+
+    d is how many baskets b comes after a, and the middle of `band` is d = 0.
+    """
+
+    # Baskets × items.
+    pattern: Pattern
+    first: np.ndarray
+    second: np.ndarray
+    # In an update, the entries that the batch brought.
+    is_new: np.ndarray | None = None
+    band: np.ndarray = field(default_factory=lambda: np.ones(1))
+    # For a band that is wider than 1, each basket's user: it does not reach another's baskets.
+    owners: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
+
+    @classmethod
+    def of_users(
+        cls,
+        likes: Pattern,
+        activity_power: float,
+        weights: np.ndarray | None = None,
+        is_new: np.ndarray | None = None,
+    ) -> "Baskets":
+        """A user with n items is one basket, in which each pair counts n^−activity_power."""
+        sizes = likes.row_counts()
+        first = np.ones(len(likes.indices)) if weights is None else weights
+        second = first * likes.repeat_by_row(sizes.clip(1) ** -float(activity_power))
+        cuts = [
+            np.arange(likes.indptr[user], likes.indptr[user + 1], MAX_ITEMS)[1:]
+            for user in np.flatnonzero(sizes > MAX_ITEMS)
+        ]
+        indptr = np.sort(np.concatenate([likes.indptr, *cuts]))
+        pattern = Pattern(indptr, likes.indices, likes.n_columns)
+        return cls(pattern, first.astype(np.float32), second.astype(np.float32), is_new)
+
+    def factors(self, threads: Threads) -> tuple[sparse.csr_array, sparse.csr_array, np.ndarray]:
+        """Items × baskets, baskets × items and the owners: `top_product` makes the counts of them.
+
+        In an update these count only what involves a new entry: the new with all, and then the old
+        with the new.
+        """
+        if self.is_new is None:
+            left, right = self.pattern.matrix(self.first), self.pattern.matrix(self.second)
+            return transposed(left, threads), right, self.owners
+
+        def stacked(values: np.ndarray, *masks: np.ndarray) -> sparse.csr_array:
+            return sparse.vstack([self.pattern.only(m).matrix(values[m]) for m in masks], "csr")
+
+        left = stacked(self.first, self.is_new, ~self.is_new)
+        right = stacked(self.second, np.ones_like(self.is_new), self.is_new)
+        return transposed(left, threads), right, np.concatenate([self.owners, -1 - self.owners])
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    """Counts C, as the k largest in each row of C_ij / (p_i^row_power · p_j^column_power).
+
+    p is an item's number of users plus `smoothing`. An item is not its own neighbour.
+    """
+
+    k: int
+    row_power: float
+    column_power: float
+    smoothing: float = 1.0
+
+    def count(
+        self,
+        baskets: Baskets,
+        n_users: np.ndarray,
+        threads: Threads,
+        start: sparse.csr_array | None = None,
+    ) -> sparse.csr_array:
+        """`n_users` is by item. `start` has counts to add to."""
+        left, right, owners = baskets.factors(threads)
+        row_scales, column_scales = self.scales(n_users)
+        top = top_product(
+            left,
+            right,
+            self.k,
+            threads,
+            scales=column_scales,
+            keep_diagonal=False,
+            window=(baskets.band, owners),
+            start=start,
+        )
+        return scale_rows(top, row_scales)
+
+    def counts_in(
+        self, matrix: sparse.csr_array, n_users: np.ndarray, items: IndexUpdate
+    ) -> sparse.csr_array:
+        """The counts behind a result of `count`, under the items' new positions.
+
+        An update starts from these. It takes the counts that were cut away for 0, so that its cost
+        does not follow the length of the history.
+        """
+        row_scales, column_scales = (scales.astype(np.float32) for scales in self.scales(n_users))
+        sizes = np.diff(matrix.indptr)
+        counts = matrix.data / (row_scales.repeat(sizes) * column_scales[matrix.indices])
+        columns = items.old[matrix.indices] if items.has_new else matrix.indices
+        indptr = np.concatenate([[0], np.cumsum(items.grow(sizes))])
+        return Pattern(indptr, columns, len(items.ids)).matrix(counts)
+
+    def scales(self, n_users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        smoothed = n_users + float(self.smoothing)
+        return smoothed**-self.row_power, smoothed**-self.column_power
+
+
+def is_worth_recounting(n_entries: int, n_added: int) -> bool:
+    """Whether exact counts of the whole log cost little, or little beside the batch."""
+    return n_entries < max(SMALL_LOG, LARGE_BATCH * n_added)
