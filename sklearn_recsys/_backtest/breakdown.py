@@ -56,7 +56,7 @@ class Breakdown:
         train = answers.train
         assert train is not None
         users = locate(answers.request.user_ids, train.user_ids, "user")
-        history = np.where(users >= 0, train.log.pairs.pattern.row_counts()[users], 0)
+        history = np.where(users >= 0, train.seen.row_counts()[users], 0)
         segments = _segments(answers, train)
         masks = {name: segments == code for code, name in enumerate(ITEM_SEGMENTS)}
         return cls(

@@ -101,7 +101,7 @@ class PartialFitMixin(Mixin):
             after = before.plus(log.block(touched_ids, items.ids, threads))
             gained = after.pairs().pattern.column_counts() - before.pairs().pattern.column_counts()
             self._training = replace(
-                earlier.reaching(table, getattr(self, "time_col", None)),
+                earlier.reaching(self._plain_times(table)),
                 popularity=items.grow(earlier.popularity) + gained,
                 history=store.updated(users, items, after, share),
             )

@@ -120,7 +120,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             # A fit on pairs need not hold the rows as well.
             del log
             training = TrainingLog.of(columns, data.pairs, threads, data.events, types)
-            draft._set_training(training.reaching(table, getattr(self, "time_col", None)))
+            draft._set_training(training.reaching(self._plain_times(table)))
             draft._fit(data)
         return self
 
@@ -330,6 +330,9 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
 
     def _n_features(self, kind: str) -> int:
         return len(self._features[kind].names) if kind in self._features else 0
+
+    def _plain_times(self, table: Table) -> np.ndarray | None:
+        return table.plain_times(getattr(self, "time_col", None))
 
     def _set_training(self, training: TrainingLog) -> None:
         self._training, columns = training, training.columns

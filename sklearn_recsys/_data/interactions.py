@@ -71,10 +71,9 @@ class TrainingLog:
     # The last of the log's times, of shape (1,), if known. It tells a leaked test from repeats.
     latest: np.ndarray | None = None
 
-    def reaching(self, table: Table, time_col: str | int | None) -> "TrainingLog":
-        """With `latest` moved on to this table's last time, if that is cheap to read."""
-        times = table.plain_times(time_col) if table.n_rows else None
-        if times is None:
+    def reaching(self, times: np.ndarray | None) -> "TrainingLog":
+        """With `latest` moved on to the last of these times."""
+        if times is None or not len(times):
             return self
         latest = np.fmax.reduce(times, keepdims=True)
         if self.latest is not None and are_dates(latest) == are_dates(self.latest):

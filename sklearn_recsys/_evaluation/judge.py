@@ -143,7 +143,7 @@ def _read_training(reader: _Entry, train: Any, test: Log) -> Training:
     check_same_type(ids[1], test.items.distinct, "item", "train")
     with Threads(1) as threads:
         pairs = log.pairs(*ids, threads)
-        return Training(*ids, TrainingLog.of(columns, pairs, threads, reader.times(train)))
+        return Training(*ids, TrainingLog.of(columns, pairs, threads).reaching(reader.times(train)))
 
 
 def _check_keeps_ids(entry: _Entry, X: Any) -> None:
