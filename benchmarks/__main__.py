@@ -17,6 +17,7 @@ SECTIONS = [
     "ratings",
     "accuracy",
     "evaluation",
+    "backtest",
     "hybrid",
     "hybrid_speed",
     "latency",
