@@ -3,17 +3,23 @@
 import copy
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.ids import IndexUpdate, locate, union
 from .._data.interactions import Batch
-from .._data.pairs import Pattern
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, IdsLike, TableLike
 from .mixins import Mixin
+
+
+class _Features(NamedTuple):
+    """The users' or the items' features, as they were passed."""
+
+    table: Any
+    ids: Any
 
 
 class PartialFitMixin(Mixin):
@@ -35,7 +41,7 @@ class PartialFitMixin(Mixin):
         This is for updates between refits. A factor model solves again for the users and items
         that the rows touch, and `HybridRecommender` keeps its learned weights. On an unfitted
         model it is `fit`. If it fails, the model is unchanged. Queries from other threads see the
-        model as it was before or after.
+        model as it was before or after. Only one thread at a time may update it.
 
         Parameters
         ----------
@@ -51,31 +57,18 @@ class PartialFitMixin(Mixin):
         -------
         self
         """
-        draft, fitted = copy.copy(self), self.__sklearn_is_fitted__()
-        given = {"user": (user_features, user_ids), "item": (item_features, item_ids)}
-        first: dict[str, Any] = {}
-        for kind, (table, ids) in given.items():
-            name = f"{kind}_features"
-            if table is None:
-                if ids is not None:
-                    raise ValueError(f"{kind}_ids is given, but {name} is None. Pass the features.")
-                continue
-            if not (kind in self._features if fitted else hasattr(self, name)):
-                raise ValueError(
-                    f"This {type(self).__name__} has no {kind} features, so partial_fit cannot add "
-                    f"any. Leave {name} out, or fit a model that has them."
-                )
-            if not fitted and getattr(self, name) is not None:
-                raise ValueError(
-                    f"{name} was given to both the constructor and the first partial_fit. "
-                    "Pass all of them in one place."
-                )
-            first |= {name: table} | ({} if ids is None else {f"{kind}_ids": ids})
-        if fitted:
+        given = {
+            "user": _Features(user_features, user_ids),
+            "item": _Features(item_features, item_ids),
+        }
+        for kind, features in given.items():
+            self._check_takes(kind, features)
+        # The work is done on a copy, which then replaces the model in one step.
+        draft = copy.copy(self)
+        if self.__sklearn_is_fitted__():
             draft._add(X, y, sample_weight, given)
         else:
-            draft.set_params(**first).fit(X, y, sample_weight)
-            draft.set_params(**{name: getattr(self, name) for name in first})
+            draft._fit_first(X, y, sample_weight, given)
         self.__dict__ = draft.__dict__
         return self
 
@@ -86,20 +79,50 @@ class PartialFitMixin(Mixin):
         It must replace arrays, and not write to them: copies of the model share them.
         """
 
-    def _add(self, X: Any, y: Any, sample_weight: Any, features: dict[str, Any]) -> None:
+    def _check_takes(self, kind: str, features: _Features) -> None:
+        name, is_fitted = f"{kind}_features", self.__sklearn_is_fitted__()
+        if features.table is None:
+            if features.ids is not None:
+                raise ValueError(f"{kind}_ids is given, but {name} is None. Pass the features.")
+            return
+        takes_them = kind in self._features if is_fitted else hasattr(self, name)
+        if not takes_them:
+            raise ValueError(
+                f"This {type(self).__name__} has no {kind} features, so partial_fit cannot add "
+                f"any. Leave {name} out, or fit a model that has them."
+            )
+        if not is_fitted and getattr(self, name) is not None:
+            raise ValueError(
+                f"{name} was given to both the constructor and the first partial_fit. "
+                "Pass all of them in one place."
+            )
+
+    def _fit_first(self, X: Any, y: Any, sample_weight: Any, given: dict[str, _Features]) -> None:
+        """`fit`, which reads features from the parameters. Those end up as they were."""
+        params = {}
+        for kind, features in given.items():
+            params |= {f"{kind}_features": features.table, f"{kind}_ids": features.ids}
+        params = {name: value for name, value in params.items() if value is not None}
+        original = {name: getattr(self, name) for name in params}
+        self.set_params(**params).fit(X, y, sample_weight).set_params(**original)
+
+    def _add(self, X: Any, y: Any, sample_weight: Any, given: dict[str, _Features]) -> None:
         earlier, store = self._training, self._training.store
         table, log = self._read(X, y, sample_weight)
         log = self._prepare(table, log, "update")
-        users = self._add_ids("user", self.user_ids_, log.users.distinct, *features["user"])
-        items = self._add_ids("item", self.item_ids_, log.items.distinct, *features["item"])
+        users = self._add_ids("user", self.user_ids_, log.users.distinct, given["user"])
+        items = self._add_ids("item", self.item_ids_, log.items.distinct, given["item"])
         touched_ids, share = users.ids[users.touched], float(log.history_share)
+
         before = store.take(locate(touched_ids, self.user_ids_, "user"))
-        moved = Pattern(before.pattern.indptr, items.old[before.pattern.indices], len(items.ids))
-        before = replace(before if share == 1 else before.faded(share), pattern=moved)
+        before = replace(before, pattern=before.pattern.renumbered(items.old, len(items.ids)))
+        if share != 1:
+            before = before.faded(share)
+
         self.user_ids_, self.item_ids_ = users.ids, items.ids
         with Threads(self.n_jobs) as threads:
             after = before.plus(log.block(touched_ids, items.ids, threads))
-            gained = after.pairs().pattern.column_counts() - before.pairs().pattern.column_counts()
+            gained = after.distinct().column_counts() - before.distinct().column_counts()
             self._training = replace(
                 earlier.reaching(self._plain_times(table)),
                 popularity=items.grow(earlier.popularity) + gained,
@@ -108,13 +131,16 @@ class PartialFitMixin(Mixin):
             self._update(Batch(users, items, before, after, earlier, threads))
 
     def _add_ids(
-        self, kind: str, known: np.ndarray, logged: np.ndarray, table: Any, ids: Any
+        self, kind: str, known: np.ndarray, logged: np.ndarray, given: _Features
     ) -> IndexUpdate:
         """Take in the ids of new rows and of new features, and those features."""
         if kind not in self._features:
             return IndexUpdate.of(known, logged, kind)
-        old, transformer = self._features[kind], getattr(self, f"{kind}_transformer_", None)
-        new = None if table is None else old.read_more(table, ids, transformer)
-        update = IndexUpdate.of(known, union(logged, new.ids, kind) if new else logged, kind)
-        self._features = self._features | {kind: old.aligned(update.ids, new)}
+        held, added, touched = self._features[kind], None, logged
+        if given.table is not None:
+            transformer = getattr(self, f"{kind}_transformer_", None)
+            added = held.read_more(given.table, given.ids, transformer)
+            touched = union(logged, added.ids, kind)
+        update = IndexUpdate.of(known, touched, kind)
+        self._features = self._features | {kind: held.aligned(update.ids, added)}
         return update

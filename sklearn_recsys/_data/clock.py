@@ -13,6 +13,7 @@ def elapsed(times: np.ndarray, origin: np.ndarray) -> np.ndarray:
         coarse, start = times.astype("datetime64[us]"), origin.astype("datetime64[us]")
         seconds = (coarse - start) / np.timedelta64(1, "s")
         if times.dtype == "datetime64[ns]":
+            # What the cast to microseconds cut off.
             seconds += (times - coarse) / np.timedelta64(1, "s")
         return seconds
     if times.dtype.kind in "iu" and origin.dtype.kind in "iu":

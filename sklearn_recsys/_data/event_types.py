@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .log import Log
 
 MAX_TYPES = 32
+# What a column of event types is often called, and words that it often holds.
 _NAME = re.compile("(event|action|behaviou?r|interaction|activity)s?([ _-]?(type|name))?", re.I)
 _WORD = re.compile("view|click|cart|buy|purchase|transaction|^pv$", re.IGNORECASE)
 
@@ -52,21 +53,19 @@ def read_types(table: Table, log: "Log", event_col: str | int) -> Ids:
     """The type of each of the log's rows."""
     position = table.find(event_col, "event_col")
     column, label = table.column(position), table.label(position)
-    try:
-        types = encode(column, label, table.first_row)
-        is_missing = None
-        if is_text(types.distinct) and not types.distinct[0].strip():
-            is_missing = types.codes == 0
-    except ValueError:
-        is_missing = np.asarray(pd.isna(column))
-        if not is_missing.any():
-            raise
-    if is_missing is not None:
-        found = pd.unique(np.asarray(column, object)[~is_missing])
-        raise ValueError(
-            f"{label} has no event type at row {table.first_row + is_missing.argmax()}. The other "
-            f"rows have {_listed(found)}. Fill it in, or drop the row."
-        )
+
+    def refuse_missing(is_missing: np.ndarray) -> None:
+        if is_missing.any():
+            found = pd.unique(np.asarray(column, object)[~is_missing])
+            raise ValueError(
+                f"{label} has no event type at row {table.first_row + is_missing.argmax()}. The "
+                f"other rows have {_listed(found)}. Fill it in, or drop the row."
+            )
+
+    refuse_missing(np.asarray(pd.isna(column)))
+    types = encode(column, label, table.first_row)
+    is_blank = np.array([isinstance(name, str) and not name.strip() for name in types.distinct])
+    refuse_missing(is_blank[types.codes])
     if len(types.distinct) > MAX_TYPES:
         raise ValueError(
             f"{label} has {len(types.distinct):,} event types, and the most is {MAX_TYPES}: "
@@ -79,6 +78,7 @@ def target_mask(names: np.ndarray, target: Any) -> np.ndarray:
     """Which of the sorted types `names` are in `target`: one type, a list, or None for all."""
     if target is None:
         return np.ones(len(names), bool)
+    # A column of True and False has two types, but `encode_argument` takes a flag for a mistake.
     is_flag = isinstance(target, bool | np.bool_)
     wanted = np.array([target]) if is_flag else encode_argument(target, "target").distinct
     places = _find(wanted, names)
@@ -110,6 +110,7 @@ def find_type_column(table: Table, taken: list[int]) -> tuple[int, str] | None:
 
 
 def _find(types: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """`locate`, except that a word among codes, or a code among words, is just not found."""
     if is_text(types) != is_text(names):
         return np.full(len(types), -1)
     return locate(types, names, "event")

@@ -49,15 +49,26 @@ class Events(Entries):
 
     def plus(self, other: Self) -> Self:
         """The events of both, which have the same users and items."""
-        own, others = ([e.pattern.rows(), e.pattern.indices, *e.arrays()] for e in (self, other))
-        columns = map(np.concatenate, zip(own, others, strict=True))
-        return self._summed((self.pattern.n_rows, self.pattern.n_columns), *columns)
+        both = self.stack([self, other])
+        users = np.concatenate([self.pattern.rows(), other.pattern.rows()])
+        shape, items = (self.pattern.n_rows, self.pattern.n_columns), both.pattern.indices
+        return self._summed(shape, users, items, both.weights, both.totals, both.times, both.types)
 
     @classmethod
-    def _summed(cls, shape: tuple[int, int], *columns: np.ndarray) -> Self:
-        users, items, weights, totals, times, types = columns
+    def _summed(
+        cls,
+        shape: tuple[int, int],
+        users: np.ndarray,
+        items: np.ndarray,
+        weights: np.ndarray,
+        totals: np.ndarray,
+        times: np.ndarray,
+        types: np.ndarray,
+    ) -> Self:
+        # One key for the two saves a pass of the sort.
         item_and_type = items.astype(np.int64) << 8 | types
         order = np.lexsort((item_and_type, times, users))
+        # Whether each sorted row starts an event. One more True closes the last event.
         is_first = np.zeros(len(order) + 1, bool)
         is_first[0] = is_first[-1] = True
         for key in (users, times, item_and_type):
@@ -66,9 +77,10 @@ class Events(Entries):
         weights, totals = weights[order], totals[order]
         if not is_first.all():
             bounds = np.flatnonzero(is_first)
-            steady = fixed_order(bounds, totals, weights)
-            weights, totals = (np.add.reduceat(a[steady], bounds[:-1]) for a in (weights, totals))
-            order = order[bounds[:-1]]
+            starts, sum_order = bounds[:-1], fixed_order(bounds, totals, weights)
+            weights = np.add.reduceat(weights[sum_order], starts)
+            totals = np.add.reduceat(totals[sum_order], starts)
+            order = order[starts]
         indptr = users[order].searchsorted(np.arange(shape[0] + 1, dtype=users.dtype))
         pattern = Pattern(indptr, items[order], shape[1])
         return cls(pattern, _compact(weights), _compact(totals), times[order], types[order])
@@ -81,18 +93,23 @@ class Events(Entries):
         keys = keys[order]
         is_first = np.ones(len(keys), bool)
         is_first[1:] = keys[1:] != keys[:-1]
-        n_before = np.zeros(len(keys) + 1, np.int64)
-        is_first.cumsum(out=n_before[1:])
+        n_pairs_before = np.zeros(len(keys) + 1, np.int64)
+        is_first.cumsum(out=n_pairs_before[1:])
         places = np.empty(len(keys), np.int64)
-        places[order] = n_before[1:] - 1
+        places[order] = n_pairs_before[1:] - 1
+        # The cast keeps a key's low 32 bits, which are its item.
         items = keys[is_first].astype(np.int32)
-        return Pattern(n_before[pattern.indptr], items, pattern.n_columns), places
+        return Pattern(n_pairs_before[pattern.indptr], items, pattern.n_columns), places
+
+    def distinct(self) -> Pattern:
+        """The pattern of `pairs`, without their sums."""
+        return self.index_pairs()[0]
 
     def pairs(self) -> Pairs:
         pattern, places = self.index_pairs()
-        weights, totals = (
-            np.bincount(places, a).astype(float) for a in (self.weights, self.totals)
-        )
+        # Of no events, bincount gives integers.
+        weights = np.bincount(places, self.weights).astype(float, copy=False)
+        totals = np.bincount(places, self.totals).astype(float, copy=False)
         return Pairs(pattern, weights, totals)
 
     def last_times(self) -> np.ndarray:
@@ -102,21 +119,18 @@ class Events(Entries):
         return last
 
     def state(self) -> dict[str, Any]:
-        """An array of one repeated value is stored as that value, and totals that are the weights
-        as None."""
-        arrays = {"weights": self.weights, "totals": self.totals, "times": self.times}
-        stored: dict[str, Any] = {
-            name: float(array[0]) if is_repeated(_compact(array)) else array
-            for name, array in arrays.items()
-        }
-        if np.array_equal(self.weights, self.totals):
-            stored["totals"] = None
-        types = self.types if self.types.any() else None
+        def stored(array: np.ndarray) -> float | np.ndarray:
+            return float(array[0]) if is_repeated(_compact(array)) else array
+
         return {
             "indptr": self.pattern.indptr,
             "items": self.pattern.indices,
-            "types": types,
-        } | stored
+            "types": self.types if self.types.any() else None,
+            "weights": stored(self.weights),
+            # None stands for the weights, as in a log without `y`.
+            "totals": None if np.array_equal(self.weights, self.totals) else stored(self.totals),
+            "times": stored(self.times),
+        }
 
     @classmethod
     def from_state(cls, state: State, n_users: int, n_items: int, n_types: int) -> Self:

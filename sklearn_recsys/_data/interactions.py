@@ -50,7 +50,7 @@ class Batch:
 
     users: IndexUpdate
     items: IndexUpdate
-    # `Pairs` or `Events`, with a row for each touched user: their history without and with them.
+    # The touched users' histories, a row each, without and with the new rows: `Pairs` or `Events`.
     before: Any
     after: Any
     # What the model held until now, under the earlier positions.
@@ -68,7 +68,8 @@ class TrainingLog:
     # None for a model that was fitted on a cluster.
     history: Store | None
     types: EventTypes | None = None
-    # The last of the log's times, of shape (1,), if known. It tells a leaked test from repeats.
+    # The last of the log's times, of shape (1,), if known. An evaluation reads it, to tell test
+    # rows that the model was fitted on from later repeats of them.
     latest: np.ndarray | None = None
 
     def reaching(self, times: np.ndarray | None) -> "TrainingLog":
@@ -98,11 +99,9 @@ class TrainingLog:
 
     def seen_in(self, block: Pairs | Events) -> Pattern:
         """With a target, a pair is seen only if it has a target event."""
-        if isinstance(block, Pairs):
-            return block.pattern
-        if self.types is not None:
+        if isinstance(block, Events) and self.types is not None:
             block = block.only(self.types.is_target[block.types])
-        return block.index_pairs()[0]
+        return block.distinct()
 
     def seen_by(self, users: np.ndarray) -> tuple[Pattern, np.ndarray]:
         """A pattern with the seen items of these users, and the row of each in it."""
@@ -120,7 +119,8 @@ class TrainingLog:
         types: EventTypes | None = None,
     ) -> "TrainingLog":
         popularity = pairs.total(lambda block: block.pattern.column_counts(threads))
-        history = Store.of(events or pairs) if isinstance(pairs, Pairs) else None
+        is_on_cluster = not isinstance(pairs, Pairs)
+        history = None if is_on_cluster else Store.of(events or pairs)
         return cls(columns, popularity, history, types)
 
     def state(self) -> dict[str, Any]:
@@ -145,7 +145,7 @@ class TrainingLog:
         elif state["history"] is not None:
             block = Pairs.from_state(state.part("history"), n_users, n_items)
         if block is not None:
-            counts = np.bincount(block.pairs().pattern.indices, minlength=n_items)
+            counts = np.bincount(block.distinct().indices, minlength=n_items)
             state.require((counts == popularity).all(), "history", "does not match popularity")
         columns = IdColumns.from_state(state.part("columns"))
         return cls(

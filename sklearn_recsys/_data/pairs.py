@@ -20,7 +20,10 @@ MAX_HALVINGS = 30
 
 @dataclass(frozen=True)
 class Pattern:
-    """Which entries of a CSR matrix are there. Each row's `indices` are sorted."""
+    """Which entries of a CSR matrix are there.
+
+    `find` needs each row's `indices` sorted, as they are in `Pairs`.
+    """
 
     indptr: np.ndarray
     indices: np.ndarray
@@ -74,6 +77,7 @@ class Pattern:
         return self._search(rows, columns).clip(-1)
 
     def _search(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """As `find`, but a missing entry gives −1 − the place where it would be inserted."""
         return kernels.find(self.indptr[:-1], self.indptr[1:], self.indices, rows, columns)
 
     def without_empty(self, rows: np.ndarray) -> "Pattern":
@@ -89,7 +93,11 @@ class Pattern:
         """The same entries, with only these sorted columns numbered. The others must be empty."""
         places = np.zeros(self.n_columns, np.int32)
         places[columns] = np.arange(len(columns))
-        return Pattern(self.indptr, places[self.indices], len(columns))
+        return self.renumbered(places, len(columns))
+
+    def renumbered(self, places: np.ndarray, n_columns: int) -> "Pattern":
+        """The same entries, with column j moved to places[j]. That must keep their order."""
+        return Pattern(self.indptr, places[self.indices], n_columns)
 
     def transpose(self, values: np.ndarray, threads: Threads) -> tuple["Pattern", np.ndarray]:
         """The pattern by columns, and a value for each entry in that order."""
@@ -167,36 +175,42 @@ class Pairs(Entries):
         return function(self, slice(None))
 
     def pairs(self) -> "Pairs":
-        """As `Events` has it."""
+        """Itself, so that a caller need not know whether it holds `Pairs` or `Events`."""
         return self
+
+    def distinct(self) -> Pattern:
+        """The distinct pairs of user and item, likewise."""
+        return self.pattern
 
     def faded(self, share: float | np.ndarray) -> "Pairs":
         """With this share of their weight left, as time has passed. It may be one for each pair."""
         if np.all(share == 1):
             return self
-        shares = (0.5**MAX_HALVINGS / self.weights).clip(share, 1)
+        # Fading stops at the least weight, and never raises one that is already below it.
+        least_shares = np.minimum(0.5**MAX_HALVINGS / self.weights, 1)
+        shares = np.maximum(share, least_shares)
         return Pairs(self.pattern, shares * self.weights, shares * self.totals)
 
     def plus(self, added: "Pairs") -> "Pairs":
         """The sum with other pairs of the same users and items."""
-        new, indices = added.pattern, self.pattern.indices
-        found = self.pattern._search(new.rows(), new.indices)
-        fresh = found < 0
-        indices, weights, totals = (
-            np.insert(old, -1 - found[fresh], more[fresh])
-            for old, more in [
-                (indices, new.indices),
-                (self.weights, added.weights),
-                (self.totals, added.totals),
-            ]
+        found = self.pattern._search(added.pattern.rows(), added.pattern.indices)
+        is_new = found < 0
+        new, places = added.only(is_new), -1 - found[is_new]
+        indices = np.insert(self.pattern.indices, places, new.pattern.indices)
+        weights = np.insert(self.weights, places, new.weights)
+        totals = np.insert(self.totals, places, new.totals)
+        pattern = Pattern(self.pattern.indptr + new.pattern.indptr, indices, new.pattern.n_columns)
+
+        # A pair that was there has moved on by one for each new pair before it.
+        repeats, places = added.only(~is_new), (found + np.cumsum(is_new))[~is_new]
+        own_weights = weights[places]
+        gaps = totals[places] / own_weights - repeats.means
+        weights[places] += repeats.weights
+        totals[places] += repeats.totals
+        scatter_between = np.sum(gaps**2 * own_weights * repeats.weights / weights[places])
+        return Pairs(
+            pattern, weights, totals, self.scatter + added.scatter + float(scatter_between)
         )
-        again, more = (found + np.cumsum(fresh))[~fresh], added.weights[~fresh]
-        gaps = totals[again] / weights[again] - added.means[~fresh]
-        between = np.sum(gaps**2 * weights[again] * more / (weights[again] + more))
-        weights[again] += more
-        totals[again] += added.totals[~fresh]
-        pattern = Pattern(self.pattern.indptr + new.only(fresh).indptr, indices, new.n_columns)
-        return Pairs(pattern, weights, totals, self.scatter + added.scatter + float(between))
 
     def state(self) -> dict[str, Any]:
         return {

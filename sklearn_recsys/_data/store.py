@@ -23,13 +23,25 @@ class _Segment:
     share: float = 1.0
 
     def read(self, rows: np.ndarray, n_items: int) -> Any:
+        """These rows of the block, with the items' positions and the weights of today."""
         block = self.block.take(rows)
         if self.items is not None:
-            pattern = Pattern(block.pattern.indptr, self.items[block.pattern.indices], n_items)
-            block = replace(block, pattern=pattern)
+            block = replace(block, pattern=block.pattern.renumbered(self.items, n_items))
         return block if self.share == 1 else block.faded(self.share)
 
+    def read_columns(self, column_of: np.ndarray, n_columns: int) -> Pairs:
+        """Every row, with only the items whose `column_of` is not −1, in those columns."""
+        pairs = self.block
+        if self.items is not None:
+            column_of = column_of[self.items]
+        is_wanted = column_of >= 0
+        entries = np.flatnonzero(is_wanted[pairs.pattern.indices])
+        indptr = np.searchsorted(entries, pairs.pattern.indptr)
+        pattern = Pattern(indptr, column_of[pairs.pattern.indices[entries]], n_columns)
+        return Pairs(pattern, pairs.weights[entries], pairs.totals[entries]).faded(self.share)
+
     def after(self, items: IndexUpdate, share: float) -> "_Segment":
+        """The same block, to be read after one more update."""
         places = self.items
         if items.has_new:
             places = items.old if places is None else items.old[places]
@@ -40,23 +52,27 @@ class _Segment:
 class Store:
     """`Pairs` or `Events` by user. It never changes, so copies and threads can share it.
 
-    An update writes a new segment with the whole histories of the users that it touches. Segments
-    of about one size are merged, so there are few, and a row is seldom copied.
+    An update writes a new segment with the whole histories of the users that it touches. Their
+    rows in earlier segments stay there, unread, until segments of about one size are merged. So
+    there are few segments, and a row is seldom copied.
     """
 
     segments: tuple[_Segment, ...]
     n_items: int
-    # Each user's segment and their row in it. None while there is only the block of the fit.
-    segment_of: np.ndarray | None = None
-    row_of: np.ndarray | None = None
+    # Each user's segment, and their row in it.
+    segment_of: np.ndarray
+    row_of: np.ndarray
 
     @classmethod
     def of(cls, block: Any) -> "Store":
-        return cls((_Segment(block),), block.pattern.n_columns)
+        n_users, n_items = block.pattern.n_rows, block.pattern.n_columns
+        segment_of, row_of = np.zeros(n_users, np.int8), np.arange(n_users, dtype=np.int32)
+        return cls((_Segment(block),), n_items, segment_of, row_of)
 
     @property
     def is_one_block(self) -> bool:
-        return self.segment_of is None
+        """If so, that block has a row for every user, in order, and can be read as it is."""
+        return len(self.segments) == 1
 
     @property
     def holds_pairs(self) -> bool:
@@ -64,75 +80,73 @@ class Store:
 
     def whole(self) -> Any:
         """One block of all the users. After an update that is a copy."""
-        if self.segment_of is None:
+        if self.is_one_block:
             return self.segments[0].block
         return self.take(np.arange(len(self.segment_of)))
 
     def take(self, users: np.ndarray) -> Any:
         """A block with a row for each of these users. That of user −1 is empty."""
-        if self.segment_of is None or self.row_of is None:
+        if self.is_one_block:
             return self.segments[0].block.take(users)
-        numbers, rows = self.segment_of[users], np.where(users >= 0, self.row_of[users], -1)
-        used = sorted(set(numbers.tolist())) or [0]
-        blocks = [self.segments[n].read(rows[numbers == n], self.n_items) for n in used]
+        segment_of, rows = self.segment_of[users], np.where(users >= 0, self.row_of[users], -1)
+        # Even for no users, one segment is read: it gives the empty block its class.
+        numbers = np.flatnonzero(np.bincount(segment_of)) if len(users) else [0]
+        blocks = [self.segments[n].read(rows[segment_of == n], self.n_items) for n in numbers]
         if len(blocks) == 1:
             return blocks[0]
-        places = np.empty(len(users), np.int64)
-        places[np.argsort(numbers, kind="stable")] = np.arange(len(users))
-        return blocks[0].stack(blocks).take(places)
+        # The stack has the users in order of segment, and they are wanted in the order given.
+        stacked_row = np.empty(len(users), np.int64)
+        stacked_row[np.argsort(segment_of, kind="stable")] = np.arange(len(users))
+        return type(blocks[0]).stack(blocks).take(stacked_row)
 
     def by_user(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
-        """function(block), which gives a number for each row, for all the users."""
-        if self.segment_of is None or self.row_of is None:
+        """function(block), which gives a number for each row, for all the users.
+
+        The blocks are as they were written, so it must not read item positions or faded weights.
+        """
+        if self.is_one_block:
             return function(self.segments[0].block)
         results = [function(segment.block) for segment in self.segments]
-        starts = np.cumsum([0, *map(len, results)])
-        return np.concatenate(results)[starts[self.segment_of] + self.row_of]
+        return np.concatenate(results)[self._stacked_rows()]
 
     def row_counts(self) -> np.ndarray:
         return self.by_user(lambda block: block.pattern.row_counts())
 
     def columns(self, items: np.ndarray) -> Pairs:
         """The pairs of these sorted items, as items × users. It reads every pair's item."""
-        segment_of, row_of = self._places()
         column_of = np.full(self.n_items, -1, np.int32)
         column_of[items] = np.arange(len(items))
-        blocks, rows, n_rows = [], np.empty(len(row_of), np.int64), 0
-        for number, segment in enumerate(self.segments):
-            pairs, users = segment.block, np.flatnonzero(segment_of == number)
-            columns = column_of if segment.items is None else column_of[segment.items]
-            at = np.flatnonzero((columns >= 0)[pairs.pattern.indices])
-            indptr = np.searchsorted(at, pairs.pattern.indptr)
-            pattern = Pattern(indptr, columns[pairs.pattern.indices[at]], len(items))
-            blocks.append(Pairs(pattern, pairs.weights[at], pairs.totals[at]).faded(segment.share))
-            rows[users] = n_rows + row_of[users]
-            n_rows += pattern.n_rows
-        narrow = Pairs.stack(blocks).take(rows)
-        pattern, at = narrow.pattern.transpose(np.arange(len(narrow.totals)), Threads(1))
-        return Pairs(pattern, narrow.weights[at], narrow.totals[at])
+        blocks = [segment.read_columns(column_of, len(items)) for segment in self.segments]
+        by_user = Pairs.stack(blocks).take(self._stacked_rows())
+        pattern, order = by_user.pattern.transpose(np.arange(len(by_user.totals)), Threads(1))
+        return Pairs(pattern, by_user.weights[order], by_user.totals[order])
 
     def updated(self, users: IndexUpdate, items: IndexUpdate, block: Any, share: float) -> "Store":
         """`block` has the touched users' whole histories. Others keep `share` of their weight."""
-        segments = [segment.after(items, share) for segment in self.segments] + [_Segment(block)]
-        segment_of, row_of = map(users.grow, self._places())
-        segment_of[users.touched] = len(segments) - 1
-        row_of[users.touched] = np.arange(len(users.touched))
-        store = Store(tuple(segments), len(items.ids), segment_of, row_of)
+        earlier = [segment.after(items, share) for segment in self.segments]
+        store = Store(
+            tuple(earlier), len(items.ids), users.grow(self.segment_of), users.grow(self.row_of)
+        )
+        return store._with_segment(len(earlier), users.touched, block)._merged()
 
-        sizes = [len(segment.block.totals) for segment in segments]
-        first = len(segments) - 1
+    def _with_segment(self, number: int, users: np.ndarray, block: Any) -> "Store":
+        """With the block of these users as segment `number`, in place of it and all later ones."""
+        segment_of, row_of = self.segment_of.copy(), self.row_of.copy()
+        segment_of[users], row_of[users] = number, np.arange(len(users))
+        return Store((*self.segments[:number], _Segment(block)), self.n_items, segment_of, row_of)
+
+    def _merged(self) -> "Store":
+        """With the last segments as one, if the one before is not over twice their size."""
+        sizes = [len(segment.block.totals) for segment in self.segments]
+        first = last = len(sizes) - 1
         while first > 0 and sizes[first - 1] <= 2 * sum(sizes[first:]):
             first -= 1
-        if first == 0:
-            return Store.of(store.whole())
-        if first < len(segments) - 1:
-            merged = np.flatnonzero(segment_of >= first)
-            segments[first:] = [_Segment(store.take(merged))]
-            segment_of[merged], row_of[merged] = first, np.arange(len(merged))
-        return replace(store, segments=tuple(segments))
+        if first == last:
+            return self
+        users = np.flatnonzero(self.segment_of >= first)
+        return self._with_segment(first, users, self.take(users))
 
-    def _places(self) -> tuple[np.ndarray, np.ndarray]:
-        if self.segment_of is None or self.row_of is None:
-            n_users = self.segments[0].block.pattern.n_rows
-            return np.zeros(n_users, np.int8), np.arange(n_users, dtype=np.int32)
-        return self.segment_of, self.row_of
+    def _stacked_rows(self) -> np.ndarray:
+        """Each user's row, if the segments' blocks stood one below another."""
+        starts = np.cumsum([0, *(segment.block.pattern.n_rows for segment in self.segments)])
+        return starts[self.segment_of] + self.row_of

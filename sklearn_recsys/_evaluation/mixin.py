@@ -2,7 +2,7 @@
 
 from numpy.typing import ArrayLike
 
-from .._base import Mixin
+from .._base import Mixin, on_snapshot
 from .._utils.typing import TableLike
 from .evaluation import Criteria
 from .judge import judge
@@ -11,6 +11,7 @@ from .judge import judge
 class RankingMixin(Mixin):
     """For recommenders whose scores order items but are not ratings."""
 
+    @on_snapshot
     def score(
         self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:

@@ -77,6 +77,7 @@ class _Fading:
 
     @property
     def now(self) -> np.ndarray:
+        """The latest time seen, as the events count time."""
         return elapsed(self.recency.latest, self.origin)
 
     def users_by_item(self, events: Events) -> np.ndarray:
@@ -86,11 +87,20 @@ class _Fading:
         np.maximum.at(latest, places, self.shares(events.times))
         return pairs.column_sums(latest).astype(float)
 
+    def state(self) -> dict[str, Any]:
+        return self.recency.state() | {"origin": self.origin}
+
+    @classmethod
+    def from_state(cls, state: State) -> "_Fading":
+        state.require(np.shape(state["origin"]) == (1,), "origin", "is not one time")
+        return cls(Recency.from_state(state), state["origin"])
+
 
 class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
     """Rank items by their number of distinct users, whatever `y` is.
 
-    With `half_life` it lists what is trending, and with `per_user` what to buy again.
+    With `half_life` it lists what is trending, and with `per_user` what to buy again. After
+    `partial_fit`, it is the model that a fit on all the rows would give.
 
     Parameters
     ----------
@@ -112,7 +122,7 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
     Attributes
     ----------
     user_ids_, item_ids_ : ndarray
-        The ids seen in `fit`, sorted.
+        The ids, sorted.
 
     Examples
     --------
@@ -156,28 +166,38 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
             check_half_life(self.half_life)
 
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
+        """With a half-life, the history keeps each row's time."""
         if purpose == "fit":
-            self._fading = self._trend = None
-            if self.half_life is not None:
-                recency, _ = Recency.fit(table, log, self.half_life, self.time_col)
-                self._fading = _Fading(recency, recency.latest)
-        elif self._fading is None and self._trend is not None:
-            raise ValueError(
-                "This MostPopular was saved by a version that kept no times, and its half_life "
-                "needs them for an update. Fit it again on all the rows."
-            )
+            self._start_fading(table, log)
+        else:
+            self._fade_until(table, log)
         if self._fading is None:
             return log
         if not table.n_rows:
             return replace(log, elapsed=np.empty(0))
-        fading = self._fading
-        if purpose == "update":
-            recency, _ = fading.recency.update(table, log, self.time_col)
-            self._fading = replace(fading, recency=recency)
-            if self._trend is not None:
-                self._trend = self._trend * self._fading.shares(fading.now)
-        times = fading.recency.times(table, log, self.time_col)
-        return replace(log, values=None, elapsed=elapsed(times, fading.origin))
+        times = self._fading.recency.times(table, log, self.time_col)
+        return replace(log, values=None, elapsed=elapsed(times, self._fading.origin))
+
+    def _start_fading(self, table: Table, log: Log) -> None:
+        self._fading = self._trend = None
+        if self.half_life is not None:
+            recency, _ = Recency.fit(table, log, self.half_life, self.time_col)
+            self._fading = _Fading(recency, origin=recency.latest)
+
+    def _fade_until(self, table: Table, log: Log) -> None:
+        """Move the present on to the last of these rows, if that is later."""
+        if self._trend is None:
+            return
+        if self._fading is None:
+            raise ValueError(
+                "This MostPopular was saved by a version that kept no times, and its half_life "
+                "needs them for an update. Fit it again on all the rows."
+            )
+        if table.n_rows:
+            then = self._fading.now
+            recency, _ = self._fading.recency.update(table, log, self.time_col)
+            self._fading = replace(self._fading, recency=recency)
+            self._trend = self._trend * self._fading.shares(then)
 
     def _fit(self, data: Interactions) -> None:
         self._per_user = bool(self.per_user)
@@ -192,15 +212,19 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
         self._set_overall()
 
     def _set_overall(self) -> None:
-        self._overall = self._training.popularity if self._trend is None else self._trend
-        if self._fading:
-            self._overall = _rounded(
-                self._overall.clip(0.5**MAX_HALVINGS * self._training.popularity)
-            )
+        n_users = self._training.popularity
+        if self._trend is None:
+            self._overall = n_users
+        elif self._fading is None:
+            self._overall = self._trend
+        else:
+            # Items whose rows have all faded away are ordered by their numbers of users.
+            self._overall = _rounded(np.maximum(self._trend, 0.5**MAX_HALVINGS * n_users))
 
     def _scorer(self, query: Query) -> PopularityScorer:
         overall, n_rows = self._overall, len(query.users)
         if not self._per_user:
+            # Everyone takes the fallback.
             nothing = Pattern(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32), len(overall))
             return PopularityScorer(np.full(n_rows, -1), overall, nothing, np.empty(0), False)
         if query.exclude_seen:
@@ -216,7 +240,7 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
         return PopularityScorer(query.users, overall, own, scores, True)
 
     def _get_state(self) -> dict[str, Any]:
-        fading = self._fading and self._fading.recency.state() | {"origin": self._fading.origin}
+        fading = self._fading and self._fading.state()
         own = {"trend": self._trend, "fading": fading, "per_user": self._per_user}
         return super()._get_state() | own
 
@@ -226,8 +250,7 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
         if state["trend"] is not None:
             self._trend = state.array("trend", len(self.item_ids_))
         if state.get("fading") is not None:
-            fading = state.part("fading")
-            self._fading = _Fading(Recency.from_state(fading), fading["origin"])
+            self._fading = _Fading.from_state(state.part("fading"))
         self._per_user = bool(state.get("per_user"))
         if state.get("own") is not None:
             # Format 2 has the own items' scores. Faded counts are lost, and these order alike.

@@ -12,7 +12,8 @@ from .neighbors import scale_rows, top_product, transposed
 
 # A user with more items than this counts as several users, so that no one costs their square.
 MAX_ITEMS = 2000
-# A log is counted afresh if it has fewer entries than this, or this many times those of a batch.
+# An update counts the whole log afresh if that has under SMALL_LOG entries, or under LARGE_BATCH
+# times as many as the batch.
 SMALL_LOG, LARGE_BATCH = 20_000, 8
 
 
@@ -45,6 +46,7 @@ class Baskets:
         sizes = likes.row_counts()
         first = np.ones(len(likes.indices)) if weights is None else weights
         second = first * likes.repeat_by_row(sizes.clip(1) ** -float(activity_power))
+        # Further row pointers cut a very long row into several baskets.
         cuts = [
             np.arange(likes.indptr[user], likes.indptr[user + 1], MAX_ITEMS)[1:]
             for user in np.flatnonzero(sizes > MAX_ITEMS)
@@ -64,11 +66,14 @@ class Baskets:
             return transposed(left, threads), right, self.owners
 
         def stacked(values: np.ndarray, *masks: np.ndarray) -> sparse.csr_array:
+            """One copy of the baskets for each mask, with only its entries."""
             return sparse.vstack([self.pattern.only(m).matrix(values[m]) for m in masks], "csr")
 
         left = stacked(self.first, self.is_new, ~self.is_new)
         right = stacked(self.second, np.ones_like(self.is_new), self.is_new)
-        return transposed(left, threads), right, np.concatenate([self.owners, -1 - self.owners])
+        # The second copy of the baskets has other owners, so that no band reaches across to it.
+        owners = np.concatenate([self.owners, -1 - self.owners])
+        return transposed(left, threads), right, owners
 
 
 @dataclass(frozen=True)

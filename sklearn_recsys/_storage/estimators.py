@@ -4,6 +4,7 @@ The tags, the public attributes and the names in `_get_state` are the file forma
 add one, or a class or a parameter, raise `archive.FORMAT` and convert older files as they are read.
 """
 
+import copy
 from functools import partial
 from typing import Any
 
@@ -33,6 +34,8 @@ ESTIMATORS: dict[str, type] = {
 
 
 def _split(model: Any) -> dict[str, Any]:
+    # Another thread may update the model meanwhile, which leaves a copy as it is.
+    model = copy.copy(model)
     parameters = model.get_params(deep=False)
     state = model._get_state() if model.__sklearn_is_fitted__() else None
     others = {name: value for name, value in vars(model).items() if name not in parameters}

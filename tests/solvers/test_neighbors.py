@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sklearn_recsys._solvers.neighbors import Cells, add_product, by_rows, top_product
+from sklearn_recsys._lists.scorer import by_rows
+from sklearn_recsys._solvers.neighbors import Cells, add_product, top_product
 from sklearn_recsys._utils.threads import Threads
 
 
@@ -47,4 +48,5 @@ def test_chosen_cells_equal_whole_rows():
     whole = score(np.arange(600), Cells.everywhere(600, 30)).reshape(600, 30)
     np.testing.assert_allclose(whole, expected, atol=1e-5)
     rows, columns = rng.integers(0, 600, 5000), rng.integers(0, 30, 5000)
-    np.testing.assert_array_equal(by_rows(score, rows, columns, Threads(1)), whole[rows, columns])
+    chosen = by_rows(lambda at, *cells: score(at, Cells.of(*cells)), rows, columns, Threads(1))
+    np.testing.assert_array_equal(chosen, whole[rows, columns])
