@@ -1,5 +1,7 @@
 """ItemKNN against its formula."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,3 +90,23 @@ def test_a_short_list_is_filled_by_popularity(rule):
     listed = model.recommend(0, **rule)
     assert listed["item"].tolist() == ["b", "d", "e", "c"]
     assert listed["score"].tolist() == [model.predict([(0, "b")])[0], 0, 0, 0]
+
+
+def updated(model, X, y, cuts):
+    for start, stop in pairwise([0, *cuts, len(X)]):
+        model.partial_fit(X[start:stop], y[start:stop])
+    return model.similarities_.toarray()
+
+
+def test_a_small_log_is_counted_afresh_in_an_update():
+    X, y, _ = signed_log(0)
+    found = updated(ItemKNN(n_neighbors=4), X, y, [20, 390])
+    np.testing.assert_array_equal(found, ItemKNN(n_neighbors=4).fit(X, y).similarities_.toarray())
+
+
+def test_adding_to_the_counts_is_exact_if_none_is_cut_or_weighted(monkeypatch):
+    monkeypatch.setattr(cooccurrence, "SMALL_LOG", 0)
+    monkeypatch.setattr(cooccurrence, "LARGE_BATCH", 0)
+    X, y = signed_log(0)[0], np.ones(400)
+    found = updated(ItemKNN(popularity_power=0.3, activity_power=0), X, y, [9, 30, 30, 200, 399])
+    np.testing.assert_allclose(found, formula(likes_of(X, y), 0.3, 0), rtol=1e-5)

@@ -1,13 +1,17 @@
 """The baselines against a pandas groupby."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
-from model_files import reloaded
+from fixtures.saved_models import FIXTURES
+from model_files import header_of, reloaded
 from numpy.testing import assert_allclose
 from recommenders import frame
+from sklearn.base import clone
 
-from sklearn_recsys import MostPopular
+from sklearn_recsys import MostPopular, load
 
 
 def random_log(seed):
@@ -88,3 +92,39 @@ def test_bad_parameters(params, message):
 def test_lists_equal_a_groupby_on_real_orders(data_dir):
     X = pd.read_parquet(data_dir / "logs/online-retail.parquet")
     assert_as_groupby(X[["user", "item", "time"]], "30D", n=10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("per_user", [False, True])
+# Under the shortest half-life, most rows have faded away.
+@pytest.mark.parametrize("half_life", [None, "1D", "50h", "2h"])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_any_series_of_updates_equals_a_fit(half_life, per_user, seed, path):
+    rng, X = np.random.default_rng(seed), random_log(seed)
+    # Roughly in order of time, so that some rows come late.
+    X = X.iloc[np.argsort(X["time"].dt.day + rng.normal(0, 2, len(X)))]
+    weights = rng.integers(1, 4, len(X))
+    # Equal cuts make empty batches.
+    cuts = np.sort([*rng.integers(1, len(X), 5), 150, 150, len(X)])
+    model = MostPopular(half_life=half_life, per_user=per_user)
+    for start, stop in pairwise([0, *cuts]):
+        model.partial_fit(X[start:stop], sample_weight=weights[start:stop])
+        model = reloaded(model, path) if rng.random() < 0.3 else model
+        refit = clone(model).fit(X[:stop], sample_weight=weights[:stop])
+        for exclude_seen in (True, False):
+            found, expected = (m.recommend(n=99, exclude_seen=exclude_seen) for m in (model, refit))
+            pd.testing.assert_frame_equal(found, expected, rtol=1e-9, atol=0)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(FIXTURES.glob("format-*/MostPopular*.model")), ids=lambda f: f.stem
+)
+def test_an_old_file_is_updated_unless_it_lacks_the_times(file):
+    model = load(file)
+    user, item = model.user_ids_[0], model.item_ids_.max() + 1
+    batch = frame([user], [item]).assign(time=pd.Timestamp("2030"))
+    if model.half_life is not None and header_of(file)["format"] < 3:
+        with pytest.raises(ValueError, match=r"kept no times.*Fit it again"):
+            model.partial_fit(batch)
+    else:
+        assert model.partial_fit(batch).predict([(model.user_ids_[1], item)]) == 1

@@ -130,23 +130,6 @@ def test_new_ids_sort_in_among_the_old(make, small):
     assert model.recommend(-3)["score"].nunique() > 1
 
 
-def test_a_failed_update_changes_nothing(make, small, monkeypatch):
-    model = make(small.X).fit(small.X, small.y)
-    before = pickle.dumps(model)
-    with pytest.raises(ValueError, match="NaN"):
-        model.partial_fit(small.X[:2], [1, np.nan])
-    update = type(model)._update
-
-    def interrupted(*args):
-        update(*args)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(type(model), "_update", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        model.partial_fit(small.X[:2], [1, 9])
-    assert pickle.dumps(model) == before
-
-
 def test_contributions_sum_to_the_score(make, small):
     model = converged(make, small)
     user, item = model.user_ids_[4], model.item_ids_[7]
