@@ -1,5 +1,6 @@
 """Recommenders that are real scikit-learn estimators."""
 
+from ._lists.rules import Rules
 from ._models.bayesian import BayesianMF
 from ._models.collaborative import CollaborativeFilter
 from ._models.content import ContentBasedRegressor
@@ -22,6 +23,7 @@ __all__ = [
     "HybridRecommender",
     "ItemKNN",
     "MostPopular",
+    "Rules",
     "WeightedMF",
     "load",
     "recommend",

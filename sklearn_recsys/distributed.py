@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any, TypeVar
 
 from ._base import BaseRecommender
+from ._lists.rules import Rules
 from ._models.collaborative import CollaborativeFilter
 from ._models.wals import WALS
 from ._utils.typing import IdsLike
@@ -70,6 +71,7 @@ def recommend(
     *,
     items: IdsLike | None = None,
     exclude: IdsLike | None = None,
+    rules: Rules | None = None,
 ) -> dask.dataframe.DataFrame:
     """List the best items for every user of a model, lazily, on the current Dask client.
 
@@ -84,6 +86,8 @@ def recommend(
         The length of each list. A list is shorter if fewer items remain.
     items, exclude : list of item ids, default=None
         Recommend only from these, and never these, as in `WALS.recommend`.
+    rules : Rules, default=None
+        Filters, caps, quotas and boosts. The workers warn of quotas that they cannot meet.
 
     Returns
     -------
@@ -104,7 +108,7 @@ def recommend(
     ['jam']
     """
     _check_frame(frame)
-    return lazy_lists(model, frame, n, items, exclude)
+    return lazy_lists(model, frame, n, items, exclude, rules)
 
 
 def _check_frame(frame: Any) -> None:

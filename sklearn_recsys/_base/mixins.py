@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._data.ids import Ids, locate
 from .._data.log import Log
-from .._lists.filters import ItemFilter
+from .._lists.rules import Rules, item_filter
 from .._utils.params import check_flag
 from .._utils.threads import Threads
 from .._utils.typing import GroupsLike, IdsLike, PairsLike, Similarity, TableLike
@@ -42,6 +42,7 @@ class RecommendFromMixin(Mixin):
         exclude_pairs: PairsLike | None = None,
         groups: GroupsLike | None = None,
         max_per_group: int | None = None,
+        rules: Rules | None = None,
     ) -> pd.DataFrame:
         """List the best items for users who are described by these rows, such as a visit.
 
@@ -57,7 +58,7 @@ class RecommendFromMixin(Mixin):
             Rows without times then count as the latest. By default, `X` is all that is used.
         n, items, exclude, exclude_seen, similarity, candidates, exclude_pairs
             As in `recommend`.
-        groups, max_per_group
+        groups, max_per_group, rules
             As in `recommend`.
 
         Returns
@@ -66,8 +67,7 @@ class RecommendFromMixin(Mixin):
         """
         check_flag("exclude_seen", exclude_seen)
         ids, query = self._read_histories(X, y, sample_weight, with_history)
-        keep = ItemFilter.of(self.item_ids_, items, exclude)
-        keep = keep.capped(self.item_ids_, groups, max_per_group)
+        keep = item_filter(self.item_ids_, rules, items, exclude, groups, max_per_group)
         asked = Ids(ids, np.arange(len(ids)))
         if not len(ids):
             # The one list of an empty X is for a user whom no rule can name.

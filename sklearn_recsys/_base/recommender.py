@@ -23,6 +23,7 @@ from .._data.interactions import Interactions, TrainingLog
 from .._data.log import Log, read_log
 from .._data.table import IdColumns, Table
 from .._lists.filters import ItemFilter, known_queries
+from .._lists.rules import Rules, item_filter
 from .._lists.scorer import Scorer
 from .._lists.top_n import Lists
 from .._utils.messages import brief_if_printed
@@ -153,6 +154,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         exclude_pairs: PairsLike | None = None,
         groups: GroupsLike | None = None,
         max_per_group: int | None = None,
+        rules: Rules | None = None,
     ) -> pd.DataFrame:
         """List the best items for each user.
 
@@ -179,6 +181,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             For `max_per_group`. An item that has no group is not capped.
         max_per_group : int, default=None
             The most items of one group in a list. The list is the best one under that cap.
+        rules : Rules, default=None
+            Filters, caps, quotas and boosts. The other arguments hold as well.
 
         Returns
         -------
@@ -192,9 +196,9 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         else:
             asked = read_ids(users, "users", "user", self.user_ids_)
         rows, ids = asked.positions_in(self.user_ids_, "user"), self.item_ids_
-        keep = ItemFilter.of(ids, items, exclude).capped(ids, groups, max_per_group)
-        rules = self._training.columns, candidates, exclude_pairs
-        keep = keep.by_user(asked, ids, *rules, self.user_ids_)
+        keep = item_filter(ids, rules, items, exclude, groups, max_per_group)
+        pairs = self._training.columns, candidates, exclude_pairs
+        keep = keep.by_user(asked, ids, *pairs, self.user_ids_)
         if exclude_seen:
             keep = keep.hiding(*self._training.seen_by(rows))
         query = Query(rows, similarity=similarity, exclude_seen=exclude_seen)

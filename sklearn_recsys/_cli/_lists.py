@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._data.column_kinds import plain_name
-from sklearn_recsys._evaluation.list_table import RANK_NAME
+from sklearn_recsys._data.list_table import RANK_NAME
 from sklearn_recsys._utils.typing import Column
 from sklearn_recsys.datasets._reading import (
     FileTable,

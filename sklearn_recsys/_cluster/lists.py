@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import BaseRecommender, Query
 from .._data.table import Table
 from .._lists.filters import ItemFilter
+from .._lists.rules import item_filter
 from .._lists.top_n import Lists
 from .._utils.params import check_number
 from .blocks import user_pairs
@@ -17,7 +18,7 @@ from .reading import PartitionReader
 from .tasks import Cluster, addressed, as_frame, exchange, lazy
 
 
-def lazy_lists(model: Any, frame: Any, n: int, items: Any, exclude: Any) -> Any:
+def lazy_lists(model: Any, frame: Any, n: int, items: Any, exclude: Any, rules: Any) -> Any:
     if not isinstance(model, BaseRecommender):
         raise TypeError(
             f"model must be a recommender of sklearn_recsys; got {type(model).__name__}. "
@@ -25,7 +26,7 @@ def lazy_lists(model: Any, frame: Any, n: int, items: Any, exclude: Any) -> Any:
         )
     check_is_fitted(model)
     check_number("n", n, minimum=1, integer=True)
-    keep = ItemFilter.of(model.item_ids_, items, exclude)
+    keep = item_filter(model.item_ids_, rules, items, exclude)
     training = model._training_log()
     columns = training.columns.find(Table(frame._meta), type(model).__name__)
     reader = PartitionReader(*(frame.columns[position] for position in columns))

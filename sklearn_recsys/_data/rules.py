@@ -1,7 +1,9 @@
 """A shop's rules for its lists, from users' frames, dicts and Series to positions."""
 
 from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 from .._utils.messages import warn
 from .id_arguments import read_ids
 from .ids import Ids, encode_argument, is_collection, locate
+from .list_table import as_numbers
 from .pairs import Pattern
 from .table import IdColumns, Table
 
@@ -110,11 +113,11 @@ def warn_if_all_unknown(
     for kind, given, known in [("user", pairs[0], users), ("item", pairs[1], [items])]:
         found = any((locate(given.distinct, ids, kind) >= 0).any() for ids in known)
         if known and len(given.codes) and not found:
-            warn(f"{_none_known(name, kind, given.distinct, known[0])} Check their spelling.")
+            warn(f"{none_known(name, kind, given.distinct, known[0])} Check their spelling.")
             return
 
 
-def _none_known(name: str, kind: str, given: np.ndarray, known: np.ndarray) -> str:
+def none_known(name: str, kind: str, given: np.ndarray, known: np.ndarray) -> str:
     return (
         f"{name} has none of the model's {kind}s: it has {given[:1].tolist()[0]!r}, and they are "
         f"like {known[:1].tolist()[0]!r}."
@@ -139,39 +142,123 @@ def pairs_pattern(
     return Pattern(indptr, keys.astype(np.int32), len(item_ids))
 
 
-def read_groups(groups: Any, item_ids: np.ndarray) -> np.ndarray:
-    """Each item's group as a number from 0, or −1 if it has none."""
-    if not isinstance(groups, Mapping | pd.Series):
-        raise TypeError(
-            f"groups must be a pandas Series or a dict from item to group; got "
-            f"{type(groups).__name__}. From a table, pass frame.set_index('item')['category']."
-        )
-    if isinstance(groups, pd.Series):
-        keys, values = groups.index, groups
-    else:
-        keys, values = list(groups), np.fromiter(groups.values(), object, len(groups))
-    items = encode_argument(keys, "groups (items)")
+@dataclass(frozen=True)
+class ByItem:
+    """A value for each of the sorted, distinct `ids`."""
+
+    ids: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, items: Ids, values: np.ndarray, name: str, what: str) -> "ByItem":
+        of_item = np.empty(len(items.distinct), values.dtype)
+        of_item[items.codes] = values
+        if (clash := of_item[items.codes] != values).any():
+            raise ValueError(
+                f"{name} gives the item {items.values[clash][:1].tolist()[0]!r} more than one "
+                f"{what}. Keep one row an item."
+            )
+        return cls(items.distinct, of_item)
+
+    def spread(self, rows: np.ndarray, n_items: int, default: Any) -> np.ndarray:
+        """A value for each item of a catalogue, in which the ids are at `rows`, or else −1."""
+        values = np.full(n_items, default, self.values.dtype)
+        values[rows[rows >= 0]] = self.values[rows >= 0]
+        return values
+
+
+def _items_and_cells(given: Any, name: str, what: str, column: str) -> tuple[Ids, Any]:
+    if isinstance(given, pd.Series):
+        return encode_argument(given.index, f"{name} (items)"), given
+    if isinstance(given, Mapping):
+        cells = np.fromiter(given.values(), object, len(given))
+        return encode_argument(list(given), f"{name} (items)"), cells
+    raise TypeError(
+        f"{name} must be a pandas Series or a dict from item to {what}; got "
+        f"{type(given).__name__}. From a table, pass frame.set_index('item')[{column!r}]."
+    )
+
+
+def _numbered_groups(groups: Any, name: str) -> tuple[ByItem, list[Any]]:
+    """Each item's group as a number from 0, or −1 if it has none, and the groups' names."""
+    items, cells = _items_and_cells(groups, name, "group", "category")
     try:
-        codes = pd.factorize(values)[0]
+        codes, names = pd.factorize(cells)
     except TypeError:
-        raise TypeError(
-            "groups must give each item one group, and it holds a list or the like. Choose one "
-            "for each item, such as the first."
-        ) from None
-    of_item = np.empty(len(items.distinct), np.int32)
-    of_item[items.codes] = codes
-    if (clash := of_item[items.codes] != codes).any():
-        raise ValueError(
-            f"groups gives the item {items.values[clash][:1].tolist()[0]!r} more than one group. "
-            "Keep one row an item."
+        item = next(
+            i for i, c in zip(items.values.tolist(), cells, strict=True) if is_collection(c)
         )
-    rows = locate(items.distinct, item_ids, "item", "groups")
+        raise TypeError(
+            f"{name} must give each item one group, and gives {item!r} a list or the like. Choose "
+            "one for each item, such as the first."
+        ) from None
+    return ByItem.of(items, codes.astype(np.int32), name, "group"), list(names)
+
+
+def read_groups(groups: Any, item_ids: np.ndarray) -> np.ndarray:
+    """The group of each of a model's items, as a number from 0, or −1 if it has none."""
+    numbered = _numbered_groups(groups, "groups")[0]
+    rows = locate(numbered.ids, item_ids, "item", "groups")
     n_known = np.count_nonzero(rows >= 0)
     if len(rows) and not n_known:
-        problem = _none_known("groups", "item", items.distinct, item_ids)
+        problem = none_known("groups", "item", numbered.ids, item_ids)
         raise ValueError(f"{problem} Its index or keys must be the item ids.")
-    from_zero = isinstance(keys, pd.RangeIndex) and keys.start == 0 and n_known < len(item_ids)
-    warn_of_row_numbers(groups, "groups", "category", from_zero)
-    numbered = np.full(len(item_ids), -1, np.int32)
-    numbered[rows[rows >= 0]] = of_item[rows >= 0]
-    return numbered
+    warn_of_row_numbers(groups, "groups", "category", _is_range(groups) and n_known < len(item_ids))
+    return numbered.spread(rows, len(item_ids), -1)
+
+
+def _is_range(by_item: Any) -> bool:
+    index = getattr(by_item, "index", None)
+    return isinstance(index, pd.RangeIndex) and index.start == 0
+
+
+def rule_pairs(given: Any, name: str, form: str) -> Iterator[tuple[str, Any, Any]]:
+    """The pairs of a list of rules, each after its name for messages."""
+    is_list = is_collection(given) and not isinstance(given, Mapping | pd.Series | pd.DataFrame)
+    for number, pair in enumerate(() if given is None else given if is_list else [None]):
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise TypeError(f"{name} must be a list of pairs, as in {name}=[{form}].")
+        yield f"{name}[{number}]", *pair
+
+
+def read_cap(name: str, groups: Any, limit: Any) -> tuple[ByItem, np.ndarray]:
+    """Each item's group as a number, or −1 if it is not capped, and each group's limit."""
+    numbered, names = _numbered_groups(groups, name)
+    warn_of_row_numbers(groups, name, "category")
+    if isinstance(limit, Mapping | pd.Series):
+        given = {
+            group: _limit(f"The limit of {name} for the group {group!r}", number)
+            for group, number in limit.items()
+        }
+        if names and given and given.keys().isdisjoint(names):
+            warn(
+                f"The limits of {name} are for none of its groups: they have "
+                f"{next(iter(given))!r}, and the groups are like {names[0]!r}."
+            )
+        limits = np.array([given.get(group, np.inf) for group in names])
+    else:
+        limits = np.full(len(names), _limit(f"The limit of {name}", limit))
+    is_capped = np.append(limits < 2**31, False)
+    codes = np.where(is_capped[numbered.values], numbered.values, -1)
+    return ByItem(numbered.ids, codes), np.where(is_capped[:-1], limits, 0).astype(np.int64)
+
+
+def _limit(name: str, value: Any) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and value >= 0 and value == np.floor(float(value))):
+        raise ValueError(f"{name} must be a whole number >= 0; got {value!r:.80}.")
+    return float(value)
+
+
+def read_numbers(given: Any, name: str, what: str, column: str, positive: bool = False) -> ByItem:
+    """A finite number for each item. `what` it is, and its likely `column`, are for messages."""
+    items, cells = _items_and_cells(given, name, what, column)
+    numbers = as_numbers(cells)
+    if (wrong := ~np.isfinite(numbers) | (positive & (numbers <= 0))).any():
+        raise ValueError(
+            f"{name} gives the item {items.values[wrong][:1].tolist()[0]!r} the {what} "
+            f"{cells[wrong].tolist()[0]!r:.80}, which is no finite number{' above 0' * positive}. "
+            "Correct it."
+        )
+    warn_of_row_numbers(given, name, column)
+    return ByItem.of(items, numbers, name, what)

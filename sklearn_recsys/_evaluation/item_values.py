@@ -1,14 +1,12 @@
 """What a hit is worth: each item's price or margin."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from .._data.ids import Ids, encode_argument, locate
-from .._data.rules import warn_of_row_numbers
+from .._data.ids import Ids, locate
+from .._data.rules import read_numbers
 from .._utils.messages import warn
 from .sources import check_same_type
 
@@ -21,29 +19,8 @@ class ItemValues:
 
     @classmethod
     def read(cls, given: Any) -> "ItemValues":
-        if not isinstance(given, Mapping | pd.Series):
-            raise TypeError(
-                "item_values must be a pandas Series or a dict from item to number; got "
-                f"{type(given).__name__}. From a table, pass frame.set_index('item')['price']."
-            )
-        is_series = isinstance(given, pd.Series)
-        items = encode_argument(given.index if is_series else list(given), "item_values (items)")
-        cells = given if is_series else pd.Series(list(given.values()), dtype=object)
-        numbers = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-        if (wrong := ~np.isfinite(numbers)).any():
-            raise ValueError(
-                f"item_values gives the item {items.values[wrong][:1].tolist()[0]!r} the value "
-                f"{cells[wrong].tolist()[0]!r:.80}, which is no finite number. Correct it."
-            )
-        values = np.empty(len(items.distinct))
-        values[items.codes] = numbers
-        if (clash := values[items.codes] != numbers).any():
-            raise ValueError(
-                f"item_values gives the item {items.values[clash][:1].tolist()[0]!r} more than one "
-                "value. Keep one row an item."
-            )
-        warn_of_row_numbers(given, "item_values", "price")
-        return cls(items.distinct, values)
+        values = read_numbers(given, "item_values", "value", "price")
+        return cls(values.ids, values.values)
 
     def of(self, relevant: Ids) -> np.ndarray:
         """The value of each relevant test pair's item."""

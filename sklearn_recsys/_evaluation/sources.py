@@ -9,10 +9,10 @@ import numpy as np
 
 from .._data.ids import Ids, is_text, locate, union
 from .._data.interactions import TrainingLog
+from .._data.list_table import read_list_table
 from .._data.pairs import Pattern
 from .._lists.filters import ItemFilter
 from .._utils.messages import warn
-from .list_table import read_list_table
 from .measures import places
 
 

@@ -16,7 +16,10 @@ from .._base import BaseRecommender, PartialFitMixin, Query, RecommendFromMixin,
 from .._base.explanation import Explanation, one_pair
 from .._data.interactions import Batch, TrainingLog
 from .._data.pairs import Pairs
-from .._lists.filters import neighbor_queries
+from .._lists.filters import ItemFilter
+from .._lists.placing import lists_under_rules
+from .._lists.rules import Rules, neighbor_queries
+from .._lists.top_n import Lists
 from .._lists.vectors import (
     SIMILARITIES,
     most_similar,
@@ -101,6 +104,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
         similarity: Similarity = "cosine",
         among: IdsLike | None = None,
         exclude: IdsLike | None = None,
+        rules: Rules | None = None,
     ) -> pd.DataFrame:
         """List each item's nearest other items.
 
@@ -114,12 +118,14 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
             List only these. Those that the model does not know are left out.
         exclude : list of item ids, default=None
             Never list these.
+        rules : Rules, default=None
+            Filters, caps, quotas and boosts. The other arguments hold as well.
 
         Returns
         -------
         DataFrame with the columns item, neighbor, score and rank
         """
-        return self._neighbors("item", items, n, similarity, among, exclude)
+        return self._neighbors("item", items, n, similarity, among, exclude, rules)
 
     @on_snapshot
     def similar_users(
@@ -225,15 +231,28 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
             warn(self._similarity_warning)
 
     def _neighbors(
-        self, kind: str, asked: Any, n: int, similarity: str, among: Any, exclude: Any
+        self,
+        kind: str,
+        asked: Any,
+        n: int,
+        similarity: str,
+        among: Any,
+        exclude: Any,
+        rules: Rules | None = None,
     ) -> pd.DataFrame:
         check_is_fitted(self)
         ids, vectors = getattr(self, f"{kind}_ids_"), getattr(self, f"{kind}_factors_")
-        queries, rows, keep = neighbor_queries(kind, asked, ids, among, exclude)
+        queries, rows, keep = neighbor_queries(kind, asked, ids, among, exclude, rules)
         self._check_similarity(similarity)
         norms = self._norms() if kind == "item" else None
+
+        def search(at: np.ndarray, depth: int, keep: ItemFilter) -> Lists:
+            return most_similar(vectors[rows[at]], vectors, similarity, depth, keep, threads, norms)
+
         with Threads(self.n_jobs) as threads:
-            lists = most_similar(vectors[rows], vectors, similarity, n, keep, threads, norms)
+            lists = lists_under_rules(search, (len(rows), len(ids)), n, keep)
+        if similarity == "euclidean":
+            lists = Lists(lists.items, -lists.scores)
         return lists.frame(queries, ids, (kind, "neighbor"))
 
     def _norms(self) -> np.ndarray:

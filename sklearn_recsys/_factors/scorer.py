@@ -16,7 +16,7 @@ from .offsets import Offsets
 
 @dataclass(frozen=True)
 class VectorScorer(Scorer):
-    has_vectors = True
+    has_vectors = honours_cap = True
 
     # For each row.
     vectors: Matrix
@@ -54,8 +54,8 @@ class VectorScorer(Scorer):
 
     def lists(self, n: int, keep: ItemFilter, threads: Threads) -> Lists:
         lists = super().lists(n, keep, threads)
-        if keep.candidates is not None and self.similarity == "euclidean":
-            # Candidates are ranked by minus the distance, and listed with the distance.
+        if self.similarity == "euclidean":
+            # Items are ranked by minus the distance, and listed with the distance.
             lists.scores[self.users >= 0] *= -1
         return lists
 

@@ -64,10 +64,9 @@ def _worse(score: float, item: int, other_score: float, other_item: int) -> bool
 
 @helper
 def _replace(
-    scores: np.ndarray, items: np.ndarray, row: int, at: int, score: float, item: int
+    scores: np.ndarray, items: np.ndarray, row: int, size: int, at: int, score: float, item: int
 ) -> None:
-    """Put a better entry in place of entry `at`. Each row is a heap with its worst entry first."""
-    size = scores.shape[1]
+    """Put a better entry in place of entry `at`, in a heap of `size` with its worst entry first."""
     while 2 * at + 1 < size:
         child = 2 * at + 1
         twin = min(child + 1, size - 1)
@@ -77,6 +76,19 @@ def _replace(
         scores[row, at], items[row, at] = scores[row, child], items[row, child]
         at = child
     scores[row, at], items[row, at] = score, item
+
+
+@kernel
+def sort_lists(scores: np.ndarray, items: np.ndarray) -> None:
+    """Put each row's best entry first, by a heapsort."""
+    size = scores.shape[1]
+    for row in range(len(scores)):
+        for at in range(size // 2 - 1, -1, -1):
+            _replace(scores, items, row, size, at, scores[row, at], items[row, at])
+        for last in range(size - 1, 0, -1):
+            score, item = scores[row, last], items[row, last]
+            scores[row, last], items[row, last] = scores[row, 0], items[row, 0]
+            _replace(scores, items, row, last, 0, score, item)
 
 
 @helper
@@ -107,7 +119,7 @@ def _offer(
         if count == cap:
             at, floor = worst, scores[row, worst]
     if _worse(scores[row, at], items[row, at], score, item):
-        _replace(scores, items, row, at, score, item)
+        _replace(scores, items, row, scores.shape[1], at, score, item)
     return floor
 
 

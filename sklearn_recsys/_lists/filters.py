@@ -1,6 +1,7 @@
 """Which items each query may be given."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,9 @@ import numpy as np
 from .._data.id_arguments import read_ids
 from .._data.ids import Ids, locate
 from .._data.pairs import Pattern
-from .._data.rules import pairs_pattern, read_groups, read_pairs, warn_if_all_unknown
+from .._data.rules import pairs_pattern, read_pairs, warn_if_all_unknown
 from .._data.table import IdColumns
 from .._utils.messages import warn
-from .._utils.params import check_number
 from .._utils.typing import IdsLike
 
 
@@ -40,9 +40,83 @@ class ItemSets:
 
 
 @dataclass(frozen=True)
+class Caps:
+    """The most items of each group in a list. The groups of all the caps are numbered together."""
+
+    # Caps × items: an index of `limits`, or −1.
+    groups: np.ndarray
+    limits: np.ndarray
+    # No list can be longer.
+    longest: int
+    # The row of `groups` that has the largest groups, and the highest of their limits.
+    broadest: np.ndarray
+    broadest_limit: int
+    # Whether there is one cap, with the same limit for all its groups.
+    is_one_limit: bool
+
+    @classmethod
+    def of(cls, caps: list[tuple[np.ndarray, np.ndarray]], is_allowed: np.ndarray) -> "Caps":
+        """From each cap's groups, numbered from 0, and their limits."""
+        limits = np.concatenate([np.empty(0, np.int64), *(own for _, own in caps)])
+        starts = np.cumsum([0, *(len(own) for _, own in caps)])
+        groups = np.empty((len(caps), len(is_allowed)), np.int32)
+        for row, (own, _), start in zip(groups, caps, starts, strict=False):
+            row[:] = np.where(own >= 0, own + start, -1)
+        return cls._described(groups, limits, is_allowed)
+
+    def plus(self, cap: tuple[np.ndarray, np.ndarray], is_allowed: np.ndarray) -> "Caps":
+        return Caps.of([*((row, self.limits) for row in self.groups), cap], is_allowed)
+
+    @classmethod
+    def _described(cls, groups: np.ndarray, limits: np.ndarray, is_allowed: np.ndarray) -> "Caps":
+        if not len(groups):
+            return cls(groups, limits, len(is_allowed), np.empty(0, np.int32), 0, False)
+        sizes = np.array(
+            [np.bincount(1 + row[is_allowed], None, 1 + len(limits)) for row in groups]
+        )
+        excess = (sizes[:, 1:] - limits).clip(0)
+        longest = np.count_nonzero(is_allowed) - excess.sum(axis=1).max()
+        broadest = (excess**2).sum(axis=1).argmax()
+        own = limits[sizes[broadest, 1:] > 0]
+        highest = int(own.max(initial=0))
+        is_one_limit = len(groups) == 1 and bool((own == highest).all())
+        return cls(groups, limits, int(longest), groups[broadest], highest, is_one_limit)
+
+
+@dataclass(frozen=True)
+class Quota:
+    # Its items that the filters allow, sorted and as a mask.
+    allowed: np.ndarray
+    is_allowed: np.ndarray
+    fewest: int
+
+    @classmethod
+    def of(cls, is_allowed: np.ndarray, fewest: int) -> "Quota":
+        return cls(np.flatnonzero(is_allowed), is_allowed, fewest)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The rules that `lists_under_rules` follows. A search never sees them."""
+
+    caps: Caps
+    quotas: tuple[Quota, ...] = ()
+    # Each item's boost, among a query's best `pool` items.
+    factors: np.ndarray | None = None
+    pool: int = 0
+    # Sorted items that no query may be given, beside those that the filter leaves out.
+    banned: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+
+    @classmethod
+    def plain(cls, n_items: int) -> "Policy":
+        return cls(Caps.of([], _every_item(n_items)))
+
+
+@dataclass(frozen=True)
 class ItemFilter:
-    # The sorted items that any query may be given, or None for all.
+    # The sorted items that any query may be given, or None for all; and their mask, if at hand.
     allowed: np.ndarray | None = None
+    is_allowed: np.ndarray | None = None
     # What each query must not be given.
     hidden: tuple[ItemSets, ...] = ()
     # All that each query may be given, if that differs by query.
@@ -51,6 +125,7 @@ class ItemFilter:
     groups: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     n_groups: int = 0
     cap: int = 0
+    policy: Policy | None = None
 
     @classmethod
     def of(
@@ -64,24 +139,34 @@ class ItemFilter:
         """The rules that hold for every query. `name` is what the caller calls `only`."""
         if only is None and exclude is None:
             return cls()
-
-        def known(given: IdsLike, argument: str) -> np.ndarray:
-            rows = locate(read_ids(given, argument, kind, ids).distinct, ids, kind, argument)
-            return rows[rows >= 0].astype(np.int64)
-
-        allowed = np.arange(len(ids)) if only is None else known(only, name)
+        allowed = np.arange(len(ids)) if only is None else positions_of(only, ids, kind, name)
         if exclude is not None:
-            allowed = allowed[~np.isin(allowed, known(exclude, "exclude"))]
+            allowed = allowed[~np.isin(allowed, positions_of(exclude, ids, kind, "exclude"))]
         return cls(allowed)
 
-    def capped(self, item_ids: np.ndarray, groups: Any, max_per_group: int | None) -> "ItemFilter":
-        if (groups is None) != (max_per_group is None):
-            raise ValueError("groups and max_per_group work together. Pass both, or neither.")
-        if max_per_group is None:
-            return self
-        check_number("max_per_group", max_per_group, minimum=1, integer=True)
-        numbered, cap = read_groups(groups, item_ids), int(min(max_per_group, len(item_ids)))
-        return replace(self, groups=numbered, n_groups=int(numbered.max()) + 1, cap=cap)
+    def mask(self, n_items: int) -> np.ndarray:
+        """Whether any query may be given each item. It is shared, and must not be written to."""
+        if self.is_allowed is not None:
+            return self.is_allowed
+        if self.allowed is None:
+            return _every_item(n_items)
+        is_allowed = np.zeros(n_items, bool)
+        is_allowed[self.allowed] = True
+        return is_allowed
+
+    def within(self, allowed: np.ndarray, is_allowed: np.ndarray) -> "ItemFilter":
+        """With other allowed items in place of these."""
+        return replace(self, allowed=allowed, is_allowed=is_allowed)
+
+    def narrowed(self, other: "ItemFilter", n_items: int) -> "ItemFilter":
+        """Allow only the items that `other` allows too."""
+        if self.allowed is None and self.policy is None:
+            return replace(self, allowed=other.allowed, is_allowed=other.is_allowed)
+        is_allowed, policy = self.mask(n_items) & other.mask(n_items), self.policy
+        if policy is not None:
+            quotas = (Quota.of(each.is_allowed & is_allowed, each.fewest) for each in policy.quotas)
+            policy = replace(policy, quotas=tuple(quotas))
+        return replace(self.within(np.flatnonzero(is_allowed), is_allowed), policy=policy)
 
     def by_user(
         self,
@@ -127,10 +212,18 @@ class ItemFilter:
         if self.candidates is not None:
             counts = self.candidates.stops - self.candidates.starts
             return min(longest, int(counts.max(initial=0)))
-        if self.cap:
-            sizes = np.bincount(1 + self.groups[... if self.allowed is None else self.allowed])
-            return longest - int((sizes[1:] - self.cap).clip(0).sum())
         return longest
+
+
+@lru_cache(maxsize=4)
+def _every_item(n_items: int) -> np.ndarray:
+    return np.ones(n_items, bool)
+
+
+def positions_of(given: IdsLike, ids: np.ndarray, kind: str, name: str) -> np.ndarray:
+    """The sorted positions of those of the argument `name` that are among the `ids`."""
+    rows = locate(read_ids(given, name, kind, ids).distinct, ids, kind, name)
+    return rows[rows >= 0].astype(np.int64)
 
 
 def _warn_of_unknown(users: np.ndarray, known: np.ndarray) -> None:
@@ -156,17 +249,3 @@ def known_queries(
             f"has no {lack}. The known ones are in {kind}_ids_."
         )
     return queries, rows
-
-
-def neighbor_queries(
-    kind: str,
-    asked: IdsLike | None,
-    ids: np.ndarray,
-    among: IdsLike | None = None,
-    exclude: IdsLike | None = None,
-) -> tuple[np.ndarray, np.ndarray, ItemFilter]:
-    """The ids whose neighbours are asked for, their positions, and what may be listed for them."""
-    queries, rows = known_queries(kind, asked, ids, "neighbours")
-    itself = ItemSets(np.arange(len(rows)), np.arange(1, len(rows) + 1), rows)
-    keep = ItemFilter.of(ids, among, exclude, kind, "among")
-    return queries, rows, replace(keep, hidden=(itself,))

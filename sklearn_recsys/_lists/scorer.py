@@ -10,6 +10,7 @@ import numpy as np
 
 from .._utils.threads import Threads, spans
 from .filters import ItemFilter
+from .placing import lists_under_rules
 from .top_n import Lists, block_size, select_by_columns, select_candidates, select_top_n
 from .vectors import top_n
 
@@ -22,6 +23,8 @@ class Scorer(ABC):
     """
 
     has_vectors: ClassVar[bool] = False
+    # Whether `top_n` honours `keep.cap`. If not, it is never given one.
+    honours_cap: ClassVar[bool] = False
 
     # The model's own numbers for the users. −1 is one who takes the fallback.
     users: np.ndarray
@@ -70,17 +73,22 @@ class Scorer(ABC):
         return scores
 
     def lists(self, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        """A list for every row."""
+        """A list for every row, under all the rules."""
+        search, shape = partial(self._search, threads=threads), (len(self.users), self.n_items)
+        return lists_under_rules(search, shape, n, keep, self.honours_cap)
+
+    def _search(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
         if keep.candidates is not None:
-            score = partial(self.predict, threads=threads)
-            return select_candidates(score, (len(self.users), self.n_items), n, keep)
-        known = self.users >= 0
+            shape = len(rows), self.n_items
+            return select_candidates(lambda q, i: self.predict(rows[q], i, threads), shape, n, keep)
+        known = self.users[rows] >= 0
+        best = self.top_n if self.honours_cap or not keep.cap else partial(Scorer.top_n, self)
         if known.all():
-            return self.top_n(np.arange(len(known)), n, keep, threads)
+            return best(rows, n, keep, threads)
         lists = Lists.empty(len(known), n, self.n_items, keep)
         lists.put(~known, self.popular_lists(int((~known).sum()), n, keep[~known], threads))
         if known.any():
-            lists.put(known, self.top_n(np.flatnonzero(known), n, keep[known], threads))
+            lists.put(known, best(rows[known], n, keep[known], threads))
         return lists
 
     def popular_lists(self, n_queries: int, n: int, keep: ItemFilter, threads: Threads) -> Lists:

@@ -27,9 +27,11 @@ class Lists:
     scores: np.ndarray
 
     @classmethod
-    def empty(cls, n_queries: int, n: int, n_items: int, keep: ItemFilter) -> "Lists":
+    def empty(
+        cls, n_queries: int, n: int, n_items: int, keep: ItemFilter, longest: int | None = None
+    ) -> "Lists":
         check_number("n", n, minimum=1, integer=True)
-        n = min(n, keep.longest_list(n_items))
+        n = min(n, keep.longest_list(n_items), n_items if longest is None else longest)
         remedy = "Lower n, or ask for fewer at a time."
         check_memory(64.0 * n_queries * n, f"{n_queries:,} lists of {n:,}", remedy)
         return cls(np.full((n_queries, n), -1, np.int32), np.full((n_queries, n), -np.inf))
@@ -41,9 +43,7 @@ class Lists:
         self.scores[rows, :width] = lists.scores[:, :width]
 
     def sort(self, rows: slice) -> None:
-        items, scores = self.items[rows], self.scores[rows]
-        best_first = np.arange(len(items))[:, None], np.lexsort((items, -scores))
-        items[:], scores[:] = items[best_first], scores[best_first]
+        kernels.sort_lists(self.scores[rows], self.items[rows])
 
     def frame(
         self, queries: np.ndarray, ids: np.ndarray, names: tuple[str, str] = ("user", "item")
@@ -109,15 +109,19 @@ def select_candidates(
 ) -> Lists:
     """The n best of each query's own candidates, where `score` takes pairs of query and item."""
     assert keep.candidates is not None
-    lists, (rows, items) = Lists.empty(shape[0], n, shape[1], keep), keep.candidates.pairs()
-    kept = np.ones(len(rows), bool) if keep.allowed is None else np.isin(items, keep.allowed)
-    for sets in keep.hidden:
-        kept &= find(sets.starts, sets.stops, sets.indices, rows, items) < 0
-    rows, items = rows[kept], items[kept]
-    if len(rows):
-        caps = keep.groups, keep.cap
-        kernels.select_pairs(rows, items, score(rows, items), *caps, lists.scores, lists.items)
-        lists.sort(slice(None))
+    lists, is_allowed = Lists.empty(shape[0], n, shape[1], keep), keep.mask(shape[1])
+    # A part at a time, since each pair takes several numbers.
+    for part in spans(shape[0] * bool(lists.items.size), 16 * QUERIES):
+        rows, items = keep.candidates[part].pairs()
+        rows += part.start
+        kept = is_allowed[items]
+        for sets in keep.hidden:
+            kept &= find(sets.starts, sets.stops, sets.indices, rows, items) < 0
+        rows, items = rows[kept], items[kept]
+        if len(rows):
+            caps = keep.groups, keep.cap
+            kernels.select_pairs(rows, items, score(rows, items), *caps, lists.scores, lists.items)
+            lists.sort(part)
     return lists
 
 

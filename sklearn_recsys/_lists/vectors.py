@@ -177,14 +177,15 @@ def most_similar(
     threads: Threads,
     norms: np.ndarray | None = None,
 ) -> Lists:
-    """`top_n` by a similarity. For "euclidean" the scores are distances, nearest first."""
+    """`top_n` by a similarity. For "euclidean" the scores are minus the distances."""
     zeros, norms = np.zeros(right.shape[0]), row_norms(right) if norms is None else norms
     if similarity == "dot":
         return top_n(left, right, zeros, n, keep, threads, norms=norms)
     if similarity == "euclidean":
         # −‖q − x‖² = 2 q·x − ‖x‖² − ‖q‖²
         lists = top_n(2 * left, right, -(norms**2), n, keep, threads, norms=norms)
-        return Lists(lists.items, np.sqrt((row_norms(left)[:, None] ** 2 - lists.scores).clip(0)))
+        squares = (row_norms(left)[:, None] ** 2 - lists.scores).clip(0)
+        return Lists(lists.items, -np.sqrt(squares))
     if left.shape[0] <= _FEW and not sparse.issparse(right):
         lists, own = Lists.empty(len(left), n, len(right), keep), np.zeros(len(left))
         _scan(_unit(left), own, (right, norms, zeros, True), keep, lists, threads)

@@ -13,9 +13,11 @@ from .._base.explanation import Explanation, one_pair
 from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs, Pattern, check_some_likes
 from .._evaluation.mixin import RankingMixin
-from .._lists.filters import ItemFilter, neighbor_queries
+from .._lists.filters import ItemFilter, ItemSets
+from .._lists.placing import lists_under_rules
+from .._lists.rules import Rules, neighbor_queries
 from .._lists.scorer import Scorer, by_rows
-from .._lists.top_n import Lists, select_top_n
+from .._lists.top_n import Lists, select_candidates
 from .._solvers.cooccurrence import Baskets, Neighbors, is_worth_recounting
 from .._solvers.neighbors import Cells, add_product
 from .._utils.params import check_number
@@ -27,6 +29,8 @@ from .._utils.typing import Column, Id, IdsLike
 @dataclass(frozen=True)
 class SparseRowScorer(Scorer):
     """Each user's scores are the sum of their items' rows of a sparse matrix."""
+
+    honours_cap = True
 
     likes: Pattern
     matrix: sparse.csr_array
@@ -139,6 +143,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
         *,
         among: IdsLike | None = None,
         exclude: IdsLike | None = None,
+        rules: Rules | None = None,
     ) -> pd.DataFrame:
         """List each item's nearest other items, of those that it shares a user with.
 
@@ -151,21 +156,27 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
             List only these. Those that the model does not know are left out.
         exclude : list of item ids, default=None
             Never list these.
+        rules : Rules, default=None
+            Filters, caps, quotas and boosts. The other arguments hold as well.
 
         Returns
         -------
         DataFrame with the columns item, neighbor, score and rank
         """
         check_is_fitted(self)
-        queries, rows, keep = neighbor_queries("item", items, self.item_ids_, among, exclude)
+        ids, matrix = self.item_ids_, self.similarities_
+        queries, rows, keep = neighbor_queries("item", items, ids, among, exclude, rules)
+        near = Pattern(matrix.indptr, matrix.indices, len(ids))
 
-        def score(part: slice) -> np.ndarray:
-            block = self.similarities_[rows[part]].toarray()
-            return np.where(block > 0, block, np.nan)
+        def search(at: np.ndarray, depth: int, keep: ItemFilter) -> Lists:
+            def score(queries: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+                return matrix.data[near.find(rows[at][queries], neighbors)].astype(np.float64)
 
-        with Threads(self.n_jobs) as threads:
-            lists = select_top_n(score, (len(rows), len(self.item_ids_)), n, keep, threads)
-        return lists.frame(queries, self.item_ids_, ("item", "neighbor"))
+            return select_candidates(score, (len(at), len(ids)), depth, keep)
+
+        keep = replace(keep, candidates=ItemSets.of(near, rows))
+        lists = lists_under_rules(search, (len(rows), len(ids)), n, keep)
+        return lists.frame(queries, ids, ("item", "neighbor"))
 
     @on_snapshot
     def explain(self, user: Id, item: Id) -> pd.DataFrame:

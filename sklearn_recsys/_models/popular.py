@@ -45,8 +45,6 @@ class PopularityScorer(Scorer):
         return scores
 
     def top_n(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        if keep.cap:
-            return super().top_n(rows, n, keep, threads)
         # Only a user's own items and the n most popular can make the list.
         popular, own = self.popular_lists(len(rows), n, keep, threads).items, self.own.take(rows)[0]
         queries = np.concatenate([own.rows(), np.nonzero(popular >= 0)[0]], dtype=np.int32)

@@ -21,7 +21,9 @@ from sklearn_recsys._storage.archive import FORMAT
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 FILES = sorted(FIXTURES.glob("format-*/*.model"))
-ESTIMATORS = [name for name in sklearn_recsys.__all__ if name[0].isupper()]
+ESTIMATORS = [
+    name for name in sklearn_recsys.__all__ if hasattr(getattr(sklearn_recsys, name), "fit")
+]
 every_format = pytest.mark.parametrize("version", range(1, FORMAT + 1))
 
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.ids import Ids, encode
-from .._data.pairs import arrange
-from .._data.table import Table
 from .._utils.messages import warn
 from .._utils.threads import Threads
+from .ids import Ids, encode
+from .pairs import arrange
+from .table import Table
 
 RANK_NAME = re.compile("rank|ranking|position|pos|slot")
 
@@ -33,7 +33,41 @@ def read_list_table(frame: Any, label: str) -> tuple[Ids, Ids]:
     return Ids(users.distinct, rows), Ids(items.distinct, listed)
 
 
-def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
+def read_ranked(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray]:
+    """The rows' users and items, and the rows from the lowest rank or else the highest score."""
+    users, items, columns = read_listed(frame, label)
+    if "rank" in columns:
+        keys = _ranks(users, columns, label)
+    elif "score" in columns:
+        keys = -as_numbers(columns["score"])
+        if np.isnan(keys).any():
+            raise ValueError(
+                f"The score at row {np.isnan(keys).argmax()} of {label} is missing or not a "
+                "number. Correct it, or drop the row."
+            )
+    else:
+        raise ValueError(
+            f"The lists of {label} need a column 'rank' or 'score'. For rows that "
+            "are in order, add rank=lists.groupby('user').cumcount()."
+        )
+    _refuse_repeats(users, items, label)
+    return users, items, np.argsort(keys, kind="stable")
+
+
+def as_pandas(frame: Any) -> pd.DataFrame:
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    table = Table(frame)
+    return pd.DataFrame({name: table.column(at) for at, name in enumerate(table.names or ())})
+
+
+def as_numbers(column: Any) -> np.ndarray:
+    """NaN stands for whatever is no number."""
+    return pd.to_numeric(pd.Series(column), errors="coerce").to_numpy(np.float64, na_value=np.nan)
+
+
+def read_listed(frame: Any, label: str) -> tuple[Ids, Ids, dict[str, Any]]:
+    """The rows' users and items, and the columns that give an order, by their lower-case names."""
     if not hasattr(frame, "columns"):
         raise TypeError(
             f"The lists of {label} must be a frame with the columns 'user' and 'item'; got a "
@@ -57,17 +91,23 @@ def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
         encode(table.column(names.index(name)), f"The column {name!r} of {label}")
         for name in ("user", "item")
     )
+    columns = {
+        name: table.column(at)
+        for at, name in enumerate(names)
+        if name == "score" or RANK_NAME.fullmatch(name)
+    }
+    return users, items, columns
 
-    def numbers(name: str) -> np.ndarray:
-        column = pd.to_numeric(pd.Series(table.column(names.index(name))), errors="coerce")
-        return column.to_numpy(np.float64, na_value=np.nan)
 
-    if "rank" not in names:
+def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
+    users, items, columns = read_listed(frame, label)
+    if "rank" not in columns:
         orders = {
-            f"{name!r} does not rise": numbers(name) for name in filter(RANK_NAME.fullmatch, names)
+            f"{name!r} does not rise": as_numbers(columns[name])
+            for name in filter(RANK_NAME.fullmatch, columns)
         }
-        if "score" in names:
-            orders["their scores do not fall"] = -numbers("score")
+        if "score" in columns:
+            orders["their scores do not fall"] = -as_numbers(columns["score"])
         if isinstance(frame, pd.DataFrame) and frame.index.name == "rank":
             orders["the index 'rank' does not rise"] = pd.factorize(frame.index, sort=True)[0]
         for fault, values in orders.items():
@@ -77,18 +117,22 @@ def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
                     f"{fault}. Sort the rows best first, or add a column 'rank'."
                 )
         return users, items, None
-    ranks = numbers("rank")
+    return users, items, _ranks(users, columns, label)
+
+
+def _ranks(users: Ids, columns: dict[str, Any], label: str) -> np.ndarray:
+    ranks = as_numbers(columns["rank"])
     if np.isnan(ranks).any():
         raise ValueError(
             f"The rank at row {np.isnan(ranks).argmax()} of {label} is missing or not a number. "
             "Correct it, or drop the column to keep the order of the rows."
         )
-    if "score" in names and _are_reversed(users.codes, ranks, numbers("score")):
+    if "score" in columns and _are_reversed(users.codes, ranks, as_numbers(columns["score"])):
         warn(
             f"In the lists of {label}, scores rise with the rank, and the lowest rank was taken "
             "for the best. If it is the worst, negate the column 'rank'."
         )
-    return users, items, ranks
+    return ranks
 
 
 def _are_reversed(users: np.ndarray, ranks: np.ndarray, scores: np.ndarray) -> bool:
