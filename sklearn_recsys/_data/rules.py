@@ -199,7 +199,7 @@ def read_groups(groups: Any, item_ids: np.ndarray) -> np.ndarray:
     """The group of each of a model's items, as a number from 0, or −1 if it has none."""
     numbered = _numbered_groups(groups, "groups")[0]
     rows = locate(numbered.ids, item_ids, "item", "groups")
-    n_known = np.count_nonzero(rows >= 0)
+    n_known = int(np.count_nonzero(rows >= 0))
     if len(rows) and not n_known:
         problem = none_known("groups", "item", numbered.ids, item_ids)
         raise ValueError(f"{problem} Its index or keys must be the item ids.")
@@ -218,7 +218,7 @@ def rule_pairs(given: Any, name: str, form: str) -> Iterator[tuple[str, Any, Any
     for number, pair in enumerate(() if given is None else given if is_list else [None]):
         if not (isinstance(pair, tuple | list) and len(pair) == 2):
             raise TypeError(f"{name} must be a list of pairs, as in {name}=[{form}].")
-        yield f"{name}[{number}]", *pair
+        yield f"{name}[{number}]", pair[0], pair[1]
 
 
 def read_cap(name: str, groups: Any, limit: Any) -> tuple[ByItem, np.ndarray]:

@@ -157,10 +157,9 @@ class _Placer:
         caps = self.policy.caps
 
         def take(offer: _Offer, rows: np.ndarray) -> np.ndarray:
-            thinning = caps.broadest if offer.most else _NO_GROUPS, offer.most
-            rules = members, wanted, caps.groups, caps.limits
-            offered = tuple(offer.picks), offer.is_whole
-            return kernels.take(*offered, *thinning, *rules, rows, tuple(picks))
+            thinned = caps.broadest if offer.most else _NO_GROUPS
+            offered = offer.picks[:], offer.is_whole, thinned, offer.most
+            return kernels.take(*offered, members, wanted, caps.groups, caps.limits, rows, picks[:])
 
         for offer in offers:
             rows = take(offer, np.arange(len(queries)))

@@ -207,8 +207,8 @@ class Rules:
 
     def __repr__(self) -> str:
         given = self._by_ids
-        ids = {"items": given.items, "exclude": given.exclude}
-        ids["boost"] = given.boost and given.boost.ids
+        boosted = None if given.boost is None else given.boost.ids
+        ids = {"items": given.items, "exclude": given.exclude, "boost": boosted}
         parts = [f"{name}=<{len(of):,} items>" for name, of in ids.items() if of is not None]
         pairs = {"caps": given.caps, "quotas": given.quotas}
         parts += [f"{name}=<{len(of)}>" for name, of in pairs.items() if of]

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from recommenders import dense, every_recommender, every_vector_model, frame, score_matrix
 
-from sklearn_recsys import WALS, ContentBasedRegressor, MostPopular, recommend
+from sklearn_recsys import WALS, ContentBasedRegressor, ItemKNN, MostPopular, recommend
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*exclude_seen=False:UserWarning")
 STRANGER = 10_000
@@ -82,6 +82,11 @@ def test_every_combination_of_rules(make, n_users, small):
     users, items = [*model.user_ids_[:n_users].tolist(), STRANGER], model.item_ids_
     ranked = frame(np.repeat(users, len(items)), np.tile(items, len(users)))
     ranked["score"] = model.predict(ranked)
+    if isinstance(model, ItemKNN):
+        # Items that score 0 follow in order of popularity.
+        popularity = Counter(item for _, item in seen)
+        ties = ranked["item"].map(popularity) * (ranked["score"] == 0)
+        ranked = ranked.iloc[np.argsort(-ties.to_numpy(), kind="stable")]
     ranked = ranked.sort_values("score", ascending=False, kind="stable")
     assert_every_combination(
         lambda **rules: model.recommend(users, **rules), users, items, seen, n_users, ranked

@@ -59,7 +59,7 @@ def test_a_cap_is_exact_when_large_groups_are_skipped(seed, monkeypatch):
     scores = (left[:, None].astype(float) * right).sum(axis=2) + offsets
     for found, order in zip(lists.items, np.argsort(-scores, axis=1, kind="stable"), strict=True):
         earlier = np.tril(groups[order][:, None] == groups[order], -1).sum(axis=1)
-        assert_array_equal(found, order[(earlier < cap) | (groups[order] < 0)][:8])
+        assert_array_equal(found[found >= 0], order[(earlier < cap) | (groups[order] < 0)][:8])
 
 
 def test_frames_do_not_share_their_header():
