@@ -79,6 +79,6 @@ def run(quick):
             *false_alarms(400),
             "`backtest` and `to_html` of `MostPopular()` and `WALS(k=16)` on three periods of a "
             "generated log with 2,000 items. Memory is the peak beyond the log.",
-            table([in_new_process(_cost, size) for size in (50_000, 500_000)]),
+            table([in_new_process(_cost, size) for size in (20_000, 200_000)]),
         ]
     )

@@ -15,7 +15,7 @@ from ._evaluation.judge import judge
 from ._evaluation.measures import METRICS, USER_METRICS, Metric, UserMetric
 from ._utils.messages import warn
 from ._utils.params import check_choice
-from ._utils.typing import Id, IdsLike, NumbersLike, SourceLike, TableLike
+from ._utils.typing import Column, Id, IdsLike, NumbersLike, SourceLike, TableLike
 
 __all__ = [
     "Backtest",
@@ -39,6 +39,8 @@ def ranking_report(
     items: IdsLike | None = None,
     train: TableLike | None = None,
     item_values: NumbersLike | None = None,
+    event_col: Column = None,
+    target: IdsLike | None = None,
 ) -> pd.Series:
     """Measure a source's top-n lists against held-out rows.
 
@@ -71,6 +73,12 @@ def ranking_report(
     item_values : Series or dict from item to number, default=None
         Each item's price or margin. It adds "value" to the result: the mean over users of the
         summed value of a list's hits. An item that has none is worth 0, with a warning.
+    event_col : str or int, default=None
+        The column of each row's event type. By default the model's.
+    target : type or list of types, default=None
+        Only rows of these types are relevant, and only they count as seen. By default the
+        model's. The seen pairs come from `train`, or from a model that was fitted with
+        `event_col`. Test rows without that column all count, with a warning.
 
     Returns
     -------
@@ -85,7 +93,15 @@ def ranking_report(
     >>> ranking_report(model, [("u1", "jam")])[["precision", "recall"]].tolist()
     [0.1, 1.0]
     """
-    criteria = Criteria.of(n, min_rating, exclude_seen, items, item_values=item_values)
+    criteria = Criteria.of(
+        n,
+        min_rating,
+        exclude_seen,
+        items,
+        item_values=item_values,
+        event_col=event_col,
+        target=target,
+    )
     raw_ids = items is not None or item_values is not None
     [result] = judge({"the source": model}, X, y, sample_weight, train, criteria, raw_ids)
     return pd.Series(result.report())
@@ -102,6 +118,8 @@ def ranking_by_user(
     sample_weight: ArrayLike | None = None,
     items: IdsLike | None = None,
     train: TableLike | None = None,
+    event_col: Column = None,
+    target: IdsLike | None = None,
 ) -> pd.DataFrame:
     """Measure each user's top-n list, to see for whom a source works.
 
@@ -109,7 +127,7 @@ def ranking_by_user(
     ----------
     source : recommender, search, Pipeline or frame
         As `model` in `ranking_report`.
-    X, y, n, min_rating, exclude_seen, sample_weight, items, train
+    X, y, n, min_rating, exclude_seen, sample_weight, items, train, event_col, target
         As in `ranking_report`.
 
     Returns
@@ -125,7 +143,7 @@ def ranking_by_user(
     >>> ranking_by_user(lists, [("u1", "jam"), ("u2", "egg")])["mrr"].to_dict()
     {'u1': 0.5, 'u2': 0.0}
     """
-    criteria = Criteria.of(n, min_rating, exclude_seen, items)
+    criteria = Criteria.of(n, min_rating, exclude_seen, items, event_col=event_col, target=target)
     return judge({"the source": source}, X, y, sample_weight, train, criteria)[0].by_user
 
 
@@ -142,17 +160,20 @@ def ranking_comparison(
     sample_weight: ArrayLike | None = None,
     items: IdsLike | None = None,
     train: TableLike | None = None,
+    event_col: Column = None,
+    target: IdsLike | None = None,
 ) -> pd.DataFrame:
     """Compare sources on the same users and rows, with 95% intervals and a paired t-test.
 
     A pair counts as seen for all the sources if it is in `train`, or if any of this package's
-    models among them was fitted on it.
+    models among them was fitted on it. Sources that have a `target` must agree on it, unless one
+    is given here.
 
     Parameters
     ----------
     sources : dict of name to source
         Each as `model` in `ranking_report`.
-    X, y, n, min_rating, exclude_seen, sample_weight, items, train
+    X, y, n, min_rating, exclude_seen, sample_weight, items, train, event_col, target
         As in `ranking_report`.
     metric : str, default="ndcg"
         One of "ndcg", "precision", "recall", "map", "mrr" and "hit_rate".
@@ -179,7 +200,7 @@ def ranking_comparison(
     check_named("sources", sources, baseline)
     check_choice("metric", metric, USER_METRICS)
     names = list(sources)
-    criteria = Criteria.of(n, min_rating, exclude_seen, items)
+    criteria = Criteria.of(n, min_rating, exclude_seen, items, event_col=event_col, target=target)
     labelled = {f"the source {name!r}": source for name, source in sources.items()}
     results = judge(labelled, X, y, sample_weight, train, criteria)
     if not (n_users := len(results[0].by_user)):
@@ -200,6 +221,8 @@ class _RankingScorer:
     exclude_seen: bool
     items: tuple[Id, ...] | None = None
     item_values: tuple[tuple[Id, float], ...] | None = field(default=None, repr=False)
+    event_col: Column = None
+    target: tuple[Id, ...] | None = None
 
     def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         report = ranking_report(
@@ -212,6 +235,8 @@ class _RankingScorer:
             sample_weight=sample_weight,
             items=self.items,
             item_values=None if self.item_values is None else dict(self.item_values),
+            event_col=self.event_col,
+            target=self.target,
         )
         return float(report[self.metric])
 
@@ -233,18 +258,21 @@ def ranking_scorer(
     exclude_seen: bool = True,
     items: IdsLike | None = None,
     item_values: NumbersLike | None = None,
+    event_col: Column = None,
+    target: IdsLike | None = None,
 ) -> _RankingScorer:
     """Make a scorer for `scoring=` in searches and cross-validation. It works with `y=None`.
 
     A scorer is not given the training rows. So for a recommender from elsewhere, no test pair
-    counts as seen, and "coverage" and "novelty" are NaN.
+    counts as seen, and "coverage" and "novelty" are NaN. With a `target`, the model must have an
+    `event_col` too, unless `exclude_seen=False`.
 
     Parameters
     ----------
     metric : str, default="ndcg"
         One of "ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage" and "novelty", or
         "value" with `item_values`.
-    n, min_rating, exclude_seen, items, item_values
+    n, min_rating, exclude_seen, items, item_values, event_col, target
         As in `ranking_report`.
 
     Returns
@@ -259,10 +287,20 @@ def ranking_scorer(
     >>> ranking_scorer("recall", n=5)(model, [("u1", "jam")])
     1.0
     """
-    criteria = Criteria.of(n, min_rating, exclude_seen, items, item_values=item_values)
+    criteria = Criteria.of(
+        n,
+        min_rating,
+        exclude_seen,
+        items,
+        item_values=item_values,
+        event_col=event_col,
+        target=target,
+    )
     criteria.check_metric(metric, METRICS)
     allowed = None if criteria.allowed is None else tuple(criteria.allowed.tolist())
     values = None
     if (read := criteria.item_values) is not None:
         values = tuple(zip(read.item_ids.tolist(), read.values.tolist(), strict=True))
-    return _RankingScorer(metric, n, min_rating, exclude_seen, allowed, values)
+    return _RankingScorer(
+        metric, n, min_rating, exclude_seen, allowed, values, event_col, criteria.target.types
+    )

@@ -43,7 +43,7 @@ class Exposure:
 
 @dataclass(frozen=True)
 class Breakdown:
-    # For each tested user, the number of their training items and of their relevant ones.
+    # For each tested user, the number of their training items, of any event, and of relevant ones.
     history: np.ndarray
     n_relevant: np.ndarray
     # By segment of the relevant pairs: their number, and the metric by user if only they count.
@@ -56,7 +56,7 @@ class Breakdown:
         train = answers.train
         assert train is not None
         users = locate(answers.request.user_ids, train.user_ids, "user")
-        history = np.where(users >= 0, train.seen.row_counts()[users], 0)
+        history = np.where(users >= 0, train.log.seen.row_counts()[users], 0)
         segments = _segments(answers, train)
         masks = {name: segments == code for code, name in enumerate(ITEM_SEGMENTS)}
         return cls(

@@ -131,7 +131,8 @@ def _against_best(study: Study, model: _Model, best: _Model) -> Gain | None:
 
 
 def _over_time(study: Study, models: list[_Model], axis: str) -> dict[str, Any]:
-    by_period, splits = split_noun(study) == "period", []
+    splits: list[dict[str, Any]] = []
+    by_period = split_noun(study) == "period"
     hours = by_period and _needs_hours(study.periods)
     for at, period in enumerate(study.periods):
         trials = [study.trials[model.key][at] for model in models]
@@ -160,7 +161,7 @@ def _over_time(study: Study, models: list[_Model], axis: str) -> dict[str, Any]:
 
 def _needs_hours(periods: list[Period]) -> bool:
     span = periods[-1].end - periods[0].start
-    return isinstance(span, np.timedelta64) and span < len(periods) * np.timedelta64(1, "D")
+    return isinstance(span, np.timedelta64) and bool(span < np.timedelta64(len(periods), "D"))
 
 
 def _time(time: Any, hours: bool = False) -> str:

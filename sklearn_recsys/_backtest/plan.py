@@ -1,16 +1,19 @@
 """What a backtest is run on: a log, its splits and the criteria."""
 
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
+from .._data.event_types import read_types
 from .._data.ids import Ids
 from .._data.table import Table
 from .._evaluation.evaluation import Criteria
+from .._evaluation.targets import Target, are_among
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
@@ -41,7 +44,7 @@ class Plan:
 
     @classmethod
     def of(
-        cls, models: list[Any], X: Any, y: Any, cv: Any, criteria: Criteria, metric: str
+        cls, models: Mapping[Any, Any], X: Any, y: Any, cv: Any, criteria: Criteria, metric: str
     ) -> "Plan":
         """`cv` is a splitter, or the positions of each split's training and test rows."""
         table = Table(X)
@@ -52,8 +55,17 @@ class Plan:
                 f"{y.shape}."
             )
         criteria.check_has_ratings(y)
-        times = _times(table, [cv, *map(innermost, models)])
-        return cls(X, y, _splits(cv, X, y, table.n_rows), criteria, metric, times)
+        inner = {f"the model {name!r}": innermost(model) for name, model in models.items()}
+        own = {label: Target.asked_of(model) for label, model in inner.items()}
+        target, types, is_target = criteria.target.completed(own, table), None, None
+        if target.event_col is not None:
+            types = read_types(table, None, target.event_col)
+            if target.types is not None:
+                found = target.among([types.distinct])
+                target = replace(target, found=found)
+                is_target = are_among(types.distinct, found)[types.codes]
+        splits, times = _splits(cv, X, y, table.n_rows), _times(table, [cv, *inner.values()])
+        return cls(X, y, splits, replace(criteria, target=target), metric, times, types, is_target)
 
     def take(self, rows: np.ndarray) -> tuple[Any, np.ndarray | None]:
         return _safe_indexing(self.X, rows), None if self.y is None else self.y[rows]
@@ -68,7 +80,9 @@ class Plan:
 
     def sees_only_targets(self, model: Any) -> bool:
         """A model that cannot tell the types apart would take a view for a purchase."""
-        return self.is_target is not None and getattr(innermost(model), "event_col", None) is None
+        if self.is_target is None or hasattr(model, "columns"):
+            return False
+        return Target.asked_of(innermost(model)).event_col is None
 
     def periods(self) -> list[Period]:
         periods = []
@@ -79,6 +93,13 @@ class Plan:
                 follows = bool(self.times[train].max() <= start)
             periods.append(Period(len(train), len(test), start, end, follows))
         return periods
+
+
+def on_targets_note(names: list[Hashable], target: list[Any]) -> str:
+    return (
+        f"Models that cannot tell event types apart are fitted on the "
+        f"{' and '.join(map(repr, target))} rows alone: {', '.join(map(str, names))}."
+    )
 
 
 def innermost(model: Any) -> Any:

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Hashable, Mapping
 from importlib.util import find_spec
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -15,12 +15,12 @@ from .._evaluation.evaluation import Criteria, SplitWarning
 from .._evaluation.measures import USER_METRICS, UserMetric
 from .._utils.atomic import replacing
 from .._utils.messages import warn
-from .._utils.typing import IdsLike, NumbersLike, TableLike
-from .plan import Plan, innermost
+from .._utils.typing import Column, IdsLike, NumbersLike, TableLike
+from .plan import Plan, innermost, on_targets_note
 from .study import Study
 from .trials import Trial, distinct_warnings, run_trials
 
-Labels = Mapping[Any, object] | pd.Series
+Labels: TypeAlias = Mapping[Any, object] | pd.Series
 
 
 class Backtest:
@@ -110,6 +110,8 @@ def backtest(
     exclude_seen: bool = True,
     items: IdsLike | None = None,
     item_values: NumbersLike | None = None,
+    event_col: Column = None,
+    target: IdsLike | None = None,
     n_jobs: int | None = None,
     verbose: bool | int = False,
 ) -> Backtest:
@@ -135,6 +137,9 @@ def backtest(
         `item_values`.
     baseline : name, default=None
         The model that the others are tested against. By default the first.
+    event_col, target
+        As in `ranking_report`: by default those of the models, which must then agree. A model
+        that has no `event_col` is fitted on the target rows alone, and a warning says so.
     n_jobs : int, default=None
         The number of fits to run side by side, through joblib.
     verbose : bool, default=False
@@ -159,9 +164,17 @@ def backtest(
     check_named("models", models, baseline)
     for name, model in models.items():
         _check_can_be_tested(name, model)
-    criteria = Criteria.of(n, min_rating, exclude_seen, items, item_values=item_values)
+    criteria = Criteria.of(
+        n,
+        min_rating,
+        exclude_seen,
+        items,
+        item_values=item_values,
+        event_col=event_col,
+        target=target,
+    )
     criteria.check_metric(metric, USER_METRICS)
-    plan = Plan.of(list(models.values()), X, y, cv, criteria, metric)
+    plan = Plan.of(models, X, y, cv, criteria, metric)
 
     by_split = {name: [model] * len(plan.splits) for name, model in models.items()}
     trials: dict[Any, list[Trial]] = {name: [] for name in models}
@@ -189,6 +202,8 @@ def _check_can_be_tested(name: Hashable, model: Any) -> None:
 
 
 def _mention_problems(study: Study) -> None:
+    if study.on_targets:
+        warn(on_targets_note(study.on_targets, study.target))
     for category, text in distinct_warnings(study.trials):
         warn(text, category)
     for name, own in study.trials.items():

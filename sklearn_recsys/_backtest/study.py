@@ -161,7 +161,7 @@ class Study:
         lengths = np.concatenate([part.history for part in parts])
         n_relevant = np.concatenate([part.n_relevant for part in parts])
         known = lengths[lengths > 0]
-        thirds = np.quantile(known, [1 / 3, 2 / 3], method="lower") if len(known) else []
+        thirds = np.quantile(known, [1 / 3, 2 / 3], method="lower") if len(known) else known
         codes = np.searchsorted([0, *thirds], lengths)
         joined = {k: pd.concat([trial.values for trial in own]) for k, own in self.complete.items()}
         for code in np.unique(codes):

@@ -1,6 +1,7 @@
 """What `evaluate` holds the models against, beyond plain popularity."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn_recsys import MostPopular
 from sklearn_recsys._evaluation.evaluation import Criteria
 from sklearn_recsys._evaluation.judge import judge
+from sklearn_recsys._evaluation.targets import Target
 
 from ._log import Feedback
 from ._split import Split
@@ -24,7 +26,7 @@ def list_baselines(log: Feedback, split: Split, criteria: Criteria) -> dict[str,
     half_lives = _half_lives(log.X["time"]) if "time" in log.X else []
     choices = {"trending": [MostPopular(half_life=length) for length in half_lives]}
     # With the seen items left out, its lists would be those of the other baselines.
-    if not criteria.exclude_seen and log.X.duplicated(["user", "item"]).any():
+    if not criteria.exclude_seen and log.targets().X.duplicated(["user", "item"]).any():
         choices["buy again"] = [
             MostPopular(half_life=h, per_user=True) for h in [None, *half_lives]
         ]
@@ -55,6 +57,7 @@ def _best(
     """Chosen on training rows alone, which are split as the whole log was."""
     if len(models) == 1:
         return models[0]
+    train, criteria = train.targets(), replace(criteria, target=Target())
     try:
         *_, (early, late) = split.splitter.split(train.X)
     except ValueError:
@@ -68,10 +71,10 @@ def _best(
 
 
 def mean_baselines(log: Feedback, splits: Splits) -> dict[str, pd.Series]:
-    ratings = log.X.assign(rating=log.y)
+    ratings, is_target = log.X.assign(rating=log.y), log.is_target
     folds = []
     for train, test in splits:
-        known, hidden = ratings.iloc[train], ratings.iloc[test]
+        known, hidden = (ratings.iloc[rows[is_target[rows]]] for rows in (train, test))
         mean = known["rating"].mean()
         guesses = {
             f"{side} mean": hidden[side].map(known.groupby(side)["rating"].mean()).fillna(mean)

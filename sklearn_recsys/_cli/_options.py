@@ -11,7 +11,7 @@ from sklearn_recsys.datasets._reading import read_named
 
 from ._terminal import tell
 
-_ROLES = ["user", "item", "rating", "time"]
+_ROLES = ["user", "item", "rating", "time", "event"]
 
 
 def positive(text: str) -> int:
@@ -49,19 +49,26 @@ def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
     group = parser.add_argument_group(
         f"reading {what}", "Most are found from the file. COL is a name, or a position from 0."
     )
-    others = {
-        "user": ", or none if the file is one person's",
-        "item": "",
-        "rating": ", or none",
-        "time": ", or none; with --layout, position",
+    holds = {
+        "user": "users, or none if the file is one person's",
+        "item": "items",
+        "rating": "ratings, or none",
+        "time": "times, or none; with --layout, position",
+        "event": "event types, such as view and purchase, or none",
     }
     for role in _ROLES:
         group.add_argument(
             f"--{role}-col",
             metavar="COL",
             type=column if role == "item" else _column_or_none,
-            help=f"the column of {role}s{others[role]}",
+            help=f"the column of {holds[role]}",
         )
+    group.add_argument(
+        "--target",
+        action="append",
+        metavar="TYPE",
+        help="the event type that counts, such as purchase; may be repeated (default: all)",
+    )
     group.add_argument(
         "--time-cols",
         type=_columns,
@@ -87,13 +94,14 @@ def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
         "--event-values",
         type=_numbers_of_words,
         metavar="WORD=NUMBER,...",
-        help="a number for each word of the rating column, such as view=1,purchase=5",
+        help="a number for each word of the event or rating column, such as view=1,purchase=5",
     )
 
 
 def has_reading_options(args: argparse.Namespace) -> bool:
     names = ["sep", "encoding", "layout", "missing", "event_values", "time_cols", "time_format"]
-    return any(getattr(args, name) is not None for name in names + [f"{r}_col" for r in _ROLES])
+    names += ["target", *(f"{role}_col" for role in _ROLES)]
+    return any(getattr(args, name) is not None for name in names)
 
 
 def read_rows(

@@ -23,6 +23,8 @@ class Split:
     folds: Splits
     # For a model that holds out some of its training rows: the last of its splits is like a fold.
     splitter: BaseCrossValidator
+    # The folds hide only target rows, so `splitter` is like them only on a log of those.
+    of_targets: bool = False
 
     @property
     def is_random(self) -> bool:
@@ -30,6 +32,8 @@ class Split:
 
     def holdout_for(self, train: pd.DataFrame) -> BaseCrossValidator | str:
         """`splitter`, unless a fold's training rows are too few to be split like that again."""
+        if self.of_targets:
+            return "auto"
         with suppress(ValueError):
             *_, sides = self.splitter.split(train)
             before, after = (set(train["user"].iloc[rows].unique()) for rows in sides)
@@ -60,11 +64,20 @@ def _length(text: str) -> float | str:
     return text
 
 
-def split_log(X: pd.DataFrame, args: argparse.Namespace, n_periods: int | None = None) -> Split:
+def split_log(
+    X: pd.DataFrame,
+    args: argparse.Namespace,
+    n_periods: int | None = None,
+    is_target: np.ndarray | None = None,
+) -> Split:
     """Choose the training and test rows, and say how, and what they cannot show."""
-    split = _choose(X, args.split, args.test_size, n_periods)
+    is_target = np.ones(len(X), bool) if is_target is None else is_target
+    split = _choose(X, args.split, args.test_size, n_periods, is_target)
     users = pd.factorize(X["user"])[0]
-    new = np.mean([1 - np.isin(np.unique(users[b]), users[a]).mean() for a, b in split.folds])
+    tested = [(train, test[is_target[test]]) for train, test in split.folds]
+    if not (tested := [(train, test) for train, test in tested if len(test)]):
+        raise ValueError("No test row is of a --target type. Test on a longer --test-size.")
+    new = np.mean([1 - np.isin(np.unique(users[b]), users[a]).mean() for a, b in tested])
     if isinstance(split.splitter, TimeSplit):
         length = "" if args.test_size is None else f" of {args.test_size}"
         periods = f"{len(split.folds)} periods{length}, each after its training rows"
@@ -82,12 +95,16 @@ def split_log(X: pd.DataFrame, args: argparse.Namespace, n_periods: int | None =
             f"warning: {new:.0%} of the test users have no training row, so they are scored on "
             f"the fallback list. {remedy}"
         )
-    _mention_repeats(X, split, args.include_seen)
+    _mention_repeats(X[is_target], split, args.include_seen)
     return split
 
 
 def _choose(
-    X: pd.DataFrame, kind: str | None, test_size: float | str | None, n_periods: int | None
+    X: pd.DataFrame,
+    kind: str | None,
+    test_size: float | str | None,
+    n_periods: int | None,
+    is_target: np.ndarray,
 ) -> Split:
     flag = "--test-size" if test_size is not None else "--periods" if n_periods else None
     if flag and kind not in (None, "time"):
@@ -110,9 +127,16 @@ def _choose(
             )
         return Split(list(splitter.split(X)), splitter)
     if kind != "random" and "time" in X:
-        if split := _last_rows(X, insist=kind == "last"):
+        insist = kind == "last"
+        if (
+            split := _last_rows(X, insist)
+            if is_target.all()
+            else _last_targets(X, is_target, insist)
+        ):
             return split
         tell("Too few users have rows at different times to test on their last ones.")
+    if not is_target.all():
+        return _random_targets(X, is_target)
     folds = random_splits(X)
     tell(f"Testing on a random fifth of each user's items ({count(len(folds), 'fold')}).")
     return Split(folds, PerUserKFold(5))
@@ -156,3 +180,32 @@ def _last_rows(X: pd.DataFrame, insist: bool) -> Split | None:
         f"Testing on the last {rows}, by time, of {tested:,} of {count(len(sizes), 'user')}{ties}."
     )
     return Split(splits, LeaveLastOut(n))
+
+
+def _last_targets(X: pd.DataFrame, is_target: np.ndarray, insist: bool) -> Split | None:
+    """Most users' last rows are views, which would leave few users to test."""
+    times, users = X["time"], X["user"]
+    cut = times.where(is_target).groupby(users).transform("max")
+    is_hidden = ((times >= cut) & (cut > times.groupby(users).transform("min"))).to_numpy()
+    n_tested, n_users = (users[rows].nunique() for rows in (is_hidden, is_target))
+    if insist and not n_tested:
+        raise ValueError("No user has a row before their last target event. Use --split random.")
+    if n_tested < n_users / 10 and not insist:
+        return None
+    tell(
+        f"Testing on the last target event of {count(n_tested, 'user')}, with lists made just "
+        "before it. To test lists that are made days ahead, pass --test-size."
+    )
+    folds = [(np.flatnonzero(~is_hidden), np.flatnonzero(is_hidden & is_target))]
+    return Split(folds, LeaveLastOut(1), of_targets=True)
+
+
+def _random_targets(X: pd.DataFrame, is_target: np.ndarray) -> Split:
+    rows = np.flatnonzero(is_target)
+    tests = [rows[test] for _, test in random_splits(X.iloc[rows])]
+    tell(
+        f"Testing on a random fifth of each user's target items ({count(len(tests), 'fold')}). "
+        "Their other events stay in training, though some may have come later."
+    )
+    folds = [(np.delete(np.arange(len(X)), test), test) for test in tests]
+    return Split(folds, PerUserKFold(5), of_targets=True)

@@ -16,8 +16,8 @@ from sklearn_recsys._utils.messages import Argument, Message, error_message, pri
 
 # The library's messages name its arguments; here they must name flags.
 _FLAGS = {
-    **{role: f"--{role}-col" for role in ("user", "item", "rating", "time")},
-    **{name: f"--{name}" for name in ("sep", "encoding", "layout", "missing")},
+    **{role: f"--{role}-col" for role in ("user", "item", "rating", "time", "event")},
+    **{name: f"--{name}" for name in ("sep", "encoding", "layout", "missing", "target")},
     "values": "--event-values",
     "time_format": "--time-format",
     "time=True": "--time-col position",

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from sklearn_recsys._backtest.plan import Plan
+from sklearn_recsys._backtest.plan import Plan, on_targets_note
 from sklearn_recsys._backtest.result import Backtest, check_can_report
 from sklearn_recsys._backtest.study import Study
 from sklearn_recsys._backtest.trials import Trial, run_trials
@@ -17,6 +17,7 @@ from sklearn_recsys._evaluation.evaluation import Criteria
 from sklearn_recsys._utils.messages import printable
 
 from ._baselines import list_baselines, mean_baselines
+from ._events import event_params
 from ._features import add_feature_option, check_takes_features, read_features, takes_features
 from ._lists import read_ranked_lists
 from ._log import Feedback, add_log_options, read_feedback
@@ -74,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
     for name in names:
         check_suits(name, log.kind)
     lists = {f"lists {path}": read_ranked_lists(path, log) for path in args.lists}
-    split = split_log(log.X, args, args.periods)
+    split = split_log(log.X, args, args.periods, log.is_target)
     if log.kind == "ratings" and args.min_rating is None:
         tell("A hit is any held-out rating above 0 (to count only high ones, pass --min-rating).")
     if lists and args.test_size is None:
@@ -82,8 +83,13 @@ def run(args: argparse.Namespace) -> int:
             "Lists are judged fairly only if they were made without the test rows. To test on "
             "the time since they were made, pass --test-size."
         )
-    criteria = Criteria.of(args.n, args.min_rating, not args.include_seen)
+    event_col = "event" if "event" in log.X else None
+    criteria = Criteria.of(
+        args.n, args.min_rating, not args.include_seen, event_col=event_col, target=log.target
+    )
     sources = {name: make_model(name, log.kind) for name in ["MostPopular", *names]}
+    for model in sources.values():
+        model.set_params(**event_params(model, log.X, log.target))
     if args.item_features is not None:
         check_takes_features(names)
         features = read_features(args.item_features, log.X["item"])
@@ -92,7 +98,9 @@ def run(args: argparse.Namespace) -> int:
         for name in described:
             sources[name].set_params(**features)
     sources |= list_baselines(log, split, criteria) | lists
-    plan = Plan.of(list(sources.values()), log.X, log.y, split.folds, criteria, "ndcg")
+    plan = Plan.of(sources, log.X, log.y, split.folds, criteria, "ndcg")
+    if on_targets := [name for name, model in sources.items() if plan.sees_only_targets(model)]:
+        tell(on_targets_note(list(on_targets), plan.target_names()))
 
     by_fold = {name: _for_each_fold(name, source, log, split) for name, source in sources.items()}
     trials = _run(by_fold, plan, details=args.report is not None)

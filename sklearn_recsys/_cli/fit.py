@@ -11,6 +11,7 @@ from sklearn.metrics import get_scorer
 from sklearn_recsys import save
 from sklearn_recsys.metrics import ranking_scorer
 
+from ._events import event_params, in_words
 from ._features import add_feature_option, check_takes_features, read_features
 from ._log import Feedback, add_log_options, read_feedback
 from ._models import MODELS, check_suits, make_model, model_name
@@ -24,6 +25,7 @@ SUMMARY = "Fit a model on the whole of a file, and save it."
 _NOT_SETTABLE = [
     "user_col", "item_col", "time_col", "item_features", "item_ids", "item_transformer",
     "user_features", "user_ids", "user_transformer", "verbose", "warm_start", "holdout",
+    "event_col", "target",
 ]  # fmt: skip
 _WORDS = {"none": None, "true": True, "false": False}
 
@@ -77,6 +79,14 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("half_life needs times. Name their column with --time-col.")
     check_suits(args.model, log.kind)
     model = make_model(args.model, log.kind).set_params(**given)
+    if about_events := event_params(model, log.X, log.target):
+        model.set_params(**about_events)
+    elif log.target is not None:
+        tell(
+            f"{args.model} cannot tell event types apart, so it is fitted on the "
+            f"{in_words(log.target)} rows alone. --model hybrid learns from the others too."
+        )
+        log = log.targets()
     if args.item_features is not None:
         model.set_params(**read_features(args.item_features, log.X["item"]))
     if args.tune:

@@ -13,6 +13,7 @@ from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.threads import spans
 
+from ._events import rows_for_saved
 from ._ids import cast, positions, some, stranger
 from ._options import add_length_option, add_reading_options, has_reading_options, read_rows
 from ._output import Output, add_output_options
@@ -109,6 +110,7 @@ def _for_history(model: Any, args: argparse.Namespace) -> _Job:
     fades = getattr(model, "half_life", None) is not None
     ordered = "order" in getattr(model, "weights_", ())
     X, y, _ = read_rows(args.history, args, fades or ordered, str)
+    X, usable = rows_for_saved(model, X, args)
     if ordered and "time" not in X:
         warn(f"{args.history} has no times, so each user's rows count as one basket.")
     if y is None and is_regressor(model):
@@ -133,7 +135,7 @@ def _for_history(model: Any, args: argparse.Namespace) -> _Job:
         warn(f"Ignored {count((~kept).sum(), 'row')} of unknown items: {some(items[places < 0])}")
 
     users, ids = _history_users(X["user"], model.user_ids_)
-    lost = np.bincount(users[kept], minlength=len(ids)) == 0
+    lost = np.bincount(users[kept & usable], minlength=len(ids)) == 0
     if lost.any():
         warn(
             f"The fallback list goes to {count(lost.sum(), 'user')} with no known item: "
@@ -141,7 +143,8 @@ def _for_history(model: Any, args: argparse.Namespace) -> _Job:
         )
     # The model sees users as their numbers, in runs, and unknown items as one that it lacks.
     known = model.item_ids_.astype(object)
-    X["user"], X["item"] = users, np.append(known, stranger(known))[places][codes]
+    X["user"] = users
+    X["item"] = np.append(known, stranger(known))[np.where(usable, places[codes], -1)]
     order = np.argsort(users, kind="stable")
     starts = np.searchsorted(users[order], np.arange(len(ids) + 1))
 

@@ -33,9 +33,10 @@ class EventTypes:
         """Each row's position among `names`."""
         places = _find(given.distinct, self.names)
         if (places < 0).any():
+            unknown = listed_types(given.distinct[places < 0])
             raise ValueError(
-                f"Column {self.column!r} has the event type {_listed(given.distinct[places < 0])}, "
-                f"which fit never met. The model's types are {_listed(self.names)}. Drop such "
+                f"Column {self.column!r} has the event type {unknown}, "
+                f"which fit never met. The model's types are {listed_types(self.names)}. Drop such "
                 "rows, or fit again with them."
             )
         return places.astype(np.int8)[given.codes]
@@ -49,8 +50,8 @@ class EventTypes:
         return cls(state["column"], names, state.array("is_target", len(names), dtypes=[np.bool_]))
 
 
-def read_types(table: Table, log: "Log", event_col: str | int) -> Ids:
-    """The type of each of the log's rows."""
+def read_types(table: Table, log: "Log | None", event_col: str | int) -> Ids:
+    """The type of each of the log's rows or, without a log, of the table's."""
     position = table.find(event_col, "event_col")
     column, label = table.column(position), table.label(position)
 
@@ -59,7 +60,7 @@ def read_types(table: Table, log: "Log", event_col: str | int) -> Ids:
             found = pd.unique(np.asarray(column, object)[~is_missing])
             raise ValueError(
                 f"{label} has no event type at row {table.first_row + is_missing.argmax()}. The "
-                f"other rows have {_listed(found)}. Fill it in, or drop the row."
+                f"other rows have {listed_types(found)}. Fill it in, or drop the row."
             )
 
     refuse_missing(np.asarray(pd.isna(column)))
@@ -69,9 +70,9 @@ def read_types(table: Table, log: "Log", event_col: str | int) -> Ids:
     if len(types.distinct) > MAX_TYPES:
         raise ValueError(
             f"{label} has {len(types.distinct):,} event types, and the most is {MAX_TYPES}: "
-            f"{_listed(types.distinct)}. Check event_col, or merge the rare types."
+            f"{listed_types(types.distinct)}. Check event_col, or merge the rare types."
         )
-    return types if log.kept is None else types[log.kept]
+    return types if log is None or log.kept is None else types[log.kept]
 
 
 def target_mask(names: np.ndarray, target: Any) -> np.ndarray:
@@ -84,11 +85,13 @@ def target_mask(names: np.ndarray, target: Any) -> np.ndarray:
     places = _find(wanted, names)
     if not len(places) or (places < 0).any():
         problem = (
-            f"no row has the type {_listed(wanted[places < 0])}" if len(places) else "it is empty"
+            f"no row has the type {listed_types(wanted[places < 0])}"
+            if len(places)
+            else "it is empty"
         )
         raise ValueError(
             f"target={target!r} cannot be used, since {problem}. "
-            f"The types found are {_listed(names)}."
+            f"The types found are {listed_types(names)}."
         )
     return np.isin(np.arange(len(names)), places)
 
@@ -105,7 +108,7 @@ def find_type_column(table: Table, taken: list[int]) -> tuple[int, str] | None:
         n_usual = sum(bool(_WORD.search(str(value))) for value in found[:MAX_TYPES])
         is_named = _NAME.fullmatch(str(table.name(position)))
         if 2 <= len(found) <= MAX_TYPES and (is_named or n_usual >= 2):
-            return position, _listed(found)
+            return position, listed_types(found)
     return None
 
 
@@ -116,6 +119,6 @@ def _find(types: np.ndarray, names: np.ndarray) -> np.ndarray:
     return locate(types, names, "event")
 
 
-def _listed(types: np.ndarray) -> str:
+def listed_types(types: np.ndarray) -> str:
     shown = ", ".join(f"{name!r:.40}" for name in types[:MAX_TYPES].tolist())
     return shown + " and more" if len(types) > MAX_TYPES else shown

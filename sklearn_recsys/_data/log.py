@@ -42,6 +42,13 @@ class Log:
         times = table.times(time_col)
         return times if self.kept is None else times[self.kept]
 
+    def only(self, mask: np.ndarray) -> "Log":
+        """Some rows of a log as `read_log` gives it."""
+        values, weights = (None if a is None else a[mask] for a in (self.values, self.weights))
+        kept = np.ones(len(mask), bool) if self.kept is None else self.kept.copy()
+        kept[np.flatnonzero(kept)] = mask
+        return Log(self.users[mask], self.items[mask], values, weights, kept)
+
     def rows(self, user_ids: np.ndarray, item_ids: np.ndarray) -> Rows:
         """The rows whose items are among `item_ids`. All the users must be among `user_ids`."""
         users = self.users.positions_in(user_ids, "user")
@@ -84,9 +91,7 @@ def read_log(
         return Log(users, items, values, weights)
     if not kept.any():
         raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
-    return Log(
-        users[kept], items[kept], None if values is None else values[kept], weights[kept], kept
-    )
+    return Log(users, items, values, weights).only(kept)
 
 
 def _numbers(column: Any, name: str, n_rows: int, first_row: int = 0) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Judge sources of lists on the same held-out rows, over the whole catalogue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from .._data.pairs import Pattern, collect
 from .._utils.messages import warn
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.threads import Threads
-from .._utils.typing import IdsLike
+from .._utils.typing import Column, IdsLike
 from .item_values import ItemValues
 from .measures import novelty, places, user_measures
 from .sources import Listed, Request, Source, Training, check_same_type
+from .targets import Target
 
 
 class SplitWarning(UserWarning):
@@ -33,6 +34,7 @@ class Criteria:
     # Sorted and distinct.
     allowed: np.ndarray | None = None
     item_values: ItemValues | None = None
+    target: Target = field(default_factory=Target)
 
     @classmethod
     def of(
@@ -43,6 +45,8 @@ class Criteria:
         items: IdsLike | None = None,
         *,
         item_values: Any = None,
+        event_col: Column = None,
+        target: Any = None,
     ) -> "Criteria":
         check_number("n", n, minimum=1, integer=True)
         check_number("min_rating", min_rating, minimum=-np.inf, also=[None])
@@ -51,7 +55,7 @@ class Criteria:
         if allowed is not None and not len(allowed):
             raise ValueError("items is empty, so nothing could be listed. Pass None for all.")
         values = None if item_values is None else ItemValues.read(item_values)
-        return cls(n, min_rating, exclude_seen, allowed, values)
+        return cls(n, min_rating, exclude_seen, allowed, values, Target.of(event_col, target))
 
     def check_has_ratings(self, y: np.ndarray | None) -> None:
         if y is None and self.min_rating is not None:
@@ -95,7 +99,12 @@ class Answers:
     ) -> "Answers":
         """A pair is seen for every source if it is in `train` or any source was fitted on it."""
         known = [*(source.training for source in sources), train]
-        trainings = _distinct([training for training in known if training])
+        trainings = [training for training in known if training]
+        if criteria.target.types is not None:
+            trainings = [training for training in trainings if training.target_pairs is not None]
+            if criteria.exclude_seen and not trainings:
+                raise _cannot_tell_seen(criteria.target)
+        trainings = _distinct(trainings)
         if train:
             # It stands in for the history of a model that was fitted on a cluster.
             trainings = [training for training in trainings if training.log.history]
@@ -133,6 +142,15 @@ class Answers:
         return Result(self.by_user(listed), *reach)
 
 
+def _cannot_tell_seen(target: Target) -> ValueError:
+    return ValueError(
+        f"With target={target.argument!r}, only such rows count as seen, and no source knows the "
+        f"types of its rows. Pass the training rows, with the column {target.event_col!r}, as "
+        "train=; or pass exclude_seen=False; or fit and test on the target rows alone, without "
+        "target=."
+    )
+
+
 def _distinct(trainings: list[Training]) -> list[Training]:
     """Models are mostly fitted on the same rows, which need be looked up only once."""
 
@@ -168,7 +186,7 @@ def _request(test: Log, trainings: list[Training], criteria: Criteria) -> tuple[
     exclude_seen = criteria.exclude_seen
     if exclude_seen and trainings:
         seen = np.any([training.holds(users, items) for training in trainings], axis=0)
-        if seen.all() and all(len(seen) == len(t.seen.indices) for t in trainings):
+        if len(seen) and seen.all() and all(len(seen) == len(t.seen.indices) for t in trainings):
             # These are the training pairs: excluding them would make every train score 0.
             exclude_seen = False
         else:

@@ -1,21 +1,25 @@
 """From the arguments of the functions in `metrics` to each source's result."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, Query
+from .._data.event_types import read_types
+from .._data.ids import Ids
 from .._data.interactions import TrainingLog
 from .._data.log import Log, read_log
 from .._data.table import IdColumns, Table
 from .._unwrap import apply, peel
+from .._utils.messages import warn
 from .._utils.threads import Threads
 from .evaluation import Answers, Criteria, Result
 from .leaks import mention_leaks
 from .sources import ModelSource, OutsideSource, Source, Training, check_same_type
+from .targets import Target, are_among
 
 _WANTED = "a frame of lists, an object with a recommend method"
 
@@ -63,13 +67,29 @@ class _Entry:
     def times(self, X: Any) -> np.ndarray | None:
         return Table(apply(self.steps, X)).plain_times(getattr(self.inner, "time_col", None))
 
-    def source(self, test: Log, train: Training | None) -> Source:
+    @property
+    def target(self) -> Target:
+        asked = Target.asked_of(self.inner)
+        if not self.is_ours:
+            return asked
+        if (types := self.inner._training_log().types) is None:
+            return Target()
+        counts_all = asked.types is None and types.is_target.all()
+        return Target.of(
+            types.column, None if counts_all else types.names[types.is_target].tolist()
+        )
+
+    def source(self, test: Log, train: Training | None, wanted: np.ndarray | None) -> Source:
+        """`wanted` are the types that count, if there is a target and this source knows them."""
         if self.is_ours:
-            model = self.inner
+            model, log, target_pairs = self.inner, self.inner._training_log(), None
+            if wanted is not None and log.history:
+                types = replace(log.types, is_target=are_among(log.types.names, wanted))
+                target_pairs = replace(log, types=types).seen
             return ModelSource(
-                Training(model.user_ids_, model.item_ids_, model._training_log()),
-                lambda users, n, keep: (
-                    model._lists(Query(users, exclude_seen=bool(keep.hidden)), n, keep).items
+                Training(model.user_ids_, model.item_ids_, log, target_pairs),
+                lambda users, hides_own, n, keep: (
+                    model._lists(Query(users, exclude_seen=hides_own), n, keep).items
                 ),
             )
         given = self.inner if _is_frame(self.inner) else self.inner.recommend
@@ -111,10 +131,24 @@ def prepare(
             _check_keeps_ids(entry, X)
         if entry.is_ours and entry is not reader:
             _check_same_ids(test, entry.read(X, y, sample_weight)[1], reader, entry)
+    columns, trained = (None, None) if train is None else _read_train(reader, train, test)
+
+    table = Table(X)
+    target = criteria.target.completed({entry.label: entry.target for entry in entries}, table)
+    criteria, wanted, is_target = replace(criteria, target=target), None, None
+    typed = [e for e in entries if e.target.in_table(table).event_col == target.event_col]
+    if target.types is not None:
+        wanted, test, is_target = _find_targets(target, typed, X, test, train, trained)
+    training = None
+    if columns and trained:
+        training = _training(columns, trained, is_target, reader.times(train))
+
+    judged = []
+    for entry in entries:
         if entry.is_ours:
             entry.inner._review_test(Table(apply(entry.steps, X)), test)
-    training = None if train is None else _read_training(reader, train, test)
-    judged = [entry.source(test, training) for entry in entries]
+        knows_types = any(entry is other for other in typed)
+        judged.append(entry.source(test, training, wanted if knows_types else None))
     if not criteria.exclude_seen:
         known = {label: one.training for label, one in zip(sources, judged, strict=True)}
         trainings = {label: one for label, one in (known | {"train=": training}).items() if one}
@@ -131,19 +165,59 @@ def _is_frame(source: Any) -> bool:
     return hasattr(source, "columns") and hasattr(source, "shape")
 
 
-def _read_training(reader: _Entry, train: Any, test: Log) -> Training:
+def _find_targets(
+    target: Target, typed: list[_Entry], X: Any, test: Log, train: Any, trained: Log | None
+) -> tuple[np.ndarray | None, Log, np.ndarray | None]:
+    """The types that count, the test rows that have one, and which of the training rows do."""
+
+    def types_of(rows: Any, log: Log | None) -> Ids | None:
+        if log is None or target.event_col is None or not len(log.users.codes):
+            return None
+        # A Pipeline's earlier steps may make the column that its model reads.
+        table = Table(apply(typed[0].steps, rows) if typed else rows)
+        return read_types(table, log, target.event_col) if target.is_in(table) else None
+
+    in_test, in_train = types_of(X, test), types_of(train, trained)
+    known = [types.distinct for types in (in_test, in_train) if types]
+    known += [entry.inner._training_log().types.names for entry in typed if entry.is_ours]
+    wanted = target.among(known) if known else None
+
+    def mask(types: Ids | None) -> np.ndarray | None:
+        if types is None or wanted is None:
+            return None
+        return are_among(types.distinct, wanted)[types.codes]
+
+    if (is_target := mask(in_test)) is not None:
+        test = test.only(is_target)
+    elif len(test.users.codes):
+        warn(
+            f"The test rows have no column {target.event_col!r}, so all of them count as "
+            f"{target.argument!r}. If some are of other types, keep that column."
+        )
+    return wanted, test, mask(in_train)
+
+
+def _read_train(reader: _Entry, train: Any, test: Log) -> tuple[IdColumns, Log]:
     try:
         columns, log = reader.read(train)
     except ValueError as error:
         raise ValueError(f"train must hold rows like those of X. {error}") from error
     if not len(log.users.codes):
         raise ValueError("train has 0 rows. Pass the training rows, or None.")
+    check_same_type(log.users.distinct, test.users.distinct, "user", "train")
+    check_same_type(log.items.distinct, test.items.distinct, "item", "train")
+    return columns, log
+
+
+def _training(
+    columns: IdColumns, log: Log, is_target: np.ndarray | None, times: np.ndarray | None
+) -> Training:
     ids = log.users.distinct, log.items.distinct
-    check_same_type(ids[0], test.users.distinct, "user", "train")
-    check_same_type(ids[1], test.items.distinct, "item", "train")
     with Threads(1) as threads:
-        pairs = log.pairs(*ids, threads)
-        return Training(*ids, TrainingLog.of(columns, pairs, threads).reaching(reader.times(train)))
+        whole = TrainingLog.of(columns, log.pairs(*ids, threads), threads).reaching(times)
+        if is_target is None:
+            return Training(*ids, whole)
+        return Training(*ids, whole, log.only(is_target).pairs(*ids, threads).pattern)
 
 
 def _check_keeps_ids(entry: _Entry, X: Any) -> None:

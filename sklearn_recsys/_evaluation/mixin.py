@@ -17,6 +17,8 @@ class RankingMixin(Mixin):
     ) -> float:
         """Return the mean NDCG@10 on held-out rows, with every unseen item a candidate.
 
+        If the model has a `target`, only rows of those event types are relevant.
+
         Parameters
         ----------
         X : frame, array or list

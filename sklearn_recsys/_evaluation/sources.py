@@ -23,10 +23,12 @@ class Training:
     user_ids: np.ndarray
     item_ids: np.ndarray
     log: TrainingLog
+    # In an evaluation with a target, the pairs that have such an event, if the types are known.
+    target_pairs: Pattern | None = None
 
     @cached_property
     def seen(self) -> Pattern:
-        return self.log.seen
+        return self.log.seen if self.target_pairs is None else self.target_pairs
 
     def holds(self, users: Ids, items: Ids) -> np.ndarray:
         rows = users.positions_in(self.user_ids, "user")
@@ -74,7 +76,8 @@ class Source(Protocol):
 class ModelSource:
     training: Training
     # The n best items of the users at these positions, with −1 after a short list.
-    top: Callable[[np.ndarray, int, ItemFilter], np.ndarray]
+    # The flag says that the model's own seen items are among those left out.
+    top: Callable[[np.ndarray, bool, int, ItemFilter], np.ndarray]
 
     def lists(self, request: Request) -> Listed:
         item_ids = self.training.item_ids
@@ -82,8 +85,18 @@ class ModelSource:
         for seen in request.seen:
             rows = locate(request.user_ids, seen.user_ids, "user")
             keep = keep.hiding(seen.pattern_over(item_ids), rows)
-        top = self.top(locate(request.user_ids, self.training.user_ids, "user"), request.n, keep)
+        users = locate(request.user_ids, self.training.user_ids, "user")
+        top = self.top(users, self._hides_own(request.seen), request.n, keep)
         return Listed(np.nonzero(top >= 0)[0], Ids(item_ids, top[top >= 0]))
+
+    def _hides_own(self, hidden: list[Training]) -> bool:
+        """A model that took views for purchases may list those that were only viewed."""
+        own = self.training
+        if own.log.history is None or all(one.target_pairs is None for one in hidden):
+            return bool(hidden)
+        seen = own.log.seen
+        users, items = Ids(own.user_ids, seen.rows()), Ids(own.item_ids, seen.indices)
+        return bool(np.any([one.holds(users, items) for one in hidden], axis=0).all())
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from matplotlib import style
@@ -105,7 +106,7 @@ def _axes(height: float) -> Iterator[Axes]:
 def _svg(ax: Axes) -> str:
     file = io.StringIO()
     metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    ax.get_figure().savefig(file, format="svg", metadata=metadata, transparent=True)
+    cast(Figure, ax.figure).savefig(file, format="svg", metadata=metadata, transparent=True)
     text = file.getvalue()
     # Every chart numbers its groups alike, and a page's ids must differ.
     return re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])

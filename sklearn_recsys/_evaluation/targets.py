@@ -1,0 +1,99 @@
+"""Which event types an evaluation counts: those that were asked for, or those of the sources."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data.event_types import find_type_column, target_mask
+from .._data.ids import is_collection, locate, union
+from .._data.table import Table
+from .._utils.typing import Column
+
+
+@dataclass(frozen=True)
+class Target:
+    event_col: Column = None
+    # None counts every row.
+    types: tuple[Any, ...] | None = None
+    # Sorted, if they were found in a whole log already. One split of it may lack some.
+    found: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, event_col: Any, target: Any) -> "Target":
+        if isinstance(event_col, bool) or not isinstance(event_col, str | int | np.integer | None):
+            raise TypeError(
+                f"event_col must be the name or the position of a column; got {event_col!r:.80}."
+            )
+        event_col = int(event_col) if isinstance(event_col, np.integer) else event_col
+        if target is None:
+            return cls(event_col)
+        return cls(event_col, tuple(target) if is_collection(target) else (target,))
+
+    @classmethod
+    def asked_of(cls, model: Any) -> "Target":
+        """From the parameters of a model, which need not be fitted."""
+        event_col = getattr(model, "event_col", None)
+        return cls.of(event_col, None if event_col is None else getattr(model, "target", None))
+
+    @property
+    def argument(self) -> Any:
+        """`types` as a user would pass them."""
+        if self.types is None:
+            return None
+        return self.types[0] if len(self.types) == 1 else list(self.types)
+
+    def in_table(self, table: Table) -> "Target":
+        """With the column under its name if it has one, so that two spellings are equal."""
+        if self.event_col is None or not self.is_in(table):
+            return self
+        return Target(table.key(self.event_col, "event_col"), self.types)
+
+    def is_in(self, table: Table) -> bool:
+        if isinstance(self.event_col, str):
+            return table.has(self.event_col)
+        return self.event_col is not None and -table.n_columns <= self.event_col < table.n_columns
+
+    def completed(self, sources: Mapping[str, "Target"], table: Table) -> "Target":
+        """With what was not asked for taken from the sources, by label, that have event types."""
+        typed = {k: own.in_table(table) for k, own in sources.items() if own.event_col is not None}
+        event_col, types = self.in_table(table).event_col, self.types
+        if event_col is None and typed:
+            _check_agree("event_col", {label: own.event_col for label, own in typed.items()})
+            event_col = next(iter(typed.values())).event_col
+        if types is None and typed:
+            _check_agree("target", {label: own.argument for label, own in typed.items()})
+            types = next(iter(typed.values())).types
+        if types is not None and event_col is None:
+            problem = f"target={self.argument!r} needs event_col, the column of each row's type."
+            if found := find_type_column(table, []):
+                problem += f" It may be {table.name(found[0])!r}, which has {found[1]}."
+            raise ValueError(problem)
+        return Target(event_col, types, self.found)
+
+    def among(self, known: list[np.ndarray]) -> np.ndarray:
+        """The sorted types that count, each of which must be in one of these sorted arrays."""
+        if self.found is not None:
+            return self.found
+        names = known[0]
+        for more in known[1:]:
+            names = union(names, more, "event")
+        return names[target_mask(names, self.argument)]
+
+
+def are_among(names: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return locate(names, wanted, "event") >= 0
+
+
+def _check_agree(argument: str, by_label: dict[str, Any]) -> None:
+    def unordered(value: Any) -> set:
+        return set(value) if isinstance(value, list) else {value}
+
+    (first, ours), *others = by_label.items()
+    for label, theirs in others:
+        if unordered(theirs) != unordered(ours):
+            raise ValueError(
+                f"All sources are judged on the same rows, but {first} has {argument}={ours!r} and "
+                f"{label} has {argument}={theirs!r}. Pass {argument}= to say which rows count."
+            )
