@@ -8,8 +8,9 @@ import pandas as pd
 from .._utils.messages import warn
 
 _SAMPLE = 10_000
-# A pause stands out if it is this many times the longest of so many pauses before it.
-_FACTOR, _N_PAUSES = 3, 100
+# A pause stands out if it is this many times the third longest of so many pauses before it.
+# The very longest varies too much by chance, and may be a holiday.
+_FACTOR, _N_PAUSES = 5, 100
 # Up to this many rows are few, as are 1% of a long log.
 _FEW = 10
 _N_NAMED = 5
@@ -48,14 +49,12 @@ def warn_of_stray_times(
         if not len(before):
             return
         harmless = before.sum() / 100
-    usual = before[-_N_PAUSES:].max(initial=0)
+    long = first + np.flatnonzero((after > harmless) & (after > _limit(before)))
     # A log that thins out toward its end has ever longer pauses, none of which stands out.
-    longest = np.maximum.accumulate(np.append(usual, after))[:-1]
-    unusual = (after > harmless) & (after > _FACTOR * longest)
-    if not unusual.any():
+    last = next((moments[at] for at in long if pauses[at] > _limit(pauses[:at])), None)
+    if last is None:
         return
 
-    last = moments[first + unusual.argmax()]
     strays = np.flatnonzero(times > last)
     rows = strays if kept is None else np.flatnonzero(kept)[strays]
     named = [
@@ -68,6 +67,11 @@ def warn_of_stray_times(
         "The latest time is taken as now, so they make the rest look old. If those times are "
         "wrong, correct them or drop the rows."
     )
+
+
+def _limit(pauses: np.ndarray) -> Any:
+    """The longest pause that does not stand out after these."""
+    return _FACTOR * np.sort(pauses[-_N_PAUSES:])[-3:][0] if len(pauses) else pauses.sum()
 
 
 def _outline(times: np.ndarray) -> np.ndarray:

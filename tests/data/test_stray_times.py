@@ -69,3 +69,10 @@ def test_a_last_month_with_one_row_is_no_stray():
     months = np.append(np.repeat(np.arange(12), 2000), 12)
     X = pd.DataFrame({"user": 1, "item": 1, "time": months})
     assert next(TimeSplit(1, test_size=1).split(X))[1].tolist() == [24_000]
+
+
+def test_a_holiday_does_not_hide_a_stray():
+    days = np.repeat(np.r_[0:50, 64:100, 130], [20] * 86 + [1])
+    X = pd.DataFrame({"user": 1, "item": 1, "time": days})
+    with pytest.warns(UserWarning, match=r"1 row.* end at 99: row 1720 "):
+        MostPopular(half_life=7).fit(X)
