@@ -13,6 +13,7 @@ from zipfile import ZipFile
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_selector
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .archive import check_stored
@@ -89,6 +90,14 @@ def _build_requests(owner: str, methods: dict[str, dict]) -> MetadataRequest:
 
 KINDS = [
     Kind("sklearn.requests", MetadataRequest, _split_requests, _build_requests),
+    # An empty one, which skops would be given, looks for its attributes without end.
+    Kind(
+        "sklearn.frozen",
+        FrozenEstimator,
+        lambda frozen: {"estimator": frozen.estimator},
+        FrozenEstimator,
+        holds=True,
+    ),
     Kind("sklearn.estimator", BaseEstimator, _split_estimator, _build_estimator, holds=True),
     Kind("skops", object, _dump, _load),
 ]

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -81,3 +82,9 @@ def test_a_step_cannot_bring_code(path):
     members = {"spare": b""}
     rewrite(path, add_tokenizer, members)
     assert_refused(path, "Untrusted")
+
+
+def test_a_frozen_step(path):
+    frozen = FrozenEstimator(TfidfVectorizer().fit(TEXTS))
+    model = make_pipeline(frozen, FuzzySKWIC(4, n_init=1, random_state=0)).fit(TEXTS[:40])
+    assert_array_equal(reloaded(model, path).transform(TEXTS), model.transform(TEXTS))
