@@ -4,17 +4,19 @@ A Series is read by its values, as a column is. One that maps ids to quantities 
 the quantities, so it gets a warning.
 """
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._utils.messages import warn
+from .column_kinds import plain_name
 from .ids import Ids, encode, encode_argument, is_text, locate
 from .table import ID_WORDS
 
-# What `value_counts` calls its result.
-_TALLIES = (None, "count", "proportion")
+# What `value_counts` calls its result, and what shops call theirs.
+_TALLY = re.compile("none|counts?|proportion|qty|quantity|(in)?stock|units|sales|price|score")
 # This many quantities are unlikely to be all different.
 _MANY = 10
 
@@ -58,7 +60,11 @@ def _index_holds_the_ids(
     # Small quantities are ids too where those are 1, 2, 3 and so on. Only the names can tell.
     if index_is_named:
         return not values_are_named
-    return series.name in _TALLIES and not len(values.distinct) == len(series) >= _MANY
+    return _is_tally(series) and not len(values.distinct) == len(series) >= _MANY
+
+
+def _is_tally(series: pd.Series) -> bool:
+    return bool(_TALLY.fullmatch(plain_name(str(series.name))))
 
 
 def _has_row_numbers(series: pd.Series, known: np.ndarray | None) -> bool:
@@ -69,7 +75,7 @@ def _has_row_numbers(series: pd.Series, known: np.ndarray | None) -> bool:
         return True
     # A frame's column keeps its row numbers through a filter, and they pass for low ids.
     ids_are_low = known is None or (not is_text(known) and known[0] <= 1)
-    return series.name not in _TALLIES and ids_are_low
+    return not _is_tally(series) and ids_are_low
 
 
 def _mostly_among(ids: np.ndarray, known: np.ndarray) -> bool:

@@ -50,6 +50,7 @@ def test_every_argument_warns_and_reads_the_values(model, small, call):
         lambda X: X["item"].value_counts(),
         lambda X: X["item"].rename("code").value_counts(),
         lambda X: X.groupby("item")["user"].nunique(),
+        lambda X: pd.Series([3, 7, 5], X["item"].nlargest(500).unique()[:3], name="Qty"),
         lambda X: X.groupby("item").size().rename("item_price") + 0.5,
     ],
 )
