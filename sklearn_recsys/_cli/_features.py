@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 
+from sklearn_recsys import token_pattern
 from sklearn_recsys._data.column_kinds import are_dates
 from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._data.times import parse_times
@@ -135,7 +136,9 @@ def _describe(
     is_text = _is_text(filled)
     shared = {"min_df": 2, "max_features": _MOST_TERMS}
     if is_text:
-        vectorizer = TfidfVectorizer(stop_words="english", sublinear_tf=True, **shared)
+        vectorizer = TfidfVectorizer(
+            token_pattern=token_pattern(), stop_words="english", sublinear_tf=True, **shared
+        )
     else:
         vectorizer = CountVectorizer(token_pattern=_LABEL, binary=True, **shared)
     if not _share_a_term(words, vectorizer):
@@ -154,6 +157,10 @@ def _is_text(cells: pd.Series) -> bool:
     """Sentences, or titles: a few words that, unlike a brand's name, other items seldom repeat."""
     labels = cells.str.findall(_LABEL).explode().fillna("")
     n_words = labels.str.count(r"\s+").mean() + 1
+    # A script without spaces has a token for each character, and about three of those to a word.
+    sample = labels.iloc[:: len(labels) // 1000 + 1]
+    n_tokens = [0 if text.isascii() else len(re.findall(token_pattern(), text)) for text in sample]
+    n_words = max(n_words, np.mean(n_tokens) / 3)
     return n_words > 6 or (n_words > 1.5 and labels.duplicated(keep=False).mean() < 0.5)
 
 

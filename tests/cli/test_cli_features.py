@@ -107,3 +107,15 @@ def test_a_new_item_is_scored_by_its_features_from_the_saved_model(cli, name):
 def test_features_that_cannot_work_are_refused(cli, flags, text, words):
     Path("items.csv").write_text(text)
     assert words in cli(f"fit log.csv -o m --item-features items.csv {flags}", code=1)[1]
+
+
+@pytest.mark.parametrize(
+    ("texts", "word"),
+    [
+        (["हरी चाय की पत्तियाँ", "काली चाय का डिब्बा", "आम से बना अचार"], "चाय"),
+        (["来自高山的新鲜绿茶", "适合送礼的罐装绿茶", "不加糖的自制李子果酱"], "绿茶"),
+    ],
+)
+def test_descriptions_in_other_scripts(cli, texts, word):
+    found = features("item,about\n" + "".join(f"{i},{text}\n" for i, text in enumerate(texts, 1)))
+    assert (found[word] > 0).tolist() == [True, True, False]
