@@ -1,13 +1,15 @@
 """The input of `topics`: texts from a table, a text file or a folder, and stop words."""
 
 import re
+import warnings
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
 from sklearn_recsys import token_pattern
 from sklearn_recsys._data.column_kinds import plain_name
-from sklearn_recsys._utils.messages import warn
+from sklearn_recsys._utils.messages import Message, warn
 from sklearn_recsys.datasets._reading import (
     drop_repeated_headers,
     position_of,
@@ -34,13 +36,17 @@ def files_in(folder: Path) -> list[Path]:
 
 def read_folder(folder: Path, files: list[Path], encoding: str | None) -> pd.Series:
     """One text a file, indexed by the file's name."""
-    texts, skipped = {}, []
+    texts, skipped, doubts = {}, [], []
     for path in files:
         name = path.relative_to(folder).as_posix()
         try:
-            texts[name] = read_text(path, encoding)
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                texts[name] = read_text(path, encoding)
+            doubts += [Message(f"{name}: ", cast(Warning, one.message)) for one in caught]
         except ValueError as error:
             skipped.append(error)
+    if doubts:
+        warn(Message(f"{count(len(doubts), 'file')} may be misread, the first of them ", doubts[0]))
     if skipped:
         warn(f"Skipped {count(len(skipped), 'file')}, the first of them {skipped[0]}")
     tell(f"Read {count(len(texts), 'file')}.")

@@ -72,6 +72,8 @@ def run(args: argparse.Namespace) -> None:
     texts = _read(args, path, files)
     if not any(map(tfidf.build_analyzer(), texts)):
         raise ValueError(f"{path} has no text with a word other than stop words.")
+    if isinstance(stop_words, list):
+        _mention_idle(stop_words, texts)
     X = tfidf.fit_transform(texts)
     filled = _has_words(X, texts, "no words")
     model = _fit(X[filled], args.topics or _TOPICS)
@@ -104,6 +106,15 @@ def _read(args: argparse.Namespace, path: Path, files: list[Path]) -> pd.Series:
     if path.is_dir():
         return read_folder(path, files, args.encoding)
     return read_file(path, args.text_col, args.sep, args.encoding)
+
+
+def _mention_idle(stop_words: list[str], texts: pd.Series) -> None:
+    split = TfidfVectorizer(token_pattern=token_pattern()).build_analyzer()
+    if all(map(set(stop_words).isdisjoint, map(split, texts))):
+        warn(
+            f"No text has any of the stop words, such as {stop_words[0]!r}. Check that the two "
+            "files have the same language and encoding."
+        )
 
 
 def _has_words(X: Matrix, texts: pd.Series, lack: str) -> np.ndarray:

@@ -24,7 +24,7 @@ _OTHER_TIME_NAME = re.compile(".*timestamp.*|.+[ _](date|datetime|ts|at)", re.IG
 # Plain names of numbers that put a user's rows in order.
 _STEP_NAME = re.compile(
     "(order|purchase|basket|visit|trip|session|event|day|week)(no|nr|num|number|seq|sequence|index)"
-    "|(seq|sequence|step)(no|nr|num|number)?|timestep|day|week"
+    "|(seq|sequence|step)(no|nr|num|number)?|timestep|order|day|week"
 )
 # From 1990 to 2038 as Unix seconds, milliseconds, microseconds and nanoseconds; and YYYYMMDD.
 _TIME_RANGES = [(YEAR_1990 * 1000**n, 2**31 * 1000**n) for n in range(4)] + [(19000101, 20991231)]

@@ -24,6 +24,13 @@ _ZONE_NAME = re.compile(
     rf"(?<![A-Za-z])(?!(?i:{_MONTH}|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[tzapm]|[ap]m|utc|gmt"
     r"|st|nd|rd|th|at|of|on)(?![A-Za-z]))[A-Z]{1,5}(?![A-Za-z])"
 )
+# Directives that give a wrong time, and no error, unless the pattern has another.
+_SLIPS = {
+    "%p": ("%I", "would ignore AM and PM. Write the hour as %I"),
+    "%I": ("%p", "would put every time before noon. Write the hour as %H, or add %p"),
+    "%M": ("%[HI]", "has minutes, %M, and no hour. The month is %m"),
+    "%d": ("%[mbB]", "has a day and no month. The month is %m, and %M is the minute"),
+}
 # The calendar repeats itself after this long.
 _400_YEARS = np.timedelta64(146_097, "D")
 
@@ -89,7 +96,10 @@ def parse_formatted(values: pd.Series, name: str, pattern: str) -> np.ndarray:
     Without a year in the pattern, the year is 2000, which has a 29 February.
     """
     _refuse(values, values.isna(), name, "is a missing time", "Fill it in or drop the row.")
-    text = values.astype(str).str.strip()
+    for wrong, (needed, problem) in _SLIPS.items():
+        if re.search(wrong, pattern) and not re.search(needed, pattern):
+            raise ValueError(f"The pattern {pattern!r} {problem}.")
+    text = _with_leading_zeros(values.astype(str).str.strip(), pattern)
     has_year = re.search("%[YyGcx]", pattern)
     year, year_pattern = ("", "") if has_year else ("2000 ", "%Y ")
     try:
@@ -105,6 +115,19 @@ def parse_formatted(values: pd.Series, name: str, pattern: str) -> np.ndarray:
             "rows run over a new year, add the year to the file."
         )
     return times
+
+
+def _with_leading_zeros(text: pd.Series, pattern: str) -> pd.Series:
+    """Stored as a number, 0130 becomes 130, which %H%M would read as 13:00."""
+    for place, word in enumerate(pattern.split()):
+        if re.fullmatch("(%[YymdHIMS]){2,}", word):
+            width = len(word) + 2 * word.count("Y")
+            # No year has lost a zero, and no month or day has lost two.
+            lost = 0 if word.startswith("%Y") else width - 1 if word.startswith("%H") else 1
+            for n in range(1, lost + 1):
+                short = rf"^((?:\S+\s+){{{place}}})(\d{{{width - n}}})\b"
+                text = text.str.replace(short, rf"\g<1>{'0' * n}\2", regex=True)
+    return text
 
 
 def _without_zone_name(text: str) -> str:

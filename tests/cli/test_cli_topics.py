@@ -90,6 +90,24 @@ def test_a_table_named_txt(topics, tmp_path):
     assert topics(tmp_path / "t.txt", "--documents")[0]["document"].tolist() == list(FRAME["id"])
 
 
+def test_a_folder_in_another_encoding_gets_one_warning(topics, tmp_path):
+    for number, text in enumerate(TEXTS):
+        (tmp_path / f"{number}.txt").write_text(f"{text} новости", "cp1251", "replace")
+    err = topics(tmp_path)[1]
+    assert "5 files may be misread, the first of them 0.txt: " in err
+    assert err.count("--encoding") == 1
+
+
+def test_stop_words_that_are_in_no_text_are_pointed_out(topics, tmp_path):
+    texts, stop = tmp_path / "texts.txt", tmp_path / "stop.txt"
+    texts.write_text("матч гол\nматч суп\n", "cp1251")
+    options = ["--encoding", "cp1251", "--stop-words", str(stop)]
+    stop.write_text("матч", "utf-8")
+    assert "No text has any of the stop words" in topics(texts, *options)[1]
+    stop.write_text("матч", "cp1251")
+    assert "warning" not in topics(texts, *options)[1]
+
+
 def test_a_folder(topics, tmp_path):
     names = ["a.txt", "b\x1b[2J", "c.md", "d/e.txt", "f.txt"]
     (tmp_path / "d").mkdir()

@@ -271,13 +271,7 @@ def _readable_times(table: FileTable, ranks: list[list[int]]) -> list[int]:
         cells = table.cells(at)
         return not np.isnan(as_numbers(cells)).all() or are_dates(cells)
 
-    best = next(filter(None, ([at for at in rank if readable(at)] for rank in ranks)), ranks[0])
-    for at in ranks[0]:
-        if len(best) == 1 and at not in best and re.match(r"\d\d?:\d\d", "".join(table.cells(at))):
-            date, clock = table.names[best[0]], table.names[at]
-            doubt = f"The time was read from {date!r}, without the times of day in {clock!r}. "
-            warn(Message(doubt, "To use both, pass ", Argument(f"time={[date, clock]}"), "."))
-    return best
+    return next(filter(None, ([at for at in rank if readable(at)] for rank in ranks)), ranks[0])
 
 
 def _numbers_lines(table: FileTable, at: int, rival: int) -> bool:

@@ -5,7 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.column_kinds import are_dates, looks_like_times, names_ids, plain_name
+from sklearn_recsys._data.column_kinds import (
+    TIME_NAMES,
+    are_dates,
+    looks_like_times,
+    names_ids,
+    plain_name,
+)
 from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys.datasets._reading.cells import as_numbers
 from sklearn_recsys.datasets._reading.columns import (
@@ -25,6 +31,8 @@ _EVENT_TYPE = re.compile(
     "|pv|buy|bought"
 )
 _CLOCK = re.compile(r"\d\d?:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[AaPp][Mm])?")
+_CLOCK_NAME = re.compile("|".join([*TIME_NAMES, "timeofday"]))
+_AFTER_MIDNIGHT = re.compile(r"[1-9]\d?:|:\d?[1-9]")
 _MOST_EVENT_TYPES = 50
 _MOST_COLUMNS = 200  # that are looked at, since each takes some milliseconds
 _OR_POSITIONS = Message("pass the columns as ", Argument("user="), " and ", Argument("item="), ".")
@@ -109,13 +117,27 @@ def _mention_unused(table: FileTable, unused: list[int], lacking: list[str]) -> 
         has_meaning = names_ids(name) or is_known(name, {}) or unit_of(name)
         if looks_like_times(name, cells):
             likely["time"].append(table.label(at))
-        elif cells and NUMBER.fullmatch(cells[0]) and not has_meaning:
+        elif cells and NUMBER.fullmatch(cells[0]) and not has_meaning and ":" not in cells[0]:
             likely["rating"].append(table.label(at))
     for role in lacking:
         if names := likely[role][:10]:
             doubt = f"No {role} was read, but it may be among the columns {names}. Pass one as "
             one, none = Argument(f"{role}="), Argument(f"{role}=False")
             warn(Message(doubt, one, ", or ", none, " to go without."))
+
+
+def mention_times_of_day(table: FileTable, places: dict[str, int]) -> None:
+    """Warn if the time is a date alone, and an unused column has the rest of it."""
+    date, dates = table.names[places["time"]], table.cells(places["time"])
+    for at, clock in enumerate(table.names[:_MOST_COLUMNS]):
+        cells = [] if at in places.values() else table.cells(at)
+        is_clock = _CLOCK_NAME.fullmatch(plain_name(clock)) and _CLOCK.match("".join(cells[:1]))
+        if not (is_clock or (cells and unit_of(clock) == "hour")):
+            continue
+        if are_dates(dates) and not any(map(_AFTER_MIDNIGHT.search, dates)):
+            doubt = f"The time was read from {date!r}, without the times of day in {clock!r}. "
+            warn(Message(doubt, "To use both, pass ", Argument(f"time={[date, clock]}"), "."))
+        return
 
 
 def _mention_unlike_ids(table: FileTable, role: str, at: int) -> None:

@@ -17,7 +17,7 @@ from bs4 import UnicodeDammit
 from bs4.dammit import EncodingDetector
 from xopen import xopen
 
-from sklearn_recsys._utils.messages import Argument, Message
+from sklearn_recsys._utils.messages import Argument, Message, warn
 
 MAX_LINE_BYTES = 2**24
 BLOCK = 2**18
@@ -26,6 +26,10 @@ BINARY = re.compile(rb"(?P<zip>PK\x03\x04)|(?P<parquet>PAR1[^ -~])")
 _COMPRESSED = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<xz>\xfd7zXZ\x00)"
     rb"|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))"
+)
+# An accent or a curly quote in UTF-8, or a word of another alphabet.
+_NOT_WESTERN = re.compile(
+    rb"[\xc0-\xff](?:(?<=[\xc2\xc3])[\x80-\xbf]|(?<=\xe2)\x80[\x80-\xbf]|[\x80-\xff]{3})"
 )
 
 Contents: TypeAlias = bytes | mmap.mmap
@@ -149,6 +153,8 @@ def decode(data: bytes, encoding: str | None = None) -> str:
         # Latin-1 fits any bytes, so it marks what the library could only guess at.
         result = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252", "latin-1"])
         text = None if result.original_encoding == "latin-1" else result.unicode_markup
+        if text and "\0" not in text and result.original_encoding == "windows-1252":
+            _mention_garbling(data)
     if text is None or "\0" in text:
         problem = (
             "The file is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252 without NUL "
@@ -156,6 +162,16 @@ def decode(data: bytes, encoding: str | None = None) -> str:
         )
         raise ValueError(Message(problem, Argument("encoding="), "."))
     return text
+
+
+def _mention_garbling(data: bytes) -> None:
+    if found := _NOT_WESTERN.search(data):
+        shown = data[max(found.start() - 8, 0) : found.end()].split()[-1].decode("cp1252")
+        doubt = (
+            f"The file is not all UTF-8, so it was read as Windows-1252, which gives {shown!r}. "
+            "If that is garbled, save the whole file as UTF-8, or pass its encoding as "
+        )
+        warn(Message(doubt, Argument("encoding="), "."))
 
 
 def _decode_as_declared(data: bytes, encoding: str) -> str:

@@ -14,7 +14,7 @@ from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys._utils.typing import Column
 from sklearn_recsys.datasets._reading.columns import Choice, find_columns, is_known
 from sklearn_recsys.datasets._reading.delimited import FileTable
-from sklearn_recsys.datasets._reading.doubts import mention_doubts
+from sklearn_recsys.datasets._reading.doubts import mention_doubts, mention_times_of_day
 from sklearn_recsys.datasets._reading.lists import LineLayout
 from sklearn_recsys.datasets._reading.selection import Selection, read_columns
 from sklearn_recsys.datasets._reading.time_parts import join_times
@@ -219,6 +219,8 @@ def _select(
 ) -> Selection:
     """`words` stand for ratings, and `form` is the format of the times."""
     places = find_columns(table, choices, words)
+    if choices["time"] is None and "time" in places:
+        mention_times_of_day(table, places)
     ids = [places[role] for role in ("user", "item") if role in places]
     text = list(ids) if id_type is str else []
     if "rating" in places and (words or table.sep == ";"):

@@ -12,6 +12,7 @@ _CLOCK = r"\d\d?(?::\d\d.*| ?[AaPp]\.?[Mm]\.?)"
 
 def unit_of(name: str) -> str | None:
     """The part of a time that a column is named for: "year" for ``Order year``."""
+    name = re.sub(r"(?i)[\W_]?of[\W_]?day$", "", name)  # as in "Hour of day"
     found = re.search(rf"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:({'|'.join(_UNITS)}))$", name)
     return found[1].lower() if found else None
 
@@ -44,20 +45,23 @@ def join_times(columns: list[pd.Series], has_format: bool) -> pd.Series:
     if len(cells[0].iloc[0]) > 4:
         date, clock = cells[0], cells[1:]
         _require(date, r"[^:]*", "a date without a time of day")
+        _check_order(clock, _UNITS[3:])
     else:
         _require(cells[0], r"\d{4}", "a year of four digits, to be followed by month and day")
-        for column, unit in zip(cells, _UNITS, strict=False):
-            if unit_of(str(column.name)) not in (unit, None):
-                problem = f"Column {column.name!r} stands where the {unit} belongs. "
-                remedy = Message(
-                    "List year, month and day, or pass ", Argument("time_format="), "."
-                )
-                raise ValueError(Message(problem, remedy))
+        _check_order(cells, _UNITS)
         day = cells[2] if len(cells) > 2 else "1"
         date, clock = cells[0] + "-" + cells[1] + "-" + day, cells[3:]
         for column in cells[1:3]:
             _require(column, r"\d\d?|[A-Za-z]+", "a month or a day")
     return date + " " + _join_clock(clock) if clock else date
+
+
+def _check_order(cells: list[pd.Series], units: list[str]) -> None:
+    for column, unit in zip(cells, units, strict=False):
+        if unit_of(str(column.name)) not in (unit, None):
+            problem = f"Column {column.name!r} stands where the {unit} belongs. "
+            remedy = f"List them in the order {', '.join(units[:3])}, or pass "
+            raise ValueError(Message(problem, remedy, Argument("time_format="), "."))
 
 
 def _join_clock(cells: list[pd.Series]) -> pd.Series:

@@ -192,3 +192,22 @@ REFUSED = [
 def test_errors_name_the_cause(read, contents, options, message):
     with pytest.raises(ValueError, match=message):
         read(contents, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("José".encode() + b"\xe9", "JosÃ©"),
+        ("Иван".encode("cp1251"), "Èâàí"),
+        ("足球".encode("gbk"), "×ãÇò"),
+    ],
+)
+def test_text_that_windows_1252_garbles_is_pointed_out(read, name, shown):
+    with pytest.warns(UserWarning, match=f"read as Windows-1252, .*{shown}.*encoding="):
+        read(b"user,item\n" + name + b",1\n")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("name", ["CONCEIÇÃO", "Väinö Hämäläinen", "“Café…”", "Größe"])
+def test_western_text_is_read_in_silence(read, name):
+    assert read(f"user,item\n{name},1\n".encode("cp1252")) == [[name, 1]]
