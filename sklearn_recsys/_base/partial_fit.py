@@ -99,7 +99,7 @@ class PartialFitMixin(Mixin):
 
     def _fit_first(self, X: Any, y: Any, sample_weight: Any, given: dict[str, _Features]) -> None:
         """`fit`, which reads features from the parameters. Those end up as they were."""
-        params = {}
+        params: dict[str, Any] = {}
         for kind, features in given.items():
             params |= {f"{kind}_features": features.table, f"{kind}_ids": features.ids}
         params = {name: value for name, value in params.items() if value is not None}

@@ -1,0 +1,157 @@
+"""The update command."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from command_line import DATA, LOG, saved
+from fixtures.saved_models import FIXTURES
+from pandas.testing import assert_frame_equal
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from sklearn_recsys import WALS, ItemKNN, MostPopular, load
+from sklearn_recsys.datasets import make_interactions
+
+COLUMNS = ["user", "item", "time"]
+NEW = pd.DataFrame({"user": [1, 2, 900], "item": [3, 700, 3], "rating": [5.0, 4.0, 2.0]})
+NEW["time"] = LOG["time"].max() + pd.Timedelta("1D")
+
+
+@pytest.fixture(autouse=True)
+def _new_rows(cli):
+    NEW.to_csv("new.csv", index=False)
+
+
+def assert_same(path, model):
+    assert_frame_equal(load(path).recommend(), model.recommend(), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "WALS --set k=4 --set half_life=300D",
+        "CollaborativeFilter --set k=4",
+        "ItemKNN",
+        "MostPopular --set half_life=300D",
+    ],
+)
+def test_update_saves_what_the_library_updates(cli, options):
+    cli(f"fit log.csv -o m --model {options}")
+    before = Path("m").read_bytes()
+    out, err = cli("update m new.csv -o out")
+    assert out == ""
+    assert "Added 3 rows, with 1 new user and 1 new item." in err
+    assert "warning" not in err
+    assert Path("m").read_bytes() == before
+    assert_same("out", load("m").partial_fit(NEW[COLUMNS], NEW["rating"]))
+
+
+def test_a_model_is_replaced_only_by_a_complete_one(cli, monkeypatch):
+    model, before = saved(ItemKNN()), Path("m").read_bytes()
+
+    def interrupt(descriptor):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", interrupt)
+        cli("update m new.csv -o m", code=130)
+    assert Path("m").read_bytes() == before
+    assert sorted(os.listdir()) == ["log.csv", "m", "new.csv"]
+    cli("update m new.csv -o m")
+    assert_same("m", model.partial_fit(NEW[COLUMNS], NEW["rating"]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "message"),
+    [
+        (NEW.assign(user=["ann", 1, 2]), "", "has the user 'ann', but the model's users are"),
+        (NEW.assign(item=[1, 2.5, 3]), "", "has the item 2.5, but the model's items are"),
+        (NEW.assign(time=[1, 2, 3]), "", "times are int64, but were datetime64"),
+        (NEW.drop(columns="time"), "", "half_life needs times"),
+        (NEW[:0], "", "No row has a value"),
+        (NEW, "--user-col none", "whose rows"),
+        (NEW, "-o new.csv", "would overwrite the input"),
+    ],
+)
+def test_bad_input_leaves_the_model_as_it_was(cli, rows, flags, message):
+    saved(MostPopular(half_life="30D"))
+    before = Path("m").read_bytes()
+    rows.to_csv("new.csv", index=False)
+    assert message in cli(f"update m new.csv -o m {flags}", code=1)[1]
+    assert Path("m").read_bytes() == before
+
+
+def test_ids_take_the_models_types(cli):
+    saved(MostPopular(), [("007", 1), ("7", 2)], None)
+    Path("new.csv").write_text("item;user\n002;007\n3.0;08\n")
+    cli("update m new.csv -o m")
+    assert load("m").user_ids_.tolist() == ["007", "08", "7"]
+    assert load("m").item_ids_.dtype.kind == "i"
+    assert load("m").recommend("007")["item"].tolist() == [3]
+
+
+@pytest.mark.parametrize("time_col", ["when", 0])
+@pytest.mark.parametrize("model", [MostPopular(half_life="30D")], ids=repr)
+def test_a_model_keeps_the_columns_that_it_had_in_python(cli, model, time_col):
+    def renamed(log):
+        return log[["time", "item", "user"]].set_axis(["when", "sku", "client"], axis=1)
+
+    model.set_params(user_col="client", item_col="sku", time_col=time_col)
+    saved(model, renamed(LOG))
+    cli("update m new.csv -o m")
+    assert load("m").time_col == time_col
+    assert_same("m", model.partial_fit(renamed(NEW), NEW["rating"]))
+
+
+def test_values_on_one_side_only_are_mentioned(cli):
+    saved(ItemKNN(), y=None)
+    assert "pass --rating-col none" in cli("update m new.csv -o out")[1]
+    assert "warning" not in cli("update m new.csv -o out --rating-col none")[1]
+    saved(ItemKNN())
+    assert "each row counts as 1" in cli("update m new.csv -o out --rating-col none")[1]
+    cli("fit log.csv -o m --model CollaborativeFilter --set k=4")
+    assert "needs ratings" in cli("update m new.csv -o out --rating-col none", code=1)[1]
+
+
+def test_a_file_of_nothing_but_new_items_is_mentioned(cli):
+    saved(ItemKNN())
+    NEW.assign(item=[700, 701, 702]).to_csv("new.csv", index=False)
+    assert "knew none of its items" in cli("update m new.csv -o out")[1]
+
+
+def test_rows_that_the_model_has_had_are_mentioned(cli):
+    saved(MostPopular(), LOG[:1500], None)
+    LOG[1500:].to_csv("new.csv", index=False)
+    assert "had 1,500 of the 1,600 pairs" in cli("update m log.csv -o out")[1]
+    assert "warning" not in cli("update m new.csv -o m")[1]
+    assert "had 100 of the 100 pairs" in cli("update m new.csv -o out")[1]
+    # Mostly repeats, as on a day at a grocer's.
+    pd.concat([LOG[:100], NEW]).to_csv("new.csv", index=False)
+    assert "warning" not in cli("update m new.csv -o out")[1]
+
+
+def test_a_pipeline_stays_one(cli):
+    columns = make_column_transformer(("passthrough", ["user", "item"]))
+    saved(make_pipeline(columns, WALS(k=4)), DATA.X)
+    assert "without the Pipeline's earlier steps" in cli("update m new.csv -o m")[1]
+    assert isinstance(load("m"), Pipeline)
+    assert 700 in load("m")[-1].item_ids_
+
+
+def test_a_model_from_a_cluster_is_refused(cli):
+    file = FIXTURES / "format-2/WALS-cluster.model"
+    assert "holds no histories" in cli("update -o out", str(file), "new.csv", code=1)[1]
+
+
+def test_event_types_are_read_as_in_fit(cli):
+    log = make_interactions(80, 60, 1600, n_tastes=3, events=True).X.sort_values("time")
+    old, new = log[:1500], log[1500:]
+    for name, rows in {"old.csv": old, "new.csv": new}.items():
+        rows.rename(columns={"event": "action"}).to_csv(name, index=False)
+    flags = "--event-col action --target purchase"
+
+    cli(f"fit old.csv -o m --model MostPopular {flags}")
+    cli(f"update m new.csv -o out {flags}")
+    assert_same("out", MostPopular().fit(log[log["event"] == "purchase"]))
