@@ -29,6 +29,8 @@ class Log:
     weights: np.ndarray | None
     # Which rows of the table these are, if not all.
     kept: np.ndarray | None = None
+    # The table's columns of users and of items.
+    columns: tuple[int, int] = (0, 1)
 
     # A model's `_prepare` may add these. With `elapsed`, its history is events and not pairs.
     elapsed: np.ndarray | None = None
@@ -47,7 +49,7 @@ class Log:
         values, weights = (None if a is None else a[mask] for a in (self.values, self.weights))
         kept = np.ones(len(mask), bool) if self.kept is None else self.kept.copy()
         kept[np.flatnonzero(kept)] = mask
-        return Log(self.users[mask], self.items[mask], values, weights, kept)
+        return Log(self.users[mask], self.items[mask], values, weights, kept, self.columns)
 
     def rows(self, user_ids: np.ndarray, item_ids: np.ndarray) -> Rows:
         """The rows whose items are among `item_ids`. All the users must be among `user_ids`."""
@@ -79,7 +81,7 @@ def read_log(
         threads,
     )
     if sample_weight is None:
-        return Log(users, items, values, None)
+        return Log(users, items, values, None, columns=columns)
     if np.isscalar(sample_weight):
         sample_weight = np.full(table.n_rows, sample_weight)
     weights = _numbers(sample_weight, "sample_weight", table.n_rows)
@@ -88,10 +90,10 @@ def read_log(
         raise ValueError(f"sample_weight must not be negative; got {weights[row]} at row {row}.")
     kept = weights > 0
     if kept.all():
-        return Log(users, items, values, weights)
+        return Log(users, items, values, weights, columns=columns)
     if not kept.any():
         raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
-    return Log(users, items, values, weights).only(kept)
+    return Log(users, items, values, weights, columns=columns).only(kept)
 
 
 def _numbers(column: Any, name: str, n_rows: int, first_row: int = 0) -> np.ndarray:

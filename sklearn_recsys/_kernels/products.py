@@ -8,17 +8,21 @@ result is summed in one order, so it does not depend on which others are asked f
 import numpy as np
 
 from .compile import helper, kernel
-from .vector import Width, dot, load
 
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 # Rows of the right factor that stay in the cache while every left row passes over them.
-TILE = 32
 _LOW_BITS = 2**32 - 1
 
 
 @helper
-def _threshold(keys: np.ndarray, n_keys: np.uint64, k: int) -> int:
+def key_of(bits: int, column: int) -> int:
+    """Sorts as a float of these bits does, if it is not negative, and then by falling column."""
+    return (np.int64(bits) << 32) | (_LOW_BITS - np.int64(column))
+
+
+@helper
+def threshold_of(keys: np.ndarray, n_keys: np.uint64, k: int) -> int:
     """A value that exactly k of the keys reach, which are distinct and not negative.
 
     Counting vectorises, and sorting does not.
@@ -84,10 +88,9 @@ def top_products(
             value = sums[column] * scales[column]
             values[at] = value if value > 0 and column != skipped[row] else 0
             sums[column], met[column] = 0, 0
-        # Positive floats sort as their bits do.
         for at in range(n_touched):
-            keys[at] = (np.int64(bits[at]) << 32) | (_LOW_BITS - np.int64(touched[at]))
-        threshold = max(_threshold(keys, n_touched, k), _LOW_BITS + 1)
+            keys[at] = key_of(bits[at], touched[at])
+        threshold = max(threshold_of(keys, n_touched, k), _LOW_BITS + 1)
         for at in range(n_touched):
             if keys[at] >= threshold:
                 out[1][filled], out[2][filled] = touched[at], values[at]
@@ -137,25 +140,3 @@ def add_sparse_products(
                 if whole_rows:
                     results[column] += _with_root(sums[column], linear, root)
                 sums[column] = 0
-
-
-@kernel
-def add_dense_products(
-    left: np.ndarray,
-    right: np.ndarray,
-    scales: np.ndarray,
-    cells: Arrays,
-    longest: int,
-    width: Width,
-    out: np.ndarray,
-) -> None:
-    """Add left · rightᵀ · diag(scales) to each cell. No row has more than `longest` cells."""
-    indptr, starts, columns = cells
-    for first in range(0, longest, TILE):
-        for row in range(len(starts)):
-            vector = load(left, row, width)
-            shift = np.uint64(starts[row] - indptr[row])
-            stop = min(indptr[row] + first + TILE, indptr[row + 1])
-            for at in range(np.uint64(indptr[row] + first), np.uint64(stop)):
-                column = np.uint32(columns[at + shift])
-                out[at] += scales[column] * dot(vector, load(right, column, width))

@@ -58,20 +58,22 @@ def row_norms(matrix: np.ndarray, out: np.ndarray) -> None:
 
 
 @helper
-def _worse(score: float, item: int, other_score: float, other_item: int) -> bool:
+def is_worse(score: float, item: int, other_score: float, other_item: int) -> bool:
     return (score < other_score) | ((score == other_score) & (item > other_item))
 
 
 @helper
-def _replace(
+def replace_in_heap(
     scores: np.ndarray, items: np.ndarray, row: int, size: int, at: int, score: float, item: int
 ) -> None:
     """Put a better entry in place of entry `at`, in a heap of `size` with its worst entry first."""
     while 2 * at + 1 < size:
         child = 2 * at + 1
         twin = min(child + 1, size - 1)
-        child += _worse(scores[row, twin], items[row, twin], scores[row, child], items[row, child])
-        if not _worse(scores[row, child], items[row, child], score, item):
+        child += is_worse(
+            scores[row, twin], items[row, twin], scores[row, child], items[row, child]
+        )
+        if not is_worse(scores[row, child], items[row, child], score, item):
             break
         scores[row, at], items[row, at] = scores[row, child], items[row, child]
         at = child
@@ -84,11 +86,11 @@ def sort_lists(scores: np.ndarray, items: np.ndarray) -> None:
     size = scores.shape[1]
     for row in range(len(scores)):
         for at in range(size // 2 - 1, -1, -1):
-            _replace(scores, items, row, size, at, scores[row, at], items[row, at])
+            replace_in_heap(scores, items, row, size, at, scores[row, at], items[row, at])
         for last in range(size - 1, 0, -1):
             score, item = scores[row, last], items[row, last]
             scores[row, last], items[row, last] = scores[row, 0], items[row, 0]
-            _replace(scores, items, row, last, 0, score, item)
+            replace_in_heap(scores, items, row, last, 0, score, item)
 
 
 @helper
@@ -111,15 +113,15 @@ def _offer(
         count, worst = 0, 0
         for j in range(items.shape[1]):
             if items[row, j] >= 0 and groups[items[row, j]] == groups[item]:
-                if not count or _worse(
+                if not count or is_worse(
                     scores[row, j], items[row, j], scores[row, worst], items[row, worst]
                 ):
                     worst = j
                 count += 1
         if count == cap:
             at, floor = worst, scores[row, worst]
-    if _worse(scores[row, at], items[row, at], score, item):
-        _replace(scores, items, row, scores.shape[1], at, score, item)
+    if is_worse(scores[row, at], items[row, at], score, item):
+        replace_in_heap(scores, items, row, scores.shape[1], at, score, item)
     return floor
 
 
@@ -135,7 +137,7 @@ def select_pairs(
 ) -> None:
     """Offer each candidate, with its value, to the heap of its row."""
     for j in range(len(rows)):
-        if _worse(scores[rows[j], 0], items[rows[j], 0], values[j], candidates[j]):
+        if is_worse(scores[rows[j], 0], items[rows[j], 0], values[j], candidates[j]):
             _offer(scores, items, rows[j], values[j], candidates[j], groups, cap)
 
 
@@ -168,7 +170,7 @@ def scan(
             if by_cosine and norms[item]:
                 score /= norms[item]
             if (
-                _worse(scores[query, 0], items[query, 0], score, item)
+                is_worse(scores[query, 0], items[query, 0], score, item)
                 and search(hidden, 0, len(hidden), item) < 0
             ):
                 _offer(scores, items, query, score, item, groups, cap)
@@ -239,7 +241,7 @@ def select(
                         score = _dot(left, query, right, item) + (own + offsets[item])
                     else:
                         score = block[row, column] + own
-                    if _worse(scores[query, 0], items[query, 0], score, item):
+                    if is_worse(scores[query, 0], items[query, 0], score, item):
                         floor = _offer(scores, items, query, score, item, groups, cap)
                         floors[group, 0], floors[group, 1] = query, floor - own - slack[query]
                         bar = block.dtype.type(scores[query, 0] - own - slack[query])

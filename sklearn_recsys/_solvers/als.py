@@ -182,6 +182,43 @@ def cg_step(
     return Outcome(sum(losses) + coupled, sum(penalties), own_gram)
 
 
+def improve_rows(
+    observations: Observations,
+    own: np.ndarray,
+    other: np.ndarray,
+    penalties: np.ndarray,
+    diagonals: np.ndarray,
+    w0: float,
+    n_passes: int,
+    threads: Threads,
+) -> None:
+    """Move each row of `own` toward its minimum, where `other` has a diagonal Gram matrix."""
+    pattern, none = observations.pattern, own[:0]
+    unit, relaxation, one_step_weight = np.float32(1), 1.0, 0.0
+
+    def improve(rows: slice) -> None:
+        for _ in range(n_passes):
+            conjugate_gradient(
+                pattern.indptr[rows.start : rows.stop + 1],
+                pattern.indices,
+                observations.weights,
+                observations.weighted_targets,
+                own[rows],
+                other,
+                unit,
+                none,
+                none,
+                penalties[rows],
+                diagonals,
+                np.float32(w0),
+                relaxation,
+                one_step_weight,
+                width_of(other),
+            )
+
+    threads.map(improve, row_spans(pattern.indptr))
+
+
 def design_of(other: Side, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The other side's factors as `exact_step` reads them, and their Gram matrix."""
     design = other.factors[:, :k].astype(np.float64)

@@ -1,13 +1,15 @@
 """The weights under which a sum of features ranks held-out items highest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
 # The pull toward the starting weights, in users' worth of evidence: it fades as they grow.
+GROUP_RIDGE = 3.0
 SOFTMAX_RIDGE = 30.0
 NDCG_RIDGE = 50.0
 # The smoothed NDCG ranks this many candidates, with sigmoids this share of the scores' spread wide.
@@ -28,24 +30,40 @@ Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 class Candidates:
     """Lists of items to be ranked, all of one length."""
 
-    # Float32, features × lists × places.
+    # Float32, lists × places × features.
     features: np.ndarray
     # Lists × places: whether a place is filled, and whether its item was held out.
     allowed: np.ndarray
     relevant: np.ndarray
-    # Each list's held-out items, be they among its candidates or not.
+    # Each list's held-out items, be they among its candidates or not, and its weight.
     n_relevant: np.ndarray
+    weights: np.ndarray
+
+    def __getitem__(self, lists: np.ndarray | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[lists] for field in fields(self)))
+
+    @classmethod
+    def stack(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    @property
+    def _flat(self) -> np.ndarray:
+        return self.features.reshape(self.allowed.size, self.features.shape[2])
+
+    def center(self) -> None:
+        """Each list's features, in place. That changes no list's order."""
+        self.features[...] -= _means(self.features, self.allowed)
+        self.features[~self.allowed] = 0
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
-        scores = np.tensordot(weights.astype(np.float32), self.features, 1)
+        scores = (self._flat @ weights.astype(np.float32)).reshape(self.allowed.shape)
         return np.where(self.allowed, scores, _NEVER)
 
     def gradient(self, by_score: np.ndarray) -> np.ndarray:
-        return np.tensordot(self.features, by_score, 2).astype(np.float64)
+        return (by_score.ravel() @ self._flat).astype(np.float64)
 
     def covariance(self) -> np.ndarray:
-        flat = self.features.reshape(len(self.features), -1)
-        return (flat @ flat.T).astype(np.float64) / flat.shape[1]
+        return (self._flat.T @ self._flat).astype(np.float64) / self.allowed.sum()
 
     def ideal_gains(self) -> np.ndarray:
         return np.cumsum(_DISCOUNTS)[self.n_relevant.clip(1, 10) - 1]
@@ -56,58 +74,73 @@ class Candidates:
         hits = np.take_along_axis(self.relevant, top, axis=1)
         return hits @ _DISCOUNTS[: top.shape[1]] / self.ideal_gains()
 
-    def top(self, weights: np.ndarray) -> "Candidates":
-        """The best places of each list, and of the lists those that then have a relevant item."""
-        places = np.argsort(-self.scores(weights), axis=1, kind="stable")[:, :TOP]
-        lists = np.flatnonzero(np.take_along_axis(self.relevant, places, axis=1).any(axis=1))
-        at = lists[:, None], places[lists]
-        features = np.stack([feature[at] for feature in self.features])
-        features -= features.mean(axis=2, keepdims=True)
-        return Candidates(features, self.allowed[at], self.relevant[at], self.n_relevant[lists])
+    def top(self, weights: np.ndarray, n: int) -> Self:
+        """The best n places of each list."""
+        places = np.argsort(-self.scores(weights), axis=1, kind="stable")[:, :n]
+        at = np.arange(len(places))[:, None], places
+        return replace(
+            self, features=self.features[at], allowed=self.allowed[at], relevant=self.relevant[at]
+        )
 
 
-def standardize(features: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """Centre each list and scale each feature, in place. Returns the factors: 0 for a constant."""
-    factors, counts = np.zeros(len(features)), allowed.sum(axis=1, keepdims=True).clip(1)
-    for number, feature in enumerate(features):
-        values = np.where(allowed, feature, 0).astype(np.float64)
-        size = np.sqrt(np.mean(values**2))
-        values = (values - values.sum(axis=1, keepdims=True) / counts) * allowed
-        spread = np.sqrt(np.sum(values**2) / counts.sum())
-        factors[number] = 1 / spread if spread > max(1e-5 * size, 1e-30) else 0
-        feature[:] = values * factors[number]
-    return factors
+def _means(features: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    shares = allowed / allowed.sum(axis=1, keepdims=True).clip(1)
+    return shares[:, None].astype(np.float32) @ features
 
 
-def learn_weights(views: list[Candidates], start: np.ndarray, singles: np.ndarray) -> np.ndarray:
-    """Minimise the softmax loss of the first view, then climb the smoothed NDCG of them all.
+def spreads(features: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """Each feature's standard deviation within lists. It is 0 if it is only rounding."""
+    n_cells, deviations = max(allowed.sum(), 1), (features - _means(features, allowed))[allowed]
+    found, sizes = (
+        np.sqrt(np.einsum("ij,ij->j", cells, cells, dtype=float) / n_cells)
+        for cells in (deviations, features[allowed])
+    )
+    return np.where(found > np.maximum(1e-4 * sizes, 1e-30), found, 0)
 
-    The softmax is convex, so it finds the region. The NDCG then gives up the tail for the top.
-    The result is shrunk toward the best row of `singles`, as far as its lead may be chance.
+
+def reciprocal(values: np.ndarray) -> np.ndarray:
+    """With 0 for 0."""
+    return np.divide(1, values, np.zeros(len(values)), where=values > 0)
+
+
+def learn_weights(
+    lists: Candidates, priors: np.ndarray, groups: np.ndarray, baselines: np.ndarray
+) -> np.ndarray:
+    """Minimise the softmax loss of centred lists, then climb their smoothed NDCG.
+
+    Each list must have a relevant place. The first step only scales the `priors` of each of the
+    features' `groups`, which few lists suffice for. The second frees every weight, and is convex,
+    so it finds the region. The NDCG then gives up the tail for the top. The result is shrunk
+    toward the row of `baselines` with the best NDCG, as far as its lead may be chance.
     """
-    if not views[0].relevant.any():
-        return start
-    # The features are strongly correlated, and whitened they take a fraction of the iterations.
-    ridged = views[0].covariance() + 0.01 * np.eye(len(start))
-    basis = np.linalg.inv(np.linalg.cholesky(ridged)).T
-    softmax = softmax_loss(views[0])
-    weights = _minimize([softmax], start, SOFTMAX_RIDGE, basis, views[:1], 30)
+    if not len(lists.relevant):
+        return priors
+    by_group = priors[:, None] * (groups[:, None] == np.unique(groups))
+    grouped = replace(lists, features=lists.features @ by_group.astype(np.float32))
+    start = by_group @ _minimize(softmax_loss, grouped, np.ones(by_group.shape[1]), GROUP_RIDGE, 15)
+    weights = _minimize(softmax_loss, lists, start, SOFTMAX_RIDGE, 30)
 
-    options = [size * single for single in singles for size in (0.15, 0.3, 0.6, 1, 1.5)]
-    losses = [softmax(option)[0] for option in options]
-    best, lead = options[np.argmin(losses)], max(min(losses) - softmax(weights)[0], 1e-9)
-    trust = max(1 - CHANCE_GAIN * len(start) / lead, MIN_TRUST)
+    best, trust = weights, 1.0
+    if len(baselines):
+        softmax = softmax_loss(lists)
+        best = max(baselines, key=lambda baseline: lists.weights @ lists.ndcg(baseline))
+        loss, size = min((softmax(size * best)[0], size) for size in (0.15, 0.3, 0.6, 1, 1.5))
+        lead = max(loss - softmax(weights)[0], 1e-9)
+        best, trust = size * best, max(1 - CHANCE_GAIN * len(priors) / lead, MIN_TRUST)
 
-    tops = [top for top in (view.top(weights) for view in views) if len(top.relevant)]
-    if tops:
-        weights = _minimize(list(map(ndcg_loss, tops)), weights, NDCG_RIDGE, basis, tops, 15)
+    top = lists.top(weights, TOP)
+    top = top[top.relevant.any(axis=1)]
+    if len(top.relevant):
+        top.center()
+        weights = _minimize(ndcg_loss, top, weights, NDCG_RIDGE, 15)
     return best + trust * (weights - best)
 
 
 def softmax_loss(lists: Candidates) -> Loss:
     """Summed over the lists. One with h relevant items weighs about √h, and on average 1."""
-    targets = (lists.relevant / np.sqrt(lists.n_relevant.clip(1))[:, None]).astype(np.float32)
-    targets *= lists.relevant.any(axis=1).sum() / targets.sum()
+    worth = lists.weights / np.sqrt(lists.n_relevant.clip(1))
+    targets = (lists.relevant * worth[:, None]).astype(np.float32)
+    targets *= len(targets) / targets.sum()
     list_weights = targets.sum(axis=1, keepdims=True)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -126,7 +159,8 @@ def ndcg_loss(lists: Candidates) -> Loss:
     """Minus the sum of the lists' NDCG, with sigmoids for the ranks and for the cut after 10."""
     rows, places = np.nonzero(lists.relevant)
     by_list = sparse.csr_array((np.ones(len(rows), np.float32), (rows, np.arange(len(rows)))))
-    covariance, worth = lists.covariance(), 1 / lists.ideal_gains()[rows]
+    covariance = lists.covariance()
+    worth = (lists.weights / lists.weights.mean() / lists.ideal_gains())[rows]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         variance = weights @ covariance @ weights + 1e-12
@@ -148,19 +182,21 @@ def ndcg_loss(lists: Candidates) -> Loss:
 
 
 def _minimize(
-    losses: list[Loss],
+    loss_of: Callable[[Candidates], Loss],
+    lists: Candidates,
     start: np.ndarray,
     ridge: float,
-    basis: np.ndarray,
-    views: list[Candidates],
     max_iter: int,
 ) -> np.ndarray:
-    n_lists = sum(len(view.relevant) for view in views)
+    loss, n_lists = loss_of(lists), len(lists.relevant)
+    # The features are strongly correlated, and whitened they take a fraction of the iterations.
+    ridged = lists.covariance() + (0.01 + ridge / n_lists) * np.eye(len(start))
+    basis = np.linalg.inv(np.linalg.cholesky(ridged)).T
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         move = basis @ point
-        values, gradients = zip(*(loss(start + move) for loss in losses), strict=True)
-        value, gradient = sum(values) + ridge * move @ move / 2, sum(gradients) + ridge * move
+        value, gradient = loss(start + move)
+        value, gradient = value + ridge * move @ move / 2, gradient + ridge * move
         return value / n_lists, gradient @ basis / n_lists
 
     options = {"maxiter": max_iter, "ftol": 1e-6}

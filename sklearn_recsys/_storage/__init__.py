@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.typing import FileLike
-from . import format1
+from . import format1, format2
 from .archive import read_archive, write_archive
 from .estimators import ESTIMATORS
 from .kinds import KINDS
@@ -88,7 +88,8 @@ def load(path: FileLike) -> BaseEstimator:
 
 
 def _build(version: int, tree: Any, arrays: dict) -> Any:
-    model = Reader(KINDS + format1.KINDS if version == 1 else KINDS, arrays).read(tree)
+    older = {1: format1.KINDS, 2: format2.KINDS}.get(version, [])
+    model = Reader(KINDS + older, arrays).read(tree)
     _check_model(model)
     return model
 

@@ -1,8 +1,8 @@
-"""The estimator: it reads the log, chooses the signals, and answers with their weighted sum."""
+"""The estimator: its parameters, and the hooks that join the hybrid to the base class."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,66 +11,56 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
-from ..._base import BaseRecommender, Purpose, Query, RecommendFromMixin
+from ..._base import (
+    BaseRecommender,
+    PartialFitMixin,
+    Purpose,
+    Query,
+    RecommendFromMixin,
+    on_snapshot,
+)
 from ..._base.explanation import one_pair
-from ..._data.clock import elapsed
-from ..._data.events import Rows
-from ..._data.interactions import Interactions
+from ..._data.clock import are_dates, elapsed
+from ..._data.events import Events
+from ..._data.ids import locate
+from ..._data.interactions import Batch, Interactions
 from ..._data.log import Log
 from ..._data.pairs import check_some_likes
 from ..._data.table import Table
+from ..._evaluation.evaluation import SplitWarning
 from ..._evaluation.mixin import RankingMixin
 from ..._kernels.vector import MAX_K
-from ..._lists.scorer import Scorer, by_rows
-from ..._solvers.neighbors import Cells
 from ..._utils.messages import warn
-from ..._utils.params import check_number, make_rng
+from ..._utils.params import check_flag, check_number, make_rng
 from ..._utils.state import State
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
-from .history import History
-from .holdout import MAX_USERS, MIN_USERS, Holdout, has_last_steps
-from .learning import learn
-from .mixture import SIGNALS, Mixture, fit_signals
-from .ranked_events import Events
-from .signal import Settings
-from .taste import auto_size
-from .timing import fitted_time_col, last_split, last_times, later_time_col, mention_earlier_rows
+from .columns import Timeline, as_latest_steps, fitted_time_col, fitted_types, later_types
+from .fitting import (
+    automatic_holdout,
+    choose_signals,
+    fit_mixture,
+    is_auto,
+    is_enough,
+    split_events,
+)
+from .history import History, likes
+from .holdout import MAX_USERS, Holdout
+from .mixture import Mixture
+from .scorer import HybridScorer
+from .settings import Settings
+from .signals import SIGNALS
+from .survey import present, sample_of, survey, taste_size
+from .training import Saved, Training
+from .updating import change_of
 
 SignalName = Literal["popularity", "taste", "together", "order", "trend", "repeats", "content"]
 
-_NEEDS = {
-    "order": "a time column (time_col) in which some user has more than one time",
-    "trend": "a time column (time_col) that is a clock, and not each user's positions",
-    "repeats": "a user who has the same item more than once",
-    "content": "item_features",
-}
 
-
-@dataclass(frozen=True)
-class _Scorer(Scorer):
-    events: Events
-    mixture: Mixture
-    signal: str | None = None
-
-    def history(self, rows: np.ndarray) -> History:
-        return History(self.events.take(self.users[rows]), Threads(1))
-
-    def block(self, rows: np.ndarray) -> np.ndarray:
-        shape = len(rows), self.n_items
-        return self.mixture.scores(self.history(rows), Cells.everywhere(*shape)).reshape(shape)
-
-    def pairs(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
-        def score(distinct: np.ndarray, counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
-            cells = Cells.of(counts, columns)
-            return self.mixture.scores(self.history(distinct), cells, self.signal)
-
-        return by_rows(score, rows, items, threads)
-
-
-class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, BaseRecommender):
+class HybridRecommender(
+    RankingMixin, TransformerMixin, RecommendFromMixin, PartialFitMixin, BaseRecommender
+):
     """A weighted sum of simple signals, with the weights learned from the log's own held-out rows.
 
     The score of a user and an item is Σ_f w_f · x_f(the user's history, the item), over the
@@ -80,14 +70,17 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
     - "taste": the score of `WALS`, and the item's cosine to the user's items among its vectors.
     - "together": the score of `ItemKNN`, two hops of it, and the items of the nearest users.
     - "order": how often the item comes soon after the user's latest ones. Needs times.
-    - "trend": how many users have had the item lately. Needs times that are a clock.
-    - "repeats": how often and how lately the user has had it. Needs repeated pairs.
+    - "trend": how many users have had the item lately. Needs times that compare across users,
+      such as dates.
+    - "repeats": how often and how lately the user has had it, and whether it is due again. Needs
+      repeated pairs, or a `target`.
     - "content": its cosine to the user's items among the features. Needs `item_features`.
 
     `fit` holds rows out, fits the signals on the others, chooses w for the held-out items to
-    rank high, and fits the signals again on every row. `y` is a strength. A pair whose `y` sums
-    to 0 or less counts as seen, and as nothing else. An unknown user gets what is trending, or
-    without that signal what is popular. An unknown item scores 0.
+    rank high, and fits the signals again on every row. A user's own items have other weights
+    than new ones. `y` may be a rating, a count or a quantity. A pair whose `y` sums to 0 or less
+    is left out of lists as seen, but is not taken as a liking. An unknown user gets what is
+    trending, or without that signal what is popular. An unknown item scores 0.
 
     Parameters
     ----------
@@ -105,6 +98,15 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
     time_col : str, int or None, default="time"
         The column of `X` with the times, as dates or numbers. A user's rows of one time are one
         step, such as a basket. None ignores times, as does the default if there is no such column.
+    event_col : str or int, default=None
+        The column of `X` with each row's type, such as "view" or "purchase": up to 32 words or
+        codes. `recommend_from` and `partial_fit` then need it too.
+    target : one type or a list of types, default=None
+        The types that the lists should bring about. By default all. Only a pair with a target
+        event counts as seen, so a list may hold what the user has only viewed.
+    exact : bool, default=False
+        Above 20,000 items, a list is chosen from a shortlist, which nearly always holds the best
+        items. True considers every item. Changing it needs no refit.
     item_features : frame, Series, array, sparse matrix or list of texts, default=None
         What "content" compares. An item that has features needs no interactions.
     item_ids : str or array-like, default=None
@@ -130,6 +132,8 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         NDCG@10 on the hold-out of each signal alone, and under "all" of the whole. The weights
         were fitted on those rows, so "all" is optimistic. Empty if under 30 users had rows to
         hold out, in which case the signals have fixed weights.
+    event_weights_ : Series of shape (n_types,)
+        With `event_col`, what each type counts for. The largest is 1.
     item_transformer_ : transformer
         The fitted `item_transformer`, if there is one.
 
@@ -147,6 +151,12 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
     ['popularity', 'taste', 'together', 'order']
     """
 
+    _mixture: Mixture
+    # None if the log has no times.
+    _timeline: Timeline | None
+    # Whether the weights were learned on users' last steps, because `holdout` was left to choose.
+    _predicts_next: bool
+
     def __init__(
         self,
         *,
@@ -155,6 +165,9 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         signals: Literal["auto"] | Sequence[SignalName] = "auto",
         holdout: Literal["auto"] | BaseCrossValidator | BaseShuffleSplit = "auto",
         time_col: Column = "time",
+        event_col: Column = None,
+        target: IdsLike | None = None,
+        exact: bool = False,
         item_features: FeaturesLike | None = None,
         item_ids: IdsLike | None = None,
         item_transformer: TransformerMixin | None = None,
@@ -169,6 +182,9 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         self.signals = signals
         self.holdout = holdout
         self.time_col = time_col
+        self.event_col = event_col
+        self.target = target
+        self.exact = exact
         self.item_features = item_features
         self.item_ids = item_ids
         self.item_transformer = item_transformer
@@ -178,6 +194,7 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         self.verbose = verbose
         self.n_jobs = n_jobs
 
+    @on_snapshot
     def transform(self, X: TableLike) -> np.ndarray:
         """Split each row's score by signal. The columns sum to `predict`.
 
@@ -193,13 +210,17 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
         ndarray of shape (n_rows, n_signals)
         """
         # scikit-learn requires a transformer to refuse an array that has lost a column.
-        return self._by_signal(*self._locate(X, bare=False))
+        scorer, rows, items = self._locate(X, bare=False)
+        assert isinstance(scorer, HybridScorer)
+        with Threads(self.n_jobs) as threads:
+            return scorer.by_signal(rows, items, threads)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Name the columns of `transform`. `input_features` is ignored."""
         check_is_fitted(self)
         return np.array(list(self._mixture.signals), object)
 
+    @on_snapshot
     def explain(self, user: Id, item: Id) -> pd.DataFrame:
         """Split one score into parts that sum to it, by signal and by the user's items.
 
@@ -213,18 +234,15 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
             `kind` is "item" (one of the user's own items, named in `source`) or "baseline"
             (what the signal gives the item for anyone, and what rounding leaves).
         """
-        query, rows, items = self._locate(one_pair(user, item))
-        known, parts = min(query.users[0], items[0]) >= 0, []
-        totals = self._by_signal(query, rows, items)[0]
-        for name, total in zip(self._mixture.signals, totals, strict=True):
-            shares = np.zeros(len(self.item_ids_))
-            if known:
-                for sources, values in self._mixture.shares(
-                    name, History(self._events.take(query.users), Threads(1)), items[0]
-                ):
-                    np.add.at(shares, sources, values)
+        scorer, rows, items = self._locate(one_pair(user, item))
+        assert isinstance(scorer, HybridScorer)
+        totals, parts = scorer.by_signal(rows, items, Threads(1))[0], []
+        own, by_signal = items[:0], np.empty((len(totals), 0))
+        if min(scorer.users[0], items[0]) >= 0:
+            own, by_signal = scorer.shares(0, items[0])
+        for name, total, shares in zip(self._mixture.signals, totals, by_signal, strict=True):
             used = np.flatnonzero(shares)
-            named = zip(self.item_ids_[used].tolist(), shares[used].tolist(), strict=True)
+            named = zip(self.item_ids_[own[used]].tolist(), shares[used].tolist(), strict=True)
             parts += [(name, "item", *part) for part in named]
             parts.append((name, "baseline", None, total - shares.sum()))
         parts.sort(key=lambda part: -part[3])
@@ -236,12 +254,13 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
     def _check_params(self) -> None:
         check_number("k", self.k, minimum=1, maximum=MAX_K, integer=True, also=["auto"])
         check_number("n_neighbors", self.n_neighbors, minimum=1, integer=True)
+        check_flag("exact", self.exact)
         names = self.signals
         listed = isinstance(names, list | tuple | set | np.ndarray | pd.Index) and len(names)
-        if not (all(name in list(SIGNALS) for name in names) if listed else _is_auto(names)):
+        if not (all(name in list(SIGNALS) for name in names) if listed else is_auto(names)):
             raise ValueError(f"signals must be 'auto' or a list from {[*SIGNALS]}; got {names!r}.")
         holdout = self.holdout
-        if not (_is_auto(holdout) or hasattr(holdout, "get_n_splits")):
+        if not (is_auto(holdout) or hasattr(holdout, "get_n_splits")):
             raise ValueError(
                 f"holdout must be 'auto' or a splitter, such as LeaveLastOut(); got {holdout!r}."
             )
@@ -255,169 +274,153 @@ class HybridRecommender(RankingMixin, TransformerMixin, RecommendFromMixin, Base
 
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
         if purpose == "fit":
-            self._log = log
-        elif table.n_rows and (time_col := self._time_col_in(table)) is not None:
-            times = log.times(table, time_col)
-            return replace(log, elapsed=elapsed(times, times[:1]))
-        return log
+            return self._find_columns(table, log)
+        training, times = self._training, np.zeros(len(log.users.codes))
+        if not len(times):
+            return replace(log, elapsed=times)
+        if self._timeline and purpose == "update":
+            n_events = training.store.row_counts().sum()
+            times = self._timeline.of_update(
+                table, log, training.columns, self._mixture.settings.now, n_events
+            )
+        elif self._timeline:
+            times = self._query_times(self._timeline, table, log)
+        types = training.types and later_types(table, log, training.columns, training.types)
+        return replace(log, elapsed=times, types=types)
 
-    def _rows(self, data: Interactions) -> Rows:
-        times = None if self._time_col is None else self._log.times(data.table, self._time_col)
-        return self._log.rows(data.user_ids, data.item_ids)._replace(times=times)
+    def _find_columns(self, table: Table, log: Log) -> Log:
+        taken = list(log.columns)
+        event_types, types = fitted_types(table, log, taken, self.event_col, self.target)
+        self._timeline, times = None, np.broadcast_to(0.0, len(log.users.codes))
+        if (column := fitted_time_col(table, taken, self.time_col)) is not None:
+            given, middle = log.times(table, column), len(times) // 2
+            # Unlike the first or the last time, the median is never a stray one.
+            origin = np.partition(given, middle)[[middle]]
+            self._timeline, times = Timeline(column, origin), elapsed(given, origin)
+        return replace(log, elapsed=times, types=types, event_types=event_types)
+
+    def _query_times(self, timeline: Timeline, table: Table, log: Log) -> np.ndarray:
+        given, settings = timeline.given(table, log, self._training.columns), self._mixture.settings
+        if (times := timeline.placed(given, settings)) is not None:
+            return times
+        last = np.full(len(log.users.distinct), -np.inf)
+        if (store := self._training.history) is not None:
+            last = store.take(locate(log.users.distinct, self.user_ids_, "user")).last_times()
+        return as_latest_steps(given, log.users.codes, last, settings)
 
     def _fit(self, data: Interactions) -> None:
-        threads, rng = data.threads, make_rng(self.random_state)
-        events, clock = self._read_events(data)
-        history = History(events, threads)
-        names = self._choose_signals(history, clock)
-        k, w0 = auto_size(history.pairs.pattern)
-        settings = Settings(
+        assert data.events is not None
+        events, rng = likes(data.events), make_rng(self.random_state)
+        check_some_likes(events.pattern)
+        settings = self._survey(sample_of(events), present(events.last_times()), rng)
+        history = History.to_learn_from(events, settings)
+        names = choose_signals(
+            self.signals, settings, history.counts.max() >= 2, "item" in self._features
+        )
+        history.settings = settings = replace(settings, uses_order="order" in names)
+        whole = Training(history, self._feature_rows("item"), data.threads)
+
+        if is_auto(self.holdout):
+            holdout = automatic_holdout(history, rng)
+        else:
+            time_col = self._timeline and self._timeline.column
+            sides = split_events(self.holdout, data, self._training.columns, time_col)
+            train, test = (History.to_learn_from(side, settings) for side in sides)
+            holdout = Holdout.of(train, test, rng)
+
+        def without_holdout() -> Training:
+            then = replace(settings, now=present(holdout.train.last_times()))
+            return replace(whole, history=History(holdout.train, then))
+
+        can_learn = is_enough(holdout, self.holdout, settings)
+        if not can_learn:
+            holdout = Holdout.nothing(history, rng)
+        self._learn(names, whole, holdout, without_holdout if can_learn else None, rng)
+
+    def _survey(self, sample: Events, now: float, rng: np.random.Generator) -> Settings:
+        types, timeline = self._training.types, self._timeline
+        is_target = np.ones(1, bool) if types is None else types.is_target
+        has_dates = (
+            timeline is not None and timeline.origin is not None and are_dates(timeline.origin)
+        )
+        k, w0 = taste_size(self._training.popularity, len(self.user_ids_))
+        return replace(
+            survey(sample, now, is_target, has_dates),
             k=k if isinstance(self.k, str) else int(self.k),
             w0=w0,
-            n_neighbors=int(self.n_neighbors),
-            ordered="order" in names,
-            features=self._feature_rows("item"),
             seed=int(rng.integers(2**31)),
+            n_neighbors=int(self.n_neighbors),
         )
-        holdout = self._hold_out(data, events, clock, rng)
-        held_out, name = holdout.train is not events, type(self).__name__
-        with tqdm(
-            total=len(names) * (1 + held_out) + 1, desc=name, disable=not self.verbose
-        ) as bar:
-            training = History(holdout.train, threads) if held_out else history
-            signals = fit_signals(names, training, settings, bar.update)
-            learned = learn(signals, holdout, rng, threads)
-            bar.update()
-            if held_out:
-                # Only the taste starts warm, so the rest need not be in memory twice.
-                taste = signals.get("taste")
-                del signals, holdout, training
-                signals = fit_signals(names, history, settings, bar.update, taste)
 
-        self._mixture = Mixture(signals, learned.weights)
-        # A copy, without what the fit has cached.
-        self._events = replace(events)
-        del self._log
+    def _learn(
+        self,
+        names: list[str],
+        whole: Training,
+        holdout: Holdout,
+        without_holdout: Any,
+        rng: np.random.Generator,
+    ) -> None:
+        self._mixture, learned = fit_mixture(
+            names, whole, holdout, without_holdout, rng, bool(self.verbose)
+        )
         self.weights_, self.holdout_scores_ = learned.totals, learned.scores
+        self._predicts_next = holdout.now is not None
+        if (types := self._training.types) is not None:
+            self.event_weights_ = pd.Series(whole.settings.type_weights, types.names, name="weight")
 
-    def _read_events(self, data: Interactions) -> tuple[Events, bool]:
-        """The likes, and whether their times compare across users."""
-        self._time_col = fitted_time_col(data.table, self._training.columns, self.time_col)
-        rows = self._rows(data)
-        events = _likes(rows, data)
-        check_some_likes(events.pattern)
-        predicts_next = _is_auto(self.holdout) and has_last_steps(events)
-        self._last_times = last_times(rows) if predicts_next else None
-        dated = rows.times is not None and rows.times.dtype.kind == "M"
-        return events, bool(np.ptp(events.times)) and (dated or not events.are_positions)
-
-    def _choose_signals(self, history: History, clock: bool) -> list[str]:
-        allowed = dict.fromkeys(SIGNALS, True) | {
-            "order": history.events.has_order,
-            "trend": clock,
-            "repeats": history.counts.max() >= 2,
-            "content": "item" in self._features,
-        }
-        if _is_auto(self.signals):
-            return [name for name in SIGNALS if allowed[name]]
-        for name in self.signals:
-            if not allowed[name]:
-                raise ValueError(f"signals has {name!r}, which needs {_NEEDS[name]}.")
-        return [name for name in SIGNALS if name in self.signals]
-
-    def _hold_out(
-        self, data: Interactions, events: Events, clock: bool, rng: np.random.Generator
-    ) -> Holdout:
-        if not isinstance(self.holdout, str):
-            split = last_split(self.holdout, data.table, self._training.columns, self._time_col)
-            rows, kept = self._rows(data), self._log.kept
-            masks = (np.isin(np.arange(data.table.n_rows), part) for part in split)
-            train, test = (_likes(rows.only(m if kept is None else m[kept]), data) for m in masks)
-            holdout = Holdout.of(train, test, rng)
-            if len(holdout.users) < MIN_USERS:
-                warn(
-                    f"holdout={self.holdout!r} leaves {len(holdout.users)} users with rows on both "
-                    f"sides, and learning the weights takes {MIN_USERS}. The signals get fixed "
-                    "weights. Hold out more."
-                )
-        elif has_last_steps(events):
-            holdout = Holdout.last_steps(events, clock, rng)
-        else:
-            holdout = Holdout.random(events, rng)
-        return holdout if len(holdout.users) >= MIN_USERS else Holdout.nothing(events, rng)
+    def _update(self, batch: Batch) -> None:
+        store, features = self._training.store, self._feature_rows("item")
+        change = change_of(batch, store, self._mixture.settings, features)
+        self._mixture = self._mixture.updated(change)
 
     # Scoring.
 
-    def _scorer(self, query: Query) -> _Scorer:
-        events, given = self._events, query.given
-        if given is not None:
-            pattern, times = given.pattern, getattr(given, "times", None)
-            rows = Rows(pattern.rows(), pattern.indices, given.totals, None, times)
-            events = Events.of(rows, (pattern.n_rows, pattern.n_columns), Threads(1)).likes()
-        indptr = events.pattern.indptr
-        users = np.where(indptr[query.users + 1] > indptr[query.users], query.users, -1)
-        return _Scorer(users, self._fallback()[1], events, self._mixture)
-
-    def _time_col_in(self, table: Table) -> Column:
-        return later_time_col(table, self._training.columns, self._time_col)
+    def _scorer(self, query: Query) -> HybridScorer:
+        check_flag("exact", self.exact)
+        mixture, events = self._mixture, likes(self._histories(query).take(query.users))
+        users = np.where(events.pattern.row_counts() > 0, query.users, -1)
+        hides_own = query.exclude_seen and not mixture.settings.has_other_types
+        return HybridScorer(users, mixture.fallback[1], events, mixture, self.exact, hides_own)
 
     def _review_test(self, table: Table, test: Log) -> None:
-        if self._last_times is None:
+        training, timeline = self._training, self._timeline
+        if not self._predicts_next or timeline is None or training.history is None:
             return
         # A test needs no times, so it cannot fail for want of them.
         with suppress(ValueError):
-            if (time_col := self._time_col_in(table)) is not None:
+            given = timeline.given(table, test, training.columns)
+            if (times := timeline.placed(given, self._mixture.settings)) is not None:
                 users = test.users.positions_in(self.user_ids_, "user")
                 items = test.items.positions_in(self.item_ids_, "item")
-                new = np.flatnonzero((users >= 0) & (items >= 0))
-                new = new[self._training.seen.find(users[new], items[new]) < 0]
-                mention_earlier_rows(test.times(table, time_col)[new], self._last_times[users[new]])
-
-    def _fallback(self) -> tuple[str, np.ndarray]:
-        """The scores for an unknown user, and the signal that they are listed under."""
-        signals: dict[str, Any] = self._mixture.signals
-        if "trend" in signals:
-            return "trend", signals["trend"].log_counts.mean(axis=0)
-        if "popularity" in signals:
-            return "popularity", signals["popularity"].log_users
-        return next(iter(signals)), np.log1p(self._training.popularity)
-
-    def _by_signal(self, query: Any, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        names, users = list(self._mixture.signals), query.users[rows]
-        parts, known = np.zeros((len(rows), len(names))), (users >= 0) & (items >= 0)
-        for column, name in enumerate(names):
-            parts[known, column] = self._predict(
-                replace(query, signal=name), rows[known], items[known]
-            )
-        fallback = query.fallback(rows[~known], items[~known])
-        parts[~known, names.index(self._fallback()[0])] = fallback
-        return parts
+                is_new = (users >= 0) & (items >= 0) & (training.seen.find(users, items) < 0)
+                last = training.store.by_user(Events.last_times)[users[is_new]]
+                _mention_earlier_rows(times[is_new] < last)
 
     # Saving.
 
     def _get_state(self) -> dict[str, Any]:
-        own = {"events": self._events.state(), "signals": self._mixture.state()}
-        return (
-            super()._get_state()
-            | own
-            | {"time_col": self._time_col, "last_times": self._last_times}
-        )
+        own = {"timeline": self._timeline and self._timeline.state()}
+        own |= {"predicts_next": self._predicts_next}
+        return super()._get_state() | own | self._mixture.state(self._training.history is not None)
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
-        shape = len(self.user_ids_), len(self.item_ids_)
-        self._time_col, self._last_times = state["time_col"], state["last_times"]
-        fits = self._last_times is None or np.shape(self._last_times) == shape[:1]
-        state.require(fits, "last_times", "is not one time for each user")
-        self._events = Events.from_state(state.part("events"), *shape)
-        someone = History(self._events.take(np.array([0])), Threads(1))
-        self._mixture = Mixture.from_state(state.part("signals"), list(state["signals"]), someone)
+        history, types = self._training.history, self._training.types
+        state.require(history is None or not history.holds_pairs, "history", "has no events")
+        self._timeline = state["timeline"] and Timeline.from_state(state.part("timeline"))
+        self._predicts_next = bool(state["predicts_next"])
+        n_types = 1 if types is None else len(types.names)
+        settings = Settings.from_state(state.part("settings"), len(self.item_ids_), n_types)
+        saved = Saved(settings, len(self.user_ids_), history, self._feature_rows("item"))
+        self._mixture = Mixture.from_state(state, saved)
 
 
-def _is_auto(value: object) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def _likes(rows: Rows, data: Interactions) -> Events:
-    shape = len(data.user_ids), len(data.item_ids)
-    return Events.of(rows, shape, data.threads).likes()
+def _mention_earlier_rows(is_earlier: np.ndarray) -> None:
+    if np.count_nonzero(is_earlier) > len(is_earlier) / 4:
+        warn(
+            f"{is_earlier.mean():.0%} of the test rows are earlier than their user's last training "
+            "row, but HybridRecommender learned to predict what comes next, so it scores far too "
+            "low. Test with LeaveLastOut or TimeSplit, or fit it for a random split with "
+            "holdout=PerUserKFold().",
+            SplitWarning,
+        )

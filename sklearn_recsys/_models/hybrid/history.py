@@ -1,60 +1,201 @@
-"""What the signals read of some users: their likes, and queries that weight them by age."""
+"""What the signals read of some users: their likes, by pair and by step."""
 
-from functools import cached_property
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ..._solvers.neighbors import with_data
-from ..._utils.threads import Threads
-from .ranked_events import Events
+from ..._data.events import Events
+from ..._data.pairs import Pattern
+from ..._utils.lazy import lazy
+from .settings import Settings
 
-# The weight of an item, by how many steps its user has taken since. Older items do not count.
-FADES = {
-    "last": np.ones(1),
-    "short": 0.7 ** np.arange(16),
-    "long": 1 / (1 + np.arange(200) / 3),
-}
+# The weight of an event, by how many steps its user has taken since. Older ones take the last, 0.
+LAST = np.array([1.0, 0.0])
+SHORT = np.append(0.7 ** np.arange(16), 0.0)
+LONG = np.append(1 / (1 + np.arange(200) / 3), 0.0)
+
+
+def likes(events: Events) -> Events:
+    """The events whose `y` is above 0, of the pairs whose sum is. A return reduces them all."""
+    if events.totals.min(initial=1) > 0:
+        return events
+    places, gains = events.index_pairs()[1], events.totals.clip(0)
+    kept_share = np.bincount(places, events.totals) / np.bincount(places, gains).clip(1e-300)
+    totals = gains * kept_share.clip(0, 1)[places]
+    return replace(events, totals=totals).only(totals > 0)
 
 
 class History:
-    def __init__(self, events: Events, threads: Threads) -> None:
-        self.events, self.pairs, self.threads = events, events.pairs(), threads
-        self._strengths: dict[str, sparse.csr_array] = {}
-        self._queries: dict[str, sparse.csr_array] = {}
+    """Unless it says otherwise, an array here has a value for each pair of `pairs`."""
 
-    @cached_property
-    def popularity(self) -> np.ndarray:
-        """Each item's number of users, plus 1."""
-        return self.pairs.pattern.column_counts() + 1.0
+    def __init__(self, events: Events, settings: Settings, now: np.ndarray | None = None) -> None:
+        """`now` is by user, for histories that were cut at different times."""
+        self.events, self.settings, self._now = likes(events), settings, now
+        # Users × items, and each event's place among those pairs.
+        self.pairs, self.places = self.events.index_pairs()
+        # For a signal to keep what several of its terms need.
+        self.shared: dict[str, Any] = {}
 
-    @cached_property
+    @classmethod
+    def to_learn_from(cls, events: Events, settings: Settings) -> "History":
+        """In which a crawler has no events."""
+        is_person = events.pattern.row_counts() <= settings.max_events
+        return cls(events.only(events.pattern.repeat_by_row(is_person)), settings)
+
+    def by_pair(self, values: np.ndarray | None) -> np.ndarray:
+        """The sums of a value of each event, or with None the numbers of events."""
+        return np.bincount(self.places, values, len(self.pairs.indices))
+
+    def greatest(self, values: np.ndarray) -> np.ndarray:
+        """The greatest of a value of each event."""
+        found = np.full(len(self.pairs.indices), -np.inf)
+        np.maximum.at(found, self.places, values)
+        return found
+
+    def query(self, values: np.ndarray) -> np.ndarray:
+        """Scaled so that each user's sum to 1."""
+        return values / np.bincount(self.users, values)[self.users].clip(1e-300)
+
+    @lazy
+    def users(self) -> np.ndarray:
+        return self.pairs.rows()
+
+    @lazy
+    def ones(self) -> np.ndarray:
+        return np.ones(len(self.pairs.indices))
+
+    # How much.
+
+    @lazy
+    def event_weights(self) -> np.ndarray:
+        """By event: what its type counts for."""
+        return self.settings.type_weights[self.events.types]
+
+    @lazy
+    def is_target_event(self) -> np.ndarray:
+        return self.settings.is_target[self.events.types]
+
+    @lazy
+    def weights(self) -> np.ndarray:
+        """What the pair's best type counts for."""
+        return self.greatest(self.event_weights) if self.settings.has_types else self.ones
+
+    @lazy
+    def has_target(self) -> np.ndarray:
+        return self.by_pair(self.is_target_event) > 0
+
+    @lazy
+    def occurrences(self) -> np.ndarray:
+        """By event: 1, or in a log without times its number of rows."""
+        events = self.events
+        return np.ones(len(events.weights)) if self.settings.has_times else events.weights
+
+    @lazy
     def counts(self) -> np.ndarray:
-        """How often each pair occurs: in how many steps, or without an order in how many rows."""
-        return self.pairs.weights if self.events.has_order else self.events.weights
+        """How often the pair has a target event."""
+        return self.by_pair(self.occurrences * self.is_target_event)
 
-    def strengths(self, fade: str) -> sparse.csr_array:
-        """Users × items: log₂(1 + y) of "all" the pairs, or of the events under one of `FADES`."""
-        if fade in self._strengths:
-            return self._strengths[fade]
-        if fade == "all":
-            pattern, values = self.pairs.pattern, np.log1p(self.pairs.totals)
-        else:
-            ages = self.events.steps_back
-            recent = ages < len(FADES[fade])
-            pattern = self.events.pattern.only(recent)
-            values = np.log1p(self.events.totals[recent]) * FADES[fade][ages[recent]]
-        self._strengths[fade] = pattern.matrix((values / np.log(2)).astype(np.float32))
-        return self._strengths[fade]
+    @lazy
+    def strengths(self) -> np.ndarray:
+        """log₂(1 + the sum of y)."""
+        return np.log1p(self.by_pair(self.events.totals * self.event_weights)) / np.log(2)
 
-    def query(self, fade: str) -> sparse.csr_array:
-        """The strengths, scaled so that each user's sum to 1."""
-        if fade not in self._queries:
-            self._queries[fade] = normalize_rows(self.strengths(fade))
-        return self._queries[fade]
+    # In what order.
 
+    @lazy
+    def is_in_order(self) -> np.ndarray:
+        """By event: whether it is part of the order of steps."""
+        return ~self.settings.is_ubiquitous[self.events.pattern.indices]
 
-def normalize_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    """With each row scaled to sum 1."""
-    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    return with_data(matrix, matrix.data / np.bincount(rows, matrix.data).clip(1e-300)[rows])
+    @lazy
+    def moments(self) -> np.ndarray:
+        """By event: a number that goes up by 1 with each user, and with each of their times."""
+        times = self.events.times
+        is_first = np.ones(len(times) + 1, bool)
+        is_first[1:-1] = times[1:] != times[:-1]
+        is_first[self.events.pattern.indptr] = True
+        return is_first[:-1].cumsum()
+
+    @lazy
+    def steps(self) -> np.ndarray:
+        """As `moments`, where a time that brings no other item than the one before is no step.
+
+        So a view and the purchase that follows it are one step, and a checkout page is none.
+        """
+        moments, indptr = self.moments, self.events.pattern.indptr
+        has_repeats = len(self.places) > len(self.pairs.indices)
+        if self.settings.is_format_2 or (not has_repeats and self.is_in_order.all()):
+            return moments
+        is_news = self.is_in_order.copy()
+        by_pair = self.places.argsort(kind="stable")
+        later, earlier = by_pair[1:], by_pair[:-1]
+        is_again = self.places[later] == self.places[earlier]
+        is_news[later[is_again & (moments[later] - moments[earlier] <= 1)]] = False
+        is_news[indptr[:-1][indptr[:-1] < len(moments)]] = True
+        is_step = np.zeros(len(moments) + 1, bool)
+        is_step[moments[is_news]] = True
+        return is_step.cumsum()[moments]
+
+    def of_last_event(self, values: np.ndarray) -> np.ndarray:
+        """By event: the value of its user's last one."""
+        pattern = self.events.pattern
+        return values[pattern.repeat_by_row(pattern.indptr[1:] - 1)]
+
+    @lazy
+    def steps_back(self) -> np.ndarray:
+        """By event: how many steps its user has after it."""
+        return self.of_last_event(self.steps) - self.steps
+
+    def faded(self, fade: np.ndarray) -> np.ndarray:
+        """The sum of the pair's events under one of the fades above."""
+        return self.by_pair(self._step_weights * fade.take(self.steps_back, mode="clip"))
+
+    @lazy
+    def _step_weights(self) -> np.ndarray:
+        if self.settings.is_format_2:
+            return np.log1p(self.events.totals) / np.log(2)
+        return self.event_weights * self.is_in_order
+
+    @lazy
+    def baskets(self) -> tuple[Pattern, np.ndarray, np.ndarray]:
+        """Steps × items, each step's user, and each entry's first event."""
+        at = np.flatnonzero(self.is_in_order)
+        keys = self.steps[at] << 32 | self.events.pattern.indices[at]
+        keys, firsts = np.unique(keys, return_index=True)
+        starts, at = np.flatnonzero(np.diff(keys >> 32, prepend=-1)), at[firsts]
+        pattern = Pattern(np.append(starts, len(at)), keys.astype(np.int32), self.pairs.n_columns)
+        return pattern, self.users[self.places[at[starts]]], at
+
+    # When.
+
+    @lazy
+    def ages(self) -> np.ndarray:
+        """By event: how long before its user's last one it was."""
+        return self.of_last_event(self.events.times) - self.events.times
+
+    @lazy
+    def idle(self) -> np.ndarray:
+        """How long ago the user's last event was."""
+        if not self.settings.has_clock:
+            return np.zeros(len(self.users))
+        now = self.settings.now if self._now is None else self._now[self.users]
+        return (now - self.events.last_times()[self.users]).clip(0)
+
+    # The queries that most signals share.
+
+    @lazy
+    def all(self) -> np.ndarray:
+        return self.query(self.strengths)
+
+    @lazy
+    def last(self) -> np.ndarray:
+        return self.query(self.faded(LAST))
+
+    @lazy
+    def short(self) -> np.ndarray:
+        return self.query(self.faded(SHORT))
+
+    @lazy
+    def long(self) -> np.ndarray:
+        return self.query(self.faded(LONG))

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._data.events import Events
 from ..._data.pairs import Pattern
-from .ranked_events import Events
+from .history import History
 
 MAX_USERS = 4000
 # With fewer users to learn from, fixed weights do better.
@@ -17,6 +18,8 @@ RANDOM_SHARE = 1 / 8
 # The chance that each row of a repeated pair is drawn. Users come back to their items far more
 # often than a random eighth of the rows shows, and at that share the weights shun those items.
 REPEAT_SHARE = 0.4
+# If nothing that is held out is new to its user, this share of the users is cut earlier.
+EARLIER_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -25,47 +28,110 @@ class Holdout:
     # Users × the items held out of `train`, and the users to learn from, who have both.
     test: Pattern
     users: np.ndarray
+    # For each of those, their say in how own items compare with new ones. One who was cut earlier,
+    # so that a new item is held out, has none, and others like them speak for them.
+    says: np.ndarray
+    # For each, the present, if it is not that of `train`.
+    now: np.ndarray | None = None
 
     @classmethod
-    def of(cls, train: Events, test: Events, rng: np.random.Generator) -> "Holdout":
-        users = np.flatnonzero(train.pattern.row_counts() * test.pattern.row_counts())
-        return cls(train, test.pattern, _sample(users, rng))
+    def of(cls, train: History, test: History, rng: np.random.Generator) -> "Holdout":
+        """Of a splitter's rows."""
+        held = test.pairs.only(test.by_pair(_is_wanted(test)) > 0)
+        users = _sample(np.flatnonzero(train.pairs.row_counts() * held.row_counts()), rng)
+        return cls(train.events, held, users, np.ones(len(users)))
 
     @classmethod
-    def nothing(cls, events: Events, rng: np.random.Generator) -> "Holdout":
+    def nothing(cls, history: History, rng: np.random.Generator) -> "Holdout":
         """The users then serve only to measure the scale of each feature."""
-        users = _sample(np.flatnonzero(events.pattern.row_counts()), rng)
-        return cls(events, events.pattern.only(np.zeros(len(events.times), bool)), users)
+        users = _sample(np.flatnonzero(history.pairs.row_counts()), rng)
+        held = history.pairs.only(np.zeros(len(history.users), bool))
+        return cls(history.events, held, users, np.ones(len(users)))
 
     @classmethod
-    def last_steps(cls, events: Events, clock: bool, rng: np.random.Generator) -> "Holdout":
-        """On a clock, a user who left long ago would teach that the present trend is useless."""
-        pattern, last = events.pattern, events.steps_back == 0
-        users = rng.permutation(np.flatnonzero(pattern.row_sums(~last)))
-        if clock:
-            latest_first = np.argsort(-events.times[pattern.indptr[users + 1] - 1], kind="stable")
+    def last_steps(cls, history: History, rng: np.random.Generator) -> "Holdout":
+        """Each user is cut before their last target event, or before their last new target item."""
+        events, is_wanted = history.events, _is_wanted(history)
+        pattern, times = events.pattern, events.times
+        first_met = -history.greatest(-times)[history.places]
+        start = -_greatest_by_row(pattern, -times, history.is_in_order)
+        last, last_new = (_greatest_by_row(pattern, t, is_wanted) for t in (times, first_met))
+
+        users = rng.permutation(np.flatnonzero(last > start))
+        if history.settings.has_clock:
+            # A user who left long ago would teach that the present trend is useless.
+            latest_first = np.argsort(-last[users], kind="stable")
             users = users[latest_first[: max(MIN_RECENT_USERS, len(users) // 4)]]
         users = _sample(users, rng)
-        held = last & _of_users(pattern, users)
-        return cls(events.only(~held), pattern.only(held), users)
+        has_new = last_new[users] == last[users]
+        is_earlier, says = _cut_earlier(has_new, last_new[users] > start[users], rng)
+        cuts = np.full(pattern.n_rows, np.inf)
+        cuts[users] = np.where(is_earlier, last_new[users], last[users])
+
+        cut = pattern.repeat_by_row(cuts)
+        is_held = is_wanted & ((times == cut) | (first_met == cut))
+        train = events.only(times < cut)
+        # A list is asked for at any moment between a user's last event and their next.
+        now = train.last_times()[users]
+        now += rng.random(len(users)) * (cuts[users] - now)
+        return cls(train, history.pairs.only(history.by_pair(is_held) > 0), users, says, now)
 
     @classmethod
-    def random(cls, events: Events, rng: np.random.Generator) -> "Holdout":
-        """Some whole pairs, and one row of most of the repeated ones."""
+    def random(cls, history: History, rng: np.random.Generator) -> "Holdout":
+        """Some target events whole, and one row of most of the repeated ones."""
+        events, is_wanted = history.events, _is_wanted(history)
         pattern, counts = events.pattern, events.weights
-        whole = rng.random(len(counts)) < RANDOM_SHARE
-        one_row = (counts >= 2) & (rng.random(len(counts)) > (1 - REPEAT_SHARE) ** counts)
-        users = np.flatnonzero(pattern.row_sums(whole | one_row) * pattern.row_sums(~whole))
-        users = _sample(users, rng)
+        whole = is_wanted & (rng.random(len(counts)) < RANDOM_SHARE)
+        one_row = (
+            is_wanted & (counts >= 2) & (rng.random(len(counts)) > (1 - REPEAT_SHARE) ** counts)
+        )
+        # Were a pair to go whole, with its events of other types, the user must have another.
+        in_whole_pair = (history.by_pair(whole) > 0)[history.places]
+        is_usable = pattern.row_sums(whole | one_row) * pattern.row_sums(~in_whole_pair) > 0
+        users = _sample(np.flatnonzero(is_usable), rng)
+
+        has_new = pattern.row_sums(history.by_pair(~whole)[history.places] == 0)[users] > 0
+        has_types = history.settings.has_types
+        can_be_earlier = (pattern.row_sums(whole)[users] > 0) & has_types
+        is_earlier, says = _cut_earlier(has_new, can_be_earlier, rng)
         whole, one_row = (held & _of_users(pattern, users) for held in (whole, one_row))
+        gone = whole | (in_whole_pair & _of_users(pattern, users[is_earlier]))
         left = counts - one_row
-        train = replace(events, weights=left, totals=events.totals * (left / counts))
-        return cls(train.only(~whole), pattern.only(whole | one_row), users)
+        train = replace(events, weights=left, totals=events.totals * (left / counts)).only(~gone)
+        return cls(train, history.pairs.only(history.by_pair(whole | one_row) > 0), users, says)
 
 
-def has_last_steps(events: Events) -> bool:
-    """Whether enough users have a step before their last."""
-    return int(np.count_nonzero(events.pattern.row_sums(events.steps_back > 0))) >= MIN_USERS
+def has_last_steps(history: History) -> bool:
+    """Whether enough users have a target event that is not at their first time."""
+    if not history.settings.has_times:
+        return False
+    pattern, times = history.events.pattern, history.events.times
+    start = -_greatest_by_row(pattern, -times, history.is_in_order)
+    return (
+        np.count_nonzero(_greatest_by_row(pattern, times, _is_wanted(history)) > start) >= MIN_USERS
+    )
+
+
+def _is_wanted(history: History) -> np.ndarray:
+    """By event. An item that nearly every user has would teach nothing."""
+    return history.is_target_event & history.is_in_order
+
+
+def _cut_earlier(
+    has_new: np.ndarray, can: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which users are cut so that a new item is held out, and each user's say."""
+    chance = EARLIER_SHARE * np.count_nonzero(~has_new) / max(len(has_new), 1)
+    may = can & ~has_new
+    is_earlier = may & (rng.random(len(may)) < chance)
+    return is_earlier, np.where(may, ~is_earlier / (1 - chance), 1.0)
+
+
+def _greatest_by_row(pattern: Pattern, values: np.ndarray, where: np.ndarray) -> np.ndarray:
+    found, filled = np.full(pattern.n_rows, -np.inf), pattern.row_counts() > 0
+    starts = pattern.indptr[:-1][filled]
+    found[filled] = np.maximum.reduceat(np.where(where, values, -np.inf), starts)
+    return found
 
 
 def _sample(users: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,101 +1,136 @@
-"""From signals and a hold-out to the signals' weights."""
+"""From a hold-out's lists to the weights: first those of new items, and then those of own ones."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ..._data.pairs import Pattern
-from ..._lists.filters import ItemFilter
-from ..._lists.top_n import block_size, select_top_n
-from ..._solvers.blend import Candidates, learn_weights, standardize
-from ..._solvers.neighbors import Cells
-from ..._utils.threads import Threads, spans
-from .history import History
-from .holdout import Holdout
-from .signal import Signal
+from ..._solvers.blend import Candidates, learn_weights, reciprocal, spreads
+from .candidates import Gathered
+from .plan import Feature, Weights
+from .signals import SIGNALS
+from .terms import ItemBias, Own
 
-# A user's candidates: the signals share the first number, and the rest are drawn at random.
-N_BEST, N_RANDOM = 270, 30
+# The new items that a user's own are compared with.
+N_RIVALS = 30
+# Without evidence: how far an own item is above a new one, and how much of its score as a new
+# item it keeps. That score is inflated, since the item is part of the user's history.
+OWN_LEAD, OWN_SHARE = 1.5, 0.3
+# The least weight of the new items' score beside the own ones'. It must keep their order.
+MIN_NEW_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Learned:
-    # By signal, the weights of its features as the terms give them.
-    weights: dict[str, np.ndarray]
-    # The sums of the standardised weights, and NDCG@10 on the hold-out.
+    weights: Weights
+    # By signal, the sums of the standardised weights, and NDCG@10 on the hold-out.
     totals: pd.Series
     scores: pd.Series
 
 
-def learn(
-    signals: dict[str, Signal], holdout: Holdout, rng: np.random.Generator, threads: Threads
-) -> Learned:
-    views, sizes = _candidates(signals, holdout, rng, threads)
-    factors = standardize(views[0].features, views[0].allowed)
-    ends = np.cumsum(sizes)
-    alone = np.eye(ends[-1])[ends - sizes]
-    start = np.array([signal.prior for signal in signals.values()]) @ alone
-    weights = learn_weights(views, start, alone)
-    weights = np.maximum(weights, np.repeat([signal.floor for signal in signals.values()], sizes))
-    weights *= factors > 0
+def learn(features: list[Feature], names: list[str], lists: Gathered) -> Learned:
+    """`names` are the signals. The features are in the plan's order, with the own ones last."""
+    new = np.zeros(len(features))
+    new[: lists.new.features.shape[2]] = _of_new_items(features, lists)
+    own = _of_own_items(features, names, lists, new) if "repeats" in names else new
 
-    tested = zip([*signals, "all"], [*alone, weights], strict=True)
-    scores = {name: views[0].ndcg(row).mean() for name, row in tested if len(holdout.test.indices)}
+    is_own = np.array([isinstance(feature.term, Own) for feature in features])
+    standardised = np.where(is_own, own, new) * lists.spreads
+    totals = [standardised[[f.signal == name for f in features]].sum() for name in names]
+    scores = {}
+    if lists.n_users:
+        for name in names:
+            first = next(f for f in features if f.signal == name and f.is_baseline)
+            alone = np.array([feature is first for feature in features], float)
+            scores[name] = _ndcg(lists, alone, alone)
+        scores["all"] = _ndcg(lists, new, own)
+    pairs = zip(new.tolist(), own.tolist(), strict=True)
     return Learned(
-        dict(zip(signals, np.split(weights * factors, ends[:-1]), strict=True)),
-        pd.Series(np.add.reduceat(weights, ends - sizes), list(signals), name="weight"),
+        {feature.name: pair for feature, pair in zip(features, pairs, strict=True) if any(pair)},
+        pd.Series(totals, names, name="weight"),
         pd.Series(scores, dtype=float, name="ndcg"),
     )
 
 
-def _candidates(
-    signals: dict[str, Signal], holdout: Holdout, rng: np.random.Generator, threads: Threads
-) -> tuple[list[Candidates], list[int]]:
-    """The lists to learn from, and each signal's number of features.
-
-    With repeats there is a second view, without the users' own items, since a list may be asked
-    for either way.
-    """
-    users, n_items, repeats = holdout.users, holdout.test.n_columns, "repeats" in signals
-    drawn = rng.integers(n_items, size=(len(users), N_RANDOM))
-    sizes: list[int] = []
-
-    def gather(part: slice) -> list[np.ndarray]:
-        history = History(holdout.train.take(users[part]), Threads(1))
-        terms = [signal.terms(history) for signal in signals.values()]
-        sizes[:] = [sum(term.size for term in own) for own in terms]
-        seen, held = _dense(history.pairs.pattern), _dense(holdout.test.take(users[part])[0])
-        rows, everywhere = np.arange(len(seen))[:, None], Cells.everywhere(*seen.shape)
-        taken, picks = np.zeros_like(seen) if repeats else seen.copy(), []
-        for own in terms:
-            block = own[0].feature(everywhere).reshape(seen.shape)
-            block[taken] = np.nan
-            options = N_BEST // len(terms), ItemFilter(), history.threads
-            best = select_top_n(block.__getitem__, (len(block), n_items), *options).items
-            taken[np.nonzero(best >= 0)[0], best[best >= 0]] = True
-            picks.append(best)
-        random = np.sort(drawn[part])
-        random[taken[rows, random] | (np.diff(random, prepend=-1) == 0)] = -1
-        items = np.hstack([*picks, random])
-        cells = Cells.of(np.full(len(items), items.shape[1]), items.clip(0))
-        features = [row for own in terms for term in own for row in term.features(cells)]
-        n_held = [held.sum(axis=1), (held & ~seen).sum(axis=1)]
-        shaped = np.array(features, np.float32).reshape(-1, *items.shape)
-        return [
-            shaped,
-            np.array([items >= 0, held[rows, items], seen[rows, items]]),
-            np.array(n_held),
-        ]
-
-    parts = zip(*threads.map(gather, spans(len(users), block_size(n_items))), strict=True)
-    features, (allowed, held, seen), (n_held, n_new) = (np.concatenate(part, 1) for part in parts)
-    everything = Candidates(features, allowed, allowed & held, n_held)
-    new = replace(everything, allowed=allowed & ~seen, relevant=allowed & held & ~seen)
-    return [everything] * repeats + [replace(new, n_relevant=n_new)], sizes
+def _of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
+    n_features = lists.new.features.shape[2]
+    features, factors = features[:n_features], reciprocal(lists.spreads[:n_features])
+    if not n_features:
+        return factors
+    useful = lists.new[lists.new.relevant.any(axis=1)]
+    useful.features[...] *= factors.astype(np.float32)
+    useful.center()
+    priors = np.array([feature.prior for feature in features])
+    baselines = np.eye(n_features)[[feature.is_baseline for feature in features]]
+    groups = np.unique([feature.signal for feature in features], return_inverse=True)[1]
+    weights = learn_weights(useful, priors, groups, baselines)
+    return np.maximum(weights, [SIGNALS[feature.signal].floor for feature in features]) * factors
 
 
-def _dense(pattern: Pattern) -> np.ndarray:
-    dense = np.zeros((pattern.n_rows, pattern.n_columns), bool)
-    dense[pattern.rows(), pattern.indices] = True
-    return dense
+def _of_own_items(
+    features: list[Feature], names: list[str], lists: Gathered, new: np.ndarray
+) -> np.ndarray:
+    """An own item's score is made of its own features, its biases, and each signal's part of the
+    score that it would have as a new item. So there are few weights to learn."""
+    had = next(number for number, f in enumerate(features) if f.name == "repeats.had")
+    direct = [n for n, f in enumerate(features) if isinstance(f.term, Own | ItemBias) and n != had]
+    parts = [new * [feature.signal == name for feature in features] for name in names]
+    # Features × the columns that are learned.
+    mixing = np.vstack([np.eye(len(features))[direct], parts]).T
+    priors = [f.prior if isinstance(f.term, Own) else 0 for f in map(features.__getitem__, direct)]
+    own = lists.own[lists.own.weights > 0]
+    if not own.allowed.any():
+        scaled = priors * reciprocal(lists.spreads[direct])
+        return mixing @ [*scaled, *[OWN_SHARE] * len(names)] + OWN_LEAD * np.eye(len(new))[had]
+
+    columns = own.features @ mixing.astype(np.float32)
+    cells = columns[own.allowed]
+    scales = spreads(cells[None], np.ones((1, len(cells)), bool))
+    factors, means = reciprocal(scales), cells.mean(axis=0, dtype=float)
+    columns = ((columns - means) * factors).astype(np.float32)
+
+    rivals = lists.new[lists.own.weights > 0]
+    rivals = rivals.top(new[: rivals.features.shape[2]], N_RIVALS)
+    new_scores = rivals.features @ new[: rivals.features.shape[2]]
+    level = new_scores[rivals.allowed].mean() if rivals.allowed.any() else 0.0
+    # The columns, then 1 for an own item, and then the score of a new one.
+    n_own, n_columns = columns.shape[1:]
+    joint = np.zeros((len(columns), n_own + new_scores.shape[1], n_columns + 2), np.float32)
+    joint[:, :n_own, :-2], joint[:, :n_own, -2], joint[:, n_own:, -1] = (
+        columns,
+        1,
+        new_scores - level,
+    )
+    both = _joined(own, rivals, joint)
+    both = both[both.relevant.any(axis=1)]
+    both.center()
+
+    start = np.array([*priors, *(OWN_SHARE * scales[len(direct) :]), OWN_LEAD, 1])
+    groups = np.array([*[0] * len(direct), *[1] * len(names), 2, 3])
+    baselines = np.eye(len(start))[[n for n, f in enumerate(direct) if features[f].is_baseline]]
+    baselines[:, -2:] = 2, MIN_NEW_SHARE
+    *weights, lead, new_share = learn_weights(both, start, groups, baselines)
+    weights, new_share = weights * factors, max(new_share, MIN_NEW_SHARE)
+    found = mixing @ weights / new_share
+    found[had] = (lead - means @ weights) / new_share + level
+    return found
+
+
+def _joined(own: Candidates, new: Candidates, features: np.ndarray) -> Candidates:
+    return replace(
+        own,
+        features=features,
+        allowed=np.hstack([own.allowed, new.allowed]),
+        relevant=np.hstack([own.relevant, new.relevant]),
+        n_relevant=own.n_relevant + new.n_relevant,
+    )
+
+
+def _ndcg(lists: Gathered, new: np.ndarray, own: np.ndarray) -> float:
+    """The mean over all the hold-out's users."""
+    scores = [
+        part.features @ weights[: part.features.shape[2]].astype(np.float32)
+        for part, weights in [(lists.own, own), (lists.new, new)]
+    ]
+    both = _joined(lists.own, lists.new, np.hstack(scores)[:, :, None])
+    return float(both.ndcg(np.ones(1)).sum() / lists.n_users)

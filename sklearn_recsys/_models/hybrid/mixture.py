@@ -1,94 +1,72 @@
 """Fitted signals with their weights: the whole of the score."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..._solvers.neighbors import Cells
+from ..._utils.lazy import lazy
 from ..._utils.state import State
-from .content import Content
-from .history import History
-from .order import Order
-from .popularity import Popularity
-from .repeats import Repeats
-from .signal import Settings, Signal
-from .taste import Taste
-from .terms import Shares, Term
-from .together import Together
-from .trend import Trend
-
-SIGNALS: dict[str, Any] = {
-    "popularity": Popularity,
-    "taste": Taste,
-    "together": Together,
-    "order": Order,
-    "trend": Trend,
-    "repeats": Repeats,
-    "content": Content,
-}
-
-
-def fit_signals(
-    names: list[str],
-    history: History,
-    settings: Settings,
-    after_each: Callable[[], object],
-    earlier_taste: Signal | None = None,
-) -> dict[str, Signal]:
-    signals: dict[str, Signal] = {}
-    for name in names:
-        if name == "taste" and isinstance(earlier_taste, Taste):
-            signals[name] = earlier_taste.refit(history, settings)
-        else:
-            signals[name] = SIGNALS[name].fit(history, settings)
-        after_each()
-    return signals
+from .plan import Plan, Weights, features_of
+from .settings import Settings
+from .signals import SIGNALS, Popularity, Signal, Trend
+from .training import Change, Saved
 
 
 @dataclass(frozen=True)
 class Mixture:
     signals: dict[str, Signal]
-    # By signal, one for each feature of its terms.
-    weights: dict[str, np.ndarray]
+    weights: Weights
 
-    def scores(self, history: History, cells: Cells, only: str | None = None) -> np.ndarray:
-        """The sum of the signals, or one of them."""
-        out = cells.zeros()
-        for name in [only] if only else self.signals:
-            for term, weights in self._terms(name, history):
-                term.add_to(out, cells, weights)
-        return out
+    @property
+    def settings(self) -> Settings:
+        return next(iter(self.signals.values())).settings
 
-    def shares(self, name: str, history: History, item: int) -> list[Shares]:
-        """What one user's items give to a signal's part of a score."""
-        terms = self._terms(name, history)
-        return [shares for term, weights in terms for shares in term.shares(item, weights)]
+    @lazy
+    def plan(self) -> Plan:
+        return Plan(self.signals, self.weights)
 
-    def _terms(self, name: str, history: History) -> Iterator[tuple[Term, np.ndarray]]:
-        start = 0
-        for term in self.signals[name].terms(history):
-            yield term, self.weights[name][start : start + term.size]
-            start += term.size
+    @lazy
+    def fallback(self) -> tuple[str, np.ndarray]:
+        """The scores for an unknown user, and the signal that they are listed under."""
+        trend, popularity = self.signals.get("trend"), self.signals.get("popularity")
+        if isinstance(trend, Trend):
+            return "trend", (trend.log_counts("short") + trend.log_counts("long")) / 2
+        if isinstance(popularity, Popularity):
+            return "popularity", popularity.log_users()
+        name, signal = next(iter(self.signals.items()))
+        return name, np.log1p(signal.sums["users"])
 
-    def state(self) -> dict[str, Any]:
-        def of(signal: Any) -> dict[str, Any]:
-            return {field.name: getattr(signal, field.name) for field in fields(signal)}
+    def by_signal(self, features: np.ndarray, is_own: np.ndarray) -> np.ndarray:
+        """From rows of the plan's features, each signal's part of the score."""
+        belongs = [[f.signal == name for name in self.signals] for f in self.plan.features]
+        shape = len(self.plan.features), len(self.signals)
+        return self.plan.contributions(features, is_own) @ np.array(belongs, float).reshape(shape)
 
+    def updated(self, change: Change) -> "Mixture":
+        signals = {name: signal.updated(change) for name, signal in self.signals.items()}
+        return Mixture(signals, self.weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"signals": self.signals, "weights": self.weights}
+
+    def state(self, holds_history: bool) -> dict[str, Any]:
         return {
-            name: of(signal) | {"weights": self.weights[name]}
-            for name, signal in self.signals.items()
+            "settings": self.settings.state(),
+            "signals": {name: signal.state(holds_history) for name, signal in self.signals.items()},
+            "weights": {name: np.array(pair) for name, pair in self.weights.items()},
         }
 
     @classmethod
-    def from_state(cls, state: State, names: list[str], someone: History) -> "Mixture":
-        """The terms of `someone` tell how many weights each signal must have."""
+    def from_state(cls, state: State, saved: Saved) -> "Mixture":
+        state.require(state["signals"], "signals", "is empty")
         signals, weights = {}, {}
-        for name in names:
+        for name in state["signals"]:
             state.require(name in SIGNALS, name, "is not a signal")
-            part = state.part(name)
-            signals[name] = SIGNALS[name].from_state(part, someone.pairs.pattern.n_columns)
-            size = sum(term.size for term in signals[name].terms(someone))
-            weights[name] = part.array("weights", size)
+            signals[name] = SIGNALS[name].from_state(state.part("signals").part(name), saved)
+        known = {feature.name for feature in features_of(signals)}
+        for name in state["weights"]:
+            state.require(name in known, name, "is not a feature of these signals")
+            new, own = state.part("weights").array(name, 2).tolist()
+            weights[name] = new, own
         return cls(signals, weights)

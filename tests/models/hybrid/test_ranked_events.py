@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn_recsys._models.hybrid.ranked_events import Events
 
 from sklearn_recsys._data.events import Rows
-from sklearn_recsys._models.hybrid.ranked_events import Events
 from sklearn_recsys._utils.threads import Threads
 
 

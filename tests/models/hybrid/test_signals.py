@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn_recsys._models.hybrid.ranked_events import Events
+from sklearn_recsys._models.hybrid.signal import Settings
 
 from sklearn_recsys import WALS
 from sklearn_recsys._data.events import Rows
 from sklearn_recsys._models.hybrid import taste, terms, together
 from sklearn_recsys._models.hybrid.history import History
 from sklearn_recsys._models.hybrid.mixture import SIGNALS
-from sklearn_recsys._models.hybrid.ranked_events import Events
-from sklearn_recsys._models.hybrid.signal import Settings
 from sklearn_recsys._solvers.neighbors import Cells
 from sklearn_recsys._utils.threads import Threads
 

@@ -1,0 +1,552 @@
+"""The hybrid's score: from a user's items to the scores of given items, and to their best ones.
+
+A score is a weighted sum of features, which come in this order:
+
+- for each *path*, s and √s, where s is a query of the user's items times one or two sparse
+  matrices;
+- for each *dot*, a product of one of the user's vectors with the item's;
+- the item's biases;
+- for one of the user's own items, the features of that pair.
+
+Paths reach few of the items. Each item that one reaches gets the next *slot*, and the sums are
+kept by slot, so a user costs what their paths reach and not the size of the catalogue. Slot 0
+stands for all the other items.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .compile import helper, kernel
+from .products import Arrays, key_of, threshold_of
+from .scores import is_worse, replace_in_heap
+from .vector import LANES, dot, load, prefetch, store, zeros
+
+# The columns of `Model.paths`, and those of `Model.dots`.
+FIRST, MATRIX, POWER, N_MIDDLES, SHARPENS = range(5)
+SPACE, IS_COSINE = range(2)
+# The values of POWER, which is applied to the matrix's entries.
+PLAIN, SQUARE, ROOT = range(3)
+# The rows of the weights.
+NEW, OWN = range(2)
+
+# The best items are looked for in rounds, the most promising first. Each is so many times the last.
+FIRST_ROUND, GROWTH = 32, 4
+# A shortlist ends at a round that improves nothing, once it has this many of the items that the
+# paths reach, and this many of the others.
+MIN_REACHED, MIN_OTHERS = 512, 128
+# A quick score is in float32. One that is this near a list's last, in proportion, is made exact.
+ROUNDING = 1e-4
+# Vectors are read a block of lanes at a time, so that one compiled kernel serves every length.
+_BLOCK = (0,)
+_AHEAD = 3
+
+
+class Model(NamedTuple):
+    matrices: tuple[Arrays, ...]
+    # A path of one hop has −1 as its FIRST matrix, and follows those that share its MATRIX.
+    paths: np.ndarray
+    # Two sets of item vectors, each with their lengths. One that is not in use has no lanes.
+    spaces: tuple[tuple[np.ndarray, np.ndarray], ...]
+    dots: np.ndarray
+    # For a dot that is no cosine, what the user's solved vector is multiplied by.
+    filters: np.ndarray
+    # Items × features.
+    biases: np.ndarray
+    weights: np.ndarray
+    # The weighted sum of each new item's biases, and the length of the longest vector by space.
+    offsets: np.ndarray
+    longest: np.ndarray
+
+
+class Users(NamedTuple):
+    indptr: np.ndarray
+    items: np.ndarray
+    # Paths and dots × pairs, and own features × pairs.
+    queries: np.ndarray
+    own: np.ndarray
+    solved: np.ndarray
+
+
+class Search(NamedTuple):
+    """Where each user's best items are looked for."""
+
+    # The items to consider beside those that the paths reach.
+    head: np.ndarray
+    # Whether `head` is in falling order of offset, and whether the search may then end early.
+    is_sorted: bool
+    is_shortlist: bool
+    # By item, or empty for all.
+    allowed: np.ndarray
+    # Starts, stops and items.
+    hidden: Arrays
+
+
+class Scratch(NamedTuple):
+    """Memory that one call at a time may use. `slots` and `sums` are left as zeros."""
+
+    slots: np.ndarray
+    reached: np.ndarray
+    sums: np.ndarray
+    # By slot.
+    values: np.ndarray
+    keys: np.ndarray
+    # Of a row's entries, and of the items that wait to be scored.
+    places: np.ndarray
+    waiting: np.ndarray
+    # Paths × places: the three arrays that `first_hop` fills.
+    middles: Arrays
+
+
+@helper
+def _slot(scratch: Scratch, n_slots: Any, item: Any) -> tuple[Any, Any]:
+    """The item's slot, and the new number of slots. A branch here would often be mispredicted."""
+    old = scratch.slots[np.uint32(item)]
+    slot = n_slots if old == 0 else old
+    scratch.slots[np.uint32(item)], scratch.reached[n_slots] = slot, item
+    return slot, np.uint32(n_slots + np.uint32(old == 0))
+
+
+@helper
+def _reach(matrix: Arrays, row: Any, scratch: Scratch, n_slots: Any) -> Any:
+    """Put the slots of a row's columns in `places`."""
+    start, stop = np.uint64(matrix[0][row]), np.uint64(matrix[0][row + 1])
+    for at in range(start, stop):
+        scratch.places[at - start], n_slots = _slot(scratch, n_slots, matrix[1][at])
+    return n_slots
+
+
+@helper
+def _powered(value: Any, power: Any) -> Any:
+    return value if power == PLAIN else value * value if power == SQUARE else np.sqrt(value)
+
+
+@helper
+def _add_row(matrix: Arrays, row: Any, weight: Any, power: Any, places: Any, sums: Any) -> None:
+    start, stop = np.uint64(matrix[0][row]), np.uint64(matrix[0][row + 1])
+    if power == PLAIN:
+        for at in range(start, stop):
+            sums[places[at - start]] += weight * matrix[2][at]
+    else:
+        for at in range(start, stop):
+            sums[places[at - start]] += weight * _powered(matrix[2][at], power)
+
+
+@helper
+def _release(scratch: Scratch, n_slots: Any) -> None:
+    for slot in range(np.uint32(1), n_slots):
+        scratch.slots[scratch.reached[slot]] = 0
+
+
+@helper
+def first_hop(
+    model: Model, path: int, users: Users, user: int, scratch: Scratch, middles: Any
+) -> int:
+    """Fill `middles` with where the second hop starts, with what weight, and the first hop's sum.
+
+    They are the largest sums, of which ties go to the lower column. Returns their number.
+    """
+    matrix, sums, n_slots = model.matrices[model.paths[path, FIRST]], scratch.sums[0], np.uint32(1)
+    for pair in range(users.indptr[user], users.indptr[user + 1]):
+        if users.queries[path, pair] != 0:
+            n_slots = _reach(matrix, users.items[pair], scratch, n_slots)
+            _add_row(
+                matrix, users.items[pair], users.queries[path, pair], PLAIN, scratch.places, sums
+            )
+    most, least, bits = model.paths[path, N_MIDDLES], 0, sums.view(np.int32)
+    for slot in range(np.uint32(1), n_slots):
+        scratch.keys[slot - 1] = key_of(max(bits[slot], 0), scratch.reached[slot])
+    if n_slots - 1 > most:
+        least = threshold_of(scratch.keys, np.uint64(n_slots - 1), most)
+    count, squares = 0, 0.0
+    for slot in range(np.uint32(1), n_slots):
+        if scratch.keys[slot - 1] >= least and sums[slot] != 0:
+            middles[0][count] = scratch.reached[slot]
+            middles[1][count] = middles[2][count] = sums[slot]
+            squares += np.float64(sums[slot]) ** 2
+            count += 1
+        sums[slot] = 0
+    if model.paths[path, SHARPENS]:
+        for middle in range(count):
+            middles[1][middle] = np.float64(middles[2][middle]) ** 2 / squares
+    _release(scratch, n_slots)
+    return count
+
+
+@helper
+def _walk(
+    model: Model, users: Users, user: int, scratch: Scratch, middles: Any, ends: np.ndarray
+) -> Any:
+    """Fill the sums of every path, and in `ends` its number of slots. Returns the number of all.
+
+    The user's own items take the first slots, in order.
+    """
+    paths, start, stop = model.paths, users.indptr[user], users.indptr[user + 1]
+    for path in range(len(paths)):
+        if paths[path, FIRST] >= 0:
+            own = middles[0][path], middles[1][path], middles[2][path]
+            ends[path] = first_hop(model, path, users, user, scratch, own)
+    n_slots = np.uint32(1)
+    for pair in range(start, stop):
+        _, n_slots = _slot(scratch, n_slots, users.items[pair])
+    path = 0
+    while path < len(paths):
+        matrix, after = model.matrices[paths[path, MATRIX]], path + 1
+        if paths[path, FIRST] >= 0:
+            for middle in range(ends[path]):
+                row, weight = middles[0][path, middle], middles[1][path, middle]
+                n_slots = _reach(matrix, row, scratch, n_slots)
+                _add_row(matrix, row, weight, PLAIN, scratch.places, scratch.sums[path])
+        else:
+            while (
+                after < len(paths)
+                and paths[after, FIRST] < 0
+                and paths[after, MATRIX] == paths[path, MATRIX]
+            ):
+                after += 1
+            for pair in range(start, stop):
+                row, is_placed = users.items[pair], False
+                for same in range(path, after):
+                    weight, power = users.queries[same, pair], paths[same, POWER]
+                    if weight != 0:
+                        if not is_placed:
+                            n_slots, is_placed = _reach(matrix, row, scratch, n_slots), True
+                        _add_row(matrix, row, weight, power, scratch.places, scratch.sums[same])
+        for done in range(path, after):
+            ends[done] = n_slots
+        path = after
+    return n_slots
+
+
+@helper
+def _inverse(length: Any) -> Any:
+    return np.float32(1) / max(length, np.float32(1e-6))
+
+
+@helper
+def _add_scaled(out: Any, row: Any, scale: Any, vectors: Any, other: Any, n_blocks: int) -> None:
+    """out[row] += scale · vectors[other], over the first `n_blocks`."""
+    at, other_at = row * (out.shape[1] // LANES), other * (vectors.shape[1] // LANES)
+    for block in range(n_blocks):
+        added = scale * load(vectors, other_at + block, _BLOCK)
+        store(out, at + block, load(out, at + block, _BLOCK) + added)
+
+
+@helper
+def _dot(left: Any, row: Any, vectors: Any, item: Any) -> Any:
+    n_blocks, total = vectors.shape[1] // LANES, zeros(_BLOCK)
+    at, item_at = row * (left.shape[1] // LANES), item * n_blocks
+    for block in range(n_blocks):
+        total += load(left, at + block, _BLOCK) * load(vectors, item_at + block, _BLOCK)
+    return dot(total, zeros(_BLOCK) + 1)
+
+
+@helper
+def _user_vectors(model: Model, users: Users, user: int, out: np.ndarray) -> None:
+    """A row for each dot. Then for each space, the weighted sums of its products and cosines."""
+    n_paths, n_dots = len(model.paths), len(model.dots)
+    for row in range(len(out)):
+        for lane in range(out.shape[1]):
+            out[row, lane] = 0
+    for row in range(n_dots):
+        space, is_cosine = model.dots[row, SPACE], model.dots[row, IS_COSINE]
+        vectors, lengths = model.spaces[space]
+        n_blocks = vectors.shape[1] // LANES
+        if is_cosine:
+            for pair in range(users.indptr[user], users.indptr[user + 1]):
+                weight, item = users.queries[n_paths + row, pair], users.items[pair]
+                if weight != 0:
+                    _add_scaled(out, row, weight * _inverse(lengths[item]), vectors, item, n_blocks)
+        else:
+            for lane in range(vectors.shape[1]):
+                out[row, lane] = users.solved[user, lane] * model.filters[row, lane]
+        weight = model.weights[NEW, 2 * n_paths + row]
+        _add_scaled(out, n_dots + 2 * space + is_cosine, weight, out, row, n_blocks)
+
+
+@helper
+def _score(
+    model: Model, users: Users, user: int, scratch: Scratch, vectors: Any, item: Any, features: Any
+) -> float:
+    """The exact score, whose terms are left in `features`."""
+    slot, at = scratch.slots[item], 0
+    for path in range(len(model.paths)):
+        value = np.float64(scratch.sums[path, slot])
+        features[at], features[at + 1] = value, np.sqrt(max(value, 0.0))
+        at += 2
+    for row in range(len(model.dots)):
+        item_vectors, lengths = model.spaces[model.dots[row, SPACE]]
+        scale = _inverse(lengths[item]) if model.dots[row, IS_COSINE] else np.float32(1)
+        features[at] = np.float64(scale) * _dot(vectors, row, item_vectors, item)
+        at += 1
+    for column in range(model.biases.shape[1]):
+        features[at] = model.biases[item, column]
+        at += 1
+    pair = users.indptr[user] + slot - 1
+    is_own = slot > 0 and pair < users.indptr[user + 1]
+    for row in range(len(users.own)):
+        features[at] = users.own[row, pair] if is_own else 0.0
+        at += 1
+    total, weights = 0.0, model.weights[OWN if is_own else NEW]
+    for feature in range(at):
+        total += weights[feature] * features[feature]
+    return total
+
+
+@helper
+def _quick_dots(model: Model, vectors: Any, item: Any) -> Any:
+    """What all the dots add to a new item's score."""
+    total = np.float32(0)
+    for space in range(2):
+        item_vectors, lengths = model.spaces[space]
+        if item_vectors.shape[1]:
+            row = len(model.dots) + 2 * space
+            total += _dot(vectors, row, item_vectors, item)
+            total += _dot(vectors, row + 1, item_vectors, item) * _inverse(lengths[item])
+    return total
+
+
+@helper
+def _promises(model: Model, search: Search, scratch: Scratch, ends: Any, n_slots: Any) -> Any:
+    """Add to `values` each slot's score without the dots. Returns the least and the greatest."""
+    values = scratch.values
+    for path in range(len(model.paths)):
+        linear = np.float32(model.weights[NEW, 2 * path])
+        root, sums = np.float32(model.weights[NEW, 2 * path + 1]), scratch.sums[path]
+        for slot in range(np.uint64(ends[path])):
+            value = sums[slot]
+            values[slot] += linear * value + root * np.sqrt(value if value > 0 else np.float32(0))
+    low, high = np.float32(np.inf), np.float32(-np.inf)
+    for slot in range(np.uint32(1), n_slots):
+        item = scratch.reached[slot]
+        value = values[slot] + model.offsets[item]
+        if len(search.allowed) and not search.allowed[item]:
+            value = np.float32(-np.inf)
+        values[slot] = value
+        low, high = min(low, value if value > -np.inf else low), max(high, value)
+    return low, high
+
+
+@helper
+def _level(values: Any, n_slots: Any, low: Any, high: Any, count: int) -> Any:
+    """A level between `low` and `high` that `count` of the values reach, or a few more."""
+    for _ in range(16 if count < n_slots else 0):
+        middle, found = np.float32(0.5) * (low + high), 0
+        for slot in range(np.uint64(n_slots)):
+            found += values[slot] >= middle
+        if found < count:
+            high = middle
+            continue
+        low = middle
+        if 4 * found < 5 * count:
+            break
+    return low
+
+
+@helper
+def _select(
+    model: Model,
+    users: Users,
+    user: int,
+    search: Search,
+    scratch: Scratch,
+    n_slots: Any,
+    work: Any,
+    best: Any,
+) -> Any:
+    """Fill the user's heap in `best`. Returns the new number of slots.
+
+    The dots are the costly part, and a dot is at most the product of two lengths. So they are
+    taken only for the items that this bound leaves a chance.
+    """
+    vectors, ends, features = work
+    scores, items = best
+    values, waiting, queue = scratch.values, scratch.waiting, scratch.places
+    starts, stops, hidden = search.hidden
+    for at in range(starts[user], stops[user]):
+        _, n_slots = _slot(scratch, n_slots, hidden[at])
+    for slot in range(n_slots):
+        values[slot] = 0
+    values[0] = -np.inf
+    for at in range(starts[user], stops[user]):
+        values[scratch.slots[hidden[at]]] = -np.inf
+    # The user's own items have other weights, so each gets its exact score.
+    n_waiting = 0
+    for slot in range(1, 1 + users.indptr[user + 1] - users.indptr[user]):
+        item = scratch.reached[slot]
+        if values[slot] == 0 and (not len(search.allowed) or search.allowed[item]):
+            queue[n_waiting], waiting[n_waiting] = item, np.inf
+            n_waiting += 1
+        values[slot] = -np.inf
+    low, high = _promises(model, search, scratch, ends, n_slots)
+
+    # The dots of an item add at most slope · its length in the first space + rest.
+    row = len(model.dots)
+    slope = np.sqrt(_dot(vectors, row, vectors, row))
+    rest = np.sqrt(_dot(vectors, row + 1, vectors, row + 1))
+    rest += np.sqrt(_dot(vectors, row + 2, vectors, row + 2)) * model.longest[1]
+    rest += np.sqrt(_dot(vectors, row + 3, vectors, row + 3))
+    most = slope * model.longest[0] + rest
+    item_vectors, lengths = model.spaces[0]
+    n_blocks = item_vectors.shape[1] // LANES
+    margin = ROUNDING * (most + (max(abs(low), abs(high)) if low <= high else 0))
+
+    first_size = max(FIRST_ROUND, 2 * items.shape[1])
+    size, ceiling, is_in_head, position = first_size, np.float32(np.inf), False, 0
+    while True:
+        needed = scores[user, 0] - margin - ROUNDING * abs(scores[user, 0])
+        if is_in_head:
+            n_met = 0
+            while position < len(search.head) and n_met < size:
+                item = search.head[position]
+                offset = model.offsets[item]
+                position += 1
+                if search.is_sorted and offset + most < needed:
+                    position = len(search.head)
+                elif not scratch.slots[item] and (not len(search.allowed) or search.allowed[item]):
+                    queue[n_waiting], waiting[n_waiting] = item, offset
+                    n_waiting += offset + slope * lengths[item] + rest >= needed
+                    n_met += 1
+            is_last = position == len(search.head)
+        else:
+            level = _level(values, n_slots, low, min(high, ceiling), size)
+            for slot in range(np.uint32(1), n_slots):
+                value = values[slot]
+                if value >= level and value < ceiling:
+                    item = scratch.reached[slot]
+                    queue[n_waiting], waiting[n_waiting] = item, value
+                    n_waiting += value + slope * lengths[item] + rest >= needed
+            is_last, ceiling = level <= low or level + most < needed, level
+
+        has_improved = False
+        for at in range(n_waiting):
+            if at + _AHEAD < n_waiting:
+                for block in range(n_blocks):
+                    prefetch(item_vectors, queue[at + _AHEAD] * n_blocks + block, _BLOCK)
+            item = queue[at]
+            if waiting[at] + _quick_dots(model, vectors, item) >= needed:
+                score = _score(model, users, user, scratch, vectors, item, features)
+                if is_worse(scores[user, 0], items[user, 0], score, item):
+                    replace_in_heap(scores, items, user, scores.shape[1], 0, score, item)
+                    needed = scores[user, 0] - margin - ROUNDING * abs(scores[user, 0])
+                    has_improved = True
+        n_waiting = 0
+
+        if search.is_shortlist and not has_improved and items[user, 0] >= 0:
+            is_last |= size >= (MIN_OTHERS if is_in_head else MIN_REACHED)
+        size *= GROWTH
+        if is_last and is_in_head:
+            return n_slots
+        if is_last:
+            size, is_in_head = max(first_size, MIN_OTHERS), True
+
+
+@kernel
+def score_users(
+    model: Model,
+    users: Users,
+    search: Search,
+    scratch: Scratch,
+    best: tuple[np.ndarray, np.ndarray],
+    given: tuple[np.ndarray, np.ndarray],
+    out: np.ndarray,
+) -> None:
+    """Find each user's `best` (scores, items), as heaps, and score their `given` (indptr, items).
+
+    `out` has a row for every place of `best`, and then one for every given item. Its first column
+    takes the score and the others, if it has any, the features.
+    """
+    n_paths, (n_users, n_best) = len(model.paths), best[1].shape
+    middles, ends = scratch.middles, np.zeros(n_paths, np.int64)
+    vectors = np.empty((len(model.dots) + 4, model.filters.shape[1]), np.float32)
+    features = np.empty(model.weights.shape[1])
+    for user in range(n_users):
+        n_slots = _walk(model, users, user, scratch, middles, ends)
+        _user_vectors(model, users, user, vectors)
+        if n_best:
+            work = vectors, ends, features
+            n_slots = _select(model, users, user, search, scratch, n_slots, work, best)
+        for place in range(n_best + given[0][user + 1] - given[0][user]):
+            if place < n_best:
+                item, row = best[1][user, place], user * n_best + place
+            else:
+                at = given[0][user] + place - n_best
+                item, row = given[1][at], n_users * n_best + at
+            if item >= 0:
+                out[row, 0] = _score(model, users, user, scratch, vectors, item, features)
+                for column in range(1, out.shape[1]):
+                    out[row, column] = features[column - 1]
+        for path in range(n_paths):
+            sums = scratch.sums[path]
+            for slot in range(np.uint64(ends[path])):
+                sums[slot] = 0
+        _release(scratch, n_slots)
+
+
+@kernel
+def share_paths(
+    model: Model,
+    users: Users,
+    scratch: Scratch,
+    given: tuple[np.ndarray, np.ndarray],
+    factors: np.ndarray,
+    groups: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add what each of a user's items gives to factors[cell, path] · s, in row groups[path].
+
+    A user's `given` items are distinct. Their stretch of `out` is their items × the given ones.
+    """
+    middles = scratch.middles[0][0], scratch.middles[1][0], scratch.middles[2][0]
+    marks, filled = scratch.slots, 0
+    for user in range(len(users.indptr) - 1):
+        start, stop = users.indptr[user], users.indptr[user + 1]
+        first_cell, n_cells = given[0][user], given[0][user + 1] - given[0][user]
+        for path in range(len(model.paths)):
+            shares = out[groups[path], filled:]
+            rows, weights = users.items[start:stop], users.queries[path, start:stop]
+            gains, has_two_hops = shares, model.paths[path, FIRST] >= 0
+            if has_two_hops:
+                count = first_hop(model, path, users, user, scratch, middles)
+                rows = middles[0][:count].astype(np.int32)
+                weights = middles[1][:count] / middles[2][:count]
+                gains = np.zeros(count * n_cells)
+            for cell in range(n_cells):
+                marks[given[1][first_cell + cell]] = cell + 1
+            indptr, indices, data = model.matrices[model.paths[path, MATRIX]]
+            for number, row in enumerate(rows):
+                if weights[number] != 0:
+                    for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                        if marks[np.uint32(indices[at])]:
+                            cell = marks[indices[at]] - 1
+                            gain = weights[number] * _powered(data[at], model.paths[path, POWER])
+                            gains[number * n_cells + cell] += (
+                                gain * factors[first_cell + cell, path]
+                            )
+            for cell in range(n_cells):
+                marks[given[1][first_cell + cell]] = 0
+            if has_two_hops:
+                first = model.matrices[model.paths[path, FIRST]]
+                query = users.items[start:stop], users.queries[path, start:stop]
+                _share_middles(first, query, rows, gains, n_cells, marks, shares)
+        filled += (stop - start) * n_cells
+
+
+@helper
+def _share_middles(
+    first: Arrays, query: Any, middles: Any, gains: Any, n_cells: int, marks: Any, shares: Any
+) -> None:
+    """Pass each middle's gains back to the items whose first hop reached it."""
+    for number in range(len(middles)):
+        marks[middles[number]] = number + 1
+    for pair in range(len(query[0])):
+        item, weight = query[0][pair], query[1][pair]
+        if weight != 0:
+            for at in range(np.uint64(first[0][item]), np.uint64(first[0][item + 1])):
+                if marks[np.uint32(first[1][at])]:
+                    number = marks[first[1][at]] - 1
+                    for cell in range(n_cells):
+                        gain = gains[number * n_cells + cell]
+                        shares[pair * n_cells + cell] += weight * first[2][at] * gain
+    for number in range(len(middles)):
+        marks[middles[number]] = 0

@@ -1,0 +1,144 @@
+"""The lists that the weights are learned from: for each held-out user, items and their features."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._data.pairs import Pattern
+from ..._kernels.hybrid import Users
+from ..._lists.filters import ItemFilter
+from ..._solvers.blend import Candidates, reciprocal, spreads
+from ..._utils.threads import Threads, spans
+from .history import History
+from .holdout import Holdout
+from .plan import Plan
+from .settings import Settings
+from .terms import ItemBias, Own
+
+# A user's new items: their best under the priors, the best by each baseline that is the same for
+# all users, and some at random. Then the most of their own items.
+N_BEST, N_POPULAR, N_RANDOM, N_OWN = 150, 20, 20, 100
+# The users on whom the features' scales are first measured.
+N_PILOT = 128
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """The same lists twice. Those in which no candidate was held out are left out."""
+
+    # New items have no own features.
+    new: Candidates
+    own: Candidates
+    # The users with something held out, whether or not they still have a list.
+    n_users: int
+    # Of each feature: within a list of new items or, for an own feature, over all own items.
+    spreads: np.ndarray
+
+
+def gather(
+    plan: Plan,
+    settings: Settings,
+    holdout: Holdout,
+    with_own: bool,
+    rng: np.random.Generator,
+    threads: Threads,
+) -> Gathered:
+    """A first look at a few users gives the scales that the priors need to choose candidates."""
+    features, n_users = plan.features, len(holdout.users)
+    popular = [
+        np.argsort(-feature.term.values(), kind="stable")[:N_POPULAR]
+        for feature in features
+        if isinstance(feature.term, ItemBias) and feature.is_baseline
+    ]
+    shared = np.unique(np.concatenate([np.empty(0, int), *popular]))
+    drawn = rng.integers(plan.n_items, size=(n_users, N_RANDOM))
+    source = _Source(settings, holdout, np.hstack([np.tile(shared, (n_users, 1)), drawn]), with_own)
+
+    priors = np.array([feature.prior for feature in features])
+    rough = priors * [0.001 if isinstance(feature.term, ItemBias) else 1 for feature in features]
+    pilot = source.lists(
+        plan.weighted(np.array([rough, rough])), rng.permutation(n_users)[:N_PILOT]
+    )
+    scaled = priors * reciprocal(_spreads(*pilot))
+    plan = plan.weighted(np.array([scaled, scaled]))
+    if not len(holdout.test.indices):
+        new, own = source.lists(plan, rng.permutation(n_users)[: 4 * N_PILOT])
+        return Gathered(new[:0], own[:0], 0, _spreads(new, own))
+
+    def of_block(part: slice) -> tuple[Candidates, Candidates, np.ndarray]:
+        new, own = source.lists(plan, np.arange(part.start, part.stop))
+        is_useful = new.relevant.any(axis=1) | own.relevant.any(axis=1)
+        return new[is_useful], own[is_useful], len(is_useful) * _spreads(new, own) ** 2
+
+    news, owns, squares = map(list, zip(*threads.map(of_block, spans(n_users, 128)), strict=True))
+    scales = np.sqrt(sum(squares) / n_users)
+    return Gathered(Candidates.stack(news), Candidates.stack(owns), n_users, scales)
+
+
+@dataclass(frozen=True)
+class _Source:
+    settings: Settings
+    holdout: Holdout
+    # The hold-out's users × the items that they get whatever their history.
+    extras: np.ndarray
+    with_own: bool
+
+    def lists(self, plan: Plan, rows: np.ndarray) -> tuple[Candidates, Candidates]:
+        """Of new items and of own ones, for these of the hold-out's users."""
+        holdout, numbers = self.holdout, np.arange(len(rows))
+        now = None if holdout.now is None else holdout.now[rows]
+        history = History(holdout.train.take(holdout.users[rows]), self.settings, now)
+        users, pairs = plan.users(history), history.pairs
+        extras, own = np.sort(self.extras[rows]), self._own_items(plan, users, pairs)
+        extras[(np.diff(extras, prepend=-1) == 0) | _has(pairs, extras)] = -1
+        cells = np.hstack([extras, own]).astype(np.int32)
+        given = Pattern(np.arange(len(rows) + 1) * cells.shape[1], cells.ravel(), plan.n_items)
+        found = plan.score(
+            users,
+            given,
+            n_best=min(N_BEST, plan.n_items),
+            keep=ItemFilter().hiding(pairs, numbers),
+            shortlist=True,
+            with_features=True,
+        )
+        extras[(extras[:, :, None] == found.best_items[:, None]).any(axis=2)] = -1
+
+        of_given, n_extras = found.given.reshape(*cells.shape, -1), extras.shape[1]
+        shared = slice(1, 1 + len(plan.features) - len(plan.own))
+        of_new = [found.best[:, :, shared], of_given[:, :n_extras, shared]]
+        held = holdout.test.take(holdout.users[rows])[0]
+        n_own_held = held.row_sums(pairs.find(held.rows(), held.indices) >= 0).astype(int)
+        new_items = np.hstack([found.best_items, extras])
+        new = Candidates(
+            np.concatenate(of_new, axis=1, dtype=np.float32),
+            new_items >= 0,
+            _has(held, new_items),
+            held.row_counts() - n_own_held,
+            np.ones(len(rows)),
+        )
+        of_own = of_given[:, n_extras:, 1:].astype(np.float32)
+        lists = Candidates(of_own, own >= 0, _has(held, own), n_own_held, holdout.says[rows])
+        return new, lists if self.with_own else replace(lists, n_relevant=0 * n_own_held)
+
+    def _own_items(self, plan: Plan, users: Users, pairs: Pattern) -> np.ndarray:
+        """Each user's most promising, and −1 in the places that are left."""
+        longest = self.holdout.train.pattern.row_counts()[self.holdout.users].max()
+        items = np.full((pairs.n_rows, min(N_OWN, longest) if self.with_own else 0), -1)
+        is_own = [isinstance(feature.term, Own) for feature in plan.features]
+        order = np.lexsort((-(plan.model.weights[0, is_own] @ users.own), pairs.rows()))
+        places = np.arange(len(order)) - pairs.repeat_by_row(pairs.indptr[:-1])
+        kept = places < items.shape[1]
+        items[pairs.rows()[kept], places[kept]] = pairs.indices[order[kept]]
+        return items
+
+
+def _has(pattern: Pattern, items: np.ndarray) -> np.ndarray:
+    """For a row of items for each of the pattern's."""
+    rows = np.repeat(np.arange(len(items)), items.shape[1])
+    return (pattern.find(rows, items.ravel()) >= 0).reshape(items.shape)
+
+
+def _spreads(new: Candidates, own: Candidates) -> np.ndarray:
+    of_own = own.features[own.allowed][None, :, new.features.shape[2] :]
+    everywhere = np.ones(of_own.shape[:2], bool)
+    return np.concatenate([spreads(new.features, new.allowed), spreads(of_own, everywhere)])

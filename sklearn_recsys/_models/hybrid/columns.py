@@ -1,0 +1,156 @@
+"""Where a log's times and event types are, and how their values become those of `Events`."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..._data.clock import are_dates, check_same_kind, elapsed
+from ..._data.column_kinds import looks_like_times
+from ..._data.event_types import EventTypes, find_type_column, read_types, target_mask
+from ..._data.log import Log
+from ..._data.table import IdColumns, Table
+from ..._utils.messages import warn
+from ..._utils.state import State
+from ..._utils.typing import Column
+from .settings import Settings
+
+# Numbers this many spans before the log, such as 1, 2, 3 beside Unix times, can only be an order.
+_FAR_BEFORE = 10
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The time column of a fitted model."""
+
+    column: str | int
+    # Of shape (1,): the time that counts as 0. None in a model of format 2, which kept only the
+    # order of its times: there, a time is the share of the log that has passed.
+    origin: np.ndarray | None
+
+    def of_update(
+        self, table: Table, log: Log, columns: IdColumns, now: float, n_events: int
+    ) -> np.ndarray:
+        column = later_column(table, columns, self.column, "time")
+        if column is None:
+            raise ValueError(
+                f"The model was fitted with the times in column {self.column!r}, which X lacks. "
+                "partial_fit needs the time of each row."
+            )
+        times = log.times(table, column)
+        if self.origin is None:
+            return now + np.sort(times).searchsorted(times, "right") / n_events
+        check_same_kind(times, self.origin)
+        return elapsed(times, self.origin)
+
+    def given(self, table: Table, log: Log, columns: IdColumns) -> np.ndarray | None:
+        """The times of a query's rows, as they were given. Bare pairs have none."""
+        column = later_column(table, columns, self.column, "time")
+        if column is None and table.n_columns > 2:
+            raise ValueError(
+                f"The model was fitted with the times in column {self.column!r}, which X lacks. "
+                "Add it, or pass only users and items, to take each user's rows as one basket."
+            )
+        return None if column is None else log.times(table, column)
+
+    def placed(self, times: np.ndarray | None, settings: Settings) -> np.ndarray | None:
+        """On the model's own scale, or None if they do not compare with its times."""
+        if times is None or self.origin is None or are_dates(times) != are_dates(self.origin):
+            return None
+        found = elapsed(times, self.origin)
+        is_order = settings.has_clock and found.max() < -_FAR_BEFORE * settings.span
+        return None if is_order and not are_dates(times) else found
+
+    def state(self) -> dict[str, Any]:
+        return {"column": self.column, "origin": self.origin}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        origin = state["origin"]
+        state.require(origin is None or np.shape(origin) == (1,), "origin", "is not one time")
+        return cls(state["column"], origin)
+
+
+def as_latest_steps(
+    times: np.ndarray | None, users: np.ndarray, last: np.ndarray, settings: Settings
+) -> np.ndarray:
+    """Times for rows that have only an order, or not even that. `last` is by user, or −inf."""
+    steps = 1
+    if times is not None:
+        keys = users.astype(np.int64) << 32 | np.unique(times, return_inverse=True)[1]
+        distinct, places = np.unique(keys, return_inverse=True)
+        steps += places - distinct.searchsorted(keys >> 32 << 32)
+    if settings.has_clock:
+        return np.maximum(last, settings.now)[users] + steps * (1e-7 * settings.span)
+    # Without a clock, the span is a hundred steps.
+    return np.where(last > -np.inf, last, 0)[users] + steps * (settings.span / 100)
+
+
+def fitted_time_col(table: Table, taken: list[int], time_col: Column) -> Column:
+    """What picks the times in `fit`'s table, or None. Only the default may be absent."""
+    if time_col is None:
+        return None
+    if time_col != "time" or table.has("time"):
+        return table.key(time_col, "time_col")
+    for position in range(table.n_columns):
+        if position not in taken and _looks_like_times(table, position):
+            warn(
+                f"{table.label(position)} looks like times, and is not used. To learn order and "
+                f"trends from it, pass time_col={table.key(position, 'time_col')!r}. To ignore it "
+                "without this warning, pass time_col=None."
+            )
+            break
+    return None
+
+
+def _looks_like_times(table: Table, position: int) -> bool:
+    sample = pd.Series(table.column(position)).iloc[:: table.n_rows // 100 + 1].dropna()
+    return looks_like_times(str(table.name(position)), list(map(str, sample)))
+
+
+def fitted_types(
+    table: Table, log: Log, taken: list[int], event_col: Column, target: Any
+) -> tuple[EventTypes | None, np.ndarray | None]:
+    """The types of `fit`'s table, and each row's code."""
+    if event_col is not None:
+        if table.find(event_col, "event_col") in taken:
+            raise ValueError(f"event_col={event_col!r} is the column of the users or the items.")
+        given = read_types(table, log, event_col)
+        is_target = target_mask(given.distinct, target)
+        types = EventTypes(table.key(event_col, "event_col"), given.distinct, is_target)
+        return types, given.codes.astype(np.int8)
+    hint = "Set event_col to the column of each row's type."
+    if found := find_type_column(table, taken):
+        key = table.key(found[0], "event_col")
+        hint = f"{table.label(found[0])} has the types {found[1]}. Pass event_col={key!r}"
+    if target is not None:
+        raise ValueError(f"target={target!r} needs event_col. {hint.rstrip('.')}.")
+    if found:
+        warn(
+            f"All rows count alike, though {hint}, and as target the type that the lists should "
+            "bring about. To do without this warning, drop the column."
+        )
+    return None, None
+
+
+def later_types(table: Table, log: Log, columns: IdColumns, types: EventTypes) -> np.ndarray:
+    column = later_column(table, columns, types.column, "event")
+    if column is None:
+        raise ValueError(
+            f"The model was fitted with the event types in column {types.column!r}, which X "
+            "lacks. Add it, so that each row says what the user did."
+        )
+    return types.codes(read_types(table, log, column))
+
+
+def later_column(table: Table, columns: IdColumns, fitted: str | int, usual: str) -> Column:
+    """As with the ids: under the fitted name, the usual one, or in the same layout."""
+    if table.n_columns == 2:
+        return None
+    for key in (fitted, usual):
+        if table.has(key):
+            return key
+    if table.n_columns == columns.n_columns and not (table.names and columns.names):
+        return columns.names.index(fitted) if columns.names else fitted
+    return None

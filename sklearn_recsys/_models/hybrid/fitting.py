@@ -1,0 +1,126 @@
+"""The steps of a fit: choose the signals, hold rows out, learn the weights, and fit again."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from ..._data.events import Events
+from ..._data.interactions import Interactions
+from ..._data.table import IdColumns
+from ..._utils.messages import warn
+from ..._utils.threads import Threads
+from ..._utils.typing import Column
+from .candidates import gather
+from .history import History
+from .holdout import MIN_USERS, Holdout, has_last_steps
+from .learning import Learned, learn
+from .mixture import Mixture
+from .plan import Plan
+from .settings import Settings
+from .signals import SIGNALS, Signal
+from .training import Training
+
+_NEEDS = {
+    "order": "a time column (time_col) in which some user has more than one time",
+    "trend": "a time column (time_col) that is a clock, and not each user's positions",
+    "repeats": "a user who has the same item more than once",
+    "content": "item_features",
+}
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def choose_signals(
+    wanted: Any, settings: Settings, has_repeats: bool, has_features: bool
+) -> list[str]:
+    allowed = dict.fromkeys(SIGNALS, True) | {
+        "order": settings.has_times,
+        "trend": settings.has_clock,
+        "repeats": has_repeats or settings.has_other_types,
+        "content": has_features,
+    }
+    if is_auto(wanted):
+        return [name for name in SIGNALS if allowed[name]]
+    for name in wanted:
+        if not allowed[name]:
+            raise ValueError(f"signals has {name!r}, which needs {_NEEDS[name]}.")
+    return [name for name in SIGNALS if name in wanted]
+
+
+def automatic_holdout(history: History, rng: np.random.Generator) -> Holdout:
+    return (Holdout.last_steps if has_last_steps(history) else Holdout.random)(history, rng)
+
+
+def split_events(
+    splitter: Any, data: Interactions, columns: IdColumns, time_col: Column
+) -> list[Events]:
+    """The training and test events of the last split. Our splitters take the model's columns."""
+    table, log = data.table, data.log
+    assert log is not None
+    try:
+        ours = hasattr(splitter, "_for_model")
+        *_, split = table.split(splitter._for_model(table, columns, time_col) if ours else splitter)
+    except ValueError as error:
+        raise ValueError(f"The splitter holdout={splitter!r} failed. {error}") from None
+    rows, shape = log.rows(data.user_ids, data.item_ids), (len(data.user_ids), len(data.item_ids))
+    masks = (np.isin(np.arange(table.n_rows), part) for part in split)
+    return [Events.of(rows.only(m if log.kept is None else m[log.kept]), shape) for m in masks]
+
+
+def is_enough(holdout: Holdout, splitter: Any, settings: Settings) -> bool:
+    """Whether weights can be learned. If not, a user who has asked for something is told."""
+    n_users = len(holdout.users)
+    if n_users < MIN_USERS and not is_auto(splitter):
+        warn(
+            f"holdout={splitter!r} leaves {n_users} users with rows on both sides, and learning "
+            f"the weights takes {MIN_USERS}. The signals get fixed weights. Hold out more."
+        )
+    elif n_users < MIN_USERS and settings.has_other_types:
+        warn(
+            f"Only {n_users} users have a target event that can be held out, and learning the "
+            f"weights takes {MIN_USERS}. The signals get fixed weights. Fit on more rows, or add "
+            "a more frequent type to target."
+        )
+    return n_users >= MIN_USERS
+
+
+def fit_mixture(
+    names: list[str],
+    whole: Training,
+    holdout: Holdout,
+    without_holdout: Callable[[], Training] | None,
+    rng: np.random.Generator,
+    verbose: bool,
+) -> tuple[Mixture, Learned]:
+    """`without_holdout` is None if nothing is held out."""
+    n_steps = len(names) * (1 if without_holdout is None else 2) + 1
+    with tqdm(total=n_steps, desc="HybridRecommender", disable=not verbose) as bar:
+
+        def fit_signals(log: Training, earlier: dict[str, Any]) -> dict[str, Signal]:
+            signals = {}
+            for name in names:
+                signals[name] = SIGNALS[name].fit(log, earlier.pop(name, None))
+                bar.update()
+            return signals
+
+        signals = fit_signals(whole if without_holdout is None else without_holdout(), {})
+        learned = _learn(signals, holdout, rng, whole.threads)
+        bar.update()
+        if without_holdout is not None:
+            # Only the taste starts warm, so the rest need not be in memory twice.
+            earlier = {"taste": signals.get("taste")}
+            del signals
+            signals = fit_signals(whole, earlier)
+    return Mixture(signals, learned.weights), learned
+
+
+def _learn(
+    signals: dict[str, Signal], holdout: Holdout, rng: np.random.Generator, threads: Threads
+) -> Learned:
+    plan, settings = Plan(signals), next(iter(signals.values())).settings
+    lists = gather(plan, settings, holdout, "repeats" in signals, rng, threads)
+    return learn(plan.features, list(signals), lists)

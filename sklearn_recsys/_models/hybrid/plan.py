@@ -1,0 +1,256 @@
+"""The signals' terms and their weights, as the flat arrays that the kernel reads."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..._data.pairs import Pattern
+from ..._kernels import hybrid as kernels
+from ..._kernels.hybrid import NEW, OWN, Model, Scratch, Search, Users
+from ..._kernels.vector import LANES
+from ..._lists.filters import ItemFilter, ItemSets
+from ..._utils.threads import Threads
+from .history import History
+from .signals import Signal, Taste
+from .terms import Cosine, Factors, ItemBias, Own, Path, Term
+
+# With no more allowed items than this, each is looked at, and the catalogue is not.
+FEW_ITEMS = 2000
+# The kernel is compiled for each length of a tuple, so the matrices are made up to a multiple.
+_MATRICES = 8
+_NO_MASK = np.empty(0, bool)
+_ONE_THREAD = Threads(1)
+
+# By the name of a feature, its weight for a new item and for one of the user's own.
+Weights = dict[str, tuple[float, float]]
+
+
+class Feature(NamedTuple):
+    name: str
+    signal: str
+    term: Term
+    prior: float
+    is_baseline: bool
+
+
+class Scored(NamedTuple):
+    """Rows of a score and, if they were asked for, its features."""
+
+    # Users × places, and those places' rows. An empty place has the item −1.
+    best_items: np.ndarray
+    best: np.ndarray
+    given: np.ndarray
+
+
+def features_of(signals: dict[str, Signal]) -> list[Feature]:
+    found = []
+    for signal_name, signal in signals.items():
+        for term_name, term in signal.terms().items():
+            name = f"{signal_name}.{term_name}"
+            found.append(Feature(name, signal_name, term, term.prior, term.is_baseline))
+            if isinstance(term, Path):
+                found.append(Feature(f"{name}.root", signal_name, term, term.root_prior, False))
+    return found
+
+
+class Plan:
+    """Several threads may use it at once."""
+
+    def __init__(self, signals: dict[str, Signal], weights: Weights | None = None) -> None:
+        """Terms that have no weight are left out. With None, all are in, and weigh 0 for now."""
+        features = features_of(signals)
+        if weights is not None:
+            used = {id(f.term) for f in features if any(weights.get(f.name, ()))}
+            features = [feature for feature in features if id(feature.term) in used]
+
+        def of_kind(kind: Any) -> list[Feature]:
+            return [feature for feature in features if isinstance(feature.term, kind)]
+
+        # Paths of one hop come first, since they reach fewer items, and those of a matrix together.
+        paths, matrices = of_kind(Path), _Numbering()
+        paths.sort(key=lambda f: (f.term.first is not None, matrices.of(f.term.matrix())))  # type: ignore[attr-defined]
+        dots, biases, own = of_kind(Cosine | Factors), of_kind(ItemBias), of_kind(Own)
+        self.features = [*paths, *dots, *biases, *own]
+        self.paths: list[Any] = [feature.term for feature in paths[::2]]
+        self.dots: list[Any] = [feature.term for feature in dots]
+        self.own: list[Any] = [feature.term for feature in own]
+
+        self.n_items = len(next(iter(signals.values())).sums["users"])
+        has_factors = any(isinstance(term, Factors) for term in self.dots)
+        self.taste: Taste | None = signals["taste"] if has_factors else None  # type: ignore[assignment]
+        self.model = self._arrays(matrices, [feature.term for feature in biases])
+        self._spare: list[Scratch] = []
+        self._weigh(np.array([(weights or {}).get(f.name, (0.0, 0.0)) for f in self.features]).T)
+
+    def weighted(self, weights: np.ndarray) -> "Plan":
+        """With other weights, of shape (2, features)."""
+        other = copy.copy(self)
+        other._weigh(weights)
+        return other
+
+    def _arrays(self, matrices: "_Numbering", biases: list[Any]) -> Model:
+        paths = [
+            [
+                -1 if path.first is None else matrices.of(path.first()),
+                matrices.of(path.matrix()),
+                path.power,
+                path.n_middles,
+                path.sharpens,
+            ]
+            for path in self.paths
+        ]
+        self._n_columns = max([self.n_items, *(matrix.shape[1] for matrix in matrices.values)])
+        n_missing = -len(matrices.values) % _MATRICES if matrices.values else _MATRICES
+        padded = matrices.values + [sparse.csr_array((1, 1))] * n_missing
+
+        spaces = _Numbering()
+        dots = [[spaces.of(term.space()), isinstance(term, Cosine)] for term in self.dots]
+        unused = np.empty((0, 0)), np.zeros(self.n_items)
+        vectors = [
+            _owned(space, np.float32, np.float32) for space in [*spaces.values, unused, unused]
+        ]
+        width = max(LANES, *(space[0].shape[1] for space in vectors))
+        filters = np.zeros((len(dots), width), np.float32)
+        for row, term in zip(filters, self.dots, strict=True):
+            if isinstance(term, Factors):
+                row[: len(term.filter())] = term.filter()
+
+        by_item = np.empty((self.n_items, len(biases)))
+        for column, term in enumerate(biases):
+            by_item[:, column] = term.values()
+        return Model(
+            tuple(
+                _owned((m.indptr, m.indices, m.data), np.int64, np.int32, np.float32)
+                for m in padded
+            ),
+            np.array(paths, np.int64).reshape(-1, 5),
+            tuple(vectors[:2]),
+            np.array(dots, np.int64).reshape(-1, 2),
+            filters,
+            by_item,
+            np.empty((2, 0)),
+            np.empty(0, np.float32),
+            np.array([lengths.max() for _, lengths in vectors[:2]]),
+        )
+
+    def _weigh(self, weights: np.ndarray) -> None:
+        weights = np.array(weights.reshape(2, len(self.features)), float, order="C")
+        first = 2 * len(self.paths) + len(self.dots)
+        of_biases = weights[NEW, first : first + self.model.biases.shape[1]]
+        offsets = (self.model.biases @ of_biases).astype(np.float32)
+        self.model = self.model._replace(weights=weights, offsets=offsets)
+        self._head = np.argsort(-offsets, kind="stable").astype(np.int32)
+
+    # Scoring.
+
+    def users(self, history: History, with_own: bool = True) -> Users:
+        """The kernel's view of some users. Without own features, own items must not be scored."""
+        n_pairs = len(history.pairs.indices)
+        queries = np.zeros((len(self.paths) + len(self.dots), n_pairs), np.float32)
+        for row, term in enumerate(self.paths + self.dots):
+            if not isinstance(term, Factors):
+                queries[row] = term.query(history)
+        own = np.empty((len(self.own) if with_own else 0, n_pairs))
+        for row in range(len(own)):
+            own[row] = self.own[row].values(history)
+        solved = self.model.filters
+        if self.taste is not None:
+            solved = self.taste.users(history, _ONE_THREAD)
+        return Users(history.pairs.indptr, history.pairs.indices, queries, own, solved)
+
+    def score(
+        self,
+        users: Users,
+        given: Pattern | None = None,
+        *,
+        n_best: int = 0,
+        keep: ItemFilter | None = None,
+        shortlist: bool = False,
+        with_features: bool = False,
+    ) -> Scored:
+        """Score each user's row of `given`, and their best items of those that `keep` allows."""
+        n_users = len(users.indptr) - 1
+        if given is None:
+            given = Pattern(np.zeros(n_users + 1, np.int64), self._head[:0], self.n_items)
+        best = np.full((n_users, n_best), -np.inf), np.full((n_users, n_best), -1, np.int32)
+        search = self._search(keep or ItemFilter(), n_users, shortlist)
+        width = 1 + len(self.features) if with_features else 1
+        out = np.zeros((n_users * n_best + len(given.indices), width))
+        cells = _owned((given.indptr, given.indices), np.int64, np.int32)
+        with self.scratch() as scratch:
+            kernels.score_users(self.model, users, search, scratch, best, cells, out)
+        rows = out[: n_users * n_best].reshape(n_users, n_best, width)
+        return Scored(best[1], rows, out[n_users * n_best :])
+
+    def contributions(self, features: np.ndarray, is_own: np.ndarray) -> np.ndarray:
+        """Rows of features, times their weights."""
+        return features * self.model.weights[np.where(is_own, OWN, NEW)]
+
+    def _search(self, keep: ItemFilter, n_users: int, shortlist: bool) -> Search:
+        hidden = _owned(_united(keep.hidden, n_users), np.int64, np.int64, np.int32)
+        if keep.allowed is None:
+            return Search(self._head, True, shortlist, _NO_MASK, hidden)
+        (mask,) = _owned([keep.mask(self.n_items)], bool)
+        if len(keep.allowed) <= FEW_ITEMS:
+            return Search(keep.allowed.astype(np.int32), False, False, mask, hidden)
+        return Search(self._head, True, shortlist, mask, hidden)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Scratch]:
+        """Reused, since clearing new memory would cost a call the size of the catalogue."""
+        try:
+            scratch = self._spare.pop()
+        except IndexError:
+            scratch = self._new_scratch()
+        yield scratch
+        self._spare.append(scratch)
+
+    def _new_scratch(self) -> Scratch:
+        size, n_paths = self._n_columns + 2, max(len(self.paths), 1)
+        shape = n_paths, max([1, *(path.n_middles for path in self.paths)])
+        return Scratch(
+            slots=np.zeros(size, np.uint32),
+            reached=np.zeros(size, np.uint32),
+            sums=np.zeros((n_paths, size), np.float32),
+            values=np.empty(size, np.float32),
+            keys=np.empty(size, np.int64),
+            places=np.empty(size, np.uint32),
+            waiting=np.empty(size, np.float32),
+            middles=(np.empty(shape, np.uint32), *np.empty((2, *shape), np.float32)),  # type: ignore[arg-type]
+        )
+
+
+class _Numbering:
+    """Numbers for objects that have no hash, in the order in which they are met."""
+
+    def __init__(self) -> None:
+        self.values: list[Any] = []
+
+    def of(self, value: Any) -> int:
+        if not any(value is known for known in self.values):
+            self.values.append(value)
+        return [value is known for known in self.values].index(True)
+
+
+def _owned(arrays: Any, *dtypes: Any) -> Any:
+    """In the one form that the kernel is compiled for. A read-only array would be another."""
+    return tuple(
+        array
+        if array.dtype == dtype and array.flags.writeable and array.flags.c_contiguous
+        else np.array(array, dtype, order="C")
+        for array, dtype in zip(arrays, dtypes, strict=True)
+    )
+
+
+def _united(hidden: tuple[ItemSets, ...], n_users: int) -> tuple[np.ndarray, ...]:
+    """The starts, stops and items of one set for each user."""
+    if len(hidden) == 1:
+        return hidden[0].starts, hidden[0].stops, hidden[0].indices
+    pairs = np.concatenate([np.empty((2, 0), int), *(sets.pairs() for sets in hidden)], axis=1)
+    users, items = pairs[:, pairs[0].argsort()]
+    bounds = users.searchsorted(np.arange(n_users + 1))
+    return bounds[:-1], bounds[1:], items

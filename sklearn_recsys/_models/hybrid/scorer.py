@@ -1,0 +1,155 @@
+"""The hybrid's scores, lists and reasons, for blocks of users at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.events import Events
+from ..._data.pairs import Pattern
+from ..._lists.filters import ItemFilter
+from ..._lists.scorer import Scorer, by_rows
+from ..._lists.top_n import Lists
+from ..._utils.threads import Threads, spans
+from .history import History
+from .mixture import Mixture
+from .shares import Shares
+
+# Up to this many items, every list is exact.
+MAX_EXACT_ITEMS = 20_000
+BLOCK_USERS = 128
+# A signal's lift is measured from the mean of this many of the user's best new items.
+N_RIVALS = 20
+
+
+class Reasons(NamedTuple):
+    """For each pair."""
+
+    # The user's own item that adds most to the score, or −1 if none adds anything.
+    because: np.ndarray
+    # The position of the signal that lifts the item most above the user's other good candidates.
+    signal: np.ndarray
+    score: np.ndarray
+
+
+@dataclass(frozen=True)
+class HybridScorer(Scorer):
+    # A row for each of `users`.
+    events: Events
+    mixture: Mixture
+    exact: bool
+    # Whether lists leave out all of a user's own items, whose features are then not needed.
+    hides_own: bool
+
+    def history(self, rows: np.ndarray) -> History:
+        is_all = len(rows) == len(self.users) == 1
+        return History(self.events if is_all else self.events.take(rows), self.mixture.settings)
+
+    @property
+    def has_shortlist(self) -> bool:
+        """Dense features can lift any item, however unknown, so with them lists stay exact."""
+        plan = self.mixture.plan
+        has_dense_content = any(f.signal == "content" for f in plan.features if f.term in plan.dots)
+        return self.n_items > MAX_EXACT_ITEMS and not self.exact and not has_dense_content
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        items = np.tile(np.arange(self.n_items, dtype=np.int32), len(rows))
+        given = Pattern(np.arange(len(rows) + 1) * self.n_items, items, self.n_items)
+        return self._scores(self.history(rows), given).reshape(len(rows), -1)
+
+    def pairs(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
+        return self._for_pairs(self._scores, rows, items, threads)
+
+    def top_n(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        lists, plan = Lists.empty(len(rows), n, self.n_items, keep), self.mixture.plan
+        shortlist = self.n_items > MAX_EXACT_ITEMS and self.has_shortlist
+
+        def rank(part: slice) -> None:
+            users = plan.users(self.history(rows[part]), with_own=not self.hides_own)
+            n_best = lists.items.shape[1]
+            found = plan.score(users, n_best=n_best, keep=keep[part], shortlist=shortlist)
+            lists.items[part] = found.best_items
+            lists.scores[part] = np.where(found.best_items >= 0, found.best[:, :, 0], -np.inf)
+            lists.sort(part)
+
+        if lists.items.size:
+            threads.map(rank, spans(len(rows), BLOCK_USERS))
+        return lists
+
+    def by_signal(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
+        """Pairs × signals, which sum to `predict`."""
+        names, known = list(self.mixture.signals), (self.users[rows] >= 0) & (items >= 0)
+        parts = np.zeros((len(rows), len(names)))
+        if known.any():
+            parts[known] = self._for_pairs(self._parts, rows[known], items[known], threads)
+        parts[~known, names.index(self.mixture.fallback[0])] = self.fallback(
+            rows[~known], items[~known]
+        )
+        return parts
+
+    def shares(self, row: int, item: int) -> tuple[np.ndarray, np.ndarray]:
+        """A known user's own items, and signals × those: what each adds to one item's score."""
+        history, plan = self.history(np.array([row])), self.mixture.plan
+        users = plan.users(history)
+        given = Pattern(np.array([0, 1]), np.array([item], np.int32), self.n_items)
+        features = plan.score(users, given, with_features=True).given[:, 1:]
+        groups = [list(self.mixture.signals).index(feature.signal) for feature in plan.features]
+        shares = Shares(plan, history, users, given, features, np.array(groups, np.int64))
+        return history.pairs.indices, shares.of_all(len(self.mixture.signals))
+
+    def reasons(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> Reasons:
+        """A pair that takes the fallback has no `because`, and the fallback's signal."""
+        known = (self.users[rows] >= 0) & (items >= 0)
+        signal = list(self.mixture.signals).index(self.mixture.fallback[0])
+        found = np.empty((len(rows), 3))
+        found[~known] = -1, signal, 0
+        found[~known, 2] = self.fallback(rows[~known], items[~known])
+        if known.any():
+            keys, copies = np.unique(
+                rows[known].astype(np.int64) << 32 | items[known], return_inverse=True
+            )
+            distinct = keys >> 32, keys.astype(np.int32)
+            found[known] = self._for_pairs(self._reasons, *distinct, threads)[copies]
+        return Reasons(found[:, 0].astype(np.int64), found[:, 1].astype(np.int64), found[:, 2])
+
+    def _for_pairs(
+        self,
+        function: Callable[[History, Pattern], np.ndarray],
+        rows: np.ndarray,
+        items: np.ndarray,
+        threads: Threads,
+    ) -> np.ndarray:
+        def of_block(distinct: np.ndarray, counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
+            indptr = np.concatenate([[0], np.cumsum(counts)])
+            given = Pattern(indptr, columns.astype(np.int32), self.n_items)
+            return function(self.history(distinct), given)
+
+        return by_rows(of_block, rows, items, threads, BLOCK_USERS)
+
+    def _scores(self, history: History, given: Pattern) -> np.ndarray:
+        plan = self.mixture.plan
+        return plan.score(plan.users(history), given).given[:, 0]
+
+    def _parts(self, history: History, given: Pattern) -> np.ndarray:
+        plan = self.mixture.plan
+        features = plan.score(plan.users(history), given, with_features=True).given[:, 1:]
+        return self.mixture.by_signal(features, _is_own(history, given))
+
+    def _reasons(self, history: History, given: Pattern) -> np.ndarray:
+        plan, n_users = self.mixture.plan, given.n_rows
+        users, keep = plan.users(history), ItemFilter().hiding(history.pairs, np.arange(n_users))
+        found = plan.score(
+            users, given, n_best=N_RIVALS, keep=keep, shortlist=True, with_features=True
+        )
+        n_rivals = (found.best_items >= 0).sum(axis=1, keepdims=True).clip(1)
+        usual = self.mixture.by_signal(found.best[:, :, 1:].sum(axis=1) / n_rivals, np.False_)
+        features = found.given[:, 1:]
+        lifts = self.mixture.by_signal(features, _is_own(history, given)) - usual[given.rows()]
+        groups = np.zeros(len(plan.features), np.int64)
+        because = Shares(plan, history, users, given, features, groups).largest()
+        return np.column_stack([because, lifts.argmax(axis=1), found.given[:, 0]])
+
+
+def _is_own(history: History, given: Pattern) -> np.ndarray:
+    return history.pairs.find(given.rows(), given.indices) >= 0

@@ -1,0 +1,76 @@
+"""What comes soon after the user's latest items."""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from ...._kernels.hybrid import ROOT
+from ...._solvers.cooccurrence import Baskets, Neighbors
+from ...._solvers.neighbors import transposed
+from ...._utils.lazy import lazy
+from ...._utils.threads import Threads
+from ..history import History
+from ..settings import Settings
+from ..terms import LAST, LONG, SHORT, ItemBias, Path, Term
+from ..training import BasketsOf
+from .base import Signal
+
+# A larger step is an import, not a basket. It says nothing of order, and would cost its square.
+MAX_STEP = 500
+
+
+class Order(Signal):
+    @classmethod
+    def summands(cls, history: History) -> dict[str, np.ndarray]:
+        """How many events an item has, and how many are near the end of their users' histories."""
+        return {"events": history.by_pair(None), "late": history.by_pair(0.7**history.steps_back)}
+
+    @classmethod
+    def counts(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
+        """How often the second item is within the window of the first, and how often next."""
+        k, after = settings.n_neighbors * 3 // 2, 1 / np.arange(1, settings.window + 1)
+        nearby = np.concatenate([after[::-1] / 2, [1], after])
+        following = np.array([0, 0, 0, 1, 0.3])
+        return {
+            "nearby": (Neighbors(k, 0.6, 0.4), partial(_steps, nearby)),
+            "following": (Neighbors(k, 1, 0, smoothing=4), partial(_steps, following)),
+        }
+
+    def terms(self) -> dict[str, Term]:
+        def nearby() -> sparse.csr_array:
+            return self.matrices["nearby"]
+
+        two_hops = partial(Path, matrix=nearby, first=nearby, n_middles=self.settings.n_middles)
+        return {
+            "short": Path(SHORT, nearby, root_prior=0.1, is_baseline=True),
+            "last": Path(LAST, nearby, root_prior=0.1),
+            "long": Path(LONG, nearby, root_prior=0.1),
+            # The roots favour an item that several of the user's lead to, over one strong link.
+            "agreed": Path(SHORT, nearby, ROOT),
+            "preceding": Path(SHORT, lambda: self._backward),
+            "following": Path(LAST, lambda: self.matrices["following"], root_prior=0.1),
+            "short_two_hops": two_hops(SHORT, root_prior=0.1),
+            "last_two_hops": two_hops(LAST, root_prior=0.1),
+            "lateness": ItemBias(self._lateness, prior=0.1),
+        }
+
+    @lazy
+    def _backward(self) -> sparse.csr_array:
+        return transposed(self.matrices["nearby"], Threads(1))
+
+    def _lateness(self) -> np.ndarray:
+        late, events = self.sums["late"].clip(0), self.sums["events"]
+        return np.log((late + 3 * (late.sum() / max(events.sum(), 1)) + 1e-30) / (events + 3))
+
+
+def _steps(band: np.ndarray, history: History, is_new: np.ndarray | None) -> Baskets:
+    steps, owners, firsts = history.baskets
+    sizes = steps.repeat_by_row(steps.row_counts())
+    kept = sizes <= MAX_STEP
+    weights = sizes**-0.5
+    if history.settings.has_types:
+        weights *= history.weights[history.places[firsts]]
+    weights = weights[kept].astype(np.float32)
+    is_new = None if is_new is None else is_new[firsts[kept]]
+    return Baskets(steps.only(kept), weights, weights, is_new, band, owners)

@@ -1,0 +1,134 @@
+"""What the user has had before, how often and how lately, and when it is due again."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._utils.lazy import lazy
+from ..history import LONG, History
+from ..terms import ByPair, Own, Term
+from .base import Signal
+
+# As shares of the log's span: the half-lives of a user's own counts, and a short while.
+HALF_LIVES = {"short": 1 / 100, "medium": 1 / 25, "long": 1 / 6}
+UNIT = 1 / 300
+
+
+class Repeats(Signal):
+    @classmethod
+    def summands(cls, history: History) -> dict[str, np.ndarray]:
+        """The users who came back to an item, and the logs of their mean gaps between times."""
+        summands = {"returning": history.counts >= 2}
+        if history.settings.has_other_types:
+            summands["target_users"] = history.has_target
+        if history.settings.has_times:
+            gaps = _timing(history).gaps
+            summands["gaps"] = gaps > 0
+            summands["log_gaps"] = np.log(np.where(gaps > 0, gaps, 1))
+        return summands
+
+    def terms(self) -> dict[str, Term]:
+        settings = self.settings
+        terms: dict[str, Term] = {
+            "count": Own(lambda history: np.log1p(history.counts), prior=0.3, is_baseline=True),
+            "had": Own(lambda history: history.ones),
+            "habit": Own(_habit, prior=0.2),
+            "n_items": Own(lambda h: np.log(h.pairs.row_counts()[h.users]), prior=-0.2),
+            **_with_root("rate", lambda history: self._rates[history.pairs.indices], 0.15),
+        }
+        if settings.has_values or settings.is_format_2:
+            terms |= _with_root("strength", lambda history: history.strengths, 0)
+        if settings.uses_order:
+            terms |= _with_root("steps", lambda history: history.faded(LONG), 0.15)
+        if settings.has_times:
+            for name, share in HALF_LIVES.items():
+                terms[name] = Own(partial(_log_faded, share), prior=0.1, is_baseline=True)
+            terms |= {
+                "since": Own(lambda h: _log_time(h, _timing(h).since + h.idle), prior=-0.1),
+                "wait": Own(lambda h: _log_time(h, self._due(h).clip(0))),
+                "overdue": Own(lambda h: np.log1p((-self._due(h)).clip(0) / self._gaps(h))),
+            }
+        for code in range(len(settings.type_weights) if settings.has_types else 0):
+            terms[f"had_{code}"] = Own(partial(_has_type, code))
+            terms[f"count_{code}"] = Own(partial(_log_count_of_type, code), prior=0.1)
+            if settings.has_times:
+                terms[f"lately_{code}"] = Own(partial(_lately_of_type, code), prior=0.1)
+        return terms
+
+    @lazy
+    def _rates(self) -> np.ndarray:
+        """The share of each item's users who came back to it, smoothed."""
+        users = self.sums.get("target_users", self.sums["users"])
+        return (self.sums["returning"] + 0.5) / (users + 3)
+
+    @lazy
+    def _usual_gaps(self) -> np.ndarray:
+        """By item, the geometric mean of its users' gaps. One that has none takes that of all."""
+        logs, counts = self.sums["log_gaps"], self.sums["gaps"]
+        overall = logs.sum() / counts.sum() if counts.any() else np.log(self.settings.span)
+        return np.exp((logs + 0.1 * overall) / (counts + 0.1))
+
+    def _gaps(self, history: History) -> np.ndarray:
+        own = _timing(history).gaps
+        return np.where(own > 0, own, self._usual_gaps[history.pairs.indices])
+
+    def _due(self, history: History) -> np.ndarray:
+        """How long after the user's last event the item is due again."""
+        return self._gaps(history) - _timing(history).since
+
+
+class _Timing(NamedTuple):
+    # From the pair's last target event, or else its last event, to the user's last event.
+    since: np.ndarray
+    # The mean time between its target events, or 0 if it has only one.
+    gaps: np.ndarray
+
+
+def _timing(history: History) -> _Timing:
+    if "timing" not in history.shared:
+        is_counted = history.is_target_event | ~history.has_target[history.places]
+        since = -history.greatest(np.where(is_counted, -history.ages, -np.inf))
+        first = history.greatest(np.where(is_counted, history.ages, -np.inf))
+        gaps = (first - since) / (history.counts - 1).clip(1) * history.has_target
+        history.shared["timing"] = _Timing(since, gaps)
+    return history.shared["timing"]
+
+
+def _with_root(name: str, values: ByPair, prior: float) -> dict[str, Term]:
+    root = Own(lambda history: np.sqrt(values(history)), prior=prior)
+    return {name: Own(values), f"{name}.root": root}
+
+
+def _habit(history: History) -> np.ndarray:
+    """How often the user has an item again, over all their items."""
+    again = np.bincount(history.users, (history.counts - 1).clip(0))
+    return np.log((again + 0.5) / (history.pairs.row_counts()[: len(again)] + 2))[history.users]
+
+
+def _log_time(history: History, times: np.ndarray) -> np.ndarray:
+    return np.log1p(times / (UNIT * history.settings.span))
+
+
+def _faded(history: History, share: float, weights: np.ndarray) -> np.ndarray:
+    """As of the user's last event."""
+    return history.by_pair(weights * 0.5 ** (history.ages / (share * history.settings.span)))
+
+
+def _log_faded(share: float, history: History) -> np.ndarray:
+    return np.log1p(_faded(history, share, history.is_target_event))
+
+
+def _log_count_of_type(code: int, history: History) -> np.ndarray:
+    return np.log1p(history.by_pair(history.occurrences * (history.events.types == code)))
+
+
+def _has_type(code: int, history: History) -> np.ndarray:
+    return history.by_pair(history.events.types == code) > 0
+
+
+def _lately_of_type(code: int, history: History) -> np.ndarray:
+    """As of now."""
+    share = HALF_LIVES["medium"]
+    left = 0.5 ** (history.idle / (share * history.settings.span))
+    return np.sqrt(left * _faded(history, share, history.events.types == code))

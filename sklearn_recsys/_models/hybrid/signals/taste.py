@@ -1,0 +1,160 @@
+"""What WALS would recommend, and what lies near the user's items among its vectors."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ...._data.pairs import Pattern
+from ...._factors.weighted_loss import auto_penalty
+from ...._kernels.scores import pair_dots
+from ...._kernels.vector import as_rows, zero_rows
+from ...._solvers.als import alternate, improve_rows
+from ...._solvers.basis import eigenbasis, gram, rotate
+from ...._solvers.objective import Objective, Observations, Side
+from ...._utils.lazy import lazy
+from ...._utils.progress import Progress
+from ...._utils.state import State
+from ...._utils.threads import Threads
+from ..history import History
+from ..terms import ALL, LAST, SHORT, Cosine, Factors, Space, Term
+from ..training import Change, Saved, Training
+from .base import Signal
+
+N_ITER, N_ITER_WARM = 6, 2
+# Passes of conjugate gradients that solve for a user. Each leaves a tenth of the squared residual.
+N_PASSES = 4
+
+
+@dataclass(frozen=True)
+class Taste(Signal):
+    """Only the items' vectors are kept. A user's is solved for from their history when needed."""
+
+    # In the basis in which their Gram matrix is diagonal, with the solver's `diagonals` for it.
+    vectors: np.ndarray
+    diagonals: np.ndarray
+    penalty: float
+    mean_strength: float
+
+    def terms(self) -> dict[str, Term]:
+        def space() -> Space:
+            return self.space
+
+        # With more of the broad tastes or of the niches, the hold-out can correct the penalty,
+        # which shrinks the weak factors most.
+        sizes = self.diagonals[0] / max(self.diagonals[0].sum() / self.diagonals[3].sum(), 1e-30)
+        terms: dict[str, Term] = {
+            "wals": Factors(lambda: np.ones_like(sizes), space, prior=0.2, is_baseline=True),
+            "broad": Factors(lambda: sizes**0.5, space),
+            "niche": Factors(lambda: (sizes + 0.1) ** -0.5, space),
+        }
+        if self.settings.uses_order:
+            return terms | {
+                "last": Cosine(LAST, space, prior=0.1),
+                "short": Cosine(SHORT, space, prior=0.15),
+            }
+        return terms | {"all": Cosine(ALL, space, prior=0.1)}
+
+    @lazy
+    def space(self) -> Space:
+        return Space.of(self.vectors)
+
+    def confidences(self, history: History) -> np.ndarray:
+        return (history.strengths / self.mean_strength).astype(np.float32)
+
+    def users(self, history: History, threads: Threads, n_passes: int = N_PASSES) -> np.ndarray:
+        """Row by row, so a user's vector does not depend on who else is asked."""
+        weights, n_users = self.confidences(history), history.pairs.n_rows
+        penalties = np.full(n_users, self.penalty, np.float32)
+        observations = Observations(history.pairs, weights, weights)
+        return self._solve(observations, self.vectors, penalties, n_passes, threads)
+
+    def _solve(
+        self,
+        observations: Observations,
+        other: np.ndarray,
+        penalties: np.ndarray,
+        n_passes: int,
+        threads: Threads,
+    ) -> np.ndarray:
+        rows = zero_rows(len(penalties), other.shape[1])
+        terms = penalties, self.diagonals, self.settings.w0
+        improve_rows(observations, rows, other, *terms, n_passes, threads)
+        return rows
+
+    def shares(self, items: np.ndarray, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """A user's `items` × `targets`: what each adds to the user's product with that vector."""
+        own, excess = self.vectors[items].astype(float), weights - self.settings.w0
+        diagonal = self.diagonals[0].astype(float) + self.penalty
+        if len(items) < len(diagonal):
+            # By the Woodbury identity, a system of the items' size does as well.
+            scaled = own / diagonal
+            system = np.eye(len(items)) + scaled @ own.T * excess
+            return weights[:, None] * np.linalg.solve(system, scaled @ targets.T)
+        system = np.diag(diagonal) + own.T * excess @ own
+        return weights[:, None] * (own @ np.linalg.solve(system, targets.T))
+
+    @classmethod
+    def fit(cls, log: Training, earlier: Any = None) -> Self:
+        settings, history, threads = log.settings, log.history, log.threads
+        k, counts = settings.k, (history.pairs.row_counts(), history.pairs.column_counts())
+        # An item that no one likes has the vector 0, and need not be solved for.
+        liked = np.flatnonzero(counts[1])
+        if earlier is None:
+            U, V = zero_rows(len(counts[0]), k), zero_rows(len(liked), k)
+            np.random.default_rng(settings.seed).random(dtype=np.float32, out=U)
+            U[:, k:] = 0
+            U *= 0.01
+        else:
+            U, V = earlier.users(history, threads, 2), zero_rows(len(liked), k)
+            earlier.vectors.take(liked, axis=0, out=V, mode="clip")
+        penalty = auto_penalty(*(count[count > 0] for count in counts))
+        mean = max(float(history.strengths.mean()), 1e-30)
+        weights = (history.strengths / mean).astype(np.float32)
+        observations = Observations(history.pairs.within(liked), weights, weights)
+        users, items = (Side.of(side, dict.fromkeys(range(k), 0.0), penalty) for side in (U, V))
+        progress = Progress("", N_ITER if earlier is None else N_ITER_WARM, 0, False)
+        alternate(Objective(observations, users, items, k, settings.w0), progress, threads)
+        basis = eigenbasis(gram(V, threads), users, len(V), k, settings.w0)
+        assert basis.other_rotation is not None
+        rotate(V, basis.other_rotation, threads)
+        vectors = V
+        if len(liked) < len(counts[1]):
+            vectors = zero_rows(len(counts[1]), k)
+            vectors[liked] = V
+        return cls(*cls.summed(log), vectors, basis.diagonals, penalty, mean)
+
+    def updated(self, change: Change) -> Self:
+        """Each item with new users takes a ridge step toward them, shorter the more it has."""
+        vectors = zero_rows(len(change.items.ids), self.vectors.shape[1])
+        vectors[change.items.old] = self.vectors
+        grown, after = replace(super().updated(change), vectors=vectors), change.after
+        is_new = after.by_pair(~change.is_new) == 0
+        items = np.unique(after.pairs.indices[is_new])
+        if not len(items):
+            return grown
+        users = grown.users(after, change.threads)
+        new: Pattern = after.pairs.only(is_new).within(items)
+        by_item, weights = new.transpose(grown.confidences(after)[is_new], change.threads)
+        scores = np.empty(len(weights))
+        pair_dots(vectors, items[by_item.rows()], users, by_item.indices, scores)
+        errors = (weights - (weights - self.settings.w0) * scores).astype(np.float32)
+        # Each earlier user holds the item in place, as a user of the mean length would.
+        n_earlier = grown.sums["users"][items] - by_item.row_counts()
+        stiffness = n_earlier * np.square(users).sum(axis=1).mean() / self.diagonals[3].sum()
+        penalties = (self.penalty + stiffness).astype(np.float32)
+        # Both sides pay one penalty, so the users' Gram matrix is about that of the items.
+        observations = Observations(by_item, weights, errors)
+        vectors[items] += grown._solve(observations, users, penalties, N_PASSES, change.threads)
+        return grown
+
+    def state(self, holds_history: bool) -> dict[str, Any]:
+        names = "vectors", "diagonals", "penalty", "mean_strength"
+        return super().state(holds_history) | {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_state(cls, state: State, saved: Saved) -> Self:
+        vectors = as_rows(state.array("vectors", len(saved.settings.is_ubiquitous), None))
+        diagonals = np.array(state.array("diagonals", 4, vectors.shape[1]), np.float32, order="C")
+        numbers = state.number("penalty"), state.number("mean_strength")
+        return cls(*cls.restored(state, saved), vectors, diagonals, *numbers)

@@ -1,0 +1,48 @@
+"""What many users have had lately."""
+
+from functools import partial
+
+import numpy as np
+
+from ..history import History
+from ..settings import Settings
+from ..terms import ItemBias, Term
+from .base import Signal
+
+# One for each of the settings' half-lives. With event types, these count target events alone.
+LENGTHS = "short", "long"
+SMOOTHING = 0.3
+
+
+class Trend(Signal):
+    @classmethod
+    def summands(cls, history: History) -> dict[str, np.ndarray]:
+        """A user counts once for an item, at their last time with it."""
+        settings, times = history.settings, history.events.times
+        say = (settings.usual_items / history.pairs.row_counts()[history.users]).clip(max=1)
+        lasts = {"": history.greatest(np.where(history.is_target_event, times, -np.inf))}
+        if settings.has_other_types:
+            lasts["any_"] = history.greatest(times)
+        return {
+            prefix + length: say * 0.5 ** ((settings.now - last).clip(0) / half_life)
+            for prefix, last in lasts.items()
+            for length, half_life in zip(LENGTHS, settings.half_lives, strict=True)
+        }
+
+    def kept_shares(self, later: Settings) -> dict[str, float]:
+        shares = 0.5 ** ((later.now - self.settings.now) / later.half_lives)
+        by_length = dict(zip(LENGTHS, shares, strict=True))
+        return by_length | {f"any_{length}": share for length, share in by_length.items()}
+
+    def log_counts(self, name: str) -> np.ndarray:
+        return np.log(SMOOTHING + self.sums[name].clip(0))
+
+    def terms(self) -> dict[str, Term]:
+        terms: dict[str, Term] = {
+            name: ItemBias(partial(self.log_counts, name), prior=0.25, is_baseline=True)
+            for name in LENGTHS
+        }
+        if self.settings.has_other_types:
+            for name in (f"any_{length}" for length in LENGTHS):
+                terms[name] = ItemBias(partial(self.log_counts, name), prior=0.05)
+        return terms

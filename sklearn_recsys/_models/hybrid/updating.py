@@ -1,0 +1,53 @@
+"""From a batch of new rows to the `Change` that the signals follow."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._data.events import Events
+from ..._data.interactions import Batch
+from ..._data.store import Store
+from ..._solvers.cooccurrence import is_worth_recounting
+from ..._utils.messages import warn
+from ..._utils.typing import Matrix
+from .history import History
+from .settings import Settings
+from .survey import present
+from .training import Change, Training
+
+
+def change_of(batch: Batch, store: Store, settings: Settings, features: Matrix | None) -> Change:
+    """`store` has the new rows, and `settings` are those from before them."""
+    settings = replace(settings, is_ubiquitous=batch.items.grow(settings.is_ubiquitous))
+    last_times, users = store.by_user(Events.last_times), batch.users
+    later = replace(settings, now=max(settings.now, present(last_times)))
+    if settings.has_clock and later.now > settings.now + settings.span:
+        warn(
+            "The new rows are later than the model's by more than the whole length of its log, so "
+            "all that it held now looks old. Check the unit of their times, or fit again."
+        )
+
+    before, after = batch.before, batch.after
+    # Rows that were ahead of the present do not fade as the others do, so they are summed afresh.
+    ahead = np.setdiff1d(np.flatnonzero(last_times > settings.now), users.touched)
+    if len(ahead):
+        touched, order = np.unique(np.concatenate([users.touched, ahead]), return_index=True)
+        users, others = replace(users, touched=touched), store.take(ahead)
+        before, after = (Events.stack([side, others]).take(order) for side in (before, after))
+
+    earlier, history = History.to_learn_from(before, settings), History.to_learn_from(after, later)
+    is_new, whole = _is_new(history.events, earlier.events), None
+    if is_worth_recounting(batch.earlier.popularity.sum(), np.count_nonzero(is_new)):
+        whole = Training(History.to_learn_from(store.whole(), later), features, batch.threads)
+    return Change(users, batch.items, earlier, history, is_new, whole, features, batch.threads)
+
+
+def _is_new(after: Events, before: Events) -> np.ndarray:
+    """For each event of `after`. The two are summed, with weights that tell where each was."""
+
+    def marked(events: Events, mark: float) -> Events:
+        marks = np.full(len(events.times), mark)
+        return replace(events, weights=marks, totals=marks)
+
+    marks = marked(after, 1).plus(marked(before, 2)).weights
+    return marks[marks != 2] == 1
