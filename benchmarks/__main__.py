@@ -19,6 +19,7 @@ SECTIONS = [
     "evaluation",
     "backtest",
     "hybrid",
+    "raw_logs",
     "hybrid_speed",
     "latency",
     "catalogue",

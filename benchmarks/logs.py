@@ -1,6 +1,6 @@
 """Real logs, each split as it is in the papers or as a service would meet it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -17,14 +17,17 @@ class Task:
     metric: str = "ndcg"
     n: int = 10
     repeats: bool = False
+    y: pd.Series | None = None
+    # Those of the hybrid that the data calls for.
+    params: dict = field(default_factory=dict)
 
     def __post_init__(self):
-        columns = [name for name in ("user", "item", "time") if name in self.train]
+        columns = [name for name in ("user", "item", "time", "event") if name in self.train]
         self.train = self.train[columns]
         self.test = self.test.loc[self.test["user"].isin(self.train["user"]), columns]
 
 
-def _read(name):
+def read(name):
     return pd.read_parquet(data_dir() / "logs" / f"{name}.parquet")
 
 
@@ -32,7 +35,7 @@ def last_step(log):
     return Task(*(log.iloc[rows] for rows in next(LeaveLastOut().split(log))))
 
 
-def _last_rows(log, **options):
+def last_rows(log, **options):
     late = log["time"] >= log["time"].sort_values().iloc[int(0.95 * len(log))]
     return Task(log[~late], log[late], **options)
 
@@ -56,14 +59,14 @@ def _by_date(log):
 
 
 TASKS = {
-    "Beauty, last item by position": lambda: last_step(_read("beauty")),
-    "Beauty, last day by date": lambda: last_step(_by_date(_read("beauty"))),
-    "Last.fm, last item": lambda: last_step(_read("lastfm-order")),
-    "ML-1M, last item": lambda: last_step(_read("ml-1m-order")),
-    "Ta-Feng, last basket": lambda: _given(_read("tafeng"), metric="recall", repeats=True),
-    "Online Retail, last 5%": lambda: _last_rows(_read("online-retail"), repeats=True),
-    "MovieTweetings, last 5%": lambda: _last_rows(_read("movietweetings")),
-    "Gowalla": lambda: _given(_read("gowalla"), n=20),
+    "Beauty, last item by position": lambda: last_step(read("beauty")),
+    "Beauty, last day by date": lambda: last_step(_by_date(read("beauty"))),
+    "Last.fm, last item": lambda: last_step(read("lastfm-order")),
+    "ML-1M, last item": lambda: last_step(read("ml-1m-order")),
+    "Ta-Feng, last basket": lambda: _given(read("tafeng"), metric="recall", repeats=True),
+    "Online Retail, last 5%": lambda: last_rows(read("online-retail"), repeats=True),
+    "MovieTweetings, last 5%": lambda: last_rows(read("movietweetings")),
+    "Gowalla": lambda: _given(read("gowalla"), n=20),
     "ML-1M, random": lambda: _random("ml-1m"),
     "Last.fm, random": lambda: _random("lastfm-2k"),
     "ML-100k, random": lambda: _random("ml-100k"),

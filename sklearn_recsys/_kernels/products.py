@@ -11,7 +11,6 @@ from .compile import helper, kernel
 
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-# Rows of the right factor that stay in the cache while every left row passes over them.
 _LOW_BITS = 2**32 - 1
 
 

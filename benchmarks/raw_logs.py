@@ -1,0 +1,163 @@
+"""HybridRecommender on logs as shops have them: doubled rows, crawlers, event types, cycles."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular
+from sklearn_recsys.metrics import ranking_report
+from sklearn_recsys.model_selection import TimeSplit
+
+from . import protocols
+from .harness import table
+from .logs import Task, last_rows, last_step, read
+
+FLAWS = """\
+NDCG@10 of the hybrid with its defaults, after a flaw is added to the training rows alone. "Doubled"
+follows each row with the same row a moment later. "Checkout" ends every user on one more item,
+which is left out of the lists. The crawler is one user with 100,000 rows over random items in the
+log's last week."""
+
+BASELINES = """\
+NDCG@10 beside the best of the one-line baselines: `WALS`, `ItemKNN` and `MostPopular`, the last
+also with each user's own items first and with half-lives of 2, 14 and 60 days. An eighth of Online
+Retail is the users whose id leaves that remainder, tested on the last 14 days, with the quantity as
+`y` and `holdout=TimeSplit(1, test_size="14D")`. "New items" leaves each user's own items out of the
+lists and of the test. With event types, only purchases are relevant, and the baselines are fitted
+on purchases alone. **The hybrid's constants were chosen on these logs.**"""
+
+
+def doubled(log):
+    return pd.concat([log, log.assign(time=log["time"] + 0.001)])
+
+
+def with_checkout(log):
+    last = log.groupby("user", as_index=False)["time"].max()
+    return pd.concat([log, last.assign(item=-1, time=last["time"] + 1)])
+
+
+def with_crawler(log):
+    rng, n = np.random.default_rng(0), 100_000
+    times = log["time"].max() - pd.to_timedelta(rng.integers(7 * 86_400, size=n), "s")
+    items = rng.choice(log["item"].unique(), n)
+    return pd.concat([log, pd.DataFrame({"user": -1, "item": items, "time": times})])
+
+
+def _flawed(task, flaw):
+    model = HybridRecommender(random_state=0).fit(flaw(task.train))
+    items = task.train["item"].unique()
+    options = {"items": items, "exclude_seen": not task.repeats}
+    return ranking_report(model, task.test, **options)["ndcg"]
+
+
+def flaws(quick):
+    by_position = {"Doubled": doubled, "Checkout": with_checkout}
+    yield "Last.fm", last_step(read("lastfm-order")), by_position
+    if not quick:
+        yield "Beauty", last_step(read("beauty")), by_position
+        yield "MovieTweetings", last_rows(read("movietweetings")), {"Crawler": with_crawler}
+        yield "Online Retail", last_rows(read("online-retail")), {"Crawler": with_crawler}
+
+
+def _eighth(remainder):
+    log = read("online-retail").query(f"user % 8 == {remainder}")
+    splitter = TimeSplit(1, test_size="14D")
+    train, test = (log.iloc[rows] for rows in next(splitter.split(log)))
+    return Task(train, test, repeats=True, y=train["quantity"], params={"holdout": splitter})
+
+
+def _untimed(task):
+    return replace(task, train=task.train[["user", "item"]], test=task.test[["user", "item"]])
+
+
+def _few_users():
+    log = read("movietweetings")
+    users = log["user"].drop_duplicates().sample(1000, random_state=0)
+    return last_rows(log[log["user"].isin(users)])
+
+
+def _by_month():
+    log = protocols.movielens("ml-100k").X
+    months = log["time"].dt.to_period("M").dt.start_time
+    return last_step(log.assign(time=months))
+
+
+def _taobao():
+    log = read("taobao-carts")
+    return Task(log[log["split"] == "train"], log[log["split"] != "train"], params=PURCHASES)
+
+
+def _tmall(repeats):
+    log = read("tmall-brands")
+    late = log["time"] > "2013-07-16"
+    return Task(log[~late], log[late], repeats=repeats, params=PURCHASES)
+
+
+def _retail(**options):
+    return last_rows(read("online-retail"), **options)
+
+
+def _tafeng(**options):
+    log = read("tafeng")
+    return Task(log[log["split"] == "train"], log[log["split"] != "train"], **options)
+
+
+PURCHASES = {"event_col": "event", "target": "buy"}
+TASKS = {
+    **{f"Online Retail, eighth {number}": partial(_eighth, number) for number in range(8)},
+    "Online Retail, new items": _retail,
+    "Online Retail without times": lambda: _untimed(_retail(repeats=True)),
+    "Online Retail without times, new items": lambda: _untimed(_retail()),
+    "Ta-Feng, new items": _tafeng,
+    "Ta-Feng without times": lambda: _untimed(_tafeng(repeats=True)),
+    "MovieTweetings, 1,000 users": _few_users,
+    "ML-100k, last month": _by_month,
+    "Taobao, carts and purchases": _taobao,
+    "Tmall, four event types": partial(_tmall, True),
+    "Tmall, new items": partial(_tmall, False),
+}
+
+
+def baselines(task):
+    models = [WALS(random_state=0), ItemKNN()]
+    has_dates = "time" in task.train and task.train["time"].dtype.kind == "M"
+    for half_life in [None, "2D", "14D", "60D"] if has_dates else [None]:
+        models += [MostPopular(half_life=half_life, per_user=own) for own in {False, task.repeats}]
+    return models
+
+
+def ndcg(model, task):
+    train, test, y = task.train, task.test, task.y
+    if "event" in train:
+        test = test[test["event"] == "buy"]
+        train = train if isinstance(model, HybridRecommender) else train[train["event"] == "buy"]
+    with warnings.catch_warnings():
+        # A short half-life suits only some of the logs.
+        warnings.filterwarnings("ignore", "Under half_life")
+        model.fit(train, y)
+    return ranking_report(model, test, exclude_seen=not task.repeats)["ndcg"]
+
+
+def run(quick):
+    flawed = []
+    for name, task, changes in flaws(quick):
+        clean = _flawed(task, lambda log: log)
+        for label, flaw in changes.items():
+            found = _flawed(task, flaw)
+            figures = {"Clean": f"{clean:.4f}", "Flawed": f"{found:.4f}"}
+            flawed.append({"Data": name, "Flaw": label, **figures, "Kept": f"{found / clean:.0%}"})
+    rows = []
+    for name in ["Online Retail, eighth 0"] if quick else TASKS:
+        task = TASKS[name]()
+        ours = ndcg(HybridRecommender(random_state=0, **task.params), task)
+        found = {repr(model): ndcg(model, task) for model in baselines(task)}
+        best = max(found, key=found.get)
+        label = best.replace("random_state=0", "")
+        figures = {"Hybrid": f"{ours:.4f}", "Best baseline": f"{found[best]:.4f}"}
+        rows.append(
+            {"Data": name, **figures, "Ratio": f"{ours / found[best]:.2f}", "Which": f"`{label}`"}
+        )
+    return "\n\n".join([FLAWS, table(flawed), BASELINES, table(rows)])
