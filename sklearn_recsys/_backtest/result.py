@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from .._evaluation.comparison import FEW_USERS, Name, check_named
 from .._evaluation.evaluation import Criteria, SplitWarning
 from .._evaluation.measures import USER_METRICS, UserMetric
+from .._lists.rules import Rules
 from .._utils.atomic import replacing
 from .._utils.messages import warn
 from .._utils.typing import Column, IdsLike, NumbersLike, TableLike
@@ -109,6 +110,7 @@ def backtest(
     min_rating: float | None = None,
     exclude_seen: bool = True,
     items: IdsLike | None = None,
+    rules: Rules | None = None,
     item_values: NumbersLike | None = None,
     event_col: Column = None,
     target: IdsLike | None = None,
@@ -137,6 +139,9 @@ def backtest(
         `item_values`.
     baseline : name, default=None
         The model that the others are tested against. By default the first.
+    rules : Rules, default=None
+        Every list is made under these. The relevant rows stay the same, so the scores show what
+        the rules cost. A model from elsewhere is asked for `pool` items to choose among.
     event_col, target
         As in `ranking_report`: by default those of the models, which must then agree. A model
         that has no `event_col` is fitted on the target rows alone, and a warning says so.
@@ -172,6 +177,7 @@ def backtest(
         item_values=item_values,
         event_col=event_col,
         target=target,
+        rules=rules,
     )
     criteria.check_metric(metric, USER_METRICS)
     plan = Plan.of(models, X, y, cv, criteria, metric)

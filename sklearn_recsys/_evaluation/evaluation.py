@@ -10,6 +10,7 @@ from .._data.id_arguments import read_ids
 from .._data.ids import Ids, locate
 from .._data.log import Log
 from .._data.pairs import Pattern, collect
+from .._lists.rules import Rules, check_rules
 from .._utils.messages import warn
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.threads import Threads
@@ -35,6 +36,8 @@ class Criteria:
     allowed: np.ndarray | None = None
     item_values: ItemValues | None = None
     target: Target = field(default_factory=Target)
+    # They shape the lists, and leave the relevant rows as they are.
+    rules: Rules | None = None
 
     @classmethod
     def of(
@@ -47,15 +50,19 @@ class Criteria:
         item_values: Any = None,
         event_col: Column = None,
         target: Any = None,
+        rules: Rules | None = None,
     ) -> "Criteria":
         check_number("n", n, minimum=1, integer=True)
         check_number("min_rating", min_rating, minimum=-np.inf, also=[None])
         check_flag("exclude_seen", exclude_seen)
+        check_rules(rules)
         allowed = None if items is None else read_ids(items, "items", "item").distinct
         if allowed is not None and not len(allowed):
             raise ValueError("items is empty, so nothing could be listed. Pass None for all.")
         values = None if item_values is None else ItemValues.read(item_values)
-        return cls(n, min_rating, exclude_seen, allowed, values, Target.of(event_col, target))
+        return cls(
+            n, min_rating, exclude_seen, allowed, values, Target.of(event_col, target), rules
+        )
 
     def check_has_ratings(self, y: np.ndarray | None) -> None:
         if y is None and self.min_rating is not None:
@@ -198,7 +205,9 @@ def _request(test: Log, trainings: list[Training], criteria: Criteria) -> tuple[
     pattern = pairs.pattern.only(relevant)
     judged = np.flatnonzero(pattern.row_counts())
     hidden = trainings if exclude_seen else []
-    request = Request(user_ids[judged], criteria.n, exclude_seen, hidden, criteria.allowed)
+    request = Request(
+        user_ids[judged], criteria.n, exclude_seen, hidden, criteria.allowed, criteria.rules
+    )
     return request, pattern.take(judged)[0]
 
 

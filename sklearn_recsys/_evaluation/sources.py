@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
 from .._data.ids import Ids, is_text, locate, union
 from .._data.interactions import TrainingLog
 from .._data.list_table import read_list_table
 from .._data.pairs import Pattern
 from .._lists.filters import ItemFilter
+from .._lists.rules import Rules, item_filter
 from .._utils.messages import warn
 from .measures import places
 
@@ -54,6 +56,7 @@ class Request:
     # Whose pairs must not be listed.
     seen: list[Training]
     allowed: np.ndarray | None
+    rules: Rules | None
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ class ModelSource:
 
     def lists(self, request: Request) -> Listed:
         item_ids = self.training.item_ids
-        keep = ItemFilter.of(item_ids, request.allowed, None)
+        keep = item_filter(item_ids, request.rules, request.allowed)
         for seen in request.seen:
             rows = locate(request.user_ids, seen.user_ids, "user")
             keep = keep.hiding(seen.pattern_over(item_ids), rows)
@@ -112,6 +115,16 @@ class OutsideSource:
     training: None = None
 
     def lists(self, request: Request) -> Listed:
+        if request.rules is None:
+            listed, sizes = self._best_allowed(request)
+        else:
+            pool, sizes = self._best_allowed(replace(request, n=request.rules._depth(request.n)))
+            listed = _under_rules(pool, request.rules, request.n)
+        self._mention_gaps(listed, sizes, request)
+        self._mention_unknown(listed.items)
+        return listed
+
+    def _best_allowed(self, request: Request) -> tuple[Listed, np.ndarray]:
         listed, sizes = self._usable(request, request.n)
         # `recommend` cannot be told which items are allowed, so it is asked for longer lists.
         for length in (request.n, 10 * request.n):
@@ -121,9 +134,7 @@ class OutsideSource:
             fewer = replace(request, user_ids=request.user_ids[again])
             longer, sizes[again] = self._usable(fewer, 10 * length)
             listed = _replaced(listed, again, longer)
-        self._mention_gaps(listed, sizes, request.n)
-        self._mention_unknown(listed.items)
-        return listed
+        return listed, sizes
 
     def _usable(self, request: Request, length: int) -> tuple[Listed, np.ndarray]:
         """The first n items that may be listed, and the length of each list as it was given."""
@@ -156,7 +167,9 @@ class OutsideSource:
                 f"such as {tested!r:.80}, so it scores 0. Check that the ids are spelt alike."
             )
 
-    def _mention_gaps(self, listed: Listed, sizes: np.ndarray, n: int) -> None:
+    def _mention_gaps(self, listed: Listed, sizes: np.ndarray, request: Request) -> None:
+        n = request.n
+        remedy = "Give longer lists." if request.rules is None else "Raise the pool of the rules."
         if missing := np.count_nonzero(sizes == 0):
             warn(
                 f"{missing:,} of the {len(sizes):,} test users have no list in {self.label}, and "
@@ -165,7 +178,7 @@ class OutsideSource:
         if cut := np.count_nonzero(_is_cut(listed, sizes, n)):
             warn(
                 f"{cut:,} of the {len(sizes):,} lists in {self.label} have fewer than {n} items "
-                "once those that were seen, or are not allowed, are left out. Give longer lists."
+                "once those that were seen, or are not allowed, are left out. " + remedy
             )
 
 
@@ -180,6 +193,15 @@ def check_same_type(ids: np.ndarray, tested: np.ndarray, kind: str, label: str) 
 
 def _is_cut(listed: Listed, sizes: np.ndarray, n: int) -> np.ndarray:
     return np.bincount(listed.rows, minlength=len(sizes)) < np.minimum(sizes, n)
+
+
+def _under_rules(pool: Listed, rules: Rules, n: int) -> Listed:
+    if not len(pool.rows):
+        return pool
+    at = np.arange(len(pool.rows))
+    lists = pd.DataFrame({"user": pool.rows, "item": pool.items.values, "rank": at, "at": at})
+    chosen = rules.apply(lists, n)["at"].to_numpy()
+    return Listed(pool.rows[chosen], pool.items[chosen])
 
 
 def _replaced(listed: Listed, users: np.ndarray, theirs: Listed) -> Listed:

@@ -184,6 +184,10 @@ class Rules:
         rank = next((name for name in chosen.columns if str(name).lower() == "rank"), "rank")
         return chosen.reset_index(drop=True).assign(**{rank: is_filled.nonzero()[1] + 1})
 
+    def _depth(self, n: int) -> int:
+        """How many items to ask of a model that cannot be searched under the rules."""
+        return max(self._by_ids.pool, n)
+
     def _filter(self, item_ids: np.ndarray) -> ItemFilter:
         resolved, key = self._resolved, id(item_ids)
         if key not in resolved:

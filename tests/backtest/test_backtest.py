@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_recsys import WALS, HybridRecommender, MostPopular
+from sklearn_recsys import WALS, HybridRecommender, MostPopular, Rules
 from sklearn_recsys._evaluation.comparison import compare, pool_folds, ratio_interval
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import backtest, ranking_by_user, ranking_comparison, ranking_report
@@ -61,6 +61,30 @@ def test_each_split_equals_ranking_report(options):
             assert row[expected.index].tolist() == expected.tolist()
             assert [row["start"], row["end"]] == X["time"].iloc[test].agg(["min", "max"]).tolist()
     assert (table[SECONDS] > 0).all(axis=None)
+
+
+@pytest.mark.parametrize("items", [None, range(1, 100)])
+def test_lists_are_made_under_the_rules(items):
+    rules = Rules(exclude=range(1, 9), caps=[(PRICES % 4, 3)], quotas=[(range(60, 90), 2)])
+    boosted = Rules(boost=PRICES**3, pool=30)
+    [(train, test)] = splits = list(CV.split(X))[-1:]
+    models = {"ours": MostPopular(half_life="200D"), "outside": Outside()}
+    model, train, test = clone(models["ours"]).fit(X.iloc[train]), X.iloc[train], X.iloc[test]
+    plain = backtest(models, X, cv=splits, items=items).by_split
+    for given in (rules, boosted):
+        lists = model.recommend(test["user"].unique(), items=items, rules=given)
+        expected = ranking_report(lists, test, train=train, items=items)
+        result = backtest(models, X, cv=splits, items=items, rules=given)
+        np.testing.assert_allclose(result.by_split[expected.index], [expected] * 2)
+        assert result.by_split["users"].equals(plain["users"])
+        assert (result.by_split["ndcg"] != plain["ndcg"]).all()
+    assert "Rules(boost=&lt;120 items&gt;, pool=30)" in result.to_html()
+
+
+def test_a_pool_that_is_too_small_for_a_model_from_elsewhere():
+    rules = Rules(items=range(1, 30), pool=10)
+    with pytest.warns(UserWarning, match="fewer than 10 items.*Raise the pool"):
+        backtest({"outside": Outside()}, X, cv=CV, rules=rules)
 
 
 def test_the_summary_of_one_split_is_ranking_comparison():
@@ -250,6 +274,7 @@ def test_memory_grows_no_faster_than_the_users(result):
             "different users",
         ),
         ({"baseline": "live"}, "baseline must be one of"),
+        ({"rules": {"items": [1]}}, "^rules must be a Rules"),
         ({"cv": 5}, "cv must be a splitter"),
         ({"cv": []}, "no splits"),
         ({"cv": [([0, 1], [])]}, "no test rows"),
