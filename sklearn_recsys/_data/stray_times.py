@@ -11,6 +11,8 @@ _SAMPLE = 10_000
 # A pause stands out if it is this many times the third longest of so many pauses before it.
 # The very longest varies too much by chance, and may be a holiday.
 _FACTOR, _N_PAUSES = 5, 100
+# A pause is a habit, such as a shop's night, if the log has had this many that were as long.
+_N_HABIT = 20
 # Up to this many rows are few, as are 1% of a long log.
 _FEW = 10
 _N_NAMED = 5
@@ -71,7 +73,10 @@ def warn_of_stray_times(
 
 def _limit(pauses: np.ndarray) -> Any:
     """The longest pause that does not stand out after these."""
-    return _FACTOR * np.sort(pauses[-_N_PAUSES:])[-3:][0] if len(pauses) else pauses.sum()
+    if not len(pauses):
+        return pauses.sum()
+    limit = _FACTOR * np.sort(pauses[-_N_PAUSES:])[-3:][0]
+    return max(limit, np.sort(pauses)[-_N_HABIT:][0])
 
 
 def _outline(times: np.ndarray) -> np.ndarray:

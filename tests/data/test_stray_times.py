@@ -71,6 +71,15 @@ def test_a_last_month_with_one_row_is_no_stray():
     assert next(TimeSplit(1, test_size=1).split(X))[1].tolist() == [24_000]
 
 
+def test_a_night_is_no_stray_in_a_shop_that_closes():
+    minutes = (np.arange(120)[:, None] * 1440 + np.arange(0, 600, 2)).ravel()
+    X = pd.DataFrame({"user": 1, "item": 1, "time": minutes})
+    MostPopular(half_life=600).fit(X[:-100])
+    X.loc[len(X) - 1, "time"] += 3 * 1440
+    with pytest.warns(UserWarning, match=" 1 row"):
+        MostPopular(half_life=600).fit(X)
+
+
 def test_a_holiday_does_not_hide_a_stray():
     days = np.repeat(np.r_[0:50, 64:100, 130], [20] * 86 + [1])
     X = pd.DataFrame({"user": 1, "item": 1, "time": days})
