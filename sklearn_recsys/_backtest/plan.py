@@ -9,11 +9,14 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
+from .._base import BaseRecommender
 from .._data.event_types import read_types
 from .._data.ids import Ids
+from .._data.log import read_log
 from .._data.table import Table
 from .._evaluation.evaluation import Criteria
 from .._evaluation.targets import Target, are_among
+from .._utils.threads import Threads
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
@@ -55,6 +58,7 @@ class Plan:
                 f"{y.shape}."
             )
         criteria.check_has_ratings(y)
+        _check_rows(table, y, models)
         inner = {f"the model {name!r}": innermost(model) for name, model in models.items()}
         own = {label: Target.asked_of(model) for label, model in inner.items()}
         target, types, is_target = criteria.target.completed(own, table), None, None
@@ -114,8 +118,20 @@ def innermost(model: Any) -> Any:
     return None  # a frame of lists, whose columns would pass for attributes
 
 
+def _check_rows(table: Table, y: np.ndarray | None, models: Mapping[Any, Any]) -> None:
+    """A bad row would otherwise fail one split as if by a model's fault, under another number."""
+    columns = set()
+    for model in models.values():
+        if isinstance(model, BaseRecommender):
+            with suppress(ValueError):  # a wrong column is that model's own failure
+                columns.add(table.id_columns(model.user_col, model.item_col))
+    with Threads(1) as threads:
+        for pair in sorted(columns):
+            read_log(table, pair, y, None, threads)
+
+
 def _splits(cv: Any, X: Any, y: np.ndarray | None, n_rows: int) -> Splits:
-    if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+    if isinstance(cv, str | type) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise TypeError(
             "cv must be a splitter of sklearn_recsys.model_selection, such as TimeSplit(4, "
             f"test_size='14D') or PerUserKFold(), or a list of (train, test) rows; got {cv!r}."
@@ -123,9 +139,15 @@ def _splits(cv: Any, X: Any, y: np.ndarray | None, n_rows: int) -> Splits:
     if hasattr(cv, "split"):
         cv = cv.split(X, y)
     rows, splits = np.arange(n_rows), []
-    for number, (train, test) in enumerate(cv):
-        # Masks become positions.
-        train, test = rows[train], rows[test]
+    for number, sides in enumerate(cv):
+        try:
+            # Masks become positions.
+            train, test = (rows[np.asarray(side) if len(side) else []] for side in sides)
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"Split {number} of cv must be a pair (train, test) of positions among the "
+                f"{n_rows:,} rows of X, not of index labels. One split is cv=[(train, test)]."
+            ) from error
         if not len(train) or not len(test):
             raise ValueError(
                 f"Split {number} of cv has no {'test' if len(train) else 'training'} rows."

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, overload
 
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.frozen import FrozenEstimator
 from tqdm.auto import tqdm
 
 from .._evaluation.comparison import FEW_USERS, Name, check_named
@@ -199,6 +200,11 @@ def _check_can_be_tested(name: Hashable, model: Any) -> None:
     inner = innermost(model)
     if isinstance(inner, type):
         raise TypeError(f"The model {name!r} is a class. Pass {inner.__name__}().")
+    if isinstance(model, FrozenEstimator) or isinstance(inner, FrozenEstimator):
+        raise TypeError(
+            f"The model {name!r} is frozen, so it would not be fitted on each split and may know "
+            "its test rows. Pass the estimator itself, or judge it with ranking_comparison."
+        )
     if not (hasattr(inner, "fit") and hasattr(inner, "recommend")):
         raise TypeError(
             f"The model {name!r} must have the methods fit and recommend, or be a search or "

@@ -173,15 +173,20 @@ def _by_segment(study: Study, name: Hashable, other: Hashable, subject: str) -> 
 def _in_words(study: Study, segments: list[str]) -> str:
     words = ["for new users"] if "no history" in segments else []
     if lengths := [_LENGTHS[name] for name in segments if name in _LENGTHS]:
-        words.append(f"for users with a {_listing(lengths, 'or')} history")
-    first = "" if study.criteria.exclude_seen else " that a user has not picked before"
+        some = f"users with a {_listing(lengths, 'or')} history"
+        words.append(f"for {some if len(lengths) < len(_LENGTHS) else 'returning users'}")
+    first = "" if study.criteria.exclude_seen else " that are new to a user"
     items = {
         "repeats": "on items that users pick again",
         "popular items": f"on popular items{first}",
         "long tail": f"on less popular items{first}",
         "new items": "on new items",
     }
-    return _listing(words + [items[name] for name in segments if name in items])
+    picks = [items[name] for name in segments if name in items]
+    if "popular items" in segments and "long tail" in segments:
+        picks.remove(items["long tail"])
+        picks[picks.index(items["popular items"])] = f"on popular and less popular items{first}"
+    return _listing(words + picks)
 
 
 def _listing(words: list[str], joint: str = "and") -> str:

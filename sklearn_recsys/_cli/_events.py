@@ -64,6 +64,11 @@ def rows_for_saved(
     name, types = type(model).__name__, model._training_log().types
     if types is None:
         if (target := read_target(X, args)) is None:
+            if "event" in X and args.event_values is None:
+                tell(
+                    f"This {name} cannot tell event types apart, so every row counts. If it was "
+                    "fitted with --target, pass the same."
+                )
             return X, np.ones(len(X), bool)
         kept = X["event"].isin(target).to_numpy()
         tell(

@@ -14,6 +14,7 @@ import pytest
 from backtest_models import CV, DATA, Outside, failing_on
 from scipy import stats
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -276,6 +277,12 @@ def test_memory_grows_no_faster_than_the_users(result):
         ({"baseline": "live"}, "baseline must be one of"),
         ({"rules": {"items": [1]}}, "^rules must be a Rules"),
         ({"cv": 5}, "cv must be a splitter"),
+        ({"cv": TimeSplit}, "cv must be a splitter"),
+        ({"cv": ([0, 1], [2, 3])}, r"One split is cv=\[\(train, test\)\]"),
+        ({"cv": [([0, 1], [len(X)])]}, "positions among the 8,000 rows"),
+        ({"X": X.assign(user=X["user"].where(X.index != 7900))}, "^X column 'user'.* row 7900"),
+        ({"y": np.where(X.index == 7900, np.nan, 1)}, "^Input y contains NaN at row 7900"),
+        ({"models": {"a": FrozenEstimator(WALS())}}, "'a' is frozen"),
         ({"cv": []}, "no splits"),
         ({"cv": [([0, 1], [])]}, "no test rows"),
         ({"metric": "value"}, "Pass item_values"),

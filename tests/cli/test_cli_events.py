@@ -59,6 +59,7 @@ def test_another_model_is_fitted_and_asked_with_the_target_rows(cli):
     assert set(lists["user"]) == set(X["user"])
     theirs = lists[lists["user"].isin(BOUGHT["user"])]
     assert theirs["item"].tolist() == expected.recommend_from(BOUGHT)["item"].tolist()
+    assert "so every row counts" in cli("recommend m --history events.csv --event-col action")[1]
 
 
 @pytest.mark.parametrize("target", ["--target 2,3", "--target 3 --target 2.0"])
