@@ -2,10 +2,12 @@
 
 from .mixins import Mixin, RecommendFromMixin
 from .partial_fit import PartialFitMixin
+from .reasons import ExplainListsMixin
 from .recommender import BaseRecommender, Purpose, Query, on_snapshot
 
 __all__ = [
     "BaseRecommender",
+    "ExplainListsMixin",
     "Mixin",
     "PartialFitMixin",
     "Purpose",

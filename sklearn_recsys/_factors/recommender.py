@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.base import TransformerMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import BaseRecommender, PartialFitMixin, Query, RecommendFromMixin, on_snapshot
+from .._base import BaseRecommender, ExplainListsMixin, PartialFitMixin, Query, on_snapshot
 from .._base.explanation import Explanation, one_pair
 from .._data.interactions import Batch, TrainingLog
 from .._data.pairs import Pairs
@@ -33,9 +33,10 @@ from .._utils.threads import Threads
 from .._utils.typing import Id, IdsLike, Matrix, Similarity, TableLike
 from .offsets import Offsets
 from .scorer import VectorScorer
+from .shares import Explained, Shares
 
 
-class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender):
+class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender):
     """A model's `_fit` sets the factors and `_offsets`. It also provides three ways to solve."""
 
     max_iter: int | Literal["auto"]
@@ -179,11 +180,16 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
         baseline = float(self._offsets.at(scorer.users, items)[0])
         if min(scorer.users[0], items[0]) < 0:
             return Explanation("item", items[:0], items[:0]).frame(baseline)
-        with Threads(self.n_jobs) as threads:
-            parts = self._explain(scorer.users[0], items[0], threads)
+        parts = self._parts(scorer, items[0])
         # The items' shares come from an exact solve, which the stored vector only approaches.
         score = self._predict(scorer, rows, items)[0] if parts.kind == "item" else None
         return parts.frame(baseline, score)
+
+    def _parts(self, scorer: Any, item: int) -> Explanation:
+        """The parts of a known item's score, for a scorer's only user."""
+        with Threads(self.n_jobs) as threads:
+            shares = scorer.shares(np.zeros(1, int), threads)
+            return Explanation("item", self.item_ids_[shares.own.indices], *shares.of_one(item))
 
     # What a model provides.
 
@@ -192,8 +198,8 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
         """The vectors and offsets of users with these histories."""
 
     @abstractmethod
-    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
-        """The parts of a known pair's score."""
+    def _explain(self, users: Explained, threads: Threads) -> Shares:
+        """How these users' scores are split among their own items."""
 
     @abstractmethod
     def _solve_batch(self, batch: Batch) -> None:
@@ -210,6 +216,15 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
             self._check_structure()
             with Threads(self.n_jobs) as threads:
                 vectors, offsets = self._fold_in(query.given, threads)
+
+        def shares(rows: np.ndarray, threads: Threads) -> Shares:
+            self._check_structure()
+            positions = query.users[rows] if query.given is None else None
+            history = self._histories(query).take(query.users[rows])
+            return self._explain(
+                Explained(history, positions, vectors[rows], offsets[rows]), threads
+            )
+
         has_signal = vectors.any(axis=1) if self._ZERO_IS_UNKNOWN else True
         return VectorScorer(
             users=np.where(has_signal, query.users, -1),
@@ -220,10 +235,8 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, RecommendFromMixin, B
             item_norms=self._norms(),
             offsets=self._offsets,
             similarity=query.similarity,
+            shares=shares,
         )
-
-    def _history_of(self, user: int) -> Pairs:
-        return self._training.store.take(np.array([user]))
 
     def _check_similarity(self, similarity: str) -> None:
         check_choice("similarity", similarity, SIMILARITIES)

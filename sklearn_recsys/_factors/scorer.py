@@ -1,17 +1,22 @@
 """Scores of the form offsets + user vector · item vector."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._data.features import dense
 from .._lists.filters import ItemFilter
-from .._lists.scorer import Scorer
+from .._lists.scorer import Reasons, Scorer, runs
 from .._lists.top_n import Lists
 from .._lists.vectors import most_similar, pair_dots, pair_similarities, top_n
-from .._utils.threads import Threads
+from .._utils.threads import Threads, spans
 from .._utils.typing import Matrix
 from .offsets import Offsets
+from .shares import Shares
+
+# The users whose shares are held at once.
+_EXPLAINED = 2048
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class VectorScorer(Scorer):
     offsets: Offsets
     # If set, items are ranked by this measure between the vectors, without the offsets.
     similarity: str | None
+    # Splits the scores of some rows among their own items.
+    shares: Callable[[np.ndarray, Threads], Shares]
 
     def block(self, rows: np.ndarray) -> np.ndarray:
         products = dense(self.vectors[rows].astype(np.float64) @ self.item_vectors.T)
@@ -44,6 +51,13 @@ class VectorScorer(Scorer):
             return most_similar(users, items, self.similarity, n, keep, threads, norms)
         user_offsets = self.user_offsets[rows]
         return top_n(users, items, self.offsets.item, n, keep, threads, user_offsets, norms)
+
+    def reasons(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> Reasons:
+        (distinct, bounds), because = runs(rows), []
+        for part in spans(len(distinct), _EXPLAINED):
+            ends, shares = bounds[part.start : part.stop + 1], self.shares(distinct[part], threads)
+            because.append(shares.strongest(ends - ends[0], items[ends[0] : ends[-1]], threads))
+        return np.concatenate(because), -1, self.pairs(rows, items, threads)
 
     def fallback(self, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         return self.offsets.at(self.users[rows], items)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._base.explanation import Explanation
 from .._data.interactions import Batch, TrainingLog
 from .._data.pairs import Pairs
 from .._lists.vectors import pair_dots
@@ -16,6 +15,7 @@ from .._utils.arrays import parts_of
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
 from .offsets import Offsets
+from .shares import Shares
 from .weighted_loss import WeightedLoss
 from .weighting import Weighting
 
@@ -64,18 +64,9 @@ class WeightedFactors:
         vectors = self._user_regressions(pairs, priors, threads).solve(threads)
         return vectors.astype(np.float32), np.zeros(len(vectors))
 
-    def explain(
-        self,
-        history: Pairs,
-        item: int,
-        item_ids: np.ndarray,
-        threads: Threads,
-        priors: Priors | None = None,
-    ) -> Explanation:
-        regressions, vector = self._user_regressions(history, priors, threads), self.items[item]
-        shares = regressions.shares(vector, threads)
-        from_prior = regressions.solve(threads)[0] @ vector - shares.sum() if priors else 0.0
-        return Explanation("item", item_ids[regressions.pattern.indices], shares, from_prior)
+    def shares(self, history: Pairs, threads: Threads, priors: Priors | None = None) -> Shares:
+        regressions = self._user_regressions(history, priors, threads)
+        return Shares.of(regressions.pattern, regressions, self.items, threads)
 
     def updated(
         self,

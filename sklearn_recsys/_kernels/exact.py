@@ -17,18 +17,20 @@ def solve_rows(
     design: np.ndarray,
     shared: np.ndarray,
     row_penalties: np.ndarray,
+    bounds: np.ndarray,
     out: np.ndarray,
 ) -> bool:
-    """Solve (shared + λ I + Σ_j w_j v_j v_jᵀ) x = Σ_j w_j t_j v_j + out[row] into out[row].
+    """Solve (shared + λ I + Σ_j w_j v_j v_jᵀ) x = Σ_j w_j t_j v_j + out[i] into out[i].
 
+    A row has the vectors i = bounds[row] to bounds[row + 1]. Only its first gets the targets.
     Returns whether every system was positive definite.
     """
     d = design.shape[1]
     matrix = np.empty((d, d))
     plain, weighted = np.empty((BATCH, d)), np.empty((BATCH, d))
     solved = True
-    for row in range(len(out)):
-        x = out[row]
+    for row in range(len(bounds) - 1):
+        x = out[bounds[row]]
         for a in range(d):
             for b in range(d):
                 matrix[a, b] = shared[a, b]
@@ -46,5 +48,5 @@ def solve_rows(
                     weighted[j, a] = weight * v[a]
                     x[a] += weighted_target * v[a]
             add_product(plain, weighted, size, matrix)
-        solved &= solve(matrix, x)
+        solved &= solve(matrix, out[bounds[row] : bounds[row + 1]])
     return solved

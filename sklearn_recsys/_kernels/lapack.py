@@ -57,15 +57,15 @@ def add_product(left: np.ndarray, right: np.ndarray, rows: int, out: np.ndarray)
 
 
 @helper
-def solve(matrix: np.ndarray, vector: np.ndarray) -> bool:
-    """Overwrite `vector` with matrix⁻¹ vector, for a positive semi-definite `matrix`.
+def solve(matrix: np.ndarray, vectors: np.ndarray) -> bool:
+    """Overwrite each row v of `vectors` with matrix⁻¹ v, for a positive semi-definite `matrix`.
 
     A ridge far below any real penalty gives a singular system a finite solution.
     """
-    d = len(vector)
+    d = len(matrix)
     trace = 0.0
     for a in range(d):
         trace += matrix[a, a]
     for a in range(d):
         matrix[a, a] += 1e-12 * matrix[a, a] + 1e-15 * trace + 1e-300
-    return d == 0 or _dposv((_L, d, 1, matrix, d, vector, d, 0)) == 0
+    return d == 0 or _dposv((_L, d, len(vectors), matrix, d, vectors, d, 0)) == 0

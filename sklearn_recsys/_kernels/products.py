@@ -50,16 +50,19 @@ def top_products(
     scales: np.ndarray,
     skipped: np.ndarray,
     k: int,
+    fewest: np.ndarray,
     out: Arrays,
 ) -> None:
     """The k largest positive entries in each row of (start + left · B · right) · diag(scales).
 
     B joins row s of `right` to row s + d with the weight band[len(band) // 2 + d], if the two
     are in the same group. Row r leaves out column skipped[r]. Ties go to the lower column.
+    An entry that is a sum of under fewest[0] terms is left out too. They are counted in its dtype.
     """
     indptr, indices, data = right
     n_columns, reach = len(scales), len(band) // 2
-    sums, met = np.zeros(n_columns, np.float32), np.zeros(n_columns, np.uint8)
+    sums, met = np.zeros(n_columns, np.float32), np.zeros(n_columns, fewest.dtype)
+    enough = fewest[0]
     touched, keys = np.empty(n_columns + 1, np.uint32), np.empty(n_columns, np.int64)
     values = np.empty(n_columns, np.float32)
     bits = values.view(np.int32)
@@ -81,10 +84,10 @@ def top_products(
                     sums[column] += weight * data[at]
                     touched[n_touched] = column
                     n_touched += np.uint64(met[column] == 0)
-                    met[column] = 1
+                    met[column] += met[column] < enough
         for at in range(n_touched):
             column = touched[at]
-            value = sums[column] * scales[column]
+            value = sums[column] * scales[column] * np.float32(met[column] == enough)
             values[at] = value if value > 0 and column != skipped[row] else 0
             sums[column], met[column] = 0, 0
         for at in range(n_touched):

@@ -14,6 +14,10 @@ from .placing import lists_under_rules
 from .top_n import Lists, block_size, select_by_columns, select_candidates, select_top_n
 from .vectors import top_n
 
+# For each pair: the user's own item that adds most to its score, or −1; the signal that lifts it
+# most, or −1; and the score.
+Reasons = tuple[np.ndarray, np.ndarray | int, np.ndarray]
+
 
 @dataclass(frozen=True)
 class Scorer(ABC):
@@ -51,6 +55,15 @@ class Scorer(ABC):
     def fallback(self, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The scores of pairs whose user is unknown, or whose item is, which is item −1."""
         return np.where(items >= 0, self.popularity[items], 0.0)
+
+    def reasons(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> Reasons:
+        """For a model with `explain_lists`. The users and items are known, and `rows` is sorted."""
+        raise NotImplementedError
+
+    @property
+    def signal_names(self) -> list[str]:
+        """What the signals of `reasons` are positions in, if the model has any."""
+        return []
 
     @property
     def reads_history(self) -> bool:
@@ -104,6 +117,12 @@ class Scorer(ABC):
             return scores.reshape(len(rows), -1).T
 
         return select_by_columns(score, (len(items), len(self.users)), n, keep)
+
+
+def runs(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values of sorted `rows`, and the bounds of each one's run."""
+    starts = np.flatnonzero(np.diff(rows, prepend=-1))
+    return rows[starts], np.append(starts, len(rows))
 
 
 def by_rows(

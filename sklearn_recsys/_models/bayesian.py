@@ -1,19 +1,20 @@
 """Variational Bayesian matrix factorization."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Literal, overload
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from .._base import on_snapshot
-from .._base.explanation import Explanation
 from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs
 from .._factors.offsets import Offsets
 from .._factors.posteriors import Posteriors
 from .._factors.ratings import RatingMixin, RatingScale
 from .._factors.recommender import FactorRecommender
+from .._factors.shares import Explained, Shares
 from .._solvers import variational
 from .._solvers.feature_ridge import ridge_bytes
 from .._solvers.objective import Observations
@@ -284,25 +285,31 @@ class BayesianMF(RatingMixin, FactorRecommender):
         vectors, biases = self._point(self._solve_users(pairs, None, threads))
         return vectors, self._scale.mean + biases
 
-    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
-        # The user's (vector, bias) is covariance · (a term of the prior + one of each rating).
-        history, row = self._history_of(user), np.array([user])
+    def _explain(self, users: Explained, threads: Threads) -> Shares:
+        # A user's (vector, bias) is covariance · (a term of the prior + one of each rating).
+        history, moments, d = users.history, self._items.moments, self.k + 1
         rated, observations = history.pattern.indices, self._observations(history)
-        mean, second = unpack(self._solve_users(history, row, threads)[0], self.k + 1)
-        target = np.append(self._items.moments[item, : self.k], 1)
-        reach = self._scale.std * (second - np.outer(mean, mean)) @ target
-        first, second = self._items.at(rated)
-        partners = np.column_stack([first[:, :-1], np.ones(len(rated))])
-        biases = np.column_stack([second[:, -1, :-1], first[:, -1]])
-        shares = (
-            observations.weighted_targets * (partners @ reach)
-            - observations.weights * (biases @ reach)
-        ) / self._noise
-        [prior], covariance = self._user_prior(history, row)
-        from_prior = np.linalg.solve(covariance, prior) @ reach
+        means, second = unpack(self._solve_users(history, users.positions, threads), d)
+        covariances = self._scale.std * (second - means[:, :, None] * means[:, None])
+
+        def with_ones(items: np.ndarray) -> np.ndarray:
+            return np.column_stack([moments[items, : self.k], np.ones(len(items))])
+
+        def reach(bounds: np.ndarray, items: np.ndarray) -> np.ndarray:
+            targets, each = with_ones(items), zip(pairwise(bounds), covariances, strict=True)
+            return np.concatenate([targets[a:b] @ covariance for (a, b), covariance in each])
+
+        # The columns of the moments that hold E[bias · vector] and E[bias].
+        products = unpack(np.arange(moments.shape[1]), d)[1][-1, :-1].astype(int)
+        terms = with_ones(rated) * observations.weighted_targets[:, None]
+        terms -= moments[rated[:, None], [*products, self.k]] * observations.weights[:, None]
+        priors, covariance = self._user_prior(history, users.positions)
+        priors = np.linalg.solve(covariance, priors.T).T
+        scales = np.full(len(rated), 1 / self._noise)
+        entries = np.arange(len(rated), dtype=np.int32)
         # The user's bias is split up with the rest, so it leaves the baseline.
-        shift = from_prior - (self._offsets.user[user] - self._scale.mean)
-        return Explanation("item", self.item_ids_[rated], shares, float(shift))
+        shifts = self._scale.mean - users.offsets
+        return Shares(history.pattern, scales, terms, entries, reach, priors, shifts)
 
     def _solve_batch(self, batch: Batch) -> None:
         users, items, threads = batch.users, batch.items, batch.threads

@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._base.explanation import Explanation
 from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs
 from .._factors.offsets import Offsets
@@ -21,6 +20,7 @@ from .._factors.ratings import (
     updated_offsets,
 )
 from .._factors.recommender import FactorRecommender
+from .._factors.shares import Explained, Shares
 from .._factors.warm_start import resume
 from .._kernels.vector import MAX_K, padded, zero_rows
 from .._solvers import als, gradient
@@ -241,11 +241,10 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         own = fixed_user_offsets(pairs, self.normalization, self._scale.mean)
         return self._solve_rows(pairs, own, self._offsets.item, self.item_factors_, threads)
 
-    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
-        history, offsets = self._history_of(user), (self._offsets.user[[user]], self._offsets.item)
-        regressions = self._regressions(history, *offsets, self.item_factors_, False)
-        shares = regressions.shares(self.item_factors_[item], threads)
-        return Explanation("item", self.item_ids_[history.pattern.indices], shares)
+    def _explain(self, users: Explained, threads: Threads) -> Shares:
+        history, vectors = users.history, self.item_factors_
+        regressions = self._regressions(history, users.offsets, self._offsets.item, vectors, False)
+        return Shares.of(history.pattern, regressions, vectors, threads)
 
     def _solve_batch(self, batch: Batch) -> None:
         users, items, threads = batch.users, batch.items, batch.threads

@@ -23,6 +23,7 @@ from .._factors.ratings import (
     updated_offsets,
 )
 from .._factors.recommender import FactorRecommender
+from .._factors.shares import Explained, Shares
 from .._kernels.vector import MAX_K, as_rows, zero_rows
 from .._lists.vectors import pair_dots
 from .._solvers import gradient
@@ -293,8 +294,20 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
         coef, intercepts, offsets = self._solve_users(pairs, threads)
         return coef, offsets + intercepts
 
-    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
-        shares = dense(self.coef_[[user]] * self.item_factors_[[item]])[0]
+    def _explain(self, users: Explained, threads: Threads) -> Shares:
+        # At the minimum, reg_lambda · coef is the sum of weight · error · features over the
+        # user's items. Only the order of the shares is used, so the factor is left out.
+        history, features = users.history, self.item_factors_
+        own, weights = history.pattern, history.weights
+        errors = residuals(history, users.offsets, self._offsets.item)
+        errors -= pair_dots(users.vectors, own.rows(), features, own.indices)
+        errors -= own.repeat_by_row(_shrunk_means(history, errors, 1e-300))
+        return Shares(
+            own, weights * errors, features, own.indices, lambda _, items: features[items]
+        )
+
+    def _parts(self, scorer: Any, item: int) -> Explanation:
+        shares = dense(scorer.vectors * self.item_factors_[[item]])[0]
         used = np.flatnonzero(shares)
         return Explanation("feature", np.asarray(self._vector_names)[used], shares[used])
 

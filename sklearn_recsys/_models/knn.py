@@ -8,21 +8,23 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import BaseRecommender, PartialFitMixin, Query, RecommendFromMixin, on_snapshot
+from .._base import BaseRecommender, ExplainListsMixin, PartialFitMixin, Query, on_snapshot
 from .._base.explanation import Explanation, one_pair
 from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs, Pattern, check_some_likes
 from .._evaluation.mixin import RankingMixin
+from .._kernels.reasons import strongest_entries
 from .._lists.filters import ItemFilter, ItemSets
 from .._lists.placing import lists_under_rules
 from .._lists.rules import Rules, neighbor_queries
-from .._lists.scorer import Scorer, by_rows
+from .._lists.scorer import Reasons, Scorer, by_rows, runs
 from .._lists.top_n import Lists, select_candidates
+from .._lists.vectors import pair_dots
 from .._solvers.cooccurrence import Baskets, Neighbors, is_worth_recounting
-from .._solvers.neighbors import Cells, add_product
-from .._utils.params import check_number
+from .._solvers.neighbors import Cells, add_product, arrays
+from .._utils.params import check_flag, check_number
 from .._utils.state import INTEGERS, State
-from .._utils.threads import Threads
+from .._utils.threads import Threads, row_spans
 from .._utils.typing import Column, Id, IdsLike
 
 
@@ -54,6 +56,20 @@ class SparseRowScorer(Scorer):
         lists = Scorer.lists(ranker, n, keep, threads)
         return Lists(lists.items, lists.scores.clip(0))
 
+    def reasons(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> Reasons:
+        distinct, bounds = runs(rows)
+        own, matrix = self.likes.take(distinct)[0], arrays(self.matrix)
+        because, sums = np.full(len(items), -1, np.int32), np.zeros(len(items))
+
+        def search(part: slice) -> None:
+            ends = slice(part.start, part.stop + 1)
+            at = slice(bounds[part.start], bounds[part.stop])
+            pairs = bounds[ends] - at.start, items[at]
+            strongest_entries(*pairs, own.indptr[ends], own.indices, matrix, because[at], sums[at])
+
+        threads.map(search, row_spans(own.indptr))
+        return because, -1, sums
+
     def _sums(self, rows: np.ndarray, cells: Cells) -> np.ndarray:
         likes, out = self.likes.take(rows)[0], cells.zeros()
         add_product(out, cells, likes.matrix(np.ones(len(likes.indices), np.float32)), self.matrix)
@@ -65,7 +81,7 @@ class SparseRowScorer(Scorer):
         return scores
 
 
-class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender):
+class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender):
     """Score an item by the sum of its similarities to the user's items.
 
     With n_u a user's number of items, and p_i an item's number of users plus 1::
@@ -87,6 +103,9 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
         From 0, which favours popular items, to 1, which favours rare ones. 0.5 is the cosine.
     activity_power : float, default=0.5
         How much less a user with many items says about each pair of them.
+    min_count : int, default=1
+        The fewest users that two neighbours share. Above 1, `partial_fit` counts the whole log
+        again, and so takes about as long as `fit`.
     user_col, item_col : str or int, default=None
         The id columns of `X`. By default those named "user" and "item", or else the first two.
     n_jobs : int, default=-1
@@ -124,6 +143,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
         n_neighbors: int = 200,
         popularity_power: float = 0.5,
         activity_power: float = 0.5,
+        min_count: int = 1,
         user_col: Column = None,
         item_col: Column = None,
         n_jobs: int | None = -1,
@@ -131,6 +151,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
         self.n_neighbors = n_neighbors
         self.popularity_power = popularity_power
         self.activity_power = activity_power
+        self.min_count = min_count
         self.user_col = user_col
         self.item_col = item_col
         self.n_jobs = n_jobs
@@ -144,6 +165,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
         among: IdsLike | None = None,
         exclude: IdsLike | None = None,
         rules: Rules | None = None,
+        counts: bool = False,
     ) -> pd.DataFrame:
         """List each item's nearest other items, of those that it shares a user with.
 
@@ -158,12 +180,16 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
             Never list these.
         rules : Rules, default=None
             Filters, caps, quotas and boosts. The other arguments hold as well.
+        counts : bool, default=False
+            Add the columns `count`, the users who have both items, and `lift`, that over the
+            number expected by chance. They take one pass over the log, however few the items.
 
         Returns
         -------
         DataFrame with the columns item, neighbor, score and rank
         """
         check_is_fitted(self)
+        check_flag("counts", counts)
         ids, matrix = self.item_ids_, self.similarities_
         queries, rows, keep = neighbor_queries("item", items, ids, among, exclude, rules)
         near = Pattern(matrix.indptr, matrix.indices, len(ids))
@@ -176,7 +202,21 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
 
         keep = replace(keep, candidates=ItemSets.of(near, rows))
         lists = lists_under_rules(search, (len(rows), len(ids)), n, keep)
-        return lists.frame(queries, ids, ("item", "neighbor"))
+        frame, is_filled = lists.frame(queries, ids, ("item", "neighbor")), lists.items >= 0
+        if counts:
+            pairs = rows[is_filled.nonzero()[0]], lists.items[is_filled]
+            frame["count"], frame["lift"] = self._counts_and_lifts(*pairs)
+        return frame
+
+    def _counts_and_lifts(self, items: np.ndarray, others: np.ndarray) -> tuple[Any, Any]:
+        store, used = self._training.store, np.union1d(items, others)
+        fans = _likes(store.columns(used))
+        matrix = fans.matrix(np.ones(len(fans.indices)))
+        both = pair_dots(matrix, used.searchsorted(items), matrix, used.searchsorted(others))
+        n_users = np.count_nonzero(store.by_user(lambda pairs: _likes(pairs).row_counts()))
+        expected = self._liked_by[items] * (self._liked_by[others] / n_users)
+        # A dislike in an update can leave an item with neighbours and no user.
+        return both.astype(np.int64), np.divide(both, expected, out=0 * both, where=both > 0)
 
     @on_snapshot
     def explain(self, user: Id, item: Id) -> pd.DataFrame:
@@ -205,6 +245,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
         check_number("n_neighbors", self.n_neighbors, minimum=1, integer=True)
         check_number("popularity_power", self.popularity_power, maximum=1)
         check_number("activity_power", self.activity_power, maximum=2)
+        check_number("min_count", self.min_count, minimum=1, maximum=2**31, integer=True)
 
     def _fit_bytes(self) -> float:
         return 12.0 * len(self.item_ids_) * min(self.n_neighbors, len(self.item_ids_))
@@ -212,13 +253,15 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
     def _fit(self, data: Interactions) -> None:
         likes = _likes(data.pairs)
         check_some_likes(likes)
-        self._remember(self.n_neighbors, self.popularity_power, self.activity_power)
+        self._remember(self.n_neighbors, self.popularity_power, self.activity_power, self.min_count)
         self._liked_by, self._fills_by_popularity = likes.column_counts(), True
         self._count(likes, data.threads)
 
-    def _remember(self, n_neighbors: int, popularity_power: float, activity_power: float) -> None:
+    def _remember(
+        self, n_neighbors: int, popularity_power: float, activity_power: float, min_count: int = 1
+    ) -> None:
         power = float(popularity_power)
-        self._neighbors = Neighbors(int(n_neighbors), 1 - power, power)
+        self._neighbors = Neighbors(int(n_neighbors), 1 - power, power, min_count=int(min_count))
         self._activity_power = float(activity_power)
 
     def _count(
@@ -236,7 +279,8 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
         before, after, liked_by = _likes(batch.before), _likes(batch.after), self._liked_by
         self._liked_by = batch.items.grow(liked_by) + after.column_counts() - before.column_counts()
         is_new = before.find(after.rows(), after.indices) < 0
-        if is_worth_recounting(self._liked_by.sum(), is_new.sum()):
+        # The pairs that were short of `min_count` were not kept, and the batch may complete any.
+        if self._neighbors.min_count > 1 or is_worth_recounting(self._liked_by.sum(), is_new.sum()):
             self._count(_likes(self._training.store.whole()), batch.threads)
         else:
             start = self._neighbors.counts_in(self.similarities_, liked_by, batch.items)
@@ -251,7 +295,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, RecommendFromMixin, BaseRecommender
 
     def _get_state(self) -> dict[str, Any]:
         neighbors = self._neighbors
-        fitted = [neighbors.k, neighbors.column_power, self._activity_power]
+        fitted = [neighbors.k, neighbors.column_power, self._activity_power, neighbors.min_count]
         return super()._get_state() | {
             "liked_by": self._liked_by,
             "fitted_with": fitted,

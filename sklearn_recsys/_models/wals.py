@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base import Purpose
-from .._base.explanation import Explanation
 from .._data.interactions import Batch, Interactions
 from .._data.log import Log
 from .._data.pairs import Pairs
@@ -15,6 +14,7 @@ from .._data.recency import Recency, check_half_life
 from .._data.table import Table
 from .._evaluation.mixin import RankingMixin
 from .._factors.recommender import FactorRecommender
+from .._factors.shares import Explained, Shares
 from .._factors.weighted_factors import Priors, WeightedFactors
 from .._factors.weighted_loss import WeightedLoss, check_loss_params
 from .._factors.weighting import Confidence, Weighting
@@ -260,9 +260,9 @@ class WALS(RankingMixin, FactorRecommender):
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
         return self._factors.fold_in(pairs, threads)
 
-    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
-        history, priors = self._history_of(user), self._priors("user", np.array([user]))
-        return self._factors.explain(history, item, self.item_ids_, threads, priors)
+    def _explain(self, users: Explained, threads: Threads) -> Shares:
+        priors = None if users.positions is None else self._priors("user", users.positions)
+        return self._factors.shares(users.history, threads, priors)
 
     def _solve_batch(self, batch: Batch) -> None:
         self._store(self._factors.updated(self._training, batch, self._priors), batch.threads)

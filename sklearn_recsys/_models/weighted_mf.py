@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._base.explanation import Explanation
 from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs
 from .._evaluation.mixin import RankingMixin
 from .._factors.recommender import FactorRecommender
+from .._factors.shares import Explained, Shares
 from .._factors.weighted_factors import WeightedFactors
 from .._factors.weighted_loss import WeightedLoss, check_loss_params
 from .._factors.weighting import Confidence, Weighting
@@ -181,8 +181,8 @@ class WeightedMF(RankingMixin, FactorRecommender):
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
         return self._factors.fold_in(pairs, threads)
 
-    def _explain(self, user: int, item: int, threads: Threads) -> Explanation:
-        return self._factors.explain(self._history_of(user), item, self.item_ids_, threads)
+    def _explain(self, users: Explained, threads: Threads) -> Shares:
+        return self._factors.shares(users.history, threads)
 
     def _solve_batch(self, batch: Batch) -> None:
         self._store(self._factors.updated(self._training, batch), batch.threads)

@@ -87,6 +87,8 @@ class Neighbors:
     row_power: float
     column_power: float
     smoothing: float = 1.0
+    # The fewest baskets that two neighbours share. Above 1, `count` cannot add to a `start`.
+    min_count: int = 1
 
     def count(
         self,
@@ -107,6 +109,7 @@ class Neighbors:
             keep_diagonal=False,
             window=(baskets.band, owners),
             start=start,
+            fewest=self.min_count,
         )
         return scale_rows(top, row_scales)
 

@@ -25,9 +25,22 @@ class Regressions:
     extra: np.ndarray | float = 0.0
 
     def solve(self, threads: Threads) -> np.ndarray:
-        indptr, indices = self.pattern.indptr, self.pattern.indices
         out = np.full((self.pattern.n_rows, self.design.shape[1]), self.extra, np.float64)
-        penalties = np.full(len(out), self.row_penalties, np.float64)
+        return self._solve(np.arange(len(out) + 1), out, threads)
+
+    def through_inverses(
+        self, vectors: np.ndarray, bounds: np.ndarray, chosen: np.ndarray, threads: Threads
+    ) -> np.ndarray:
+        """vectors[chosen], each times the inverse of its row's matrix. `bounds` cut them by row.
+
+        By symmetry, entry j's part of x·vector is w_j t_j v_j · that. Every row needs a vector.
+        """
+        alone = replace(self, weighted_targets=np.zeros(len(self.weighted_targets)))
+        return alone._solve(bounds, vectors[chosen].astype(np.float64), threads)
+
+    def _solve(self, bounds: np.ndarray, out: np.ndarray, threads: Threads) -> np.ndarray:
+        indptr, indices = self.pattern.indptr, self.pattern.indices
+        penalties = np.full(self.pattern.n_rows, self.row_penalties, np.float64)
         weights, weighted_targets = (
             np.require(a, np.float64, ["C", "W"]) for a in (self.weights, self.weighted_targets)
         )
@@ -43,7 +56,8 @@ class Regressions:
                 design,
                 self.shared,
                 penalties[rows],
-                out[rows],
+                bounds[rows.start : rows.stop + 1],
+                out,
             )
 
         # An entry takes d² operations, and a row's factorization d³/3.
@@ -55,10 +69,3 @@ class Regressions:
                 "the weights or features on similar scales."
             )
         return out
-
-    def shares(self, vector: np.ndarray, threads: Threads) -> np.ndarray:
-        """For a single row, each entry's part of x·vector. By symmetry it takes one solve."""
-        adjoint = replace(
-            self, weighted_targets=np.zeros(len(self.weighted_targets)), extra=vector
-        ).solve(threads)[0]
-        return self.weighted_targets * (self.design[self.pattern.indices] @ adjoint)

@@ -67,11 +67,13 @@ def top_product(
     keep_diagonal: bool = True,
     window: tuple[np.ndarray, np.ndarray] | None = None,
     start: sparse.csr_array | None = None,
+    fewest: int = 1,
 ) -> sparse.csr_array:
     """The k largest positive entries in each row of (start + left · right) · diag(scales).
 
     They are not sorted. A `window` is (band, groups): each row of `right` then stands for a sum of
     the rows of its group, where the one d rows later has the weight band[len(band) // 2 + d].
+    Entries that are a sum of under `fewest` terms are left out.
     """
     n_rows, n_columns = left.shape[0], right.shape[1]
     k = int(min(k, n_columns))
@@ -79,6 +81,8 @@ def top_product(
     scales = np.ones(n_columns, np.float32) if scales is None else scales.astype(np.float32)
     options = band.astype(np.float32), groups, scales
     skipped = np.full(n_rows, -1) if keep_diagonal else np.arange(n_rows)
+    # The smallest counters take the least of the cache.
+    enough = np.array([fewest], np.min_scalar_type(fewest))
     if start is None:
         start = sparse.csr_array((n_rows, n_columns), dtype=np.float32)
 
@@ -90,7 +94,7 @@ def top_product(
         ends = np.empty(size, np.int64)
         out = ends, np.empty(size * k, np.int32), np.empty(size * k, np.float32)
         operands = rows_of(left, rows), arrays(right), rows_of(start, rows)
-        kernels.top_products(*operands, *options, skipped[rows], k, out)
+        kernels.top_products(*operands, *options, skipped[rows], k, enough, out)
         return np.diff(ends, prepend=0), out[1][: ends[-1]].copy(), out[2][: ends[-1]].copy()
 
     parts = threads.map(multiply, spans(n_rows, max(256, n_rows // 256)))

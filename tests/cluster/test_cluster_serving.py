@@ -15,7 +15,7 @@ from recommenders import ALL, score_matrix
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
-from sklearn_recsys import WALS, distributed, load, save
+from sklearn_recsys import WALS, Rules, distributed, load, save
 from sklearn_recsys._utils.threads import Threads
 from sklearn_recsys.metrics import ranking_scorer
 from sklearn_recsys.model_selection import PerUserKFold
@@ -24,6 +24,7 @@ from sklearn_recsys.model_selection import PerUserKFold
 def test_calls_that_need_a_history_say_what_to_use(fitted, log):
     model, X, y = fitted[0], log[["user", "item"]][:20], log["rating"][:20]
     calls = [model.recommend, lambda: model.explain("u1", "i1"), lambda: model.partial_fit(X, y)]
+    calls.append(lambda: model.explain_lists(X))
     for call in calls + [lambda: model.score(X, y)] * isinstance(model, WALS):
         with pytest.raises(ValueError, match=r"recommend_from.*distributed\.recommend"):
             call()
@@ -90,6 +91,15 @@ def test_lists_keep_to_items_and_exclude(client, log):
     for rule in ("items", "exclude"):
         with pytest.raises(ValueError, match="ids are strings"):
             distributed.recommend(model, frame, **{rule: [1, 2]})
+
+
+def test_lists_keep_to_rules(client, log):
+    model, frame = fit_here(wals(), log), split(log, 0, 900, 2400)
+    ids = model.item_ids_.tolist()
+    groups, boost = {item: at % 7 for at, item in enumerate(ids)}, dict.fromkeys(ids[::3], 4)
+    rules = Rules(items=ids[5:], caps=[(groups, 1)], quotas=[(ids[::4], 2)], boost=boost)
+    lists = distributed.recommend(model, frame, 4, exclude=ids[:9], rules=rules).compute()
+    assert_same_lists(lists, model.recommend(n=4, exclude=ids[:9], rules=rules))
 
 
 def test_lists_leave_out_nothing_for_an_empty_frame(client, log):

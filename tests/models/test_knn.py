@@ -1,13 +1,14 @@
 """ItemKNN against its formula."""
 
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from recommenders import frame, score_matrix, signed_log
 
-from sklearn_recsys import ItemKNN
+from sklearn_recsys import ItemKNN, load, save
 from sklearn_recsys._solvers import cooccurrence
 
 
@@ -110,3 +111,41 @@ def test_adding_to_the_counts_is_exact_if_none_is_cut_or_weighted(monkeypatch):
     X, y = signed_log(0)[0], np.ones(400)
     found = updated(ItemKNN(popularity_power=0.3, activity_power=0), X, y, [9, 30, 30, 200, 399])
     np.testing.assert_allclose(found, formula(likes_of(X, y), 0.3, 0), rtol=1e-5)
+
+
+@pytest.mark.parametrize("cuts", [[], [100, 390]], ids=["fit", "updates"])
+@pytest.mark.parametrize("min_count", [2, 7, 300])
+def test_min_count_comes_before_the_cut(min_count, cuts, monkeypatch):
+    monkeypatch.setattr(cooccurrence, "SMALL_LOG", 0)
+    X, y, _ = signed_log(0)
+    found, likes = updated(ItemKNN(n_neighbors=3, min_count=min_count), X, y, cuts), likes_of(X, y)
+    expected = formula(likes) * (likes.T @ likes >= min_count)
+    np.testing.assert_allclose(np.sort(found)[:, -3:], np.sort(expected)[:, -3:], rtol=1e-5)
+    assert not found[expected == 0].any()
+
+
+@pytest.mark.parametrize("cuts", [[], [380, 390]], ids=["fit", "updates"])
+def test_counts_and_lifts_are_those_of_the_log(cuts, tmp_path):
+    X, y, _ = signed_log(1)
+    model, likes = ItemKNN(min_count=2), likes_of(X, y)
+    updated(model, X, y, cuts)
+    save(model, tmp_path / "model")
+    both, shares = likes.T @ likes, likes.mean(axis=0)
+    for found in (
+        model.similar_items(None, 4, counts=True),
+        load(tmp_path / "model").similar_items([9, 2], counts=True),
+    ):
+        i, j = found["item"], found["neighbor"]
+        assert found["count"].tolist() == both[i, j].tolist()
+        np.testing.assert_allclose(found["lift"], both[i, j] / len(likes) / shares[i] / shares[j])
+    assert model.similar_items([], counts=True).columns[-2:].tolist() == ["count", "lift"]
+    one_by_one = pd.concat([model.similar_items(i) for i in model.item_ids_], ignore_index=True)
+    pd.testing.assert_frame_equal(model.similar_items(None), one_by_one)
+
+
+def test_a_released_file_has_counts():
+    model = load(Path(__file__).parents[1] / "fixtures/format-2/ItemKNN.model")
+    found = model.similar_items(None, counts=True)
+    assert model.min_count == 1
+    assert found["count"].min() >= 1
+    assert found["lift"].min() > 0
