@@ -35,7 +35,7 @@ def write_table(frames: Iterable[pd.DataFrame], file: IO[str]) -> None:
     for batch, frame in enumerate(frames):
         columns = []
         for name, column in frame.items():
-            is_measure = column.dtype.kind == "f" and name not in ("user", "item")
+            is_measure = column.dtype.kind == "f" and name not in ("user", "item", "because")
             digits = 2 if name == "seconds" else 4
             render = f"{{:.{digits}f}}".format if is_measure else lambda v: printable(str(v))
             cells = [name] * (batch == 0) + _cells(column, render, "-")

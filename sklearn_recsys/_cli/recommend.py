@@ -1,6 +1,7 @@
 """The recommend command."""
 
 import argparse
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from sklearn_recsys._data.ids import encode_argument
+from sklearn_recsys._lists.placing import UNMET, warn_of_unmet
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.threads import spans
 
@@ -17,7 +19,7 @@ from ._events import rows_for_saved
 from ._ids import cast, positions, some, stranger
 from ._options import add_length_option, add_reading_options, has_reading_options, read_rows
 from ._output import Output, add_output_options
-from ._rules import Rules, add_rule_options, rule_files
+from ._rules import FileRules, add_rule_options, rule_files
 from ._saved import load_recommender
 from ._terminal import count, progress
 
@@ -32,13 +34,15 @@ class _Job:
     aliases: np.ndarray
     # The lists of a run of them, under their aliases, given the arguments of `recommend`.
     lists: Callable[..., pd.DataFrame]
+    # The rows and the y that describe a run of them, or nothing if the model holds those.
+    history: Callable[[slice], tuple] = lambda part: ()
 
     @classmethod
     def by_id(cls, model: Any, users: np.ndarray, aliases: np.ndarray) -> "_Job":
         return cls(users, aliases, lambda part, **given: model.recommend(aliases[part], **given))
 
-    def run(self, part: slice, **given: Any) -> pd.DataFrame:
-        frame = self.lists(part, **given)
+    def named(self, frame: pd.DataFrame, part: slice) -> pd.DataFrame:
+        """A run's lists under the users' own ids."""
         if self.aliases is self.users:
             return frame
         aliases = pd.Index(self.aliases[part], object)
@@ -56,6 +60,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--include-seen", action="store_true", help="also list items that the user already has"
     )
+    parser.add_argument(
+        "--reasons", action="store_true", help="add the user's own item that most explains each row"
+    )
     add_output_options(parser)
     add_rule_options(parser)
     add_reading_options(parser, "the history")
@@ -66,23 +73,34 @@ def run(args: argparse.Namespace) -> None:
     if args.history is None and has_reading_options(args):
         raise ValueError("The flags for reading a file describe --history. Add it.")
     _, model = load_recommender(args.model, with_rows=args.history is not None)
+    if args.reasons and not hasattr(model, "explain_lists"):
+        raise ValueError(
+            f"{type(model).__name__} has no reasons. Leave out --reasons, or fit another model."
+        )
     if args.history is not None:
         job = _for_history(model, args)
     elif args.user:
         job = _for_typed(model, args.user)
     else:
         job = _Job.by_id(model, model.user_ids_, model.user_ids_)
-    rules = Rules(args, model, job.users)
+    rules = FileRules(args, model, job.users)
     options = {"n": args.n, "exclude_seen": not args.include_seen}
 
     def batches() -> Iterator[pd.DataFrame]:
-        # A batch is at least as long as the rules that it repeats, so they never dominate its cost.
-        size = max(max(_BATCH_ROWS, rules.size) // min(args.n, len(model.item_ids_)), 1)
+        size, n_unmet = max(_BATCH_ROWS // min(args.n, len(model.item_ids_)), 1), 0
         # Rows that scroll past are progress enough, and would tear a bar.
         with progress("Recommending", len(job.users), "user", hidden=output.on_terminal) as bar:
             for part in spans(len(job.users), size):
-                yield job.run(part, **options, **rules.of(part, job.aliases[part]))
+                with warnings.catch_warnings():
+                    # It would count one batch only.
+                    warnings.filterwarnings("ignore", UNMET)
+                    frame = job.lists(part, **options, **rules.of(part, job.aliases[part]))
+                n_unmet += rules.count_unmet(frame, part.stop - part.start)
+                if args.reasons:
+                    frame = model.explain_lists(frame, *job.history(part))
+                yield job.named(frame, part)
                 bar.update(part.stop - part.start)
+        warn_of_unmet(n_unmet, len(job.users))
 
     output.write(batches())
 
@@ -148,11 +166,14 @@ def _for_history(model: Any, args: argparse.Namespace) -> _Job:
     order = np.argsort(users, kind="stable")
     starts = np.searchsorted(users[order], np.arange(len(ids) + 1))
 
-    def lists(part: slice, **given: Any) -> pd.DataFrame:
+    def history(part: slice) -> tuple:
         rows = order[starts[part.start] : starts[part.stop]]
-        return model.recommend_from(X.iloc[rows], None if y is None else y[rows], **given)
+        return X.iloc[rows], None if y is None else y[rows]
 
-    return _Job(ids, np.arange(len(ids)), lists)
+    def lists(part: slice, **given: Any) -> pd.DataFrame:
+        return model.recommend_from(*history(part), **given)
+
+    return _Job(ids, np.arange(len(ids)), lists, history)
 
 
 def _history_users(column: pd.Series, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

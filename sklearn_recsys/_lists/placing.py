@@ -20,6 +20,7 @@ from .top_n import Lists
 # The best n items for the queries at these positions. The filter has a query for each of them.
 Search = Callable[[np.ndarray, int, ItemFilter], Lists]
 
+UNMET = "A quota could not be met"
 # The most items that the offers of one search may have together.
 _OFFERED = 2**22
 _EVERY_ITEM, _NO_GROUPS = np.empty(0, bool), np.empty(0, np.int32)
@@ -72,12 +73,16 @@ def lists_under_rules(
             picks = placer.place(np.arange(part.start, part.stop), lists.items.shape[1], pool)
             lists.items[part], lists.scores[part] = picks.items, picks.scores
             n_unmet += placer.count_unmet(picks.items)
+    warn_of_unmet(n_unmet, shape[0])
+    return lists
+
+
+def warn_of_unmet(n_unmet: int, n_lists: int) -> None:
     if n_unmet:
         warn(
-            f"A quota could not be met in {n_unmet:,} of the {shape[0]:,} lists: too few of its "
-            "items pass the filters and the caps, or the list has no places left."
+            f"{UNMET} in {n_unmet:,} of the {n_lists:,} lists: too few of its items pass the "
+            "filters and the caps, or the list has no places left."
         )
-    return lists
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The rule files of recommend, and Parquet output."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 from command_line import DATA, LOG, records, saved
 
-from sklearn_recsys import WALS, MostPopular
+from sklearn_recsys import WALS, ItemKNN, MostPopular, Rules
 from sklearn_recsys._cli import _output, recommend
 
 # MostPopular lists the first item, and then the others by their ids.
@@ -47,6 +48,92 @@ def test_rules_give_the_lists_of_the_library(cli, monkeypatch, who, kind):
     found, expected = (f.sort_values(order, ignore_index=True) for f in (found, expected))
     pd.testing.assert_frame_equal(found, expected, check_dtype=kind is not float, atol=1e-5)
     assert found.astype({"user": kind}).merge(banned).empty
+
+
+@pytest.mark.filterwarnings("ignore:A quota could not")
+@pytest.mark.parametrize("kind", [int, str])
+@pytest.mark.parametrize("who", ["", "--user 9 900 3", "--history h.csv"])
+def test_caps_quotas_boosts_and_reasons_are_those_of_the_library(cli, monkeypatch, who, kind):
+    monkeypatch.setattr(recommend, "_BATCH_ROWS", 50)
+    model = saved(WALS(k=4, random_state=0), DATA.X[["user", "item"]].astype(kind))
+    history = LOG[["user", "item"]].assign(user=LOG["user"] + 40)
+    history.to_csv("h.csv", index=False)
+    items = pd.Index(range(1, 61), name="item").astype(kind)
+    tables = {name: pd.Series(np.arange(60) % k + 1, items) for name, k in [("a", 5), ("b", 3)]}
+    for name, table in (tables | {"new": tables["a"][:2], "own": tables["a"][::4]}).items():
+        table.rename("x").to_csv(f"{name}:.csv")
+    flags = "--cap a:.csv:2 --cap b:.csv:2 --quota new:.csv:1 --quota own:.csv:2 --boost a:.csv"
+    _, err = cli(f"recommend m -n 5 {who} {flags} --reasons -o out.parquet")
+
+    quotas = [(items[:2], 1), (items[::4], 2)]
+    rules = Rules(caps=[(tables["a"], 2), (tables["b"], 2)], quotas=quotas, boost=tables["a"])
+    if "history" in who:
+        history = history.astype(kind)
+        expected = model.explain_lists(model.recommend_from(history, n=5, rules=rules), history)
+    else:
+        users = list(map(kind, who.split()[1:])) or None
+        expected = model.explain_lists(model.recommend(users, 5, rules=rules))
+    found = pd.read_parquet("out.parquet", dtype_backend="numpy_nullable")
+    order = ["user", "rank"]
+    found, expected = (f.sort_values(order).convert_dtypes() for f in (found, expected))
+    pd.testing.assert_frame_equal(*(f.reset_index(drop=True) for f in (found, expected)), atol=1e-5)
+    assert found["because"].notna().mean() > 0.5
+    assert "not this model's" not in err
+
+
+def test_one_warning_counts_the_unmet_quotas_of_all_batches(cli, monkeypatch):
+    monkeypatch.setattr(recommend, "_BATCH_ROWS", 1)
+    saved(MostPopular(), [*RANKED, ("cy", 2), ("di", 2)], None)
+    Path("new").write_text("2\n")
+    assert re.findall(r"met in (\d+) of the (\d+)", cli("recommend m --quota new:1")[1]) == [
+        ("3", "4")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ids", "shown"), [([2**60 + 1, 5, 6], str(2**60 + 1)), ([0.123456, 5, 6], "0.123456")]
+)
+def test_a_reason_is_written_as_the_id_that_it_is(cli, ids, shown):
+    a, b, c = ids
+    saved(ItemKNN(), [(1, a), (1, b), (2, a), (3, c)], None)
+    for style, missing in [("table", " -"), ("csv", ","), ("jsonl", " null}")]:
+        *_, first, second = cli(f"recommend m --user 2 --reasons --format {style}")[0].splitlines()
+        assert first.rstrip("}").endswith(shown)
+        assert second.endswith(missing)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4,2.5\n1,0.4\n",
+        "4;2,5\n1;0,4\n",
+        "Margins\n\nSKU;Faktor\n4;2,5\n1;0,4\n4;2,50\nTotal;2,9\n",
+        "item,price,Boost\n1,9,.4\n4,1,2.5\n99,1,3\n",
+        '{"item": 4, "factor": 2.5}\n{"item": 1, "factor": 0.4}\n',
+    ],
+)
+def test_boosts_as_users_write_them(cli, text):
+    saved(MostPopular(), RANKED, None)
+    assert items_of(cli, "--boost", text)[0] == [4, 2, 1, 3, 5, 6]
+
+
+def test_a_quota_with_rows_that_say_no_is_pointed_out(cli):
+    saved(MostPopular(), RANKED, None)
+    Path("new").write_text("item,is_new,price\n5,no,0\n6,yes,3\n")
+    assert re.findall("'(.*)' says no for 1", cli("recommend m --quota new:1")[1]) == ["is_new"]
+
+
+def test_a_day_without_boosts_or_new_items_is_no_error(cli):
+    saved(MostPopular(), RANKED, None)
+    found, err = items_of(cli, "--quota rule:1 --boost", "item,boost\n")
+    assert found == [1, 2, 3, 4, 5, 6]
+    assert "quota is left out" in err
+    assert "no item is boosted" in err
+
+
+@pytest.mark.parametrize("value", ["rule", "rule:0", "rule:-1", "rule:1.5", ":2", "C:\\rule"])
+def test_a_cap_needs_a_number(cli, value):
+    assert "as in rule.csv:2" in cli(f"recommend m --cap {value}", code=2)[1]
 
 
 @pytest.mark.parametrize(
@@ -125,6 +212,17 @@ def test_groups_as_users_write_them(cli, text):
         ("--max-per-group 1 --groups", "item,group\n1,\n99,a\n", "nothing is capped"),
         ("--max-per-group 1 --groups", "item,brand,aisle\n1,a,b\n", "Name it 'group'"),
         ("--max-per-group 1 --groups", "item,group\n1,a\n1.0,b\n", "row 3: the item 1 has"),
+        ("--boost", "item,boost\n1,2\n3,0\n", "row 3: the item 3 has the factor 0"),
+        ("--boost", "item,boost\n1,-2\n", "the item 1 has the factor -2"),
+        ("--boost", "item,boost\n1,2\n3,\n", "the item 3 has no factor"),
+        ("--boost", "item,boost\n1,inf\n", "rule: Column 'boost', row 2: 'inf'"),
+        ("--boost", "item,boost\n1,20%\n", "'20%' is not a finite number"),
+        ("--boost", 'item,boost\n1,"1,500"\n', "is ambiguous"),
+        ("--boost", "item,boost\n1,2\n1,3\n", "the item 1 has a second factor"),
+        ("--boost", "item\n1\n", "Name it 'boost'"),
+        ("--boost rule --boost", "1,2\n", "--boost takes one file"),
+        ("--quota rule:11 --items", "1\n", "cannot be met in lists of 10"),
+        ("--reasons --items", "1\n", "MostPopular has no reasons"),
         ("--format csv -o rule --items", "1\n", "overwrite the input"),
         ("--format parquet --items", "1\n", "Name one with -o"),
     ],
