@@ -100,24 +100,18 @@ def top_products(
         out[0][row] = filled
 
 
-@helper
-def _with_root(value: np.float32, linear: float, root: float) -> float:
-    return linear * value + root * np.sqrt(value if value > 0 else np.float32(0))
-
-
 @kernel
 def add_sparse_products(
     left: Arrays,
     right: Arrays,
     cells: Arrays,
     whole_rows: bool,
-    linear: float,
-    root: float,
-    sums: np.ndarray,
+    n_columns: int,
     out: np.ndarray,
 ) -> None:
-    """Add linear · s + root · √s to each cell, where s = left · right. `sums` is a row of zeros."""
+    """Add to each cell its entry of left · right."""
     indptr, indices, data = right
+    sums = np.zeros(n_columns, np.float32)
     for row in range(len(cells[1])):
         work = 0
         for j in range(left[0][row], left[0][row + 1]):
@@ -128,11 +122,11 @@ def add_sparse_products(
         results, columns = out[cells[0][row] : cells[0][row + 1]], cells[2][cells[1][row] :]
         if not whole_rows:
             for at in range(np.uint64(len(results))):
-                results[at] += _with_root(sums[np.uint32(columns[at])], linear, root)
+                results[at] += sums[np.uint32(columns[at])]
         # Clear the sums: all in a row, or only those that were reached, whichever is faster.
         if work * 8 > len(sums):
             for at in range(np.uint64(len(sums) * whole_rows)):
-                results[at] += _with_root(sums[at], linear, root)
+                results[at] += sums[at]
             for at in range(np.uint64(len(sums))):
                 sums[at] = 0
             continue
@@ -140,5 +134,5 @@ def add_sparse_products(
             for at in range(np.uint64(indptr[left[1][j]]), np.uint64(indptr[left[1][j] + 1])):
                 column = np.uint32(indices[at])
                 if whole_rows:
-                    results[column] += _with_root(sums[column], linear, root)
+                    results[column] += sums[column]
                 sums[column] = 0

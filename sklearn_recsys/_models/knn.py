@@ -21,7 +21,7 @@ from .._lists.scorer import Reasons, Scorer, by_rows, runs
 from .._lists.top_n import Lists, select_candidates
 from .._lists.vectors import pair_dots
 from .._solvers.cooccurrence import Baskets, Neighbors, is_worth_recounting
-from .._solvers.neighbors import Cells, add_product, arrays
+from .._solvers.neighbors import Cells, arrays, product_at
 from .._utils.params import check_flag, check_number
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads, row_spans
@@ -71,9 +71,8 @@ class SparseRowScorer(Scorer):
         return because, -1, sums
 
     def _sums(self, rows: np.ndarray, cells: Cells) -> np.ndarray:
-        likes, out = self.likes.take(rows)[0], cells.zeros()
-        add_product(out, cells, likes.matrix(np.ones(len(likes.indices), np.float32)), self.matrix)
-        return out
+        likes = self.likes.take(rows)[0]
+        return product_at(cells, likes.matrix(np.ones(len(likes.indices), np.float32)), self.matrix)
 
     def _with_ties_broken(self, scores: np.ndarray, items: np.ndarray | slice) -> np.ndarray:
         if self.breaks_ties:

@@ -1,6 +1,5 @@
 """Sparse products cut to each row's largest entries."""
 
-import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,29 +31,17 @@ class Cells:
         indptr = np.concatenate([[0], np.cumsum(counts)])
         return cls(indptr, indptr[:-1], columns.astype(np.int32).ravel())
 
-    def zeros(self) -> np.ndarray:
-        return np.zeros(self.indptr[-1])
-
-    def arrays(self) -> kernels.Arrays:
-        return self.indptr, self.starts, self.columns
-
 
 def arrays(matrix: sparse.csr_array) -> kernels.Arrays:
     return matrix.indptr, matrix.indices, matrix.data
 
 
-def add_product(
-    out: np.ndarray,
-    cells: Cells,
-    left: sparse.csr_array,
-    right: sparse.csr_array,
-    linear: float = 1.0,
-    root: float = 0.0,
-) -> None:
-    """Add linear · s + root · √s to each cell, where s = left · right."""
-    operands = arrays(left), arrays(right), cells.arrays(), cells.whole_rows
-    sums = np.zeros(right.shape[1], np.float32)
-    kernels.add_sparse_products(*operands, float(linear), float(root), sums, out)
+def product_at(cells: Cells, left: sparse.csr_array, right: sparse.csr_array) -> np.ndarray:
+    """These entries of left · right."""
+    out, chosen = np.zeros(cells.indptr[-1]), (cells.indptr, cells.starts, cells.columns)
+    operands = arrays(left), arrays(right)
+    kernels.add_sparse_products(*operands, chosen, cells.whole_rows, right.shape[1], out)
+    return out
 
 
 def top_product(
@@ -110,17 +97,6 @@ def transposed(matrix: sparse.csr_array, threads: Threads) -> sparse.csr_array:
 
 def diagonal(values: np.ndarray) -> sparse.csr_array:
     return sparse.diags_array(values.astype(np.float32), format="csr")
-
-
-def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
-    """Other values in the same places, without the constructor's checks."""
-    other = copy.copy(matrix)
-    other.data = data.astype(np.float32)
-    return other
-
-
-def scale_columns(matrix: sparse.csr_array, scales: np.ndarray) -> sparse.csr_array:
-    return with_data(matrix, matrix.data * scales[matrix.indices])
 
 
 def scale_rows(matrix: sparse.csr_array, scales: np.ndarray) -> sparse.csr_array:

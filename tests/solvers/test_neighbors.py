@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from sklearn_recsys._lists.scorer import by_rows
-from sklearn_recsys._solvers.neighbors import Cells, add_product, top_product
+from sklearn_recsys._solvers.neighbors import Cells, product_at, top_product
 from sklearn_recsys._utils.threads import Threads
 
 
@@ -38,12 +38,10 @@ def test_chosen_cells_equal_whole_rows():
     left, right = whole_numbers(rng, 600, 20), whole_numbers(rng, 20, 30)
     # Some rows reach few columns, and take another path through the kernel.
     left[::2, 2:], right[:2, 3:] = 0, 0
-    expected = 2 * (left @ right) - 3 * np.sqrt((left @ right).clip(0))
+    expected = left @ right
 
     def score(rows, cells):
-        out = cells.zeros()
-        add_product(out, cells, sparse.csr_array(left[rows]), sparse.csr_array(right), 2, -3)
-        return out
+        return product_at(cells, sparse.csr_array(left[rows]), sparse.csr_array(right))
 
     whole = score(np.arange(600), Cells.everywhere(600, 30)).reshape(600, 30)
     np.testing.assert_allclose(whole, expected, atol=1e-5)
