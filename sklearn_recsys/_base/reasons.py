@@ -83,7 +83,9 @@ class ExplainListsMixin(RecommendFromMixin):
             _warn_of_other_scores(as_numbers(columns["score"]), scores, history is not None)
         frame = as_pandas(lists).assign(because=_or_missing(self.item_ids_, because))
         if scorer.signal_names:
-            frame["signal"] = _or_missing(np.array(scorer.signal_names, object), signals)
+            names, fallback = scorer.signal_names
+            signals[rest & (items >= 0)] = names.index(fallback)
+            frame["signal"] = _or_missing(np.array(names, object), signals)
         return frame
 
 

@@ -61,9 +61,9 @@ class Scorer(ABC):
         raise NotImplementedError
 
     @property
-    def signal_names(self) -> list[str]:
-        """What the signals of `reasons` are positions in, if the model has any."""
-        return []
+    def signal_names(self) -> tuple[list[str], str] | None:
+        """The signals that `reasons` gives positions in, and the fallback's, if there are any."""
+        return None
 
     @property
     def reads_history(self) -> bool:

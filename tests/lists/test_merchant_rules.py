@@ -15,8 +15,9 @@ import polars as pl
 import pytest
 from pandas.testing import assert_frame_equal
 from recommenders import every_recommender, frame
+from sklearn.base import clone
 
-from sklearn_recsys import WALS, ItemKNN, MostPopular, Rules, recommend
+from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular, Rules, recommend
 from sklearn_recsys._lists import placing
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*exclude_seen=False:UserWarning")
@@ -156,10 +157,16 @@ def test_every_combination_for_visitors(model):
     assert_as_brute_force(lists, lists(1000), model.item_ids_)
 
 
-@pytest.mark.parametrize("similarity", [None, "cosine", "euclidean"])
-def test_every_combination_for_neighbors(similarity, model, small):
-    options = {"similarity": similarity} if similarity else {}
-    model = model if similarity else ItemKNN(n_neighbors=40).fit(small.X)
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (ItemKNN(n_neighbors=40), {}),
+        *((WALS(k=4, random_state=0), {"similarity": name}) for name in ["cosine", "euclidean"]),
+        *((HybridRecommender(k=6, random_state=0), {"relation": r}) for r in ["alike", "next"]),
+    ],
+)
+def test_every_combination_for_neighbors(model, options, small):
+    model = clone(model).fit(small.X)
 
     def lists(n, rules=None):
         return model.similar_items(model.item_ids_[:3], n, rules=rules, **options)

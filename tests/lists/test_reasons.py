@@ -13,7 +13,7 @@ from sklearn_recsys._factors import scorer
 pytestmark = pytest.mark.filterwarnings("error")
 STRANGER = 10_000
 BY_ITEM = ["WALS", "WeightedMF", "CollaborativeFilter", "BayesianMF", "ItemKNN"]
-every_model = pytest.mark.parametrize("name", [*BY_ITEM, "Content", "SparseContent"])
+every_model = pytest.mark.parametrize("name", [*BY_ITEM, "Content", "SparseContent", "Hybrid"])
 
 
 def reasons(explained):

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._base import (
     BaseRecommender,
+    ExplainListsMixin,
     PartialFitMixin,
     Purpose,
     Query,
-    RecommendFromMixin,
     on_snapshot,
 )
 from ..._base.explanation import one_pair
@@ -51,6 +51,7 @@ from .mixture import Mixture
 from .scorer import HybridScorer
 from .settings import Settings
 from .signals import SIGNALS
+from .similar import SimilarItemsMixin
 from .survey import present, sample_of, survey, taste_size
 from .training import Saved, Training
 from .updating import change_of
@@ -59,7 +60,12 @@ SignalName = Literal["popularity", "taste", "together", "order", "trend", "repea
 
 
 class HybridRecommender(
-    RankingMixin, TransformerMixin, RecommendFromMixin, PartialFitMixin, BaseRecommender
+    RankingMixin,
+    TransformerMixin,
+    SimilarItemsMixin,
+    ExplainListsMixin,
+    PartialFitMixin,
+    BaseRecommender,
 ):
     """A weighted sum of simple signals, with the weights learned from the log's own held-out rows.
 

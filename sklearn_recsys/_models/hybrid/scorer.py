@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._data.events import Events
 from ..._data.pairs import Pattern
 from ..._lists.filters import ItemFilter
-from ..._lists.scorer import Scorer, by_rows
+from ..._lists.scorer import Reasons, Scorer, by_rows
 from ..._lists.top_n import Lists
 from ..._utils.threads import Threads, spans
 from .history import History
@@ -21,16 +20,6 @@ MAX_EXACT_ITEMS = 20_000
 BLOCK_USERS = 128
 # A signal's lift is measured from the mean of this many of the user's best new items.
 N_RIVALS = 20
-
-
-class Reasons(NamedTuple):
-    """For each pair."""
-
-    # The user's own item that adds most to the score, or −1 if none adds anything.
-    because: np.ndarray
-    # The position of the signal that lifts the item most above the user's other good candidates.
-    signal: np.ndarray
-    score: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -99,19 +88,13 @@ class HybridScorer(Scorer):
         return history.pairs.indices, shares.of_all(len(self.mixture.signals))
 
     def reasons(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> Reasons:
-        """A pair that takes the fallback has no `because`, and the fallback's signal."""
-        known = (self.users[rows] >= 0) & (items >= 0)
-        signal = list(self.mixture.signals).index(self.mixture.fallback[0])
-        found = np.empty((len(rows), 3))
-        found[~known] = -1, signal, 0
-        found[~known, 2] = self.fallback(rows[~known], items[~known])
-        if known.any():
-            keys, copies = np.unique(
-                rows[known].astype(np.int64) << 32 | items[known], return_inverse=True
-            )
-            distinct = keys >> 32, keys.astype(np.int32)
-            found[known] = self._for_pairs(self._reasons, *distinct, threads)[copies]
-        return Reasons(found[:, 0].astype(np.int64), found[:, 1].astype(np.int64), found[:, 2])
+        keys, copies = np.unique(rows.astype(np.int64) << 32 | items, return_inverse=True)
+        found = self._for_pairs(self._reasons, keys >> 32, keys.astype(np.int32), threads)[copies]
+        return found[:, 0].astype(np.int64), found[:, 1].astype(np.int64), found[:, 2]
+
+    @property
+    def signal_names(self) -> tuple[list[str], str]:
+        return list(self.mixture.signals), self.mixture.fallback[0]
 
     def _for_pairs(
         self,

@@ -1,0 +1,116 @@
+"""The hybrid's lists for a product page."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from ..._base import Mixin, Query, on_snapshot
+from ..._data.events import Events, Rows
+from ..._data.features import dense
+from ..._lists.filters import ItemFilter
+from ..._lists.rules import Rules, neighbor_queries
+from ..._lists.scorer import Scorer
+from ..._lists.top_n import Lists
+from ..._lists.vectors import row_norms
+from ..._solvers.blend import reciprocal
+from ..._utils.params import check_choice
+from ..._utils.threads import Threads
+from ..._utils.typing import IdsLike, Matrix
+from .columns import Timeline, as_latest_steps
+from .mixture import Mixture
+from .signals import Content, Taste
+
+
+@dataclass(frozen=True)
+class _MeanCosines(Scorer):
+    """Its `users` are items. The mean is over the spaces in which that item has a vector."""
+
+    # Item vectors, and 1 over their lengths, or 0.
+    spaces: list[tuple[Matrix, np.ndarray]]
+
+    def n_vectors(self, items: np.ndarray) -> np.ndarray:
+        return np.sum([scales[items] > 0 for _, scales in self.spaces], axis=0)
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        items, means = self.users[rows], np.zeros((len(rows), self.n_items))
+        for vectors, scales in self.spaces:
+            # In this order, SciPy does not transpose the whole of a sparse matrix.
+            cosines = dense(vectors @ vectors[items].T).T * scales
+            cosines *= (scales[items] / self.n_vectors(items).clip(1))[:, None]
+            means += cosines
+        return means.clip(-1, 1, out=means)
+
+
+class SimilarItemsMixin(Mixin):
+    _mixture: Mixture
+    _timeline: Timeline | None
+
+    @on_snapshot
+    def similar_items(
+        self,
+        items: IdsLike | None,
+        n: int = 10,
+        *,
+        relation: Literal["alike", "next"] = "alike",
+        among: IdsLike | None = None,
+        exclude: IdsLike | None = None,
+        rules: Rules | None = None,
+    ) -> pd.DataFrame:
+        """List the other items to show on each item's page.
+
+        Parameters
+        ----------
+        items : one id, a list of ids, or None for all items
+        n : int, default=10
+        relation : {"alike", "next"}, default="alike"
+            "alike" lists what could stand in for the item. The score is the mean of two cosines,
+            between the vectors of "taste" and between the features. If the item has only one of
+            them, as a new one does, that one is used. If it has neither, it gets no rows.
+            "next" is the list of a visitor who has only that item, as a target event.
+        among : list of item ids, default=None
+            List only these. Those that the model does not know are left out.
+        exclude : list of item ids, default=None
+            Never list these.
+        rules : Rules, default=None
+            Filters, caps, quotas and boosts. The other arguments hold as well.
+
+        Returns
+        -------
+        DataFrame with the columns item, neighbor, score and rank
+        """
+        check_is_fitted(self)
+        check_choice("relation", relation, ["alike", "next"])
+        queries, rows, keep = neighbor_queries("item", items, self.item_ids_, among, exclude, rules)
+        lists = (self._alike if relation == "alike" else self._next)(rows, n, keep)
+        return lists.frame(queries, self.item_ids_, ("item", "neighbor"))
+
+    def _alike(self, items: np.ndarray, n: int, keep: ItemFilter) -> Lists:
+        spaces = [
+            signal.vectors if isinstance(signal, Taste) else signal.features
+            for signal in self._mixture.signals.values()
+            if isinstance(signal, Taste | Content)
+        ]
+        if not spaces:
+            raise ValueError(
+                "relation='alike' needs the signal 'taste' or 'content', and the model has "
+                f"{[*self._mixture.signals]}. Fit it with one of them, or pass relation='next'."
+            )
+        scaled = [(vectors, reciprocal(row_norms(vectors))) for vectors in spaces]
+        scorer = _MeanCosines(items, self._training.popularity, scaled)
+        with Threads(self.n_jobs) as threads:
+            lists = scorer.lists(n, keep, threads)
+        lists.items[scorer.n_vectors(items) == 0] = -1
+        return lists
+
+    def _next(self, items: np.ndarray, n: int, keep: ItemFilter) -> Lists:
+        settings, visitors, times = self._mixture.settings, np.arange(len(items)), None
+        if self._timeline:
+            times = as_latest_steps(None, visitors, np.full(len(items), -np.inf), settings)
+        best_target = np.where(settings.is_target, settings.type_weights, -1).argmax()
+        types = np.full(len(items), best_target, np.int8)
+        visits = Rows(visitors, items.astype(np.int32), None, None, times, types)
+        given = Events.of(visits, (len(items), len(self.item_ids_)))
+        return self._lists(Query(visitors, given, exclude_seen=True), n, keep)
