@@ -359,9 +359,9 @@ def _n_parts(n_entries: int, n_keys: int, threads: Threads) -> int:
     return min(threads.count, most) if most > 1 else 1
 
 
-def check_some_likes(likes: Pattern) -> None:
+def check_some_likes(counts: np.ndarray) -> None:
     """For a model that learns only from the pairs whose `y` sums to more than 0."""
-    if not len(likes.indices):
+    if not counts.any():
         raise ValueError(
             "y sums to 0 or less for every pair, and the model needs at least one sample that "
             "is positive. To count each row as an interaction, pass y=None."

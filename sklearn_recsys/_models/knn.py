@@ -1,5 +1,6 @@
 """Item-to-item nearest neighbours."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -249,12 +250,15 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
     def _fit_bytes(self) -> float:
         return 12.0 * len(self.item_ids_) * min(self.n_neighbors, len(self.item_ids_))
 
-    def _fit(self, data: Interactions) -> None:
-        likes = _likes(data.pairs)
-        check_some_likes(likes)
+    def _fit(self, data: Interactions, count: Callable[..., Any] = Neighbors.count) -> None:
+        """A cluster passes its own `count`."""
+        self._liked_by = data.pairs.total(lambda pairs: _likes(pairs).column_counts())
+        check_some_likes(self._liked_by)
         self._remember(self.n_neighbors, self.popularity_power, self.activity_power, self.min_count)
-        self._liked_by, self._fills_by_popularity = likes.column_counts(), True
-        self._count(likes, data.threads)
+        self._fills_by_popularity, power = True, self._activity_power
+        baskets = data.pairs.map(lambda pairs, _: Baskets.of_users(_likes(pairs), power))
+        self.similarities_ = count(self._neighbors, baskets, self._liked_by, data.threads)
+        self.similarities_.sort_indices()
 
     def _remember(
         self, n_neighbors: int, popularity_power: float, activity_power: float, min_count: int = 1

@@ -29,6 +29,12 @@ class Timeline:
     # order of its times: there, a time is the share of the log that has passed.
     origin: np.ndarray | None
 
+    @classmethod
+    def of(cls, column: str | int, times: np.ndarray) -> Self:
+        # Unlike the first or the last time, the median is never a stray one.
+        middle = len(times) // 2
+        return cls(column, np.partition(times, middle)[[middle]])
+
     def of_update(
         self, table: Table, log: Log, columns: IdColumns, now: float, n_events: int
     ) -> np.ndarray:

@@ -1,9 +1,9 @@
 """The estimator: its parameters, and the hooks that join the hybrid to the base class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,7 @@ from .fitting import (
     automatic_holdout,
     choose_signals,
     fit_mixture,
+    has_repeats,
     is_auto,
     is_enough,
     split_events,
@@ -52,7 +53,7 @@ from .scorer import HybridScorer
 from .settings import Settings
 from .signals import SIGNALS
 from .similar import SimilarItemsMixin
-from .survey import present, sample_of, survey, taste_size
+from .survey import present, sample_users, survey, taste_size
 from .training import Saved, Training
 from .updating import change_of
 
@@ -299,10 +300,9 @@ class HybridRecommender(
         event_types, types = fitted_types(table, log, taken, self.event_col, self.target)
         self._timeline, times = None, np.broadcast_to(0.0, len(log.users.codes))
         if (column := fitted_time_col(table, taken, self.time_col)) is not None:
-            given, middle = log.times(table, column), len(times) // 2
-            # Unlike the first or the last time, the median is never a stray one.
-            origin = np.partition(given, middle)[[middle]]
-            self._timeline, times = Timeline(column, origin), elapsed(given, origin)
+            given = log.times(table, column)
+            self._timeline = Timeline.of(column, given)
+            times = elapsed(given, cast(np.ndarray, self._timeline.origin))
         return replace(log, elapsed=times, types=types, event_types=event_types)
 
     def _query_times(self, timeline: Timeline, table: Table, log: Log) -> np.ndarray:
@@ -317,31 +317,27 @@ class HybridRecommender(
     def _fit(self, data: Interactions) -> None:
         assert data.events is not None
         events, rng = likes(data.events), make_rng(self.random_state)
-        check_some_likes(events.pattern)
-        settings = self._survey(sample_of(events), present(events.last_times()), rng)
-        history = History.to_learn_from(events, settings)
-        names = choose_signals(
-            self.signals, settings, history.counts.max() >= 2, "item" in self._features
-        )
-        history.settings = settings = replace(settings, uses_order="order" in names)
+        check_some_likes(sizes := events.pattern.row_counts())
+        settings = self._survey(events.take(sample_users(sizes)), present(events.last_times()), rng)
+        history, sides = History.to_learn_from(events, settings), None
         whole = Training(history, self._feature_rows("item"), data.threads)
-
-        if is_auto(self.holdout):
-            holdout = automatic_holdout(history, rng)
-        else:
+        if not is_auto(self.holdout):
             time_col = self._timeline and self._timeline.column
             sides = split_events(self.holdout, data, self._training.columns, time_col)
-            train, test = (History.to_learn_from(side, settings) for side in sides)
-            holdout = Holdout.of(train, test, rng)
 
-        def without_holdout() -> Training:
+        def without(holdout: Holdout) -> Training:
             then = replace(settings, now=present(holdout.train.last_times()))
             return replace(whole, history=History(holdout.train, then))
 
-        can_learn = is_enough(holdout, self.holdout, settings)
-        if not can_learn:
-            holdout = Holdout.nothing(history, rng)
-        self._learn(names, whole, holdout, without_holdout if can_learn else None, rng)
+        self._learn(whole, history, sides, without, rng)
+
+    # A fit on a cluster takes these steps too.
+
+    def _set_timeline(self, timeline: Timeline | None) -> None:
+        self._timeline = timeline
+
+    def _fitted_timeline(self) -> Timeline | None:
+        return self._timeline
 
     def _survey(self, sample: Events, now: float, rng: np.random.Generator) -> Settings:
         types, timeline = self._training.types, self._timeline
@@ -350,8 +346,10 @@ class HybridRecommender(
             timeline is not None and timeline.origin is not None and are_dates(timeline.origin)
         )
         k, w0 = taste_size(self._training.popularity, len(self.user_ids_))
+        settings = survey(sample, now, is_target, has_dates)
         return replace(
-            survey(sample, now, is_target, has_dates),
+            settings,
+            uses_order=settings.has_times and (is_auto(self.signals) or "order" in self.signals),
             k=k if isinstance(self.k, str) else int(self.k),
             w0=w0,
             seed=int(rng.integers(2**31)),
@@ -360,14 +358,25 @@ class HybridRecommender(
 
     def _learn(
         self,
-        names: list[str],
         whole: Training,
-        holdout: Holdout,
-        without_holdout: Any,
+        history: History,
+        sides: list[Events] | None,
+        without: Callable[[Holdout], Training],
         rng: np.random.Generator,
     ) -> None:
+        """The hold-out is of the users of `history`, whose rows a splitter has cut into `sides`."""
+        settings = whole.settings
+        names = choose_signals(self.signals, settings, has_repeats(whole), "item" in self._features)
+        if sides is None:
+            holdout = automatic_holdout(history, rng)
+        else:
+            train, test = (History.to_learn_from(side, settings) for side in sides)
+            holdout = Holdout.of(train, test, rng)
+        can_learn = is_enough(holdout, self.holdout, settings)
+        if not can_learn:
+            holdout = Holdout.nothing(history, rng)
         self._mixture, learned = fit_mixture(
-            names, whole, holdout, without_holdout, rng, bool(self.verbose)
+            names, whole, holdout, without if can_learn else None, rng, bool(self.verbose)
         )
         self.weights_, self.holdout_scores_ = learned.totals, learned.scores
         self._predicts_next = holdout.now is not None

@@ -34,6 +34,10 @@ def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def has_repeats(log: Training) -> bool:
+    return bool(log.total(lambda history: {"repeats": (history.counts >= 2).sum()})["repeats"])
+
+
 def choose_signals(
     wanted: Any, settings: Settings, has_repeats: bool, has_features: bool
 ) -> list[str]:
@@ -92,7 +96,7 @@ def fit_mixture(
     names: list[str],
     whole: Training,
     holdout: Holdout,
-    without_holdout: Callable[[], Training] | None,
+    without_holdout: Callable[[Holdout], Training] | None,
     rng: np.random.Generator,
     verbose: bool,
 ) -> tuple[Mixture, Learned]:
@@ -107,7 +111,7 @@ def fit_mixture(
                 bar.update()
             return signals
 
-        signals = fit_signals(whole if without_holdout is None else without_holdout(), {})
+        signals = fit_signals(whole if without_holdout is None else without_holdout(holdout), {})
         learned = _learn(signals, holdout, rng, whole.threads)
         bar.update()
         if without_holdout is not None:

@@ -20,12 +20,9 @@ WINDOW_ITEMS = 10
 TREND_SHARES = np.array([0.01, 0.1])
 
 
-def sample_of(events: Events) -> Events:
-    """Evenly spaced users, with about `MAX_EVENTS` between them if the log has more."""
-    n_users, n_events = events.pattern.n_rows, len(events.times)
-    if n_events <= MAX_EVENTS:
-        return events
-    return events.take(spaced(n_users, max(n_users * MAX_EVENTS // n_events, 1000)))
+def sample_users(sizes: np.ndarray, fewest: int = 1000) -> np.ndarray:
+    """Of users with so many events each, evenly spaced ones who have about `MAX_EVENTS` in all."""
+    return spaced(len(sizes), max(len(sizes) * MAX_EVENTS // max(int(sizes.sum()), 1), fewest))
 
 
 def spaced(n: int, most: int) -> np.ndarray:

@@ -9,7 +9,10 @@ from scipy import sparse
 from ..._data.ids import IndexUpdate
 from ..._data.pairs import Pattern
 from ..._data.store import Store
+from ..._solvers.als import alternate
 from ..._solvers.cooccurrence import Baskets, Neighbors
+from ..._solvers.objective import Objective, Observations
+from ..._utils.progress import Progress
 from ..._utils.threads import Threads
 from ..._utils.typing import Matrix
 from .history import History
@@ -41,12 +44,23 @@ class Training:
     ) -> sparse.csr_array:
         return neighbors.count(baskets(self.history, None), n_users, self.threads)
 
+    def by_user(self, function: Callable[[History, Threads], np.ndarray]) -> np.ndarray:
+        """What function(history, threads) gives for each user, along its first axis."""
+        return function(self.history, self.threads)
+
     def sizes(self) -> np.ndarray:
         """Each user's number of likes."""
         return self.history.pairs.row_counts()
 
     def likes(self, users: np.ndarray) -> Pattern:
         return self.history.pairs.take(users)[0]
+
+    def observations(self, function: Callable[[History], Observations]) -> Observations:
+        """For the objective of `alternate`."""
+        return function(self.history)
+
+    def alternate(self, objective: Objective, progress: Progress) -> None:
+        alternate(objective, progress, self.threads)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What WALS would recommend, and what lies near the user's items among its vectors."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...._data.pairs import Pattern
 from ...._factors.weighted_loss import auto_penalty
 from ...._kernels.scores import pair_dots
 from ...._kernels.vector import as_rows, zero_rows
-from ...._solvers.als import alternate, improve_rows
+from ...._solvers.als import improve_rows
 from ...._solvers.basis import eigenbasis, gram, rotate
 from ...._solvers.objective import Objective, Observations, Side
 from ...._utils.lazy import lazy
@@ -96,8 +97,8 @@ class Taste(Signal):
 
     @classmethod
     def fit(cls, log: Training, earlier: Any = None) -> Self:
-        settings, history, threads = log.settings, log.history, log.threads
-        k, counts = settings.k, (history.pairs.row_counts(), history.pairs.column_counts())
+        settings, sums, matrices = cls.summed(log)
+        k, counts, threads = settings.k, (log.sizes(), sums["users"]), log.threads
         # An item that no one likes has the vector 0, and need not be solved for.
         liked = np.flatnonzero(counts[1])
         if earlier is None:
@@ -106,15 +107,15 @@ class Taste(Signal):
             U[:, k:] = 0
             U *= 0.01
         else:
-            U, V = earlier.users(history, threads, 2), zero_rows(len(liked), k)
+            U, V = log.by_user(partial(earlier.users, n_passes=2)), zero_rows(len(liked), k)
             earlier.vectors.take(liked, axis=0, out=V, mode="clip")
         penalty = auto_penalty(*(count[count > 0] for count in counts))
-        mean = max(float(history.strengths.mean()), 1e-30)
-        weights = (history.strengths / mean).astype(np.float32)
-        observations = Observations(history.pairs.within(liked), weights, weights)
+        total = log.total(lambda history: {"strengths": history.strengths.sum()})["strengths"]
+        mean = max(float(total / counts[0].sum()), 1e-30)
+        observations = log.observations(partial(_observations, liked, mean))
         users, items = (Side.of(side, dict.fromkeys(range(k), 0.0), penalty) for side in (U, V))
         progress = Progress("", N_ITER if earlier is None else N_ITER_WARM, 0, False)
-        alternate(Objective(observations, users, items, k, settings.w0), progress, threads)
+        log.alternate(Objective(observations, users, items, k, settings.w0), progress)
         basis = eigenbasis(gram(V, threads), users, len(V), k, settings.w0)
         assert basis.other_rotation is not None
         rotate(V, basis.other_rotation, threads)
@@ -122,7 +123,7 @@ class Taste(Signal):
         if len(liked) < len(counts[1]):
             vectors = zero_rows(len(counts[1]), k)
             vectors[liked] = V
-        return cls(*cls.summed(log), vectors, basis.diagonals, penalty, mean)
+        return cls(settings, sums, matrices, vectors, basis.diagonals, penalty, mean)
 
     def updated(self, change: Change) -> Self:
         """Each item with new users takes a ridge step toward them, shorter the more it has."""
@@ -158,3 +159,8 @@ class Taste(Signal):
         diagonals = np.array(state.array("diagonals", 4, vectors.shape[1]), np.float32, order="C")
         numbers = state.number("penalty"), state.number("mean_strength")
         return cls(*cls.restored(state, saved), vectors, diagonals, *numbers)
+
+
+def _observations(items: np.ndarray, mean_strength: float, history: History) -> Observations:
+    weights = (history.strengths / mean_strength).astype(np.float32)
+    return Observations(history.pairs.within(items), weights, weights)
