@@ -1,4 +1,4 @@
-"""A retailer's nightly job: compare with the baselines, fit, apply the rules, and write Parquet.
+"""A retailer's nightly job: compare with the baselines, fit, and write lists with their reasons.
 
     python examples/retail_night.py ORDERS CATALOGUE [--returns FILE] [--output lists.parquet]
 
@@ -14,11 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from sklearn_recsys import WALS, HybridRecommender, MostPopular
+from sklearn_recsys import WALS, HybridRecommender, MostPopular, Rules
 from sklearn_recsys.datasets import make_interactions, read_interactions
-from sklearn_recsys.metrics import ranking_comparison
+from sklearn_recsys.metrics import backtest
 from sklearn_recsys.model_selection import TimeSplit
 
 # The first is the baseline that the others must beat.
@@ -31,34 +30,26 @@ MODELS = {
 }
 
 
-def choose(orders, in_stock):
-    """The model to ship, judged on the last two weeks. Customers buy again, so repeats count."""
-    train, test = next(TimeSplit(1, test_size="14D").split(orders))
-    fitted = {name: clone(model).fit(orders.iloc[train]) for name, model in MODELS.items()}
-    table = ranking_comparison(fitted, orders.iloc[test], exclude_seen=False, items=in_stock)
-    print(table.round(4).to_string())
-    surely_better = table[table["difference_low"] > 0]
-    return surely_better["mean"].idxmax() if len(surely_better) else table.index[0]
-
-
 def main(orders, catalogue, returns, output):
     # Ids are read as text in every file, so that they agree and 0042 keeps its zeros.
     orders, _ = read_interactions(orders, rating=False, id_dtype=str)
     catalogue = pd.read_csv(catalogue, dtype={"item": str}).set_index("item")
     if returns is not None:
         returns, _ = read_interactions(returns, rating=False, time=False, id_dtype=str)
-    in_stock = catalogue.index[catalogue["stock"] > 0]
+    rules = Rules(items=catalogue.index[catalogue["stock"] > 0], caps=[(catalogue["category"], 2)])
 
-    name = choose(orders, in_stock)
-    model = clone(MODELS[name]).fit(orders)
-    lists = model.recommend(
-        n=10,
-        exclude_seen=False,
-        items=in_stock,
-        exclude_pairs=returns,
-        groups=catalogue["category"],
-        max_per_group=2,
-    )
+    # The models are judged on the last two weeks. Customers buy again, so repeats count.
+    fortnight = TimeSplit(1, test_size="14D")
+    table = backtest(MODELS, orders, cv=fortnight, exclude_seen=False, rules=rules).summary
+    print(table.round(4).to_string())
+    surely_better = table[table["difference_low"] > 0]
+    name = surely_better["mean"].idxmax() if len(surely_better) else table.index[0]
+
+    model = MODELS[name].fit(orders)
+    lists = model.recommend(n=10, exclude_seen=False, exclude_pairs=returns, rules=rules)
+    # Lists by popularity have no reasons.
+    if hasattr(model, "explain_lists"):
+        lists = model.explain_lists(lists)
     lists.to_parquet(output, index=False)
     print(f"Wrote the lists of {lists['user'].nunique():,} customers from {name!r} to {output}.")
 

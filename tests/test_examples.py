@@ -75,17 +75,23 @@ def test_tags_are_read_from_a_zip(data_dir, tmp_path):
     assert data.X.equals(load_movielens(data_dir / "ml-latest-small").X)
 
 
-def test_retail_night(tmp_path, capsys):
+@pytest.mark.parametrize("names", [["buy again", "trending"], ["best sellers", "WALS", "hybrid"]])
+def test_retail_night(names, tmp_path, capsys):
     night = example("retail_night")
+    for name in set(night["MODELS"]) - set(names):
+        del night["MODELS"][name]
     files = night["make_shop"](tmp_path, n_customers=150)
     night["main"](*files, tmp_path / "lists.parquet")
     out = capsys.readouterr().out
-    assert all(word in out for word in [*night["MODELS"], "p_value"])
+    assert all(word in out for word in [*names, "p_value"])
     orders, catalogue, returns = (pd.read_csv(file) for file in files)
     lists = pd.read_parquet(tmp_path / "lists.parquet").astype({"user": int, "item": int})
     assert lists.groupby("user").size().to_dict() == dict.fromkeys(orders["user"], 10)
     assert lists.merge(returns).empty
     assert not lists.merge(orders).empty
+    if "hybrid" in names:
+        reasons = lists[["user"]].assign(item=lists["because"].astype(int))
+        assert len(reasons.merge(orders[["user", "item"]].drop_duplicates())) == len(lists)
     lists = lists.merge(catalogue)
     assert lists["stock"].min() > 0
     assert lists.groupby(["user", "category"]).size().max() == 2

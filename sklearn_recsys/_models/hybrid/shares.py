@@ -80,7 +80,10 @@ class Shares:
         for space, is_cosine in np.unique(plan.model.dots, axis=0):
             rows = np.flatnonzero((plan.model.dots == (space, is_cosine)).all(axis=1))
             vectors, lengths = plan.model.spaces[space]
-            of_cells, shares = weights[:, first + rows], out[self.groups[first + rows[0]]]
+            of_cells, shares = (
+                weights[:, first + rows].astype(np.float32),
+                out[self.groups[first + rows[0]]],
+            )
             if isinstance(plan.dots[rows[0]], Cosine):
                 queries = self.users.queries[len(plan.paths) + rows].T / lengths[items, None].clip(
                     1e-6
@@ -97,7 +100,7 @@ class Shares:
                 filtered = vectors[targets] * (
                     of_cells @ plan.model.filters[rows, : vectors.shape[1]]
                 )
-                confidences = plan.taste.confidences(self.history).astype(float)
+                confidences = plan.taste.confidences(self.history)
                 blocks = [
                     plan.taste.shares(items[own], confidences[own], filtered[cells])
                     for own, cells in self._slices

@@ -85,12 +85,12 @@ class Taste(Signal):
 
     def shares(self, items: np.ndarray, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """A user's `items` × `targets`: what each adds to the user's product with that vector."""
-        own, excess = self.vectors[items].astype(float), weights - self.settings.w0
-        diagonal = self.diagonals[0].astype(float) + self.penalty
+        own, excess = self.vectors[items], weights - self.settings.w0
+        diagonal = self.diagonals[0] + np.float32(self.penalty)
         if len(items) < len(diagonal):
             # By the Woodbury identity, a system of the items' size does as well.
             scaled = own / diagonal
-            system = np.eye(len(items)) + scaled @ own.T * excess
+            system = np.eye(len(items), dtype=own.dtype) + scaled @ own.T * excess
             return weights[:, None] * np.linalg.solve(system, scaled @ targets.T)
         system = np.diag(diagonal) + own.T * excess @ own
         return weights[:, None] * (own @ np.linalg.solve(system, targets.T))
