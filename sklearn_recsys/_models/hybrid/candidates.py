@@ -17,7 +17,7 @@ from .terms import ItemBias, Own
 
 # A user's new items: their best under the priors, the best by each baseline that is the same for
 # all users, and some at random. Then the most of their own items.
-N_BEST, N_POPULAR, N_RANDOM, N_OWN = 150, 20, 20, 100
+N_BEST, N_POPULAR, N_RANDOM, N_OWN = 150, 10, 20, 100
 # The users on whom the features' scales are first measured.
 N_PILOT = 128
 
@@ -45,14 +45,13 @@ def gather(
 ) -> Gathered:
     """A first look at a few users gives the scales that the priors need to choose candidates."""
     features, n_users = plan.features, len(holdout.users)
-    popular = [
-        np.argsort(-feature.term.values(), kind="stable")[:N_POPULAR]
+    orders = [
+        np.argsort(-feature.term.values(), kind="stable")[: 20 * N_POPULAR]
         for feature in features
         if isinstance(feature.term, ItemBias) and feature.is_baseline
     ]
-    shared = np.unique(np.concatenate([np.empty(0, int), *popular]))
     drawn = rng.integers(plan.n_items, size=(n_users, N_RANDOM))
-    source = _Source(settings, holdout, np.hstack([np.tile(shared, (n_users, 1)), drawn]), with_own)
+    source = _Source(settings, holdout, orders, drawn, with_own)
 
     priors = np.array([feature.prior for feature in features])
     rough = priors * [0.001 if isinstance(feature.term, ItemBias) else 1 for feature in features]
@@ -79,8 +78,9 @@ def gather(
 class _Source:
     settings: Settings
     holdout: Holdout
-    # The hold-out's users × the items that they get whatever their history.
-    extras: np.ndarray
+    # The best items of each baseline that is the same for all, and each user's random ones.
+    orders: list[np.ndarray]
+    drawn: np.ndarray
     with_own: bool
 
     def lists(self, plan: Plan, rows: np.ndarray) -> tuple[Candidates, Candidates]:
@@ -89,7 +89,12 @@ class _Source:
         now = None if holdout.now is None else holdout.now[rows]
         history = History(holdout.train.take(holdout.users[rows]), self.settings, now)
         users, pairs = plan.users(history), history.pairs
-        extras, own = np.sort(self.extras[rows]), self._own_items(plan, users, pairs)
+        popular = [
+            order[_has(pairs, np.tile(order, (len(rows), 1))).argsort(kind="stable")[:, :N_POPULAR]]
+            for order in self.orders
+        ]
+        extras = np.sort(np.hstack([*popular, self.drawn[rows]]))
+        own = self._own_items(plan, users, pairs)
         extras[(np.diff(extras, prepend=-1) == 0) | _has(pairs, extras)] = -1
         cells = np.hstack([extras, own]).astype(np.int32)
         given = Pattern(np.arange(len(rows) + 1) * cells.shape[1], cells.ravel(), plan.n_items)

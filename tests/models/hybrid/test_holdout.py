@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hybrid_logs import history_of
 from recommenders import frame
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
 from sklearn_recsys import HybridRecommender, load, save
-from sklearn_recsys._models.hybrid import estimator
+from sklearn_recsys._models.hybrid import fitting
 from sklearn_recsys._models.hybrid.holdout import Holdout
 from sklearn_recsys.metrics import ranking_report
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
@@ -28,8 +29,8 @@ def test_nothing_is_predictable_in_noise(time_col, holdout):
 
 def test_signals_that_saw_the_held_out_rows_would_fail_that_test(monkeypatch):
     whole = HybridRecommender(k=16, random_state=0).fit(noise())._mixture.signals
-    learn = estimator.learn
-    monkeypatch.setattr(estimator, "learn", lambda _, *rest: learn(whole, *rest))
+    learn = fitting._learn
+    monkeypatch.setattr(fitting, "_learn", lambda _, *rest: learn(whole, *rest))
     scores = HybridRecommender(k=16, random_state=0).fit(noise()).holdout_scores_
     assert scores[["taste", "together", "order"]].min() > 0.05
 
@@ -100,8 +101,7 @@ def test_a_splitter_is_saved_with_the_model(holdout, path):
 def test_without_times_repeats_are_not_outnumbered_by_new_items():
     X = noise()[["user", "item"]]
     X = pd.concat([X, X[::4]])
-    model = HybridRecommender(k=4, random_state=0).fit(X)
     # A quarter of the pairs occur twice, and 1 − 0.6² of those give a row to the hold-out.
-    held = Holdout.random(model._events, np.random.default_rng(0))
+    held = Holdout.random(history_of(X.assign(y=1, time=0), (400, 400)), np.random.default_rng(0))
     repeats = held.train.pattern.find(held.test.rows(), held.test.indices) >= 0
     assert repeats.mean() == pytest.approx(0.14 / (0.14 + 0.125), abs=0.05)

@@ -1,150 +1,239 @@
 """Each signal's features against dense NumPy, written from the formulas in the manual."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+from hybrid_logs import history_of
 from scipy import sparse
-from sklearn_recsys._models.hybrid.ranked_events import Events
-from sklearn_recsys._models.hybrid.signal import Settings
 
 from sklearn_recsys import WALS
-from sklearn_recsys._data.events import Rows
-from sklearn_recsys._models.hybrid import taste, terms, together
-from sklearn_recsys._models.hybrid.history import History
-from sklearn_recsys._models.hybrid.mixture import SIGNALS
-from sklearn_recsys._solvers.neighbors import Cells
+from sklearn_recsys._data.pairs import Pattern
+from sklearn_recsys._models.hybrid.plan import Plan
+from sklearn_recsys._models.hybrid.shares import Shares
+from sklearn_recsys._models.hybrid.signals import SIGNALS, taste, together
+from sklearn_recsys._models.hybrid.terms import ItemBias
+from sklearn_recsys._models.hybrid.training import Training
 from sklearn_recsys._utils.threads import Threads
 
 SHAPE = N_USERS, N_ITEMS = 30, 25
-SETTINGS = Settings(k=3, w0=0.2, n_neighbors=N_ITEMS, ordered=True, features=None, seed=0)
+EVERY_PAIR = Pattern(
+    np.arange(N_USERS + 1) * N_ITEMS, np.tile(np.arange(N_ITEMS, dtype=np.int32), N_USERS), N_ITEMS
+)
 
 rng = np.random.default_rng(0)
 LOG = pd.DataFrame({"user": rng.integers(0, N_USERS, 450), "time": rng.integers(0, 12, 450)})
 LOG["item"] = (LOG["user"] % 3 * 8 + rng.geometric(0.15, 450)) % N_ITEMS
 LOG = LOG.drop_duplicates().assign(y=lambda log: rng.uniform(0.5, 4, len(log)))
-USER, ITEM, TIME, Y = (LOG[name].to_numpy() for name in ["user", "item", "time", "y"])
-BACK = LOG.groupby("user")["time"].rank("dense", ascending=False).to_numpy() - 1
+# Each user's own offset makes the times a clock. Only the last type is a target.
+LOG = LOG.assign(time=LOG["time"] + LOG["user"] / 10, event=rng.integers(0, 2, len(LOG)))
+USER, ITEM, TIME, Y, EVENT = (LOG[n].to_numpy() for n in ["user", "item", "time", "y", "event"])
+AGE = LOG.groupby("user")["time"].transform("max").to_numpy() - TIME
+
+
+def steps_back():
+    back = np.zeros(len(LOG))
+    for _, rows in LOG.reset_index(drop=True).groupby("user"):
+        before = set()
+        for time, basket in rows.groupby("time"):
+            back[rows.index[rows["time"] < time]] += not set(basket["item"]) <= before
+            before = set(basket["item"])
+    return back
 
 
 def summed(values):
-    return sparse.coo_array((values, (USER, ITEM)), SHAPE).toarray()
+    return sparse.coo_array((values * np.ones(len(LOG)), (USER, ITEM)), SHAPE).toarray()
 
 
-COUNTS = summed(np.ones(len(LOG)))
+def greatest(values):
+    found = np.full(SHAPE, -np.inf)
+    np.maximum.at(found, (USER, ITEM), values)
+    return found
+
+
+def query(values):
+    return values / values.sum(axis=1, keepdims=True).clip(1e-9)
+
+
+BACK, COUNTS = steps_back(), summed(1)
 X = (COUNTS > 0) * 1.0
 n, p = X.sum(axis=1), X.sum(axis=0) + 1
-FADES = {"last": BACK == 0, "short": 0.7**BACK, "long": 1 / (1 + BACK / 3)}
-STRENGTHS = {name: summed(fade * np.log2(1 + Y)) for name, fade in FADES.items()}
-STRENGTHS["all"] = np.log2(1 + summed(Y))
-LAST, SHORT, LONG, ALL = (s / s.sum(axis=1, keepdims=True) for s in STRENGTHS.values())
+STRENGTHS, STEPS = np.log2(1 + summed(Y)), summed(1 / (1 + BACK / 3))
+LAST, SHORT, LONG, ALL = map(query, [summed(BACK == 0), summed(0.7**BACK), STEPS, STRENGTHS])
 
 
-@pytest.fixture
-def history(monkeypatch):
-    monkeypatch.setattr(terms, "N_MIDDLES", 5)
+@pytest.fixture(autouse=True)
+def _few_nearest_users(monkeypatch):
     monkeypatch.setattr(together, "N_NEAREST", 5)
-    rows = Rows(USER.astype(np.int32), ITEM.astype(np.int32), Y, None, TIME)
-    return History(Events.of(rows, SHAPE, Threads(1)), Threads(1))
 
 
 def top(matrix, k=5):
     return matrix * (np.argsort(-matrix.round(9), kind="stable").argsort() < k)
 
 
-def with_roots(*products):
-    return [feature for s in products for feature in (s, np.sqrt(s.clip(0)))]
+def with_roots(**products):
+    return products | {f"{name}.root": np.sqrt(s.clip(0)) for name, s in products.items()}
 
 
 def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def check(signal, history, expected, atol=1e-5):
-    """The features, their weighted sum, and its split by the user's items."""
-    cells, own = Cells.everywhere(*SHAPE), signal.terms(history)
-    found = [feature.reshape(SHAPE) for term in own for feature in term.features(cells)]
-    np.testing.assert_allclose(found, [np.broadcast_to(e, SHAPE) for e in expected], 1e-4, atol)
-    for term in signal.terms(History(history.events.take(np.array([4])), Threads(1))):
-        weights, out = np.linspace(1, -2, term.size), np.zeros(N_ITEMS)
-        term.add_to(out, Cells.everywhere(1, N_ITEMS), weights)
-        np.testing.assert_allclose(out, weights @ [found.pop(0)[4] for _ in weights], atol=1e-5)
-        if not isinstance(term, terms.Offsets):
-            shares = [sum(s.sum() for _, s in term.shares(j, weights)) for j in range(N_ITEMS)]
-            np.testing.assert_allclose(shares, out, atol=3 * atol)
+def fit(name, features=None, typed=False, **settings):
+    settings = {"k": 3, "w0": 0.2, "n_neighbors": N_ITEMS, "n_middles": 5} | settings
+    settings = {"uses_order": True, "is_ubiquitous": np.zeros(N_ITEMS, bool)} | settings
+    if typed:
+        history = history_of(LOG, SHAPE, [False, True], type_weights=np.array([0.4, 1]), **settings)
+    else:
+        history = history_of(LOG.drop(columns="event"), SHAPE, **settings)
+    return SIGNALS[name].fit(Training(history, features, Threads(1))), history
 
 
-def fit(name, history, **settings):
-    return SIGNALS[name].fit(history, replace(SETTINGS, **settings))
+def features_of(plan, history):
+    rows = plan.score(plan.users(history), EVERY_PAIR, with_features=True).given
+    return rows[:, 0].reshape(SHAPE), rows[:, 1:]
 
 
-def test_popularity(history):
-    check(fit("popularity", history), history, [np.log(p)])
+def check(signal, history, expected, atol=1e-5, all_of_them=True):
+    """The features, their weighted sum, the best items, and the split by the user's items."""
+    plan = Plan({type(signal).__name__.lower(): signal})
+    names = [feature.name.partition(".")[2] for feature in plan.features]
+    weights = np.random.default_rng(0).normal(size=(2, len(names)))
+    plan = plan.weighted(weights)
+    scores, features = features_of(plan, history)
+    assert set(names) == set(expected) or not all_of_them
+    for name, values in expected.items():
+        found = features[:, names.index(name)].reshape(SHAPE)
+        np.testing.assert_allclose(found, values + 0 * X, 1e-4, atol, err_msg=name)
+
+    parts = features * weights[X.ravel().astype(int)]
+    np.testing.assert_allclose(scores.ravel(), parts.sum(axis=1), atol=1e-9)
+    best = plan.score(plan.users(history), n_best=3).best[:, :, 0]
+    np.testing.assert_array_equal(np.sort(best), np.sort(scores)[:, -3:])
+
+    groups = np.zeros(len(names), np.int64)
+    shares = Shares(plan, history, plan.users(history), EVERY_PAIR, features, groups).of_all(1)
+    by_user = np.add.reduceat(shares.reshape(-1, N_ITEMS), history.pairs.indptr[:-1])
+    is_personal = [not isinstance(feature.term, ItemBias) for feature in plan.features]
+    np.testing.assert_allclose(by_user.ravel(), parts[:, is_personal].sum(axis=1), atol=10 * atol)
 
 
-def test_trend(history):
-    ages = (TIME[:, None] < TIME).mean(axis=1)
-    expected = [np.log(0.3 + summed(0.5 ** (ages / life)).sum(axis=0)) for life in (0.01, 0.1)]
-    check(fit("trend", history), history, expected)
+def test_popularity():
+    check(*fit("popularity"), {"users": np.log(p)})
+    buyers = (summed(EVENT) > 0).sum(axis=0)
+    rates = (buyers + 1) / (X.sum(axis=0) * (buyers.sum() + 1) / (X.sum() + 1) + 1)
+    expected = {"users": np.log1p(buyers), "any_users": np.log(p), "target_rate": np.log(rates)}
+    check(*fit("popularity", typed=True), expected)
 
 
-def test_repeats(history):
-    rates = ((COUNTS > 1).sum(axis=0) + 0.5) / (p + 2)
-    expected = with_roots(STRENGTHS["long"], STRENGTHS["all"], X, X * rates)
-    check(fit("repeats", history), history, expected)
+def test_trend():
+    signal, history = fit("trend", half_lives=np.array([1, 4]), usual_items=10)
+    says, ages = np.minimum(10 / n, 1), TIME.max() - greatest(TIME)
+    short, long = (np.log(0.3 + says @ 0.5 ** (ages / life)) for life in (1, 4))
+    check(signal, history, {"short": short, "long": long})
 
 
-def test_together(history):
+def test_repeats():
+    signal, history = fit("repeats", span=100)
+    since, first = np.where(X, -greatest(-AGE), 0), np.where(X, greatest(AGE), 0)
+    gaps = (first - since) / (COUNTS - 1).clip(1)
+    logs, again = np.log(np.where(gaps, gaps, 1)), COUNTS > 1
+    usual = np.exp((logs.sum(axis=0) + 0.1 * logs[again].mean()) / (again.sum(axis=0) + 0.1))
+    gaps, idle = np.where(again, gaps, usual), TIME.max() - greatest(TIME).max(axis=1)[:, None]
+    rates = (again.sum(axis=0) + 0.5) / (p + 2)
+    expected = with_roots(rate=X * rates, strength=STRENGTHS, steps=STEPS) | {
+        "had": 1,
+        "count": np.log1p(COUNTS),
+        "habit": np.log((COUNTS.sum(axis=1) - n + 0.5) / (n + 2))[:, None],
+        "n_items": np.log(n)[:, None],
+        "short": np.log1p(summed(0.5**AGE)),
+        "medium": np.log1p(summed(0.5 ** (AGE / 4))),
+        "long": np.log1p(summed(0.5 ** (AGE * 0.06))),
+        "since": np.log1p(3 * (since + idle)),
+        "wait": np.log1p(3 * (gaps - since).clip(0)),
+        "overdue": np.log1p((since / gaps - 1).clip(0)),
+    }
+    check(signal, history, {name: X * values for name, values in expected.items()})
+
+
+def test_repeats_of_each_type():
+    expected = {"count": np.log1p(summed(EVENT))}
+    for code in (0, 1):
+        faded = summed((code == EVENT) * 0.5 ** ((TIME.max() - TIME) / 4))
+        counts = summed(code == EVENT)
+        expected |= {f"had_{code}": counts > 0, f"count_{code}": np.log1p(counts)}
+        expected[f"lately_{code}"] = np.sqrt(faded)
+    check(*fit("repeats", typed=True, span=100), expected, all_of_them=False)
+
+
+def test_together():
     C = X.T / np.sqrt(n) @ X / np.sqrt(np.outer(p, p)) * (1 - np.eye(N_ITEMS))
-    nearest = top(ALL / np.sqrt(p) @ X.T / np.sqrt(n)) ** 2
-    nearest /= nearest.sum(axis=1, keepdims=True)
-    products = ALL @ C, ALL @ C**2, ALL / np.sqrt(p) @ C, top(ALL @ C) @ C, nearest @ X
-    check(fit("together", history), history, with_roots(*products))
+    nearest = query(top(ALL / np.sqrt(p) @ X.T / np.sqrt(n)) ** 2)
+    expected = with_roots(
+        all=ALL @ C,
+        close=ALL @ C**2,
+        rare=ALL / np.sqrt(p) @ C,
+        unweighted=query(X) @ C,
+        two_hops=top(ALL @ C) @ C,
+        nearest_users=nearest @ X,
+    )
+    check(*fit("together"), expected)
 
 
-def test_order(history):
-    sizes = LOG.groupby(["user", "time"])["item"].transform("size").to_numpy()
-    reach = round(10 / LOG.groupby(["user", "time"]).size().mean())
+def test_order():
+    steps = LOG.assign(back=BACK).drop_duplicates(["user", "back", "item"])
+    back, items = steps["back"].to_numpy(), steps["item"].to_numpy()
+    sizes = steps.groupby(["user", "back"])["item"].transform("size").to_numpy()
     M, D = np.zeros((2, N_ITEMS, N_ITEMS))
-    for rows in LOG.groupby("user").indices.values():
+    for rows in steps.groupby("user").indices.values():
         for a, b in product(rows, rows):
-            d, weight = BACK[a] - BACK[b], (ITEM[a] != ITEM[b]) / np.sqrt(sizes[a] * sizes[b])
-            if abs(d) <= reach:
-                M[ITEM[a], ITEM[b]] += weight * (1 / d if d > 0 else 0.5 / -d if d else 1)
-            D[ITEM[a], ITEM[b]] += weight * {1: 1, 2: 0.3}.get(d, 0)
+            d, weight = back[a] - back[b], (items[a] != items[b]) / np.sqrt(sizes[a] * sizes[b])
+            if abs(d) <= 4:
+                M[items[a], items[b]] += weight * (1 / d if d > 0 else 0.5 / -d if d else 1)
+            D[items[a], items[b]] += weight * {1: 1, 2: 0.3}.get(d, 0)
     N, D = M / np.outer(p**0.6, p**0.4), D / (p[:, None] + 3)
     late = (summed(0.7**BACK).sum(axis=0) + 3 * np.mean(0.7**BACK)) / (COUNTS.sum(axis=0) + 3)
-    products = [query @ N for query in (SHORT, LAST, LONG, top(SHORT @ N), top(LAST @ N))]
-    products += [SHORT @ np.sqrt(N), SHORT @ N.T, LAST @ D]
-    check(fit("order", history), history, [*with_roots(*products), np.log(late)])
+    expected = with_roots(
+        short=SHORT @ N,
+        last=LAST @ N,
+        long=LONG @ N,
+        agreed=SHORT @ np.sqrt(N),
+        preceding=SHORT @ N.T,
+        following=LAST @ D,
+        short_two_hops=top(SHORT @ N) @ N,
+        last_two_hops=top(LAST @ N) @ N,
+    )
+    check(*fit("order", window=4), expected | {"lateness": np.log(late)})
 
 
 @pytest.mark.parametrize("ordered", [False, True])
-def test_taste(history, ordered):
-    signal = fit("taste", history, ordered=ordered)
+def test_taste(ordered):
+    signal, history = fit("taste", uses_order=ordered)
     V = signal.vectors[:, :3].astype(float)
-    weights = np.where(X > 0, STRENGTHS["all"] / STRENGTHS["all"][X > 0].mean(), 0.2)
+    weights = np.where(X > 0, STRENGTHS / STRENGTHS[X > 0].mean(), 0.2)
     systems = V.T * weights[:, None] @ V + signal.penalty * np.eye(3)
     U = np.linalg.solve(systems, ((weights * X) @ V)[..., None])[..., 0]
     sizes = np.sum(V**2, axis=0) / np.mean(np.sum(V**2, axis=0))
-    expected = [U * factors @ V.T for factors in (1, sizes**0.5, (sizes + 0.1) ** -0.5)]
-    expected += [query @ unit(V) @ unit(V).T for query in ([LAST, SHORT] if ordered else [ALL])]
+    filters = {"wals": 1, "broad": sizes**0.5, "niche": (sizes + 0.1) ** -0.5}
+    queries = {"last": LAST, "short": SHORT} if ordered else {"all": ALL}
+    expected = {name: U * factors @ V.T for name, factors in filters.items()}
+    expected |= {name: weights @ unit(V) @ unit(V).T for name, weights in queries.items()}
     check(signal, history, expected, atol=4e-3)
 
 
-def test_taste_converges_to_wals(history, monkeypatch):
+def test_taste_converges_to_wals(monkeypatch):
     monkeypatch.setattr(taste, "N_ITER", 100)
-    found = fit("taste", history).terms(history)[0].feature(Cells.everywhere(*SHAPE))
+    signal, history = fit("taste")
+    found = features_of(Plan({"taste": signal}), history)[1][:, 0]
     wals = WALS(k=3, max_iter=100, tol=0, random_state=0).fit(LOG[["user", "item"]], Y)
     expected = wals.user_factors_ @ wals.item_factors_.T
     np.testing.assert_allclose(found, expected.ravel(), atol=5e-3)
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
-def test_content(history, kind):
+def test_content(kind):
     features = np.random.default_rng(0).normal(size=(N_ITEMS, 4))
     cosines = LONG @ unit(features) @ unit(features).T
-    expected = [cosines] if kind is np.array else with_roots(cosines)
-    check(fit("content", history, features=kind(features)), history, expected, atol=1e-4)
+    expected = {"cosine": cosines} if kind is np.array else with_roots(cosine=cosines)
+    check(*fit("content", kind(features)), expected, atol=1e-4)

@@ -1,0 +1,22 @@
+"""The hybrid's own view of a frame whose ids are positions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sklearn_recsys._data.events import Events, Rows
+from sklearn_recsys._models.hybrid.history import History
+from sklearn_recsys._models.hybrid.survey import survey
+
+
+def events_of(log, shape):
+    users, items = (log[name].to_numpy(np.int32) for name in ("user", "item"))
+    types = log["event"].to_numpy(np.int8) if "event" in log else None
+    y, times = (log[name].to_numpy(float) for name in ("y", "time"))
+    return Events.of(Rows(users, items, y, None, times, types), shape)
+
+
+def history_of(log, shape, is_target=(True,), **settings):
+    events = events_of(log, shape)
+    found = survey(events, events.times.max(), np.array(is_target), are_dates=False)
+    return History(events, replace(found, **settings))
