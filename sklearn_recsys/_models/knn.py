@@ -28,6 +28,10 @@ from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads, row_spans
 from .._utils.typing import Column, Id, IdsLike
 
+# Adding to the counts cannot bring back a neighbour that was cut, so the lists drift. Once this
+# share of the pairs has changed, an update counts the whole log again.
+MAX_CHANGED_SHARE = 0.01
+
 
 @dataclass(frozen=True)
 class SparseRowScorer(Scorer):
@@ -134,6 +138,8 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
     _neighbors: Neighbors
     _activity_power: float
     _liked_by: np.ndarray
+    # The pairs that updates have added or taken away since the whole log was last counted.
+    _n_changes: int
     # A format-2 model answers as it did, and so fills a list in order of id.
     _fills_by_popularity: bool
 
@@ -255,7 +261,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
         self._liked_by = data.pairs.total(lambda pairs: _likes(pairs).column_counts())
         check_some_likes(self._liked_by)
         self._remember(self.n_neighbors, self.popularity_power, self.activity_power, self.min_count)
-        self._fills_by_popularity, power = True, self._activity_power
+        self._fills_by_popularity, self._n_changes, power = True, 0, self._activity_power
         baskets = data.pairs.map(lambda pairs, _: Baskets.of_users(_likes(pairs), power))
         self.similarities_ = count(self._neighbors, baskets, self._liked_by, data.threads)
         self.similarities_.sort_indices()
@@ -282,9 +288,13 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
         before, after, liked_by = _likes(batch.before), _likes(batch.after), self._liked_by
         self._liked_by = batch.items.grow(liked_by) + after.column_counts() - before.column_counts()
         is_new = before.find(after.rows(), after.indices) < 0
+        is_lost = after.find(before.rows(), before.indices) < 0
+        self._n_changes += int(is_new.sum() + is_lost.sum())
+        is_due = is_worth_recounting(self._liked_by.sum(), self._n_changes, MAX_CHANGED_SHARE)
         # The pairs that were short of `min_count` were not kept, and the batch may complete any.
-        if self._neighbors.min_count > 1 or is_worth_recounting(self._liked_by.sum(), is_new.sum()):
+        if is_due or self._neighbors.min_count > 1:
             self._count(_likes(self._training.store.whole()), batch.threads)
+            self._n_changes = 0
         else:
             start = self._neighbors.counts_in(self.similarities_, liked_by, batch.items)
             self._count(after, batch.threads, is_new, start)
@@ -301,6 +311,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
         fitted = [neighbors.k, neighbors.column_power, self._activity_power, neighbors.min_count]
         return super()._get_state() | {
             "liked_by": self._liked_by,
+            "n_changes": self._n_changes,
             "fitted_with": fitted,
             "fills_by_popularity": self._fills_by_popularity,
         }
@@ -310,6 +321,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
         n_items = len(self.item_ids_)
         state.sparse("similarities_", n_items, n_items)
         self._fills_by_popularity = bool(state.get("fills_by_popularity"))
+        self._n_changes = 0 if state.get("n_changes") is None else int(state.number("n_changes"))
         if state.get("fitted_with") is None:
             # Format 2 has only the parameters and the history.
             self._remember(self.n_neighbors, self.popularity_power, self.activity_power)

@@ -12,9 +12,8 @@ from .neighbors import scale_rows, top_product, transposed
 
 # A user with more items than this counts as several users, so that no one costs their square.
 MAX_ITEMS = 2000
-# An update counts the whole log afresh if that has under SMALL_LOG entries, or under LARGE_BATCH
-# times as many as the batch.
-SMALL_LOG, LARGE_BATCH = 20_000, 8
+# An update always counts the whole log afresh if that has fewer entries than this.
+SMALL_LOG = 20_000
 
 
 @dataclass(frozen=True)
@@ -133,6 +132,6 @@ class Neighbors:
         return smoothed**-self.row_power, smoothed**-self.column_power
 
 
-def is_worth_recounting(n_entries: int, n_added: int) -> bool:
-    """Whether exact counts of the whole log cost little, or little beside the batch."""
-    return n_entries < max(SMALL_LOG, LARGE_BATCH * n_added)
+def is_worth_recounting(n_entries: int, n_changed: int, share: float) -> bool:
+    """Whether exact counts of the whole log cost little, or over that share of it has changed."""
+    return bool(n_entries < SMALL_LOG or n_changed > share * n_entries)

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from model_files import reloaded
 from recommenders import frame, score_matrix, signed_log
 
 from sklearn_recsys import ItemKNN, load, save
+from sklearn_recsys._models import knn
 from sklearn_recsys._solvers import cooccurrence
 
 
@@ -107,10 +109,24 @@ def test_a_small_log_is_counted_afresh_in_an_update():
 
 def test_adding_to_the_counts_is_exact_if_none_is_cut_or_weighted(monkeypatch):
     monkeypatch.setattr(cooccurrence, "SMALL_LOG", 0)
-    monkeypatch.setattr(cooccurrence, "LARGE_BATCH", 0)
+    monkeypatch.setattr(knn, "MAX_CHANGED_SHARE", np.inf)
     X, y = signed_log(0)[0], np.ones(400)
     found = updated(ItemKNN(popularity_power=0.3, activity_power=0), X, y, [9, 30, 30, 200, 399])
     np.testing.assert_allclose(found, formula(likes_of(X, y), 0.3, 0), rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["added", "taken away"])
+def test_the_log_is_counted_afresh_once_a_hundredth_has_changed(small, path, kind, monkeypatch):
+    monkeypatch.setattr(cooccurrence, "SMALL_LOG", 0)
+    X, y = small.X.sample(frac=1, random_state=0), np.ones(2400)
+    if kind == "taken away":
+        X, y = pd.concat([X[:2355], X[:45]]), np.repeat([1, -1], [2355, 45])
+    model, is_exact = ItemKNN(n_neighbors=4).fit(X[:2355]), []
+    for stop in (2370, 2385, 2400):
+        model = reloaded(model, path).partial_fit(X[stop - 15 : stop], y[stop - 15 : stop])
+        refit = ItemKNN(n_neighbors=4).fit(X[:stop], y[:stop])
+        is_exact.append((model.similarities_ != refit.similarities_).nnz == 0)
+    assert is_exact == [False, True, False]
 
 
 @pytest.mark.parametrize("cuts", [[], [100, 390]], ids=["fit", "updates"])

@@ -15,6 +15,9 @@ from .settings import Settings
 from .survey import present
 from .training import Change, Training
 
+# As a share of the log. Beside such a batch, exact counts of the whole log cost little.
+LARGE_BATCH = 1 / 8
+
 
 def change_of(batch: Batch, store: Store, settings: Settings, features: Matrix | None) -> Change:
     """`store` has the new rows, and `settings` are those from before them."""
@@ -37,7 +40,7 @@ def change_of(batch: Batch, store: Store, settings: Settings, features: Matrix |
 
     earlier, history = History.to_learn_from(before, settings), History.to_learn_from(after, later)
     is_new, whole = _is_new(history.events, earlier.events), None
-    if is_worth_recounting(batch.earlier.popularity.sum(), np.count_nonzero(is_new)):
+    if is_worth_recounting(batch.earlier.popularity.sum(), np.count_nonzero(is_new), LARGE_BATCH):
         whole = Training(History.to_learn_from(store.whole(), later), features, batch.threads)
     return Change(users, batch.items, earlier, history, is_new, whole, features, batch.threads)
 
