@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from sklearn_recsys import WALS, ItemKNN, MostPopular, load
+from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular, load
 from sklearn_recsys.datasets import make_interactions
 
 COLUMNS = ["user", "item", "time"]
@@ -34,6 +34,7 @@ def assert_same(path, model):
         "WALS --set k=4 --set half_life=300D",
         "CollaborativeFilter --set k=4",
         "ItemKNN",
+        "HybridRecommender --set k=4",
         "MostPopular --set half_life=300D",
     ],
 )
@@ -93,7 +94,7 @@ def test_ids_take_the_models_types(cli):
 
 
 @pytest.mark.parametrize("time_col", ["when", 0])
-@pytest.mark.parametrize("model", [MostPopular(half_life="30D")], ids=repr)
+@pytest.mark.parametrize("model", [MostPopular(half_life="30D"), HybridRecommender(k=4)], ids=repr)
 def test_a_model_keeps_the_columns_that_it_had_in_python(cli, model, time_col):
     def renamed(log):
         return log[["time", "item", "user"]].set_axis(["when", "sku", "client"], axis=1)
@@ -155,3 +156,7 @@ def test_event_types_are_read_as_in_fit(cli):
     cli(f"fit old.csv -o m --model MostPopular {flags}")
     cli(f"update m new.csv -o out {flags}")
     assert_same("out", MostPopular().fit(log[log["event"] == "purchase"]))
+
+    cli(f"fit old.csv -o m --model HybridRecommender --set k=4 {flags}")
+    cli(f"update m new.csv -o out {flags}")
+    assert_same("out", load("m").partial_fit(new))

@@ -2,21 +2,49 @@
 
 import pickle
 import tracemalloc
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from recommenders import every_recommender, frame, ratings, score_matrix
+from recommenders import ALL, frame, ratings, score_matrix
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from sklearn_recsys._base import BaseRecommender
+from sklearn_recsys._evaluation.mixin import RankingMixin
+from sklearn_recsys._lists.scorer import Scorer
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
 
-pytestmark = every_recommender
+
+@dataclass(frozen=True)
+class TwoHopScorer(Scorer):
+    matrix: csr_array
+
+    def block(self, rows):
+        return (self.matrix[self.users[rows]] @ self.matrix.T @ self.matrix).toarray()
+
+
+class TwoHops(RankingMixin, BaseRecommender):
+    """A model with only the hooks that are required."""
+
+    def __init__(self, *, user_col=None, item_col=None, n_jobs=-1):
+        self.user_col, self.item_col, self.n_jobs = user_col, item_col, n_jobs
+
+    def _fit(self, data):
+        self._matrix = data.pairs.pattern.matrix(np.ones(len(data.pairs.totals)))
+
+    def _scorer(self, query):
+        return TwoHopScorer(query.users, self._training.popularity, self._matrix)
+
+
+MODELS = ALL | {"TwoHops": lambda X, **params: TwoHops(**params)}
+pytestmark = pytest.mark.parametrize("make", MODELS.values(), ids=list(MODELS))
 
 
 def thirty_items():

@@ -1,0 +1,128 @@
+"""An updated hybrid's signals, against the same signals fitted on all the rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from model_files import reloaded
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+
+from sklearn_recsys import HybridRecommender
+from sklearn_recsys._models.hybrid.history import History
+from sklearn_recsys._models.hybrid.training import Training
+from sklearn_recsys._solvers import cooccurrence
+from sklearn_recsys._utils.threads import Threads
+from sklearn_recsys.datasets import make_interactions
+
+
+@pytest.fixture(autouse=True)
+def _as_on_a_large_log(monkeypatch):
+    monkeypatch.setattr(cooccurrence, "SMALL_LOG", 0)
+
+
+def log_and_model(seed, events):
+    """The log is in order of time. No neighbour is cut, since there are under 200 items."""
+    X = make_interactions(
+        100, 60, 2000, n_tastes=3, order=0.5, repeats=0.2, events=events, random_state=seed
+    ).X
+    types = {"event_col": "event", "target": "purchase"} if events else {}
+    return X.sort_values("time", ignore_index=True), HybridRecommender(k=4, random_state=0, **types)
+
+
+def signals_and_refitted(model):
+    events, mixture = model._training.store.whole(), model._mixture
+    log = Training(History.to_learn_from(events, mixture.settings), None, Threads(1))
+    return {name: (signal, type(signal).fit(log)) for name, signal in mixture.signals.items()}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sums_stay_exact(seed, path):
+    X, model = log_and_model(seed, events=seed % 2 == 1)
+    rng, n_rows = np.random.default_rng(seed), len(X)
+    # Some rows are returns, some come late, and the last tenth brings new users and items.
+    y = rng.choice([1.0, 2.0, -1.0], n_rows, p=[0.6, 0.3, 0.1])
+    X.loc[rng.integers(0.9 * n_rows, n_rows, 20), ["user", "item"]] *= -1
+    order = np.argsort(np.arange(n_rows) + rng.exponential(100, n_rows))
+    first, *batches = np.split(order, np.sort(rng.integers(0.8 * n_rows, n_rows, 6)))
+    model.fit(X.loc[first], y[first])
+    start, weights = model._mixture.settings.now, model.weights_
+    for rows in batches:
+        model = reloaded(model, path).partial_fit(X.loc[rows], y[rows])
+
+    signals = signals_and_refitted(model)
+    assert {"trend", "repeats", "order"} <= set(signals)
+    assert model._mixture.settings.now > start
+    assert model.weights_.equals(weights)
+    for signal, refitted in signals.values():
+        for name, values in refitted.sums.items():
+            assert_allclose(signal.sums[name], values, atol=1e-9, err_msg=name)
+    assert_array_equal(*(signal.likes.indices for signal in signals["together"]))
+
+
+@pytest.mark.parametrize("events", [False, True])
+def test_counts_are_exact_for_new_users(events):
+    X, model = log_and_model(0, events)
+    is_old = X["user"] % 10 > 0
+    model.fit(X[is_old])
+    for _, rows in X[~is_old].groupby(X["user"] % 30):
+        model.partial_fit(rows)
+    for signal, refitted in signals_and_refitted(model).values():
+        for name, matrix in refitted.matrices.items():
+            assert_allclose(signal.matrices[name].toarray(), matrix.toarray(), rtol=1e-4)
+
+
+def test_order_joins_new_steps_to_earlier_ones():
+    X, model = log_and_model(0, events=False)
+    X = X.drop_duplicates(["user", "item"])
+    model.fit(X[:-200]).partial_fit(X[-200:-100]).partial_fit(X[-100:])
+    signal, refitted = signals_and_refitted(model)["order"]
+    assert len(refitted.matrices) == 2
+    for name, matrix in refitted.matrices.items():
+        assert_allclose(signal.matrices[name].toarray(), matrix.toarray(), rtol=1e-4)
+
+
+def test_a_new_items_taste_is_that_of_its_users():
+    X, model = log_and_model(0, events=False)
+    new = X["item"].value_counts().index[5]
+    model.fit(X[X["item"] != new]).partial_fit(X[X["item"] == new])
+    at, everyone = model.item_ids_.searchsorted(new), np.arange(len(model.item_ids_))
+    found, expected = (
+        taste.vectors[everyone != at] @ taste.vectors[at]
+        for taste in signals_and_refitted(model)["taste"]
+    )
+    assert np.corrcoef(found, expected)[0, 1] > 0.9
+    assert 0.5 < found.sum() / expected.sum() < 2
+
+
+def test_a_crawler_in_an_update_changes_no_other_list():
+    X, model = log_and_model(0, events=False)
+    users, expected = model.fit(X).user_ids_, model.recommend()
+    times = X["time"].max() + pd.to_timedelta(np.arange(5000), "s")
+    crawl = pd.DataFrame({"user": -1, "item": np.resize(model.item_ids_[:7], 5000), "time": times})
+    found = model.partial_fit(crawl).recommend(users)
+    assert (found["item"] == expected["item"]).mean() > 0.9
+
+
+def test_a_view_keeps_an_item_in_the_list_and_a_purchase_takes_it_out():
+    X, model = log_and_model(0, events=True)
+    row = model.fit(X).recommend(n=1)[["user", "item"]][:1].assign(time=X["time"].max())
+
+    def is_listed(event):
+        model.partial_fit(row.assign(event=event)[X.columns])
+        return row["item"][0] in model.recommend(row["user"], 99)["item"].tolist()
+
+    assert [is_listed("view"), is_listed("purchase"), is_listed("view")] == [True, False, False]
+    expected = model.recommend()
+    with pytest.raises(ValueError, match="'refund'"):
+        is_listed("refund")
+    with pytest.raises(ValueError, match="event types in column 'event', which X lacks"):
+        model.partial_fit(row)
+    assert_frame_equal(model.recommend(), expected)
+
+
+def test_times_in_another_unit_are_mentioned():
+    X, model = log_and_model(0, events=False)
+    X["time"] = (X["time"] - pd.Timestamp(0)).dt.total_seconds()
+    model.fit(X[:-100])
+    with pytest.warns(UserWarning, match="Check the unit of their times"):
+        model.partial_fit(X[-100:].assign(time=1000 * X["time"]))
