@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch, check_random_state
 
-from sklearn_recsys._utils.params import check_number
+from sklearn_recsys._utils.params import check_flag, check_number
 from sklearn_recsys._utils.typing import Seed
 from sklearn_recsys.datasets._bunch import Dataset
 from sklearn_recsys.datasets._catalogue import GENRES, describe_items
@@ -85,6 +85,7 @@ def make_interactions(
     check_number("n_tastes", n_tastes, minimum=1, integer=True)
     check_number("order", order, maximum=1)
     check_number("repeats", repeats, maximum=1)
+    check_flag("events", events)
     n_users, n_items, n_rows = int(n_users), int(n_items), int(n_interactions)
     if n_rows > n_users * n_items:
         raise ValueError(

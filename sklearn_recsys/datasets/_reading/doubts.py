@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from sklearn_recsys._data.column_kinds import (
     TIME_NAMES,
@@ -12,6 +13,7 @@ from sklearn_recsys._data.column_kinds import (
     names_ids,
     plain_name,
 )
+from sklearn_recsys._data.event_types import listed_types
 from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys.datasets._reading.cells import as_numbers
 from sklearn_recsys.datasets._reading.columns import (
@@ -102,6 +104,23 @@ def _mention_events(table: FileTable, at: int, column: pd.Series, remedy: str) -
     )
     warn(Message(doubt, remedy))
     return True
+
+
+def check_types_have_values(events: ArrayLike, y: np.ndarray, name: str) -> None:
+    """Shops often record a quantity or a price for purchases alone."""
+    largest = pd.Series(np.abs(y)).groupby(np.asarray(events)).max()
+    remedy = Message("To read the rows without values, pass ", Argument("rating=False"), ".")
+    if largest.isna().any():
+        types = listed_types(largest.index[largest.isna()].to_numpy())
+        problem = f"Column {name!r} is empty in every row of the type {types}. "
+        raise ValueError(Message(problem, remedy))
+    if (largest == 0).any():
+        types = listed_types(largest.index[largest == 0].to_numpy())
+        doubt = (
+            f"Column {name!r} is 0 in every row of the type {types}, so no model will take those "
+            "for a sign of interest. "
+        )
+        warn(Message(doubt, remedy))
 
 
 def _mention_unused(table: FileTable, unused: list[int], lacking: list[str]) -> None:

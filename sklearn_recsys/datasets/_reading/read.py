@@ -14,7 +14,11 @@ from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys._utils.typing import Column
 from sklearn_recsys.datasets._reading.columns import Choice, find_columns, is_known
 from sklearn_recsys.datasets._reading.delimited import FileTable
-from sklearn_recsys.datasets._reading.doubts import mention_doubts, mention_times_of_day
+from sklearn_recsys.datasets._reading.doubts import (
+    check_types_have_values,
+    mention_doubts,
+    mention_times_of_day,
+)
 from sklearn_recsys.datasets._reading.lists import LineLayout
 from sklearn_recsys.datasets._reading.selection import Selection, read_columns
 from sklearn_recsys.datasets._reading.time_parts import join_times
@@ -70,8 +74,9 @@ def read_interactions(
         A `strptime` pattern for the times, such as ``"%d/%m/%Y"``. Several columns are joined by
         spaces. Without a year in the pattern, the year is 2000.
     event : str or int, optional
-        A column of event types, such as view and purchase, to keep as ``X["event"]``. A missing
-        type is an error. ``event=False`` goes without, and without the warning about such a column.
+        A column of event types, such as view and purchase, to keep as ``X["event"]``. Words that
+        differ only in letter case are one type, and a missing type is an error. ``event=False``
+        goes without, and without the warning about such a column.
     id_dtype : {str, int}, optional
         By default a column of plain integers (also as ``17001.0``) becomes integers, and any
         other keeps its spelling as text (``0042``, ``NA``). `str` always keeps the spelling;
@@ -185,6 +190,8 @@ def read_named(
                 if numbers
                 else as_ratings(column, name, table.sep)
             )
+            if events is not None and not numbers:
+                check_types_have_values(events, y, name)
             if (unrated := np.isnan(y)).any():
                 keep[np.flatnonzero(keep)[unrated]] = False
                 y, events = y[~unrated], None if events is None else events[~unrated]

@@ -109,18 +109,19 @@ def _mention_damage(column: pd.Series, text: pd.Index, plain: np.ndarray, name: 
 
 
 def as_events(column: pd.Series, name: str, missing: list[str]) -> np.ndarray | ExtensionArray:
-    """Event types: integer codes, or words. `missing` are more spellings of none."""
+    """Integer codes, or words in any letter case. `missing` are more spellings of no type."""
     column, words = as_labels(column)
     if (lacking := column.isna().to_numpy() | find_spellings(column, MISSING + missing)).any():
         raise ValueError(
             f"Column {name!r}, row {column.index[lacking.argmax()]}: the event type is missing. "
             "Fill it in or drop the row."
         )
-    if words is not None and len(twins := words[words.str.casefold().duplicated()]):
-        warn(
-            f"Column {name!r} has {twins[0]!r} in several letter cases, which stay different event "
-            "types. To merge them, use the column's str.lower()."
+    if words is not None and words.str.casefold().has_duplicates:
+        spellings = (
+            column.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
         )
+        commonest = {word.casefold(): word for word in spellings[::-1]}
+        column, words = as_labels(column.map({word: commonest[word.casefold()] for word in words}))
     return as_ids(column, words, name, None)
 
 

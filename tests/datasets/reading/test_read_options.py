@@ -116,14 +116,26 @@ def test_event_types_can_be_kept(save, read):
     assert read("1,4,31\n2,1.0,32\n", event=1) == [[1, 31, 4], [2, 32, 1]]
     worth = read(EVENTS.lower(), event="action", values=WORTH)
     assert worth == [[1, 31, "view", 1], [1, 31, "purchase", 5], [2, 32, "view", 1]]
-    with pytest.warns(UserWarning, match="'VIEW' in several letter cases"):
-        read(EVENTS, event="action")
+
+
+def test_event_types_take_their_commonest_letter_case(read):
+    found = read(EVENTS + "2,33,VIEW\n2,34,purchase\n", event="action")
+    assert [row[2] for row in found] == ["VIEW", "Purchase", "VIEW", "VIEW", "Purchase"]
 
 
 def test_event_types_stay_with_their_rows(read):
     with pytest.warns(UserWarning, match="dropped 1 row"):
-        found = read("user,item,qty,type\n1,31,,view\n1,32,2,buy\n", event="type")
-    assert found == [[1, 32, "buy", 2]]
+        found = read("user,item,qty,type\n1,31,,buy\n1,32,2,view\n1,33,3,buy\n", event="type")
+    assert found == [[1, 32, "view", 2], [1, 33, "buy", 3]]
+
+
+def test_a_quantity_for_purchases_alone_loses_no_views_unnoticed(read):
+    text = "user,item,qty,type\n1,31,{},view\n1,32,2,buy\n1,32,-2,return\n"
+    with pytest.raises(ValueError, match=r"'qty' is empty in every row of the type 'view'.*=False"):
+        read(text.format(""), event="type")
+    with pytest.warns(UserWarning, match="'qty' is 0 in every row of the type 'view', so"):
+        assert len(read(text.format(0), event="type")) == 3
+    assert len(read(text.format(""), event="type", rating=False)) == 3
 
 
 @pytest.mark.parametrize("rating", [None, "qty"])
