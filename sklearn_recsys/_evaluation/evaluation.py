@@ -145,7 +145,10 @@ class Answers:
         return pd.DataFrame(measures, pd.Index(self.request.user_ids, name="user"))[counts > 0]
 
     def result(self, source: Source, listed: Listed) -> Result:
-        reach = _reach(listed.items, source.training or self.train, self.request.allowed)
+        training = source.training or self.train
+        if self.train and self.train.target_pairs is not None:
+            training = self.train  # a model that was fitted on the targets knows fewer items
+        reach = _reach(listed.items, training, self.request.allowed)
         return Result(self.by_user(listed), *reach)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, Query
-from .._data.event_types import read_types
+from .._data.event_types import listed_types, read_types
 from .._data.ids import Ids
 from .._data.interactions import TrainingLog
 from .._data.log import Log, read_log
@@ -178,8 +178,13 @@ def _find_targets(
         return read_types(table, log, target.event_col) if target.is_in(table) else None
 
     in_test, in_train = types_of(X, test), types_of(train, trained)
-    known = [types.distinct for types in (in_test, in_train) if types]
+    known = [in_train.distinct] if in_train else []
     known += [entry.inner._training_log().types.names for entry in typed if entry.is_ours]
+    if in_test:
+        # One split of a log whose types were found already may have any of them.
+        if known and target.found is None:
+            _check_spelt_alike(in_test.distinct, known[0])
+        known.append(in_test.distinct)
     wanted = target.among(known) if known else None
 
     def mask(types: Ids | None) -> np.ndarray | None:
@@ -195,6 +200,14 @@ def _find_targets(
             f"{target.argument!r}. If some are of other types, keep that column."
         )
     return wanted, test, mask(in_train)
+
+
+def _check_spelt_alike(tested: np.ndarray, trained: np.ndarray) -> None:
+    if set(tested.tolist()).isdisjoint(trained.tolist()):
+        raise ValueError(
+            f"The test rows have the event types {listed_types(tested)}, and the training rows "
+            f"{listed_types(trained)}. Spell them alike."
+        )
 
 
 def _read_train(reader: _Entry, train: Any, test: Log) -> tuple[IdColumns, Log]:

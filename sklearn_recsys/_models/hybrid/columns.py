@@ -9,6 +9,7 @@ import pandas as pd
 from ..._data.clock import are_dates, check_same_kind, elapsed
 from ..._data.column_kinds import looks_like_times
 from ..._data.event_types import EventTypes, find_type_column, read_types, target_mask
+from ..._data.interactions import TrainingLog
 from ..._data.log import Log
 from ..._data.table import IdColumns, Table
 from ..._utils.messages import warn
@@ -50,13 +51,15 @@ class Timeline:
         check_same_kind(times, self.origin)
         return elapsed(times, self.origin)
 
-    def given(self, table: Table, log: Log, columns: IdColumns) -> np.ndarray | None:
-        """The times of a query's rows, as they were given. Bare pairs have none."""
-        column = later_column(table, columns, self.column, "time")
-        if column is None and table.n_columns > 2:
+    def given(self, table: Table, log: Log, training: TrainingLog) -> np.ndarray | None:
+        """The times of a query's rows, as they were given. Rows of ids and types have none."""
+        column = later_column(table, training.columns, self.column, "time")
+        needed = ["users", "items"] if training.types is None else ["users", "items", "types"]
+        if column is None and table.n_columns > len(needed):
             raise ValueError(
                 f"The model was fitted with the times in column {self.column!r}, which X lacks. "
-                "Add it, or pass only users and items, to take each user's rows as one basket."
+                f"Add it, or pass only {' and '.join(needed)}, to take each user's rows as one "
+                "basket."
             )
         return None if column is None else log.times(table, column)
 

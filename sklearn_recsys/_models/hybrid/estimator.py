@@ -306,7 +306,7 @@ class HybridRecommender(
         return replace(log, elapsed=times, types=types, event_types=event_types)
 
     def _query_times(self, timeline: Timeline, table: Table, log: Log) -> np.ndarray:
-        given, settings = timeline.given(table, log, self._training.columns), self._mixture.settings
+        given, settings = timeline.given(table, log, self._training), self._mixture.settings
         if (times := timeline.placed(given, settings)) is not None:
             return times
         last = np.full(len(log.users.distinct), -np.inf)
@@ -403,7 +403,7 @@ class HybridRecommender(
             return
         # A test needs no times, so it cannot fail for want of them.
         with suppress(ValueError):
-            given = timeline.given(table, test, training.columns)
+            given = timeline.given(table, test, training)
             if (times := timeline.placed(given, self._mixture.settings)) is not None:
                 users = test.users.positions_in(self.user_ids_, "user")
                 items = test.items.positions_in(self.item_ids_, "item")
