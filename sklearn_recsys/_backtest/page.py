@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,14 @@ from .verdict import (
 MAX_BYTES = 2_000_000
 _N_RELEVANT = 20
 _METRIC_NAMES = {"ndcg": "NDCG", "map": "MAP", "mrr": "MRR", "hit_rate": "hit rate"}
+_SIGNAL_WORDS = {
+    "popularity": "popular",
+    "trend": "trending",
+    "taste": "suits their taste",
+    "together": "goes with their items",
+    "order": "often comes next",
+    "content": "like their items",
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,10 @@ class _Model:
 
 def render(study: Study, labels: Any) -> str:
     titles = _read_labels(labels)
+
+    def title(item: Any) -> str:
+        return shown(titles.get(item, item))
+
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -62,7 +74,8 @@ def render(study: Study, labels: Any) -> str:
         "percent": _percent,
         "round_figure": round_figure,
         "shown": shown,
-        "item": lambda item: shown(titles.get(item, item)),
+        "item": title,
+        "reasons": lambda row: _reasons(row, title),
     }
     order = [*ranked(study), *(name for name in study.trials if name not in study.values)]
     models = [_Model(name, shown(name), Look.of(place)) for place, name in enumerate(order)]
@@ -176,9 +189,10 @@ def _segment(study: Study, segment: Segment, models: list[_Model]) -> dict[str, 
     table = study.compare({model.key: segment.values[model.key] for model in models}, best)
     better = rivals_in(study, segment, best)[1]
     margins = np.maximum(table["high"] - table["mean"], table["mean"] - table["low"])
-    # All the bars of the section are on one scale.
-    longest = max(own.mean() for other in study.segments for own in other.values.values())
-    widths = 100 * table["mean"].clip(0) / max(longest, 1e-9)
+    # All the bars of the section are on one scale, which a handful of users must not set.
+    trusted = [other for other in study.segments if other.n_users >= FEW_USERS] or study.segments
+    longest = max(own.mean() for other in trusted for own in other.values.values())
+    widths = (100 * table["mean"] / max(longest, 1e-9)).clip(0, 100)
     return {
         "about": segment,
         "rows": list(zip(models, table["mean"], margins, widths, strict=True)),
@@ -233,6 +247,21 @@ def _users(samples: dict[_Model, Sample]) -> list[dict[str, Any]]:
             | {"lists": theirs, "picks": picks[:_N_RELEVANT], "n_picks": len(picks)}
         )
     return users
+
+
+def _reasons(row: dict[str, Any], title: Callable[[Any], str]) -> list[str]:
+    """Why an item is in a list. A model without `explain_lists` gives no `because`."""
+    because, signal = (None if pd.isna(row.get(key)) else row[key] for key in ("because", "signal"))
+    reasons = []
+    if row["repeat"]:
+        reasons.append("picked before")
+    elif because == row["item"]:
+        reasons.append("already in their history")
+    if signal in _SIGNAL_WORDS:
+        reasons.append(_SIGNAL_WORDS[signal])
+    if because not in (None, row["item"]):
+        reasons.append(f"because of {title(because)}")
+    return reasons
 
 
 def _menu(users: list[dict[str, Any]]) -> list[dict[str, Any]]:

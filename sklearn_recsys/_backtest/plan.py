@@ -17,6 +17,7 @@ from .._data.table import Table
 from .._evaluation.evaluation import Criteria
 from .._evaluation.targets import Target, are_among
 from .._utils.threads import Threads
+from ..model_selection import LeaveLastOut, PerUserKFold
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
@@ -104,6 +105,12 @@ def on_targets_note(names: list[Hashable], target: list[Any]) -> str:
         f"Models that cannot tell event types apart are fitted on the "
         f"{' and '.join(map(repr, target))} rows alone: {', '.join(map(str, names))}."
     )
+
+
+def hidden_by(cv: Any) -> str | None:
+    if isinstance(cv, LeaveLastOut):
+        return "each user's last " + ("row" if cv.n == 1 else f"{cv.n} rows")
+    return "a random part of each user's items" if isinstance(cv, PerUserKFold) else None
 
 
 def innermost(model: Any) -> Any:

@@ -18,7 +18,7 @@ from .._lists.rules import Rules
 from .._utils.atomic import replacing
 from .._utils.messages import warn
 from .._utils.typing import Column, IdsLike, NumbersLike, TableLike
-from .plan import Plan, innermost, on_targets_note
+from .plan import Plan, hidden_by, innermost, on_targets_note
 from .study import Study
 from .trials import Trial, distinct_warnings, run_trials
 
@@ -191,7 +191,8 @@ def backtest(
         running = run_trials(by_split, plan, n_jobs=n_jobs)
         for trial in tqdm(running, "Backtest", total, unit="fit") if verbose else running:
             trials[trial.name].append(trial)
-    study = Study.of(models, trials, plan, next(iter(models)) if baseline is None else baseline)
+    baseline = next(iter(models)) if baseline is None else baseline
+    study = Study.of(models, trials, plan, baseline, hidden_by(cv))
     _mention_problems(study)
     return Backtest(study)
 

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.ids import Ids, union
+from .._base import ExplainListsMixin
+from .._data.ids import Ids
+from .._data.log import Log
 from .._evaluation.evaluation import Answers
 from .._evaluation.judge import read_rows
 from .._evaluation.sources import Listed
+from .._unwrap import peel
 from .plan import Plan
 
 N_USERS = 50
@@ -27,7 +30,7 @@ class Sample:
     relevant: pd.DataFrame
     # `user`, `item`, `rank`, `hit`, `repeat`, and any reasons: `because` and `signal`.
     lists: pd.DataFrame
-    # In the split's training and test rows together.
+    # In the whole log.
     n_users: int
     n_items: int
 
@@ -51,26 +54,32 @@ class Sample:
         lists["rank"] = lists.groupby(shown.rows).cumcount() + 1
         lists = lists[lists["rank"] <= N_PLACES]
 
-        test = read_rows(model, plan.take(plan.splits[-1][1])[0])
+        log = read_rows(model, plan.X)
         return cls(
             user_ids[chosen].tolist(),
-            _latest_rows(model, plan, user_ids[np.sort(chosen)]),
+            _latest_rows(log, plan, user_ids[np.sort(chosen)]),
             relevant,
-            lists,
-            len(union(train.user_ids, test.users.distinct, "user")),
-            len(union(train.item_ids, test.items.distinct, "item")),
+            _with_reasons(model, lists),
+            len(log.users.distinct),
+            len(log.items.distinct),
         )
 
 
-def _latest_rows(model: Any, plan: Plan, user_ids: np.ndarray) -> pd.DataFrame:
+def _with_reasons(model: Any, lists: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(model, pd.DataFrame) or lists.empty:
+        return lists
+    inner = peel(model, lambda part: hasattr(part, "recommend"), "a recommender")[1]
+    return inner.explain_lists(lists) if isinstance(inner, ExplainListsMixin) else lists
+
+
+def _latest_rows(log: Log, plan: Plan, user_ids: np.ndarray) -> pd.DataFrame:
     train = plan.splits[-1][0]
-    log = read_rows(model, plan.take(train)[0])
-    theirs = np.flatnonzero(log.users.positions_in(user_ids, "user") >= 0)[::-1]
+    theirs = train[log.users.positions_in(user_ids, "user")[train] >= 0][::-1]
     rows = pd.DataFrame({"user": log.users[theirs].values, "item": log.items[theirs].values})
     rows["n_rows"] = rows.groupby("user")["item"].transform("size")
-    rows["event"] = None if plan.types is None else plan.types[train[theirs]].values
+    rows["event"] = None if plan.types is None else plan.types[theirs].values
     rows["time"] = None
     if plan.times is not None:
-        rows["time"] = plan.times[train[theirs]]
+        rows["time"] = plan.times[theirs]
         rows = rows.sort_values("time", ascending=False, kind="stable")
     return rows.groupby("user").head(N_HISTORY_ROWS)

@@ -44,6 +44,8 @@ class Study:
     # The event types that count, if not all do, and the models that were fitted on those alone.
     target: list[Any]
     on_targets: list[Hashable]
+    # Which rows were hidden, in words, unless the periods say so or it is not known.
+    hidden: str | None
 
     @classmethod
     def of(
@@ -52,6 +54,7 @@ class Study:
         trials: dict[Any, list[Trial]],
         plan: Plan,
         baseline: Hashable,
+        hidden: str | None,
     ) -> "Study":
         fitted = {k: model for k, model in models.items() if not isinstance(model, pd.DataFrame)}
         study = cls(
@@ -64,6 +67,7 @@ class Study:
             baseline,
             plan.target_names(),
             [name for name, model in fitted.items() if plan.sees_only_targets(model)],
+            hidden,
         )
         study._check()
         return study
@@ -162,6 +166,8 @@ class Study:
         n_relevant = np.concatenate([part.n_relevant for part in parts])
         known = lengths[lengths > 0]
         thirds = np.quantile(known, [1 / 3, 2 / 3], method="lower") if len(known) else known
+        if len(thirds) and thirds[0] == thirds[1]:
+            thirds[0] -= 1  # the length that most users have is a medium one
         codes = np.searchsorted([0, *thirds], lengths)
         joined = {k: pd.concat([trial.values for trial in own]) for k, own in self.complete.items()}
         for code in np.unique(codes):

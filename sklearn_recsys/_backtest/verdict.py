@@ -108,6 +108,12 @@ def decide(study: Study) -> Verdict:
     beaten = [name for name in others if p_values[name] < LEVEL]
     if not tied:
         reasons = [_in_practice(study, best, others[0]), *_by_segment(study, best, others[0], "It")]
+        if others[0] in study.on_targets and best not in study.on_targets:
+            target = _listing([shown(name) for name in study.target])
+            reasons.append(
+                f"It learned from events of every type, and {shown(others[0])} from {target} "
+                "events alone."
+            )
         if study.baseline in others[1:]:
             lead = gain(study, best, study.baseline)
             reasons.append(f"It beats the baseline, {shown(study.baseline)}, by {lead}.")
@@ -174,7 +180,8 @@ def _in_words(study: Study, segments: list[str]) -> str:
     words = ["for new users"] if "no history" in segments else []
     if lengths := [_LENGTHS[name] for name in segments if name in _LENGTHS]:
         some = f"users with a {_listing(lengths, 'or')} history"
-        words.append(f"for {some if len(lengths) < len(_LENGTHS) else 'returning users'}")
+        n_lengths = sum(segment.name in _LENGTHS for segment in study.segments)
+        words.append(f"for {some if len(lengths) < n_lengths else 'returning users'}")
     first = "" if study.criteria.exclude_seen else " that are new to a user"
     items = {
         "repeats": "on items that users pick again",

@@ -79,6 +79,6 @@ def mean_baselines(log: Feedback, splits: Splits) -> dict[str, pd.Series]:
         guesses = {
             f"{side} mean": hidden[side].map(known.groupby(side)["rating"].mean()).fillna(mean)
             for side in ("item", "user")
-        } | {"global mean": np.full(len(test), mean)}
+        } | {"global mean": np.full(len(hidden), mean)}
         folds.append({k: root_mean_squared_error(hidden["rating"], v) for k, v in guesses.items()})
     return {name: pd.Series({"rmse": rmse}) for name, rmse in pd.DataFrame(folds).mean().items()}

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.event_types import listed_types, read_types
-from sklearn_recsys._data.table import Table
+from sklearn_recsys._data.event_types import MAX_TYPES, listed_types
+from sklearn_recsys._data.ids import encode_argument
 
 from ._ids import cast
 from ._terminal import count, tell
@@ -16,33 +16,35 @@ from ._terminal import count, tell
 def read_target(X: pd.DataFrame, args: argparse.Namespace) -> list[Any] | None:
     """The types that --target names, as the file has them."""
     if "event" not in X:
-        _check_no_target(args)
+        if args.target is not None:
+            raise ValueError("--target needs the column of event types. Name it with --event-col.")
         return None
-    names = read_types(Table(X), None, "event").distinct
+    names = encode_argument(X["event"].unique(), "event").distinct
+    if len(names) > MAX_TYPES:
+        raise ValueError(
+            f"Column {args.event_col!r} has {len(names):,} event types, and the most is "
+            f"{MAX_TYPES}: {listed_types(names)}. Check --event-col, or merge the rare types."
+        )
     return None if args.target is None else _find(args.target, names, "The file's")
 
 
-def _check_no_target(args: argparse.Namespace) -> None:
-    if args.target is not None:
-        raise ValueError("--target needs the column of event types. Name it with --event-col.")
+def _matches(text: str, names: np.ndarray) -> list[Any]:
+    """Letter case matters only where it must."""
+    exact = [name for name in names.tolist() if name == cast([text], names)[0]]
+    return exact or [n for n in names.tolist() if str(n).casefold() == text.strip().casefold()]
 
 
 def _find(texts: list[str], names: np.ndarray, whose: str) -> list[Any]:
-    """A text is one type, or several with commas. Letter case matters only where it must."""
-
-    def matches(text: str) -> list[Any]:
-        exact = [name for name in names.tolist() if name == cast([text], names)[0]]
-        return exact or [n for n in names.tolist() if str(n).casefold() == text.strip().casefold()]
-
+    """A text is one type, or several with commas."""
     found = []
     for text in texts:
-        for part in [text] if matches(text) else text.split(","):
-            if not matches(part):
+        for part in [text] if _matches(text, names) else text.split(","):
+            if not (matches := _matches(part, names)):
                 raise ValueError(
                     f"--target {part!r:.80}: no row has that type. {whose} types are "
                     f"{listed_types(names)}."
                 )
-            found += matches(part)
+            found += matches
     return list(dict.fromkeys(found))
 
 
@@ -88,5 +90,13 @@ def rows_for_saved(
             "again."
         )
     codes, found = pd.factorize(X["event"])
-    events = pd.Series(cast(map(str, found), types.names)[codes], X.index).infer_objects()
-    return X.drop(columns="event").assign(**{str(types.column): events}), np.ones(len(X), bool)
+    matches = [_matches(str(text), types.names) for text in found]
+    if not all(matches):
+        unknown = np.asarray(found, object)[[not match for match in matches]]
+        raise ValueError(
+            f"Column {args.event_col!r} has the event type {listed_types(unknown)}, which this "
+            f"{name} was not fitted on. Its types are {listed_types(types.names)}. Drop such rows, "
+            "or fit again with them."
+        )
+    events = pd.Series([match[0] for match in matches]).to_numpy()[codes]
+    return X.assign(event=events), np.ones(len(X), bool)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
+from sklearn_recsys._backtest.plan import hidden_by
 from sklearn_recsys._models.hybrid.holdout import MIN_USERS
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 
@@ -30,12 +31,22 @@ class Split:
     def is_random(self) -> bool:
         return isinstance(self.splitter, PerUserKFold)
 
-    def holdout_for(self, train: pd.DataFrame) -> BaseCrossValidator | str:
+    @property
+    def hidden(self) -> str | None:
+        """The test rows, in words for the report."""
+        if not self.of_targets:
+            return hidden_by(self.splitter)
+        if self.is_random:
+            return "a random part of each user's picks, but not their other events with those items"
+        return "each user's last pick, so the lists were made just before it"
+
+    def holdout_for(self, train: pd.DataFrame, is_target: np.ndarray) -> BaseCrossValidator | str:
         """`splitter`, unless a fold's training rows are too few to be split like that again."""
         if self.of_targets:
             return "auto"
         with suppress(ValueError):
-            *_, sides = self.splitter.split(train)
+            *_, (early, late) = self.splitter.split(train)
+            sides = early, late[is_target[late]]
             before, after = (set(train["user"].iloc[rows].unique()) for rows in sides)
             if len(before & after) >= MIN_USERS:
                 return self.splitter

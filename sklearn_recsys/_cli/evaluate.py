@@ -112,7 +112,7 @@ def run(args: argparse.Namespace) -> int:
             tell(note)
     if working and args.report is not None:
         last = {name: own[-1] for name, own in by_fold.items()}
-        Backtest(Study.of(last, trials, plan, "MostPopular")).to_html(args.report)
+        Backtest(Study.of(last, trials, plan, "MostPopular", split.hidden)).to_html(args.report)
         tell(f"Wrote the report to {args.report}.")
     return int(len(working) < len(sources))
 
@@ -130,7 +130,7 @@ def _check_report(args: argparse.Namespace, inputs: list[str | None]) -> None:
 def _for_each_fold(name: str, source: Any, log: Feedback, split: Split) -> list[Any]:
     if name != "HybridRecommender":
         return [source] * len(split.folds)
-    holdouts = [split.holdout_for(log[train].X) for train, _ in split.folds]
+    holdouts = [split.holdout_for(log[train].X, log.is_target[train]) for train, _ in split.folds]
     return [clone(source).set_params(holdout=holdout) for holdout in holdouts]
 
 

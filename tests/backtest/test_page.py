@@ -9,12 +9,13 @@ import pandas as pd
 import pytest
 from backtest_models import CV, DATA, Outside, failing_on
 from bs4 import BeautifulSoup
+from sklearn.pipeline import make_pipeline
 
-from sklearn_recsys import WALS, MostPopular
+from sklearn_recsys import WALS, HybridRecommender, MostPopular
 from sklearn_recsys._backtest import page as page_module
 from sklearn_recsys._backtest.verdict import decide, decimals
 from sklearn_recsys.metrics import backtest
-from sklearn_recsys.model_selection import LeaveLastOut
+from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold
 
 X = DATA.X
 MODELS = {"popular": MostPopular(), "WALS": WALS(k=4, random_state=0)}
@@ -78,6 +79,31 @@ def test_the_lists_are_the_models_own_with_their_hits(page, last_split):
         expected = lists[lists["user"] == user]["item"]
         assert [int(row.bdi.text) for row in rows] == expected.tolist()
         assert ["✓ hit" in row.text for row in rows] == expected.isin(theirs).tolist()
+
+
+@pytest.mark.parametrize("kind", [WALS, HybridRecommender])
+def test_reasons_are_those_of_explain_lists(kind):
+    model, (train, test) = kind(k=4, random_state=0), list(CV.split(X))[-1]
+    result = backtest({"model": make_pipeline(model)}, X, cv=[(train, test)])
+    sections = parsed(result, labels={item: f"<{item}>" for item in range(1, 121)}).select(".user")
+    model.fit(X.iloc[train])
+    lists = model.explain_lists(model.recommend([int(part.h3.bdi.text) for part in sections]))
+    rows = [row for part in sections for row in part.select(".ranked li")]
+    found = pd.Series([row.small.text if row.small else "" for row in rows])
+    named = found.str.extract(r"because of <(\d+)>$")[0].astype("Int64")
+    assert named.notna().mean() > 0.5
+    assert named.tolist() == lists["because"].tolist()
+    if kind is HybridRecommender:
+        assert found.str.contains("taste").tolist() == (lists["signal"] == "taste").tolist()
+
+
+def test_users_who_nearly_all_have_one_length_of_history():
+    first = X.drop_duplicates(["user", "item"]).groupby("user").head(8)
+    result = backtest(MODELS, first, cv=PerUserKFold(4))
+    users = result.by_segment.groupby("segment")["users"].first()
+    assert users["medium history"] > 300
+    assert "long history" not in users
+    assert "hidden: a random part of each user's items." in words(parsed(result))
 
 
 def test_what_is_shown(last_split):

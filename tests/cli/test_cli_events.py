@@ -1,11 +1,13 @@
 """--event-col and --target."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from command_line import records, scores
 
-from sklearn_recsys import WALS, MostPopular, load
+from sklearn_recsys import WALS, HybridRecommender, MostPopular, load
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
 from sklearn_recsys.model_selection import PerUserKFold, TimeSplit
@@ -13,6 +15,7 @@ from sklearn_recsys.model_selection import PerUserKFold, TimeSplit
 X = make_interactions(300, 60, 9000, n_tastes=3, events=True).X
 BOUGHT = X[X["event"] == "purchase"]
 FLAGS = "--event-col action --target Purchase"
+PARAMS = {"event_col": "event", "target": "purchase", "random_state": 0}
 EVALUATE = f"evaluate events.csv {FLAGS} --format jsonl"
 
 
@@ -28,6 +31,73 @@ def test_evaluate_fits_and_judges_baselines_on_the_target(cli):
     expected = ranking_report(model, test[test["event"] == "purchase"], exclude_seen=False)
     assert scores(out).loc["MostPopular", "ndcg@10"] == pytest.approx(expected["ndcg"])
     assert "fitted on the 'purchase' rows alone: MostPopular, trending" in err
+
+
+def test_evaluate_gives_the_hybrid_every_row_and_judges_it_by_the_target(cli):
+    out, _ = cli(f"{EVALUATE} --model hybrid --test-size 200D")
+    cv = TimeSplit(1, test_size="200D")
+    train, test = (X.iloc[rows] for rows in next(cv.split(X)))
+    model = HybridRecommender(holdout=cv, **PARAMS).fit(train)
+    assert scores(out).loc["HybridRecommender", "ndcg@10"] == pytest.approx(model.score(test))
+
+
+def test_too_few_targets_for_a_holdout_like_the_test_leave_it_to_the_hybrid(cli):
+    _, err = cli(f"{EVALUATE} --model hybrid --test-size 30D")
+    assert "fixed weights" not in err
+
+
+def test_a_hybrid_is_fitted_updated_and_asked_as_in_python(cli):
+    def write(rows, **columns):
+        day, clock = (rows["time"].dt.strftime(form) for form in ("%d.%m.%y", "%Hh%M:%S"))
+        rows = rows.drop(columns="time").assign(day=day, clock=clock, **columns)
+        rows.rename(columns={"event": "action"}).to_csv("events.csv", index=False)
+
+    def assert_lists(out, expected):
+        pd.testing.assert_frame_equal(pd.DataFrame(records(out)), expected, check_dtype=False)
+
+    flags = ["--event-col", "action", "--time-cols", "day,clock"]
+    flags += ["--time-format", "%d.%m.%y %Hh%M:%S"]
+    old, new = X[:8500], X[8500:]
+    write(old)
+    cli("fit events.csv --target purchase --model hybrid -o m", *flags)
+    model = HybridRecommender(**PARAMS).fit(old)
+
+    write(new, event=new["event"].str.upper())
+    visits = "recommend m --history events.csv --format jsonl"
+    by_user = new.sort_values("user", kind="stable")
+    assert_lists(cli(visits, *flags)[0], model.recommend_from(by_user))
+    out, err = cli(f"{visits} --event-col action --time-col none")
+    assert "has no times" in err
+    assert_lists(out, model.recommend_from(by_user.drop(columns="time")))
+
+    cli("update m events.csv -o m", *flags)
+    assert_lists(cli("recommend m --format jsonl")[0], model.partial_fit(new).recommend())
+
+    write(new, event=new["event"].replace("cart", "share"))
+    for command in (visits, "update m events.csv -o other"):
+        assert "Column 'action' has the event type 'share'," in cli(command, *flags, code=1)[1]
+        assert "Name their column with --event-col" in cli(command, *flags[2:], code=1)[1]
+        assert "for the target 'purchase'" in cli(f"{command} --target cart", *flags, code=1)[1]
+    assert not Path("other").exists()
+
+
+def test_ratings_are_predicted_for_the_target_rows(cli):
+    log = X.assign(stars=X["item"] % 5 + 1.0)
+    log.rename(columns={"event": "action"}).to_csv("events.csv", index=False)
+    out, _ = cli(f"{EVALUATE} --model mostpopular --test-size 200D")
+    sides = (log.iloc[rows] for rows in next(TimeSplit(1, test_size="200D").split(log)))
+    train, test = (side["stars"][side["event"] == "purchase"] for side in sides)
+    expected = np.sqrt(np.mean((test - train.mean()) ** 2))
+    assert scores(out).loc["global mean", "rmse"] == pytest.approx(expected)
+
+
+def test_the_report_says_what_was_hidden_and_counts_the_whole_log(cli):
+    late = X.tail(1).assign(item=999, event="view", time=X["time"].max() + pd.Timedelta("1D"))
+    pd.concat([X, late]).rename(columns={"event": "action"}).to_csv("events.csv", index=False)
+    cli(f"{EVALUATE} --model mostpopular --report report.html")
+    page = " ".join(Path("report.html").read_text("utf-8").split())
+    assert "last pick, so the lists were made just before it" in page
+    assert "9,001 rows, with 300 users and 61 items" in page
 
 
 def test_the_last_target_event_is_tested(cli):
@@ -76,6 +146,7 @@ def test_several_codes(cli, target):
         ("--target purchase", "Name it with --event-col"),
         ("--event-col action --target buy", "types are 'cart', 'purchase', 'view'"),
         ("--event-col item --target 1", "column"),
+        ("--event-col time --time-col none", "and the most is 32: "),
     ],
 )
 def test_bad_targets(cli, flags, message):

@@ -1,12 +1,18 @@
 """Evaluations in which only some event types count."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_recsys import WALS, MostPopular
+from sklearn_recsys import WALS, HybridRecommender, MostPopular
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import (
     backtest,
@@ -46,6 +52,73 @@ def test_only_target_rows_are_relevant_and_seen(model, target):
     model.fit(TRAIN)
     found = ranking_by_user(model, TEST, train=TRAIN, event_col="event", target=target)
     assert found["recall"].to_dict() == pytest.approx(recall(model, *target))
+
+
+@pytest.fixture(scope="module")
+def hybrid():
+    holdout = TimeSplit(1, test_size="200D")
+    return HybridRecommender(k=4, holdout=holdout, random_state=0, **BOUGHT).fit(TRAIN)
+
+
+@pytest.mark.parametrize("target", [None, ["cart"], ["cart", "purchase"], ["view"]])
+def test_a_hybrid_is_judged_by_its_own_target_or_the_one_asked_for(hybrid, target):
+    found = ranking_by_user(hybrid, TEST, target=target)
+    assert found["recall"].to_dict() == pytest.approx(recall(hybrid, *target or []))
+
+
+def test_a_hybrids_target_holds_for_the_sources_beside_it(hybrid):
+    views = MostPopular().fit(TRAIN)
+    lists = views.recommend(TEST["user"].unique(), 80, exclude_seen=False)
+    sources = {"views": views, "lists": lists, "hybrid": hybrid}
+    expected = [np.mean(list(recall(model).values())) for model in (views, views, hybrid)]
+    found = ranking_comparison(sources, TEST, metric="recall")["mean"]
+    assert found.tolist() == pytest.approx(expected)
+
+
+def test_score_and_searches_judge_by_the_target(hybrid):
+    expected = ranking_report(hybrid, only(TEST), train=TRAIN, **BOUGHT)["ndcg"]
+    assert hybrid.score(TEST) == hybrid.score(pl.from_pandas(TEST)) == expected
+    last = list(CV.split(X))[-1:]
+    search = GridSearchCV(hybrid, {"k": [4]}, cv=last, refit=False).fit(X)
+    assert search.best_score_ == expected
+
+    # The column of types exists only inside the Pipeline.
+    rename = FunctionTransformer(lambda rows: rows.rename(columns={"action": "event"}))
+    pipeline, log = make_pipeline(rename, hybrid), X.rename(columns={"event": "action"})
+    assert cross_val_score(pipeline, log, cv=last, scoring=ranking_scorer()).tolist() == [expected]
+
+
+def test_types_that_are_spelt_otherwise_than_in_training(hybrid):
+    for types in (TEST["event"].str.upper(), TEST["event"].str.len()):
+        with pytest.raises(ValueError, match="and the training rows 'cart', 'purchase', 'view'"):
+            hybrid.score(TEST.assign(event=types))
+
+
+def test_hybrids_with_different_targets_need_one_to_be_chosen(hybrid):
+    sources = {"buy": hybrid, "cart": clone(hybrid).set_params(target="cart").fit(TRAIN)}
+    for compare in (ranking_comparison, partial(backtest, cv=CV)):
+        with pytest.raises(ValueError, match=r"'buy' has target='purchase' and .*'cart'. Pass"):
+            compare(sources, TEST)
+    found = ranking_comparison(sources, TEST, metric="recall", target="purchase")["mean"]
+    assert found["cart"] == pytest.approx(np.mean(list(recall(sources["cart"]).values())))
+
+
+def test_a_backtest_takes_the_target_of_a_hybrid_inside_a_search(hybrid):
+    search = GridSearchCV(hybrid, {"k": [4]}, cv=TimeSplit(1))
+    models = {"popular": MostPopular(), "hybrid": search}
+    with pytest.warns(UserWarning, match="'purchase' rows alone: popular.$"):
+        result = backtest(models, X, cv=list(CV.split(X))[-1:])
+    assert result.summary.loc["hybrid", "mean"] == pytest.approx(hybrid.score(TEST))
+    page = " ".join(result.to_html().split())
+    assert "It learned from events of every type, and popular from purchase events alone." in page
+    assert "<small>already in their history" in page
+
+
+def test_coverage_is_of_one_catalogue_for_every_source():
+    model = MostPopular().fit(only(TRAIN))
+    assert len(model.item_ids_) < 80
+    found = ranking_report(model, TEST, train=TRAIN, exclude_seen=False, **BOUGHT)
+    assert found["coverage"] == 10 / 80
 
 
 def test_a_baseline_fitted_on_views_hides_nothing_from_the_others():
@@ -106,7 +179,8 @@ def test_a_backtest_does_not_let_buy_again_count_views():
     with pytest.warns(UserWarning, match="fitted on the 'purchase' rows alone: buy again"):
         result = backtest(models, X, cv=CV, exclude_seen=False, **BOUGHT)
     fitted = MostPopular(per_user=True).fit(only(TRAIN))
-    expected = ranking_report(fitted, only(TEST), exclude_seen=False)
+    expected = ranking_report(fitted, TEST, train=TRAIN, exclude_seen=False, **BOUGHT)
+    assert expected["ndcg"] == ranking_report(fitted, only(TEST), exclude_seen=False)["ndcg"]
     assert result.by_split.iloc[-1][expected.index].tolist() == expected.tolist()
     page = " ".join(result.to_html().split())
     assert "only <b>purchase</b> events count" in page
