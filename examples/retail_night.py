@@ -56,12 +56,11 @@ def main(orders, catalogue, returns, output):
 
 def make_shop(folder, n_customers=1000):
     """Write half a year of orders, a catalogue and returns, and give their paths."""
-    data, rng = make_interactions(n_customers, 300, 20 * n_customers), np.random.default_rng(0)
-    orders = data.X[["user", "item"]].sample(frac=1.5, replace=True, random_state=0)
-    days = pd.to_timedelta(rng.integers(180, size=len(orders)), unit="D")
-    orders["date"] = pd.Timestamp("2025-01-01") + days
+    data = make_interactions(n_customers, 300, 20 * n_customers, order=0.5, repeats=0.3)
+    days = pd.to_timedelta(180 * data.X.groupby("user")["time"].rank(pct=True), unit="D")
+    orders = data.X.assign(time=pd.Timestamp("2025-01-01") + days.dt.floor("D"))
     catalogue = pd.DataFrame({"category": data["items"]["genres"].str.partition("|")[0]})
-    catalogue["stock"] = rng.poisson(2, len(catalogue))
+    catalogue["stock"] = np.random.default_rng(0).poisson(2, len(catalogue))
     tables = {
         "orders": orders,
         "catalogue": catalogue.reset_index(),
