@@ -23,6 +23,8 @@ Search = Callable[[np.ndarray, int, ItemFilter], Lists]
 UNMET = "A quota could not be met"
 # The most items that the offers of one search may have together.
 _OFFERED = 2**22
+# In a call with boosts and several times so many queries, these show how deep the rest must look.
+_PILOT = 128
 _EVERY_ITEM, _NO_GROUPS = np.empty(0, bool), np.empty(0, np.int32)
 
 
@@ -94,6 +96,26 @@ class _Placer:
     thins_freely: bool
 
     def place(self, queries: np.ndarray, n: int, pool: int) -> _Picks:
+        """A search costs about its depth, and few lists need the whole pool.
+
+        No item below rank d has a key under d / (the largest factor). So a list whose keys are
+        all within that is the same from a pool of d.
+        """
+        factors, allowed = self.policy.factors, self.keep.allowed
+        if factors is None or len(queries) < 8 * _PILOT:
+            return self._place(queries, n, pool)[0]
+        largest = (factors if allowed is None else factors[allowed]).max()
+        pilot = queries[:: len(queries) // _PILOT]
+        needed = np.sort(self._place(pilot, n, pool)[1] * largest).clip(n, pool)
+        depth = int(np.ceil(needed[(needed + np.linspace(pool, 0, len(needed))).argmin()]))
+        picks, last_keys = self._place(queries, n, depth)
+        if depth < pool and (again := last_keys > depth / largest).any():
+            for array, deeper in zip(picks, self._place(queries[again], n, pool)[0], strict=True):
+                array[again] = deeper
+        return picks
+
+    def _place(self, queries: np.ndarray, n: int, pool: int) -> tuple[_Picks, np.ndarray]:
+        """The lists, and for each the largest key that had a say in it."""
         factors, depths = self.policy.factors, self._depths(n)
         if factors is None:
             first = self._offer(queries, self.keep, *depths.pop(0))
@@ -108,7 +130,7 @@ class _Placer:
         earned = _Picks.empty(len(queries), n)
         self._fill(earned, queries, [first], self.keep, depths, _EVERY_ITEM, n)
         if not self.policy.quotas:
-            return earned
+            return earned, earned.keys[:, -1]
         # The quotas choose first, and prefer the items that have earned a place. The rest follow.
         picks, offers = _Picks.empty(len(queries), n), [_Offer(earned, False), first]
         for quota in self.policy.quotas:
@@ -116,7 +138,8 @@ class _Placer:
             own_depths = self._depths(wanted, is_first=False)
             self._fill(picks, queries, offers, keep, own_depths, quota.is_allowed, wanted)
         self._fill(picks, queries, [first], self.keep, depths, _EVERY_ITEM, n)
-        return picks.ordered(np.lexsort((picks.items, -picks.scores, picks.keys)))
+        picks = picks.ordered(np.lexsort((picks.items, -picks.scores, picks.keys)))
+        return picks, np.maximum(picks.keys[:, -1], earned.keys[:, -1])
 
     def count_unmet(self, items: np.ndarray) -> int:
         is_unmet = np.zeros(len(items), bool)

@@ -125,6 +125,23 @@ def test_every_combination_in_parts_of_a_large_catalogue(seed, monkeypatch):
     assert_as_brute_force(lists, lists(1000), model.item_ids_, seed)
 
 
+@pytest.mark.filterwarnings("ignore:A quota could not")
+@pytest.mark.parametrize("seed", range(6))
+def test_lists_from_a_part_of_the_pool_are_those_from_all_of_it(seed, model, monkeypatch):
+    rng, items = np.random.default_rng(seed), model.item_ids_
+    boost = pd.Series(rng.lognormal(0, 0.3, len(items)), items)
+    depths, place = set(), placing._Placer._place
+    monkeypatch.setattr(placing._Placer, "_place", lambda *a: depths.add(a[3]) or place(*a))
+    for given, n in every_combination(rng, items):
+        if "boost" in given:
+            rules, found = Rules(**given | {"boost": boost, "pool": 50}), []
+            for pilot in (4, 1000):
+                monkeypatch.setattr(placing, "_PILOT", pilot)
+                found.append(model.recommend(n=n, rules=rules))
+            assert_frame_equal(*found)
+    assert min(depths) < 25
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_callers_keywords_hold_as_well(seed, model):
     rng, ids = np.random.default_rng(seed), model.item_ids_
