@@ -111,8 +111,8 @@ def decide(study: Study) -> Verdict:
         if others[0] in study.on_targets and best not in study.on_targets:
             target = _listing([shown(name) for name in study.target])
             reasons.append(
-                f"It learned from events of every type, and {shown(others[0])} from {target} "
-                "events alone."
+                f"It learned from events of every type, while {shown(others[0])} had only the "
+                f"{target} events."
             )
         if study.baseline in others[1:]:
             lead = gain(study, best, study.baseline)

@@ -115,5 +115,5 @@ def test_events_are_a_funnel_with_as_many_rows_for_each_user(data):
     counts = pd.crosstab(X["item"], X["event"]).nlargest(20, "view")
     assert 3 <= (counts["purchase"] == 0).sum() <= 10
     assert len(make_interactions(1, 1, 1, events=True).X) == 1
-    with pytest.raises((TypeError, ValueError), match="events must be"):
+    with pytest.raises(ValueError, match="events must be True or False"):
         make_interactions(events=["view", "buy"])

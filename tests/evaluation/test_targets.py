@@ -110,7 +110,9 @@ def test_a_backtest_takes_the_target_of_a_hybrid_inside_a_search(hybrid):
         result = backtest(models, X, cv=list(CV.split(X))[-1:])
     assert result.summary.loc["hybrid", "mean"] == pytest.approx(hybrid.score(TEST))
     page = " ".join(result.to_html().split())
-    assert "It learned from events of every type, and popular from purchase events alone." in page
+    assert (
+        "It learned from events of every type, while popular had only the purchase events." in page
+    )
     assert "<small>already in their history" in page
 
 
