@@ -21,6 +21,7 @@ SECTIONS = [
     "hybrid",
     "raw_logs",
     "hybrid_speed",
+    "updates",
     "latency",
     "catalogue",
     "rules",
