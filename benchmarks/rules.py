@@ -19,9 +19,10 @@ a few of them. The five departments are unions of the 12 genres, and every list 
 Shelves cut each genre into 100 by Zipf's law. The hard case is one group of the most popular nine
 tenths of the items, with the rest uncapped, so that most of a list must come from the tail."""
 ALL_RULES = """\
-The same log under one `Rules`, which allows {allowed:,} items drawn at random. A list has at most 3
-of a genre and 1 of a shelf, and at least 1 of a random twentieth of the items. Every item has a
-boost, log-normal with σ = 0.3. Plain lists have no rules. Single calls are for {calls:,} users."""
+The same log under one `Rules`, as a ratio to plain lists, which have none. It allows {allowed:,}
+items, drawn at random. A list has at most 3 of a genre and 1 of a shelf, and at least 1 of a random
+twentieth of the items. Every item has a boost: a narrow one is drawn evenly from 0.5 to 1.5, and a
+wide one is log-normal with σ = 0.3."""
 REASONS = """\
 `explain_lists` on the top 10 of up to {users:,} users of real logs, with each model's defaults."""
 TOGETHER = """\
@@ -100,36 +101,36 @@ def one_rule(model, X, genres, repeats):
 
 
 def all_rules(models, genres, repeats):
+    """`models` maps each model to the users to make lists for."""
     rng, items = np.random.default_rng(0), genres.index
-    allowed = rng.choice(items, len(items) // 5, replace=False)
-    rules = Rules(
-        items=allowed,
-        caps=[(genres, 3), (shelves_of(genres, rng), 1)],
-        quotas=[(rng.choice(items, len(items) // 20, replace=False), 1)],
-        boost=pd.Series(rng.lognormal(0, 0.3, len(items)), items),
-    )
+    shared = {
+        "items": rng.choice(items, len(items) // 5, replace=False),
+        "caps": [(genres, 3), (shelves_of(genres, rng), 1)],
+        "quotas": [(rng.choice(items, len(items) // 20, replace=False), 1)],
+    }
+    boosts = {
+        "No boosts": None,
+        "Narrow boosts": pd.Series(rng.uniform(0.5, 1.5, len(items)), items),
+        "Wide boosts": pd.Series(rng.lognormal(0, 0.3, len(items)), items),
+    }
+    rules = {name: Rules(**shared, boost=boost) for name, boost in boosts.items()} | {"plain": None}
 
     def lists(model, askers, rules):
         for asker in askers:
             model.recommend(asker, rules=rules)
 
     rows = []
-    for model in models:
-        users = model.user_ids_[::5]
-        singles = users[::50].tolist()
+    for model, users in models.items():
+        for each in rules.values():
+            lists(model, [users[0], users[:40]], each)
+        singles = users[:: len(users) // 200 + 1].tolist()
         for name, askers in {"one a call": singles, f"{len(users):,} in a call": [users]}.items():
-            lists(model, [users[0], users[:40]], rules)
-            sides = {side: partial(lists, model, askers, side) for side in (None, rules)}
+            sides = {side: partial(lists, model, askers, each) for side, each in rules.items()}
             seconds, _ = take_turns(sides, repeats)
-            rows.append(
-                {
-                    "Model": f"`{type(model).__name__}`",
-                    "Users": name,
-                    "Plain, ms a call": f"{1000 * seconds[None] / len(askers):,.2f}",
-                    "With rules, to plain": f"{seconds[rules] / seconds[None]:.2f}",
-                }
-            )
-    return "\n\n".join([ALL_RULES.format(allowed=len(allowed), calls=len(singles)), table(rows)])
+            row = {"Model": f"`{type(model).__name__}`", "Users": name}
+            row["Plain, ms a call"] = f"{1000 * seconds['plain'] / len(askers):,.1f}"
+            rows.append(row | {side: f"{seconds[side] / seconds['plain']:.2f}" for side in boosts})
+    return "\n\n".join([ALL_RULES.format(allowed=len(shared["items"])), table(rows)])
 
 
 def reasons(names, n_users, repeats):
@@ -176,10 +177,11 @@ def bought_together(min_counts):
 def run(quick):
     n_users, n_items, repeats = (300, 1000, 1) if quick else (100_000, 500_000, 3)
     model, X, genres = large_shop(n_users, n_items, 30 * n_users)
+    hybrid = HybridRecommender(random_state=0).fit(X)
     logs = ["lastfm-order"] if quick else ["online-retail", "ml-1m-order", "beauty", "gowalla"]
     parts = [
         one_rule(model, X, genres, repeats),
-        all_rules([model, HybridRecommender(random_state=0).fit(X)], genres, repeats),
+        all_rules({model: model.user_ids_[::5], hybrid: model.user_ids_[::50]}, genres, repeats),
         reasons(logs, 100 if quick else 10_000, repeats),
         bought_together([3] if quick else [1, 2, 3, 5, 10]),
     ]
