@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 from ._base import BaseRecommender
 from ._lists.rules import Rules
 from ._models.collaborative import CollaborativeFilter
+from ._models.hybrid.estimator import HybridRecommender
+from ._models.knn import ItemKNN
 from ._models.wals import WALS
 from ._utils.typing import IdsLike
 
@@ -22,25 +24,26 @@ from ._cluster.lists import lazy_lists
 
 __all__ = ["fit", "recommend"]
 
-_Model = TypeVar("_Model", WALS, CollaborativeFilter)
+_Model = TypeVar("_Model", HybridRecommender, ItemKNN, WALS, CollaborativeFilter)
 
 
 def fit(model: _Model, frame: dask.dataframe.DataFrame, *, y: Hashable | None = None) -> _Model:
     """Fit a model on the current Dask client, with the log spread over its workers.
 
-    With the same `random_state`, the result is that of `model.fit` to within rounding. The
-    factors must fit in the memory of the client and of each worker, but the log need not.
+    With the same `random_state`, the result is that of `model.fit` to within rounding. Above a
+    million rows, the hybrid learns its weights from another sample of users. The model must fit in
+    the memory of the client and of each worker, but the log need not.
 
     Parameters
     ----------
-    model : WALS, or CollaborativeFilter with solver="als"
-        Features are not supported. `n_jobs` is not used on the workers, where each task
-        takes one thread.
+    model : HybridRecommender, ItemKNN, WALS, or CollaborativeFilter with solver="als"
+        Features are not supported, and `holdout` must be "auto" or a `TimeSplit`. `n_jobs` is not
+        used on the workers, where each task takes one thread.
     frame : Dask DataFrame
         One interaction a row, partitioned in any way. The columns other than `y` are read as
         `X` is in `model.fit`.
     y : str, default=None
-        The name of the column of ratings or strengths. `WALS` takes None as all ones.
+        The name of the column of ratings or strengths. The ranking models take None as all ones.
 
     Returns
     -------
@@ -81,7 +84,8 @@ def recommend(
         Any recommender of this package, fitted on a cluster or on one machine.
     frame : Dask DataFrame
         The pairs to leave out: usually the frame given to `fit`. Rows with a user or an item
-        that the model does not know are ignored.
+        that the model does not know are ignored. A `HybridRecommender` or an `ItemKNN` from a
+        cluster also scores from these rows, so it needs their times, event types and `y`.
     n : int, default=10
         The length of each list. A list is shorter if fewer items remain.
     items, exclude : list of item ids, default=None

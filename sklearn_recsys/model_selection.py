@@ -203,12 +203,14 @@ class TimeSplit(_LogSplitter):
 
     def split(self, X: TableLike, y: object = None, groups: object = None) -> _Splits:
         """Yield the positions of the training rows and of the test rows, for each period."""
-        times = Table(X).times(self.time_col)
-        periods = self._by_rows(times) if self.test_size is None else self._by_length(times)
+        periods = self._periods(Table(X).times(self.time_col))
         for period in range(1, self.n_splits + 1):
             yield np.flatnonzero(periods < period), np.flatnonzero(periods == period)
 
-    def _by_length(self, times: np.ndarray) -> np.ndarray:
+    def _periods(self, times: np.ndarray, name_rows: bool = True) -> np.ndarray:
+        return self._by_rows(times) if self.test_size is None else self._by_length(times, name_rows)
+
+    def _by_length(self, times: np.ndarray, name_rows: bool) -> np.ndarray:
         if not len(times):
             raise ValueError("X has 0 rows, so there is nothing to split.")
         length = length_for(times, self.test_size, "test_size")
@@ -217,7 +219,7 @@ class TimeSplit(_LogSplitter):
                 f"test_size={self.test_size!r} is under 1, and the times are whole numbers. Give "
                 "a length of time in their unit, not a share of the rows."
             )
-        warn_of_stray_times(times, self.time_col, harmless=length / 2)
+        warn_of_stray_times(times, self.time_col, harmless=length / 2, name_rows=name_rows)
         if times.dtype.kind == "i":
             times = times.astype(np.int64)  # the span may not fit a narrower type
         ages = times.max() - times

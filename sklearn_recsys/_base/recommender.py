@@ -384,6 +384,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _for_workers(self) -> Self:
         """A copy that can make lists on one thread, without the history if scores need none."""
         light = copy.copy(self).set_params(n_jobs=1)
-        if not self._scorer(Query(np.empty(0, np.int32))).reads_history:
+        nobody = Query(np.empty(0, np.int32))
+        if self._training.history is not None and not self._scorer(nobody).reads_history:
             light._training = replace(self._training, history=None)
         return light

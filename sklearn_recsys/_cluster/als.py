@@ -9,6 +9,7 @@ it is in, so blocks still fit together if two workers' processors choose differe
 """
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -186,10 +187,8 @@ class _Half:
         """Join the other side on each worker, for the next `improve`."""
         large = other.start.factors.nbytes > als.CACHE_BYTES
         quantized = large and not precise and not self.plan.exact
-        own_grams = [
-            self.cluster.map(_gram_of, [self.at(home)], near=home)[0]
-            for home in (self.homes if balance else [])
-        ]
+        # By block and not by worker, so that the order of the sum does not depend on the homes.
+        own_grams = self.cluster.map(attrgetter("gram"), self.states) if balance else []
         shared = own_grams, self._rows(slice(0)), self.plan, quantized
         self.joined = {
             home: self.cluster.each(_join, [other.states], *shared, near=home)[0]
@@ -223,7 +222,6 @@ class _Half:
 
 
 def alternate(
-    pairs: Blocks,
     objective: Any,
     progress: Progress,
     threads: Threads,
@@ -231,9 +229,8 @@ def alternate(
     exact: bool = False,
     item_priors: None = None,
 ) -> None:
-    """As `_solvers.als.alternate`, for observations made from `pairs`, which are then freed."""
-    cluster, plan = pairs.cluster, Plan.of(objective, threads, exact=exact)
-    pairs.futures.clear()
+    """As `_solvers.als.alternate`, for an objective whose observations are `Blocks`."""
+    cluster, plan = objective.observations.cluster, Plan.of(objective, threads, exact=exact)
     observations = objective.observations, item_blocks(objective.observations)
     sides = objective.users, objective.items
     users, items = (_Half(cluster, *half, plan) for half in zip(observations, sides, strict=True))

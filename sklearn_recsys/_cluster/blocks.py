@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from dask.delayed import Delayed
 from distributed import Future, wait
 
+from .._data.clock import check_same_kind, elapsed
+from .._data.event_types import EventTypes
+from .._data.events import Events, Rows
 from .._data.pairs import Pairs, arrange, collect
-from .._data.recency import decay
+from .._data.recency import Recency, decay
 from .._solvers.objective import Observations
 from .._utils.threads import Threads
 from .reading import LogSummary, Part
@@ -28,10 +32,16 @@ class Blocks:
     def rows(self) -> list[slice]:
         return [slice(*ends) for ends in pairwise(self.cuts.tolist())]
 
+    def take(self, rows: np.ndarray, function: Callable[[Any, np.ndarray], Any]) -> list[Any]:
+        """function(block, those of the sorted `rows` that it has, as it numbers them)."""
+        parts = np.split(rows, rows.searchsorted(self.cuts[1:-1]))
+        own = [part - start for part, start in zip(parts, self.cuts, strict=False)]
+        return self.cluster.gather(self._apply(function, own))
+
     # As in `Pairs`, which is one block.
 
-    def total(self, function: Callable[[Any], Any]) -> Any:
-        return self.cluster.reduce(sum, self._apply(function)).result()
+    def total(self, function: Callable[[Any], Any], add: Callable[[list[Any]], Any] = sum) -> Any:
+        return self.cluster.reduce(add, self._apply(function)).result()
 
     def by_row(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
         return np.concatenate(self.each(function), axis=-1)
@@ -58,26 +68,54 @@ def _call(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
 
 
+@dataclass(frozen=True)
+class Coding:
+    """How a log's rows become the numbers that are shuffled, and those a block of users."""
+
+    n_items: int
+    valued: bool = False
+    recency: Recency | None = None
+    # Whether blocks are `Events` and not `Pairs`. If so, the time that counts as 0, and the types.
+    as_events: bool = False
+    origin: np.ndarray | None = None
+    types: EventTypes | None = None
+
+    def columns(self, part: Part) -> dict[str, np.ndarray]:
+        """Those beside the user and the item."""
+        columns = {} if part.log.values is None else {"value": part.log.values}
+        if part.times is not None and self.recency is not None:
+            columns["weight"] = decay(part.times, self.recency.latest, self.recency.half_life)
+        if part.times is not None and self.origin is not None:
+            check_same_kind(part.times, self.origin)
+            columns["time"] = elapsed(part.times, self.origin)
+        if part.types is not None and self.types is not None:
+            columns["type"] = self.types.codes(part.types)
+        return columns
+
+    def blocks(self, parts: list[Delayed], cuts: np.ndarray) -> list[Delayed]:
+        """From `addressed` rows with those columns. All of a user's rows meet in one block."""
+        used = {"value": self.valued, "weight": self.recency, "time": self.origin is not None}
+        dtypes: dict[str, type] = {name: np.float64 for name in used if used[name]}
+        frames = exchange(parts, cuts, **dtypes | ({"type": np.int8} if self.types else {}))
+        return [
+            lazy(self.user_block, rows, *ends)
+            for rows, ends in zip(frames, pairwise(cuts.tolist()), strict=True)
+        ]
+
+    def user_block(self, frame: pd.DataFrame, start: int, stop: int) -> Pairs | Events:
+        names = "value", "weight", "time", "type"
+        others: list[Any] = [np.array(frame[name]) if name in frame else None for name in names]
+        rows = Rows(_positions(frame, "user", start), _positions(frame, "item", 0), *others)
+        shape = stop - start, self.n_items
+        return Events.of(rows, shape) if self.as_events else collect(*rows[:4], shape, Threads(1))
+
+
 def user_blocks(
-    cluster: Cluster,
-    parts: list[Future],
-    summary: Future,
-    cuts: np.ndarray,
-    n_items: int,
-    valued: bool,
-    half_life: Any,
+    cluster: Cluster, parts: list[Future], summary: Future, cuts: np.ndarray, coding: Coding
 ) -> Blocks:
-    """Blocks of `Pairs`. All the repeats of a pair meet in one."""
-    floats = {"value": np.float64} if valued else {}
-    if half_life is not None:
-        floats["weight"] = np.float64
-    shared = cluster.put((cuts, half_life))
-    frames = exchange([lazy(_to_users, part, summary, shared) for part in parts], cuts, **floats)
-    tasks = [
-        lazy(user_pairs, rows, *ends, n_items)
-        for rows, ends in zip(frames, pairwise(cuts.tolist()), strict=True)
-    ]
-    return Blocks(cluster, cuts, cluster.compute(tasks))
+    shared = cluster.put((cuts, coding))
+    rows = [lazy(_to_users, part, summary, shared) for part in parts]
+    return Blocks(cluster, cuts, cluster.compute(coding.blocks(rows, cuts)))
 
 
 def item_blocks(by_user: Blocks) -> Blocks:
@@ -105,14 +143,8 @@ def item_blocks(by_user: Blocks) -> Blocks:
     return Blocks(cluster, cuts, futures)
 
 
-def user_pairs(rows: pd.DataFrame, start: int, stop: int, n_items: int) -> Pairs:
-    users, items = _positions(rows, "user", start), _positions(rows, "item", 0)
-    values, weights = (np.array(rows[c]) if c in rows else None for c in ("value", "weight"))
-    return collect(users, items, values, weights, (stop - start, n_items), Threads(1))
-
-
-def _to_users(part: Part, summary: LogSummary, shared: tuple[np.ndarray, Any]) -> pd.DataFrame:
-    log, (cuts, half_life) = part.log, shared
+def _to_users(part: Part, summary: LogSummary, shared: tuple[np.ndarray, Coding]) -> pd.DataFrame:
+    log, (cuts, coding) = part.log, shared
     columns = {
         "user": log.users.positions_in(summary.users.ids, "user"),
         "item": log.items.positions_in(summary.items.ids, "item"),
@@ -122,11 +154,7 @@ def _to_users(part: Part, summary: LogSummary, shared: tuple[np.ndarray, Any]) -
             "A partition of the frame had other ids when it was read again. Fit on files that do "
             "not change meanwhile."
         )
-    if log.values is not None:
-        columns["value"] = log.values
-    if part.times is not None and summary.latest is not None:
-        columns["weight"] = decay(part.times, summary.latest, half_life)
-    return addressed(cuts, "user", **columns)
+    return addressed(cuts, "user", **columns, **coding.columns(part))
 
 
 def _to_items(

@@ -9,13 +9,15 @@ import pandas as pd
 from dask.delayed import Delayed
 from distributed import Future
 
-from .._data.ids import encode
+from .._data.event_types import read_types
+from .._data.ids import Ids, encode
 from .._data.log import Log, read_log
 from .._data.table import Table
 from .._utils.threads import Threads
 from .tasks import Cluster, lazy, measured
 
-_N_LAST_TIMES = 2000
+# The client gets so many of the last times, about so many of all the times, and of whole rows.
+_N_LAST_TIMES, _N_TIMES, _N_ROWS = 2000, 100_000, 5000
 
 
 @measured
@@ -23,6 +25,7 @@ _N_LAST_TIMES = 2000
 class Part:
     log: Log
     times: np.ndarray | None
+    types: Ids | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ class PartitionReader:
     item: Hashable
     y: Hashable | None = None
     time: Hashable | None = None
+    event: Hashable | None = None
 
     def partitions(self, frame: Any) -> list[Delayed]:
         labels = [label for label in vars(self).values() if label is not None]
@@ -42,7 +46,19 @@ class PartitionReader:
         table, position = Table(rows, first_row), rows.columns.get_loc
         y = None if self.y is None else rows[self.y]
         log = read_log(table, (position(self.user), position(self.item)), y, None, Threads(1))
-        return Part(log, None if self.time is None else table.times(position(self.time)))
+        types = None if self.event is None else read_types(table, log, position(self.event))
+        return Part(log, None if self.time is None else table.times(position(self.time)), types)
+
+
+def time_label(X: pd.DataFrame, time_col: str | int) -> Hashable:
+    label = X.columns[Table(X).find(time_col, "time_col")]
+    if X[label].dtype.kind not in "iufM":
+        # Whether the day or the month is first shows only in a column as a whole.
+        raise ValueError(
+            f"time_col={time_col!r} holds {X[label].dtype}, and on a cluster it must hold "
+            "numbers or datetimes. Convert it with dask.dataframe.to_datetime and a format."
+        )
+    return label
 
 
 @measured
@@ -54,7 +70,12 @@ class Tally:
     counts: np.ndarray
 
     @classmethod
-    def merge(cls, tallies: list["Tally"], label: str) -> "Tally":
+    def of(cls, ids: Ids) -> "Tally":
+        return cls(ids.distinct, np.bincount(ids.codes))
+
+    @classmethod
+    def merge(cls, tallies: list["Tally"], column: Hashable) -> "Tally":
+        label = f"X column {column!r}"
         # NumPy's common type for signed and unsigned integers would round them.
         dtype = None if len({tally.ids.dtype for tally in tallies}) == 1 else object
         ids = encode(np.concatenate([tally.ids for tally in tallies], dtype=dtype), label)
@@ -67,19 +88,27 @@ class Tally:
 class LogSummary:
     users: Tally
     items: Tally
+    types: Tally | None
     # The lowest and the highest y.
     low: float
     high: float
     # The last times, in order: enough to show whether the very last are strays.
     last_times: np.ndarray | None
+    # The times of evenly spaced rows.
+    times: np.ndarray | None
 
     @property
     def latest(self) -> np.ndarray | None:
         return None if self.last_times is None else self.last_times[-1:]
 
 
-def read_parts(cluster: Cluster, frame: Any, reader: PartitionReader) -> list[Future]:
-    """A `Part` for each partition that has rows. The first bad row raises its error here."""
+def some_rows(cluster: Cluster, frame: Any) -> pd.DataFrame:
+    """Evenly spaced rows of the first partition."""
+    return cluster.compute([lazy(_spaced_rows, frame.partitions[0].to_delayed()[0])])[0].result()
+
+
+def read_parts(cluster: Cluster, frame: Any, reader: PartitionReader) -> tuple[list[Future], int]:
+    """A `Part` for each partition that has rows, and their total. A bad row raises its error."""
     partitions = reader.partitions(frame)
     attempts = cluster.compute([lazy(_attempt, rows, reader, 0) for rows in partitions])
     parts, first_row = [], 0
@@ -92,21 +121,29 @@ def read_parts(cluster: Cluster, frame: Any, reader: PartitionReader) -> list[Fu
         first_row += n_rows
     if not parts:
         raise ValueError("frame has 0 rows, and a model needs at least 1 interaction to fit.")
-    return parts
+    return parts, first_row
 
 
-def summarize(cluster: Cluster, parts: list[Future], labels: tuple[str, str]) -> Future:
-    def merge(summaries: list[LogSummary]) -> LogSummary:
-        times = [summary.last_times for summary in summaries if summary.last_times is not None]
+def summarize(
+    cluster: Cluster, parts: list[Future], n_rows: int, reader: PartitionReader
+) -> Future:
+    def merge(summaries: list[Any]) -> LogSummary:
+        has_types, has_times = reader.event is not None, reader.time is not None
         return LogSummary(
-            Tally.merge([summary.users for summary in summaries], labels[0]),
-            Tally.merge([summary.items for summary in summaries], labels[1]),
-            min(summary.low for summary in summaries),
-            max(summary.high for summary in summaries),
-            _last(np.concatenate(times)) if times else None,
+            Tally.merge([one.users for one in summaries], reader.user),
+            Tally.merge([one.items for one in summaries], reader.item),
+            Tally.merge([one.types for one in summaries], reader.event) if has_types else None,
+            min(one.low for one in summaries),
+            max(one.high for one in summaries),
+            _last(np.concatenate([one.last_times for one in summaries])) if has_times else None,
+            np.concatenate([one.times for one in summaries]) if has_times else None,
         )
 
-    return cluster.reduce(merge, cluster.map(_summary, parts))
+    return cluster.reduce(merge, cluster.each(_summary, parts, n_rows // _N_TIMES + 1))
+
+
+def _spaced_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.iloc[:: len(rows) // _N_ROWS + 1]
 
 
 def _attempt(rows: pd.DataFrame, reader: PartitionReader, first_row: int) -> Part | Exception:
@@ -120,12 +157,18 @@ def _size(part: Part | Exception) -> int | None:
     return None if isinstance(part, Exception) else len(part.log.users.codes)
 
 
-def _summary(part: Part) -> LogSummary:
-    log = part.log
-    users, items = (Tally(ids.distinct, np.bincount(ids.codes)) for ids in (log.users, log.items))
+def _summary(part: Part, step: int) -> LogSummary:
+    log, times = part.log, part.times
     values = np.ones(1) if log.values is None else log.values
-    times = None if part.times is None else _last(part.times)
-    return LogSummary(users, items, float(values.min()), float(values.max()), times)
+    return LogSummary(
+        Tally.of(log.users),
+        Tally.of(log.items),
+        part.types and Tally.of(part.types),
+        float(values.min()),
+        float(values.max()),
+        None if times is None else _last(times),
+        None if times is None else times[::step].copy(),
+    )
 
 
 def _last(times: np.ndarray) -> np.ndarray:

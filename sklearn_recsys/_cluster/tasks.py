@@ -18,9 +18,11 @@ from dask.delayed import Delayed
 from dask.sizeof import sizeof
 from distributed import Future, Scheduler, SchedulerPlugin, get_client
 
+from .._data.events import Events
 from .._data.ids import Ids
 from .._data.log import Log
 from .._data.pairs import Pairs, Pattern
+from .._solvers.cooccurrence import Baskets
 from .._solvers.objective import Observations, Side
 from .._utils.threads import spans
 
@@ -42,7 +44,7 @@ def measured(kind: type) -> Any:
     return kind
 
 
-for _kind in (Ids, Log, Pattern, Pairs, Observations, Side):
+for _kind in (Ids, Log, Pattern, Pairs, Events, Baskets, Observations, Side):
     measured(_kind)
 
 
@@ -77,6 +79,9 @@ class Cluster:
             ) from None
         self.client.register_plugin(_Unpin())
         self._futures: WeakSet[Future] = WeakSet()
+        # The most that there have been. Work is cut by these, so a lost worker changes no result.
+        self.n_workers = self.n_threads = 1
+        self._count_workers()
 
     def __enter__(self) -> Self:
         return self
@@ -137,9 +142,14 @@ class Cluster:
     def cuts(self, counts: np.ndarray) -> np.ndarray:
         """Where to cut ids with this many rows each, into blocks that share out evenly."""
         work = np.concatenate([[0], np.cumsum(counts + _ID_COST)])
-        n_threads = max(sum(self.client.nthreads().values()), 1)
-        n_blocks = n_threads * math.ceil(work[-1] / (BLOCK_ROWS * n_threads))
+        self._count_workers()
+        n_blocks = self.n_threads * math.ceil(work[-1] / (BLOCK_ROWS * self.n_threads))
         return np.unique(np.searchsorted(work, np.linspace(0, work[-1], n_blocks + 1)))
+
+    def _count_workers(self) -> None:
+        threads = self.client.nthreads()
+        self.n_workers = max(self.n_workers, len(threads))
+        self.n_threads = max(self.n_threads, sum(threads.values()))
 
     def _track(self, futures: list[Future]) -> list[Future]:
         self._futures.update(futures)
@@ -173,8 +183,8 @@ def addressed(cuts: np.ndarray, by: str, **columns: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"block": blocks[columns[by]], **columns}, copy=False)
 
 
-def exchange(parts: Sequence[Delayed], cuts: np.ndarray, **floats: type) -> list[Delayed]:
-    """Dask's shuffle, from `addressed` rows of user, item and `floats` to a frame a block."""
-    dtypes = dict.fromkeys(["block", "user", "item"], np.int32) | floats
+def exchange(parts: Sequence[Delayed], cuts: np.ndarray, **others: type) -> list[Delayed]:
+    """Dask's shuffle, from `addressed` rows of user, item and `others` to a frame a block."""
+    dtypes = dict.fromkeys(["block", "user", "item"], np.int32) | others
     meta = pd.DataFrame({name: np.empty(0, dtype) for name, dtype in dtypes.items()})
     return as_frame(parts, meta).set_index("block", divisions=list(range(len(cuts)))).to_delayed()

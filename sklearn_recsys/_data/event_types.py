@@ -57,7 +57,9 @@ def read_types(table: Table, log: "Log | None", event_col: str | int) -> Ids:
 
     def refuse_missing(is_missing: np.ndarray) -> None:
         if is_missing.any():
-            found = pd.unique(np.asarray(column, object)[~is_missing])
+            found = np.array(
+                sorted(pd.unique(np.asarray(column, object)[~is_missing]), key=str), object
+            )
             raise ValueError(
                 f"{label} has no event type at row {table.first_row + is_missing.argmax()}. The "
                 f"other rows have {listed_types(found)}. Fill it in, or drop the row."

@@ -71,6 +71,8 @@ class TrainingLog:
     # The last of the log's times, of shape (1,), if known. An evaluation reads it, to tell test
     # rows that the model was fitted on from later repeats of them.
     latest: np.ndarray | None = None
+    # The column that a fit on a cluster read `y` from. Lists there read it too.
+    y_col: Any = None
 
     def reaching(self, times: np.ndarray | None) -> "TrainingLog":
         """With `latest` moved on to the last of these times."""
@@ -87,8 +89,8 @@ class TrainingLog:
             raise ValueError(
                 "This call needs the users' histories, which a model fitted on a cluster does not "
                 "hold. For lists, use recommend_from with a user's rows, or "
-                "sklearn_recsys.distributed.recommend. recommend and ranking_scorer also work "
-                "with exclude_seen=False. To add rows, fit again with warm_start=True."
+                "sklearn_recsys.distributed.recommend. For a factor model, recommend and "
+                "ranking_scorer also work with exclude_seen=False. To add rows, fit again."
             )
         return self.history
 
@@ -118,7 +120,7 @@ class TrainingLog:
         events: Events | None = None,
         types: EventTypes | None = None,
     ) -> "TrainingLog":
-        popularity = pairs.total(lambda block: block.pattern.column_counts(threads))
+        popularity = pairs.total(lambda block: block.distinct().column_counts(threads))
         is_on_cluster = not isinstance(pairs, Pairs)
         history = None if is_on_cluster else Store.of(events or pairs)
         return cls(columns, popularity, history, types)
@@ -132,6 +134,7 @@ class TrainingLog:
             "event_history": block.state() if isinstance(block, Events) else None,
             "event_types": self.types and self.types.state(),
             "latest": self.latest,
+            "y_col": self.y_col,
         }
 
     @classmethod
@@ -154,4 +157,5 @@ class TrainingLog:
             None if block is None else Store.of(block),
             types,
             state.get("latest"),
+            state.get("y_col"),
         )

@@ -71,6 +71,11 @@ class Pattern:
         entries = (starts - indptr[:-1]).repeat(counts) + np.arange(indptr[-1])
         return Pattern(indptr, self.indices[entries], self.n_columns), entries
 
+    @classmethod
+    def stack(cls, patterns: list["Pattern"]) -> "Pattern":
+        indptr = np.cumsum(np.concatenate([[0], *(p.row_counts() for p in patterns)]))
+        return cls(indptr, np.concatenate([p.indices for p in patterns]), patterns[0].n_columns)
+
     def find(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Where each (row, column) is among the entries, or −1. Either may be −1."""
         rows, columns = (side.astype(np.int32, copy=False) for side in (rows, columns))
@@ -141,11 +146,8 @@ class Entries:
     @classmethod
     def stack(cls, blocks: list[Self]) -> Self:
         """The rows of these blocks, one after another."""
-        patterns = [block.pattern for block in blocks]
-        indptr = np.cumsum(np.concatenate([[0], *(p.row_counts() for p in patterns)]))
-        indices = np.concatenate([pattern.indices for pattern in patterns])
         arrays = zip(*(block.arrays() for block in blocks), strict=True)
-        return cls(Pattern(indptr, indices, patterns[0].n_columns), *map(np.concatenate, arrays))
+        return cls(Pattern.stack([block.pattern for block in blocks]), *map(np.concatenate, arrays))
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,19 @@ class Baskets:
         pattern = Pattern(indptr, likes.indices, likes.n_columns)
         return cls(pattern, first.astype(np.float32), second.astype(np.float32), is_new)
 
+    @classmethod
+    def stack(cls, blocks: list["Baskets"]) -> "Baskets":
+        """The baskets of several blocks of users, each of which numbers its users from 0."""
+        starts = np.cumsum([0, *(block.owners.max(initial=0) + 1 for block in blocks[:-1])])
+        owners = [block.owners + start for block, start in zip(blocks, starts, strict=True)]
+        return cls(
+            Pattern.stack([block.pattern for block in blocks]),
+            np.concatenate([block.first for block in blocks]),
+            np.concatenate([block.second for block in blocks]),
+            band=blocks[0].band,
+            owners=np.concatenate(owners, dtype=np.int32),
+        )
+
     def factors(self, threads: Threads) -> tuple[sparse.csr_array, sparse.csr_array, np.ndarray]:
         """Items × baskets, baskets × items and the owners: `top_product` makes the counts of them.
 

@@ -52,6 +52,7 @@ def top_product(
     *,
     scales: np.ndarray | None = None,
     keep_diagonal: bool = True,
+    first_row: int = 0,
     window: tuple[np.ndarray, np.ndarray] | None = None,
     start: sparse.csr_array | None = None,
     fewest: int = 1,
@@ -60,14 +61,15 @@ def top_product(
 
     They are not sorted. A `window` is (band, groups): each row of `right` then stands for a sum of
     the rows of its group, where the one d rows later has the weight band[len(band) // 2 + d].
-    Entries that are a sum of under `fewest` terms are left out.
+    Entries that are a sum of under `fewest` terms are left out. If `left` is a part of a larger
+    matrix, `first_row` says where its diagonal is.
     """
     n_rows, n_columns = left.shape[0], right.shape[1]
     k = int(min(k, n_columns))
     band, groups = window or (np.ones(1), np.zeros(0, np.int32))
     scales = np.ones(n_columns, np.float32) if scales is None else scales.astype(np.float32)
     options = band.astype(np.float32), groups, scales
-    skipped = np.full(n_rows, -1) if keep_diagonal else np.arange(n_rows)
+    skipped = np.full(n_rows, -1) if keep_diagonal else first_row + np.arange(n_rows)
     # The smallest counters take the least of the cache.
     enough = np.array([fewest], np.min_scalar_type(fewest))
     if start is None:

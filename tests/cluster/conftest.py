@@ -4,12 +4,14 @@ import os
 from unittest import mock
 
 import dask
+import numpy as np
 import pandas as pd
 import pytest
 from dask.distributed import Client
 from dask_logs import fit_here, ratings, split, wals
 
 from sklearn_recsys import distributed
+from sklearn_recsys.datasets import make_interactions
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +38,14 @@ def log(small):
     rows = small.X.assign(rating=small.y)
     rows = pd.concat([rows, rows[:200].assign(rating=6 - rows["rating"])], ignore_index=True)
     return rows.assign(user="u" + rows["user"].astype(str), item="i" + rows["item"].astype(str))
+
+
+@pytest.fixture(scope="module")
+def events():
+    """Views, carts and purchases in no order, with quantities, of which a few are returns."""
+    rows = make_interactions(150, 60, 3000, order=0.5, repeats=0.2, events=True).X
+    quantities = np.random.default_rng(0).choice([1, 1, 1, 1, 2, 5, -1], len(rows))
+    return rows.assign(quantity=quantities).sample(frac=1, random_state=0, ignore_index=True)
 
 
 @pytest.fixture(scope="module", params=[wals, ratings])

@@ -118,13 +118,18 @@ def _looks_like_times(table: Table, position: int) -> bool:
     return looks_like_times(str(table.name(position)), list(map(str, sample)))
 
 
+def check_event_col(table: Table, taken: list[int], event_col: str | int) -> int:
+    if (position := table.find(event_col, "event_col")) in taken:
+        raise ValueError(f"event_col={event_col!r} is the column of the users or the items.")
+    return position
+
+
 def fitted_types(
-    table: Table, log: Log, taken: list[int], event_col: Column, target: Any
+    table: Table, log: Log | None, taken: list[int], event_col: Column, target: Any
 ) -> tuple[EventTypes | None, np.ndarray | None]:
     """The types of `fit`'s table, and each row's code."""
     if event_col is not None:
-        if table.find(event_col, "event_col") in taken:
-            raise ValueError(f"event_col={event_col!r} is the column of the users or the items.")
+        check_event_col(table, taken, event_col)
         given = read_types(table, log, event_col)
         is_target = target_mask(given.distinct, target)
         types = EventTypes(table.key(event_col, "event_col"), given.distinct, is_target)
