@@ -52,7 +52,7 @@ def count(
     home_of = {s: home for home, numbers in cluster.homes(shares).items() for s in numbers}
     for start, stop in pairwise(cuts.tolist()):
         parts = [
-            cluster.each(_part, [share], start, stop, near=home_of[s])[0]
+            cluster.each(_partial_sums, [share], start, stop, near=home_of[s])[0]
             for s, share in enumerate(shares)
         ]
         waiting += cluster.each(_cut, [parts], start, neighbors, scales)
@@ -79,7 +79,7 @@ def _sizes(share: _Share) -> np.ndarray:
     return share.sizes
 
 
-def _part(share: _Share, start: int, stop: int) -> list[sparse.csr_array]:
+def _partial_sums(share: _Share, start: int, stop: int) -> list[sparse.csr_array]:
     longest = max(share.sizes[start:stop].max(), 1)
     return [
         top_product(left[start:stop], right, longest, Threads(1), window=share.window)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from datetime import timedelta
 
 import dask.dataframe as dd
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.distributed import WorkerPlugin
-from dask_logs import assert_same, fit_here, of_parts, ratings, split, wals
+from dask_logs import assert_same, fit_here, hybrid, of_parts, ratings, split, wals
 from recommenders import score_matrix
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -156,23 +157,41 @@ class Killer(WorkerPlugin):
                     os.kill(pid, signal.SIGKILL)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@contextmanager
+def killing(client, kind, nth, note, everyone=False):
+    if sys.platform == "win32":
+        pytest.skip("needs SIGKILL")
+    before = set(client.run(os.getpid).values())
+    also = before if everyone else set()
+    client.register_plugin(Killer(kind, nth, note, also))
+    try:
+        yield
+    finally:
+        client.unregister_worker_plugin("killer")
+        client.wait_for_workers(2, timeout=60)
+    # The note is written only from inside one of the fit's own tasks.
+    assert before - set(client.run(os.getpid).values()) == {int(note.read_text())} | also
+
+
 @pytest.mark.parametrize(
     ("kind", "nth", "everyone"),
     [("shuffle-barrier", 1, False), ("improve", 7, False), ("improve", 7, True)],
     ids=["in a shuffle", "in a half-step", "with no other left"],
 )
 def test_a_fit_outlives_a_killed_worker(client, log, tmp_path, kind, nth, everyone):
-    before, note = set(client.run(os.getpid).values()), tmp_path / "killed"
-    also = before if everyone else set()
-    client.register_plugin(Killer(kind, nth, note, also))
-    try:
+    with killing(client, kind, nth, tmp_path / "killed", everyone):
         check_fit(wals(), split(log), log)
-    finally:
-        client.unregister_worker_plugin("killer")
-        client.wait_for_workers(2, timeout=60)
-    # The note is written only from inside one of the fit's own tasks.
-    assert before - set(client.run(os.getpid).values()) == {int(note.read_text())} | also
+
+
+def test_a_killed_worker_changes_no_bit_of_a_hybrid(client, events, tmp_path):
+    def lists():
+        model = distributed.fit(hybrid(event_col="event"), split(events))
+        return model.recommend_from(events)
+
+    expected = lists()
+    # By then "taste" has been fitted once, and the lost blocks are needed for all that follows.
+    with killing(client, "partial_sums", 2, tmp_path / "killed"):
+        pd.testing.assert_frame_equal(lists(), expected, check_exact=True)
 
 
 def test_blocks_are_shared_out_again_when_one_worker_holds_them_all(client):

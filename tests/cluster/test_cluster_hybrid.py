@@ -64,7 +64,7 @@ def test_the_hybrid_is_that_of_one_machine(shop, events):
     [
         {"time_col": None},
         {"holdout": TimeSplit(2)},
-        {"holdout": TimeSplit(1, test_size="100D"), **BUYING},
+        {"holdout": TimeSplit(1, test_size="500D"), **BUYING},
     ],
     ids=["random rows", "by rows", "by length"],
 )
@@ -84,7 +84,7 @@ def test_a_block_without_likes_and_a_log_too_small_to_learn_from(client, events)
     assert_same_signals(there, here)
 
 
-@pytest.mark.parametrize("holdout", ["auto", TimeSplit(1, test_size="100D")], ids=str)
+@pytest.mark.parametrize("holdout", ["auto", TimeSplit(1, test_size="500D")], ids=str)
 def test_a_large_log_is_sampled_for_the_few_who_buy(client, events, holdout, monkeypatch):
     visitors = pd.concat([events.assign(user=events["user"] + 1000 * n) for n in range(1, 31)])
     rows = pd.concat([events, visitors[::7].assign(event="view")], ignore_index=True)
