@@ -80,6 +80,16 @@ def test_lists_of_a_history_need_that_history(name, small):
     assert model.explain_lists(stored[:0]).empty
 
 
+@every_model
+def test_a_visitors_id_may_be_of_another_type(name, small):
+    model = ALL[name](small.X).fit(small.X, small.y)
+    visits, y = [frame(user, model.item_ids_[:2]) for user in ("guest", STRANGER)], [5, 1]
+    found, expected = (model.explain_lists(model.recommend_from(X, y), X, y) for X in visits)
+    assert_frame_equal(found.assign(user=STRANGER), expected)
+    with pytest.raises(ValueError, match="'guest'"):
+        model.recommend_from(visits[0], y, with_history=True)
+
+
 @pytest.mark.parametrize("ids", [["a", "b", "c"], [2**62 + 1, 2**62 + 2, 3], [2**70, 2**70 + 1, 3]])
 def test_ids_keep_their_type(ids):
     a, b, c = ids

@@ -311,7 +311,9 @@ class HybridRecommender(
             return times
         last = np.full(len(log.users.distinct), -np.inf)
         if (store := self._training.history) is not None:
-            last = store.take(locate(log.users.distinct, self.user_ids_, "user")).last_times()
+            # Visitors' ids need not be of the users' type.
+            with suppress(ValueError):
+                last = store.take(locate(log.users.distinct, self.user_ids_, "user")).last_times()
         return as_latest_steps(given, log.users.codes, last, settings)
 
     def _fit(self, data: Interactions) -> None:

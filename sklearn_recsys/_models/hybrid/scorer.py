@@ -126,7 +126,7 @@ class HybridScorer(Scorer):
             users, given, n_best=N_RIVALS, keep=keep, shortlist=True, with_features=True
         )
         n_rivals = (found.best_items >= 0).sum(axis=1, keepdims=True).clip(1)
-        usual = self.mixture.by_signal(found.best[:, :, 1:].sum(axis=1) / n_rivals, np.False_)
+        usual = self.mixture.by_signal(found.best[:, :, 1:].sum(axis=1) / n_rivals, np.array(False))
         features = found.given[:, 1:]
         lifts = self.mixture.by_signal(features, _is_own(history, given)) - usual[given.rows()]
         groups = np.zeros(len(plan.features), np.int64)
