@@ -1,6 +1,7 @@
 """Backtests: whether the pooled test keeps its word, and what one costs."""
 
 import time
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import backtest
 from sklearn_recsys.model_selection import TimeSplit
 
-from .harness import in_new_process, peak_memory, table
+from .harness import table
 
 N_USERS, N_ITEMS, N_PERIODS = 200, 20, 4
 
@@ -61,12 +62,18 @@ def _cost(n_users):
     run(make_interactions().X)
     X = make_interactions(n_users, 2000, 20 * n_users, n_tastes=20).X
     start = time.perf_counter()
-    page, peak, before = peak_memory(lambda: run(X))
+    page = run(X)
+    seconds = time.perf_counter() - start
+    # Resident memory would flatter a small log, which fits in what the process has freed before.
+    tracemalloc.start()
+    run(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
     return {
         "Users": f"{n_users:,}",
         "Rows": f"{len(X):,}",
-        "Seconds": f"{time.perf_counter() - start:.1f}",
-        "Added memory (MB)": f"{(peak - before) / 1e6:,.0f}",
+        "Seconds": f"{seconds:.1f}",
+        "Added memory (MB)": f"{peak / 1e6:,.0f}",
         "Page (kB)": f"{len(page.encode()) / 1e3:,.0f}",
     }
 
@@ -78,7 +85,8 @@ def run(quick):
         [
             *false_alarms(400),
             "`backtest` and `to_html` of `MostPopular()` and `WALS(k=16)` on three periods of a "
-            "generated log with 2,000 items. Memory is the peak beyond the log.",
-            table([in_new_process(_cost, size) for size in (20_000, 200_000)]),
+            "generated log with 2,000 items. Memory is the peak that `tracemalloc` sees, beyond "
+            "the log.",
+            table([_cost(size) for size in (10_000, 100_000)]),
         ]
     )
