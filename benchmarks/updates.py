@@ -30,10 +30,11 @@ them. Here and below, an update includes the first list after it, for which a mo
 what it searches."""
 
 SIZE = """\
-An update of 100 rows from 100 users, in milliseconds: the median of 20 in a row. The logs are
-generated, and have the same {n_users:,} users and {n_items:,} items. Those users' histories,
-which an update reads, are ten times as long in the larger log. `WALS` also solves for each touched
-item from all of its users."""
+An update of 100 rows from 100 users, in milliseconds: the median of {n_updates} in a row, and in
+brackets their mean. The logs are generated, and have the same {n_users:,} users and {n_items:,}
+items. The batches bring no new item, so most of them wait for the hybrid's item-to-item counts.
+The users' histories, which an update reads, are ten times as long in the larger log. `WALS` also
+solves for each touched item from all of its users."""
 
 VISIT = """\
 One user's list after a visit of 3 rows, on {name}, in milliseconds. The user has {n_rows} earlier
@@ -51,6 +52,7 @@ MODELS = {
 }
 TIMED = MODELS | {"`MostPopular`, trending": MostPopular(half_life="7D")}
 LISTS = {"unseen items": True, "repeats too": False}
+N_UPDATES = 40
 
 
 def read_days(name, quick):
@@ -129,17 +131,20 @@ def by_size(n_users, n_items, sizes, models=TIMED):
                 user=rng.choice(X["user"].unique(), 100, replace=False),
                 time=X["time"].max() + pd.Timedelta(minutes=number),
             )
-            for number in range(20)
+            for number in range(N_UPDATES)
         ]
         for label, model in models.items():
             # The generated log spans years.
             model = MostPopular(half_life="90D") if isinstance(model, MostPopular) else clone(model)
-            seconds[label].append(np.median(update_seconds(model.fit(X), batches)))
-    for label, (short, long) in seconds.items():
-        cells = {
-            f"{n:,} rows": f"{1000 * s:.1f}" for n, s in zip(sizes, (short, long), strict=True)
+            seconds[label].append(update_seconds(model.fit(X), batches))
+    for label, runs in seconds.items():
+        short, long = (1000 * np.array([np.median(run), np.mean(run)]) for run in runs)
+        yield {
+            "Model": label,
+            f"{sizes[0]:,} rows": "{:.1f} ({:.1f})".format(*short),
+            f"{sizes[1]:,} rows": "{:.1f} ({:.1f})".format(*long),
+            "Ratio": "{:.1f}× ({:.1f}×)".format(*long / short),
         }
-        yield {"Model": label} | cells | {"Ratio": f"{long / short:.1f}×"}
 
 
 def visits(name, days, repeats, models=MODELS):
@@ -169,7 +174,7 @@ def run(quick):
             table([row for name, days in logs.items() for row in accuracy(name, days, n_weeks)]),
             DAY,
             table([one_day(name, days) for name, days in logs.items()]),
-            SIZE.format(n_users=n_users, n_items=n_items),
+            SIZE.format(n_updates=N_UPDATES, n_users=n_users, n_items=n_items),
             table(list(by_size(n_users, n_items, sizes))),
             *visits("Online Retail", logs["Online Retail"], 1 if quick else 10),
         ]

@@ -1,5 +1,7 @@
 """An updated hybrid's signals, against the same signals fitted on all the rows."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from sklearn_recsys import HybridRecommender
+from sklearn_recsys._models.hybrid import updating
 from sklearn_recsys._models.hybrid.history import History
 from sklearn_recsys._models.hybrid.training import Training
 from sklearn_recsys._solvers import cooccurrence
@@ -48,6 +51,8 @@ def test_sums_stay_exact(seed, path):
     start, weights = model._mixture.settings.now, model.weights_
     for rows in batches:
         model = reloaded(model, path).partial_fit(X.loc[rows], y[rows])
+    # A new item ends any backlog.
+    model.partial_fit(X[-1:].assign(item=999))
 
     signals = signals_and_refitted(model)
     assert {"trend", "repeats", "order"} <= set(signals)
@@ -79,6 +84,34 @@ def test_order_joins_new_steps_to_earlier_ones():
     assert len(refitted.matrices) == 2
     for name, matrix in refitted.matrices.items():
         assert_allclose(signal.matrices[name].toarray(), matrix.toarray(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("end", ["a new item", "many rows"])
+@pytest.mark.parametrize("events", [False, True])
+def test_small_batches_wait_and_are_then_counted_as_one(events, end, path, monkeypatch):
+    monkeypatch.setattr(updating, "MAX_BACKLOG", 0.3)
+    X, model = log_and_model(0, events)
+    # Some users are in several batches, and the new ones move all the others' positions.
+    new = X[-15:].assign(user=[3, 4, -1, 5, 3, -2, 4, -1, 6, 7, 3, -3, 8, -2, 9])
+    last = X[-1:].assign(item=-1) if end == "a new item" else X[:-100:20].assign(item=1)
+    at_once = copy.copy(model.fit(X[:-100])).partial_fit(pd.concat([new, last]))
+    counted = model._mixture.signals["together"]
+    for start in range(0, 15, 3):
+        assert model.partial_fit(new[start : start + 3])._mixture.signals["together"] is counted
+    twin = reloaded(model, path)
+    assert_frame_equal(twin.recommend(), model.recommend())
+    assert model._mixture.settings.now > counted.settings.now
+
+    for each in (model, twin):
+        found, expected = each.partial_fit(last)._mixture.signals, at_once._mixture.signals
+        assert each._mixture.backlog is None
+        for name in ("together", "order"):
+            for key, matrix in expected[name].matrices.items():
+                assert_allclose(found[name].matrices[key].toarray(), matrix.toarray(), rtol=1e-5)
+            for key, values in expected[name].sums.items():
+                assert_allclose(found[name].sums[key], values, atol=1e-9)
+        assert_array_equal(found["together"].sample, expected["together"].sample)
+        assert_array_equal(found["together"].likes.indices, expected["together"].likes.indices)
 
 
 def test_a_new_items_taste_is_that_of_its_users():

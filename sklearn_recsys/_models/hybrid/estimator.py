@@ -55,7 +55,7 @@ from .signals import SIGNALS
 from .similar import SimilarItemsMixin
 from .survey import present, sample_users, survey, taste_size
 from .training import Saved, Training
-from .updating import change_of
+from .updating import updated
 
 SignalName = Literal["popularity", "taste", "together", "order", "trend", "repeats", "content"]
 
@@ -387,8 +387,7 @@ class HybridRecommender(
 
     def _update(self, batch: Batch) -> None:
         store, features = self._training.store, self._feature_rows("item")
-        change = change_of(batch, store, self._mixture.settings, features)
-        self._mixture = self._mixture.updated(change)
+        self._mixture = updated(self._mixture, batch, store, features)
 
     # Scoring.
 

@@ -1,26 +1,30 @@
 """Fitted signals with their weights: the whole of the score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from ..._utils.lazy import lazy
 from ..._utils.state import State
+from .backlog import Backlog
 from .plan import Plan, Weights, features_of
 from .settings import Settings
 from .signals import SIGNALS, Popularity, Signal, Trend
-from .training import Change, Saved
+from .training import Saved
 
 
 @dataclass(frozen=True)
 class Mixture:
     signals: dict[str, Signal]
     weights: Weights
+    backlog: Backlog | None = None
 
-    @property
+    @lazy
     def settings(self) -> Settings:
-        return next(iter(self.signals.values())).settings
+        """A signal that waits for the backlog has an earlier `now`, which it does not use."""
+        return max((signal.settings for signal in self.signals.values()), key=attrgetter("now"))
 
     @lazy
     def plan(self) -> Plan:
@@ -43,24 +47,26 @@ class Mixture:
         shape = len(self.plan.features), len(self.signals)
         return self.plan.contributions(features, is_own) @ np.array(belongs, float).reshape(shape)
 
-    def updated(self, change: Change) -> "Mixture":
-        signals = {name: signal.updated(change) for name, signal in self.signals.items()}
-        return Mixture(signals, self.weights)
-
     def __getstate__(self) -> dict[str, Any]:
-        return {"signals": self.signals, "weights": self.weights}
+        return {"signals": self.signals, "weights": self.weights, "backlog": self.backlog}
 
     def state(self, holds_history: bool) -> dict[str, Any]:
+        # A signal that waits cannot be restored from the history, which is ahead of it.
+        from_history = holds_history and self.backlog is None
         return {
+            "backlog": self.backlog and self.backlog.state(),
             "settings": self.settings.state(),
-            "signals": {name: signal.state(holds_history) for name, signal in self.signals.items()},
+            "signals": {name: signal.state(from_history) for name, signal in self.signals.items()},
             "weights": {name: np.array(pair) for name, pair in self.weights.items()},
         }
 
     @classmethod
     def from_state(cls, state: State, saved: Saved) -> "Mixture":
         state.require(state["signals"], "signals", "is empty")
-        signals, weights = {}, {}
+        signals, weights, backlog = {}, {}, None
+        if state.get("backlog") is not None:
+            backlog = Backlog.from_state(state.part("backlog"), saved)
+            saved = replace(saved, n_users=len(backlog.old), history=None)
         for name in state["signals"]:
             state.require(name in SIGNALS, name, "is not a signal")
             signals[name] = SIGNALS[name].from_state(state.part("signals").part(name), saved)
@@ -69,4 +75,4 @@ class Mixture:
             state.require(name in known, name, "is not a feature of these signals")
             new, own = state.part("weights").array(name, 2).tolist()
             weights[name] = new, own
-        return cls(signals, weights)
+        return cls(signals, weights, backlog)

@@ -1,4 +1,4 @@
-"""From a batch of new rows to the `Change` that the signals follow."""
+"""Bringing the signals up to date with a batch of new rows."""
 
 from dataclasses import replace
 
@@ -10,16 +10,42 @@ from ..._data.store import Store
 from ..._solvers.cooccurrence import is_worth_recounting
 from ..._utils.messages import warn
 from ..._utils.typing import Matrix
+from .backlog import Backlog
 from .history import History
+from .mixture import Mixture
 from .settings import Settings
 from .survey import present
 from .training import Change, Training
 
 # As a share of the log. Beside such a batch, exact counts of the whole log cost little.
 LARGE_BATCH = 1 / 8
+# Batches wait in the backlog while their users' histories are under this share of the log.
+MAX_BACKLOG = 0.02
 
 
-def change_of(batch: Batch, store: Store, settings: Settings, features: Matrix | None) -> Change:
+def updated(mixture: Mixture, batch: Batch, store: Store, features: Matrix | None) -> Mixture:
+    """`store` has the new rows."""
+    change = _change_of(batch, store, mixture.settings, features)
+    signals = {name: s.updated(change) for name, s in mixture.signals.items() if not s.matrices}
+    counting = {name: signal for name, signal in mixture.signals.items() if signal.matrices}
+    if not counting:
+        return Mixture(signals, mixture.weights)
+
+    if mixture.backlog is not None:
+        batch = mixture.backlog.joined(batch, store)
+    is_small = len(batch.after.times) < MAX_BACKLOG * store.row_counts().sum()
+    # Meanwhile, some other signal must keep the present time.
+    if is_small and signals and not batch.items.has_new and change.whole is None:
+        backlog = Backlog(batch.users.old, batch.users.touched, batch.before)
+        return Mixture(mixture.signals | signals, mixture.weights, backlog)
+
+    if mixture.backlog is not None:
+        change = _change_of(batch, store, mixture.settings, features)
+    signals |= {name: signal.updated(change) for name, signal in counting.items()}
+    return Mixture(mixture.signals | signals, mixture.weights)
+
+
+def _change_of(batch: Batch, store: Store, settings: Settings, features: Matrix | None) -> Change:
     """`store` has the new rows, and `settings` are those from before them."""
     settings = replace(settings, is_ubiquitous=batch.items.grow(settings.is_ubiquitous))
     last_times, users = store.by_user(Events.last_times), batch.users
