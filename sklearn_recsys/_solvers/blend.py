@@ -10,13 +10,13 @@ from scipy.optimize import minimize
 
 # The pull toward the starting weights, in users' worth of evidence: it fades as they grow.
 GROUP_RIDGE = 3.0
-SOFTMAX_RIDGE = 30.0
-NDCG_RIDGE = 50.0
+SOFTMAX_RIDGE = 80.0
+NDCG_RIDGE = 150.0
 # The smoothed NDCG ranks this many candidates, with sigmoids this share of the scores' spread wide.
 TOP = 100
 TEMPERATURE = 0.25
 # What fitting one weight would gain in softmax loss by chance alone is 0.5, on average.
-CHANCE_GAIN = 0.75
+CHANCE_GAIN = 0.3
 # The other features always keep enough to break the ties of a single one.
 MIN_TRUST = 0.02
 
@@ -126,7 +126,8 @@ def learn_weights(
         best = max(baselines, key=lambda baseline: lists.weights @ lists.ndcg(baseline))
         loss, size = min((softmax(size * best)[0], size) for size in (0.15, 0.3, 0.6, 1, 1.5))
         lead = max(loss - softmax(weights)[0], 1e-9)
-        best, trust = size * best, max(1 - CHANCE_GAIN * len(priors) / lead, MIN_TRUST)
+        n_free = by_group.shape[1] + _freedom(lists, SOFTMAX_RIDGE)
+        best, trust = size * best, max(1 - CHANCE_GAIN * n_free / lead, MIN_TRUST)
 
     top = lists.top(weights, TOP)
     top = top[top.relevant.any(axis=1)]
@@ -134,6 +135,12 @@ def learn_weights(
         top.center()
         weights = _minimize(ndcg_loss, top, weights, NDCG_RIDGE, 15)
     return best + trust * (weights - best)
+
+
+def _freedom(lists: Candidates, ridge: float) -> float:
+    """How many weights a fit under this ridge sets, in effect."""
+    evidence = len(lists.relevant) * np.linalg.eigvalsh(lists.covariance())
+    return float(np.sum(evidence / (evidence + ridge)))
 
 
 def softmax_loss(lists: Candidates) -> Loss:

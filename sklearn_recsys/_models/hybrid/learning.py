@@ -15,6 +15,7 @@ from .terms import ItemBias, Own
 N_RIVALS = 30
 # Without evidence: how far an own item is above a new one, and how much of its score as a new
 # item it keeps. That score is inflated, since the item is part of the user's history.
+BIAS_SHARE = 0.5
 OWN_LEAD, OWN_SHARE = 1.5, 0.3
 # The least weight of the new items' score beside the own ones'. It must keep their order.
 MIN_NEW_SHARE = 0.1
@@ -77,7 +78,7 @@ def _of_own_items(
     parts = [new * [feature.signal == name for feature in features] for name in names]
     # Features × the columns that are learned.
     mixing = np.vstack([np.eye(len(features))[direct], parts]).T
-    priors = [f.prior if isinstance(f.term, Own) else 0 for f in map(features.__getitem__, direct)]
+    priors = [f.prior if isinstance(f.term, Own) else BIAS_SHARE * f.prior for f in map(features.__getitem__, direct)]
     own = lists.own[lists.own.weights > 0]
     if not own.allowed.any():
         scaled = priors * reciprocal(lists.spreads[direct])
@@ -107,7 +108,8 @@ def _of_own_items(
 
     start = np.array([*priors, *(OWN_SHARE * scales[len(direct) :]), OWN_LEAD, 1])
     groups = np.array([*[0] * len(direct), *[1] * len(names), 2, 3])
-    baselines = np.eye(len(start))[[n for n, f in enumerate(direct) if features[f].is_baseline]]
+    is_baseline = [f.is_baseline and isinstance(f.term, Own) for f in map(features.__getitem__, direct)]
+    baselines = np.eye(len(start))[np.flatnonzero(is_baseline)]
     baselines[:, -2:] = 2, MIN_NEW_SHARE
     *weights, lead, new_share = learn_weights(both, start, groups, baselines)
     weights, new_share = weights * factors, max(new_share, MIN_NEW_SHARE)

@@ -43,16 +43,16 @@ class Order(Signal):
 
         two_hops = partial(Path, matrix=nearby, first=nearby, n_middles=self.settings.n_middles)
         return {
-            "short": Path(SHORT, nearby, root_prior=0.1, is_baseline=True),
-            "last": Path(LAST, nearby, root_prior=0.1),
-            "long": Path(LONG, nearby, root_prior=0.1),
+            "short": Path(SHORT, nearby, prior=0.15, root_prior=0.1, is_baseline=True),
+            "last": Path(LAST, nearby),
+            "long": Path(LONG, nearby, prior=-0.05),
             # The roots favour an item that several of the user's lead to, over one strong link.
             "agreed": Path(SHORT, nearby, ROOT),
-            "preceding": Path(SHORT, lambda: self._backward),
+            "preceding": Path(SHORT, lambda: self._backward, root_prior=-0.05),
             "following": Path(LAST, lambda: self.matrices["following"], root_prior=0.1),
-            "short_two_hops": two_hops(SHORT, root_prior=0.1),
-            "last_two_hops": two_hops(LAST, root_prior=0.1),
-            "lateness": ItemBias(self._lateness, prior=0.1),
+            "short_two_hops": two_hops(SHORT),
+            "last_two_hops": two_hops(LAST, prior=-0.05, root_prior=0.2),
+            "lateness": ItemBias(self._lateness, prior=0.2),
         }
 
     @lazy

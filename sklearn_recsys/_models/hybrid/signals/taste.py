@@ -46,15 +46,15 @@ class Taste(Signal):
         sizes = self.diagonals[0] / max(self.diagonals[0].sum() / self.diagonals[3].sum(), 1e-30)
         terms: dict[str, Term] = {
             "wals": Factors(lambda: np.ones_like(sizes), space, prior=0.2, is_baseline=True),
-            "broad": Factors(lambda: sizes**0.5, space),
-            "niche": Factors(lambda: (sizes + 0.1) ** -0.5, space),
+            "broad": Factors(lambda: sizes**0.5, space, prior=-0.1),
+            "niche": Factors(lambda: (sizes + 0.1) ** -0.5, space, prior=0.1),
         }
         if self.settings.uses_order:
             return terms | {
-                "last": Cosine(LAST, space, prior=0.1),
-                "short": Cosine(SHORT, space, prior=0.15),
+                "last": Cosine(LAST, space),
+                "short": Cosine(SHORT, space, prior=0.3),
             }
-        return terms | {"all": Cosine(ALL, space, prior=0.1)}
+        return terms | {"all": Cosine(ALL, space, prior=0.2)}
 
     @lazy
     def space(self) -> Space:

@@ -44,23 +44,23 @@ class Together(Signal):
 
         path, settings = partial(Path, matrix=similarities), self.settings
         terms: dict[str, Term] = {
-            "all": path(ALL, root_prior=0.15, is_baseline=True),
-            "close": path(ALL, power=SQUARE),
-            "rare": path(lambda history: history.all * self._rarity[history.pairs.indices]),
+            "all": path(ALL, prior=-0.05, root_prior=0.05, is_baseline=True),
+            "close": path(ALL, power=SQUARE, root_prior=0.2),
+            "rare": path(lambda history: history.all * self._rarity[history.pairs.indices], root_prior=0.05),
         }
         if settings.has_values:
             terms["unweighted"] = path(lambda history: history.query(history.weights))
         if settings.has_other_types:
             terms["targets"] = path(lambda history: history.query(history.has_target))
         return terms | {
-            "two_hops": path(ALL, first=similarities, n_middles=settings.n_middles, root_prior=0.1),
+            "two_hops": path(ALL, first=similarities, n_middles=settings.n_middles, prior=-0.05),
             "nearest_users": Path(
                 ALL,
                 lambda: self._items_by_user,
                 first=lambda: self._users_by_item,
                 n_middles=N_NEAREST,
                 sharpens=True,
-                root_prior=0.15,
+                root_prior=0.2,
             ),
         }
 
