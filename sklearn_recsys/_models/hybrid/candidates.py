@@ -119,7 +119,7 @@ class _Source:
             new_items >= 0,
             _has(held, new_items),
             held.row_counts() - n_own_held,
-            np.ones(len(rows)),
+            np.ones(len(rows)) if holdout.is_recent is None else 1.0 * holdout.is_recent[rows],
         )
         of_own = of_given[:, n_extras:, 1:].astype(np.float32)
         lists = Candidates(of_own, own >= 0, _has(held, own), n_own_held, holdout.says[rows])

@@ -14,12 +14,16 @@ MIN_USERS = 30
 # On a clock, the users come from the most recently active quarter, but from at least this many.
 # More would reach far into the past of a small log, where the present trend predicts nothing.
 MIN_RECENT_USERS = 300
+# The weights of users' own items depend little on trends, so less recent users teach them too.
+MIN_OWN_USERS = 1000
 RANDOM_SHARE = 1 / 8
 # The chance that each row of a repeated pair is drawn. Users come back to their items far more
 # often than a random eighth of the rows shows, and at that share the weights shun those items.
 REPEAT_SHARE = 0.4
 # If nothing that is held out is new to its user, this share of the users is cut earlier.
 EARLIER_SHARE = 0.7
+# The share of the users who keep the events that led up to their target event, as on a live site.
+LIVE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Holdout:
     says: np.ndarray
     # For each, the present, if it is not that of `train`.
     now: np.ndarray | None = None
+    # For each, whether they were cut late enough to teach the weights of new items. None for all.
+    is_recent: np.ndarray | None = None
 
     @classmethod
     def of(cls, train: History, test: History, rng: np.random.Generator) -> "Holdout":
@@ -58,11 +64,14 @@ class Holdout:
         last, last_new = (_greatest_by_row(pattern, t, is_wanted) for t in (times, first_met))
 
         users = rng.permutation(np.flatnonzero(last > start))
+        n_recent = len(users)
         if history.settings.has_clock:
-            # A user who left long ago would teach that the present trend is useless.
-            latest_first = np.argsort(-last[users], kind="stable")
-            users = users[latest_first[: max(MIN_RECENT_USERS, len(users) // 4)]]
-        users = _sample(users, rng)
+            n_recent = max(MIN_RECENT_USERS, len(users) // 4)
+            users = users[np.argsort(-last[users], kind="stable")]
+        recent = users[:n_recent]
+        if history.settings.has_other_types or history.counts.max() >= 2:
+            n_recent = max(n_recent, MIN_OWN_USERS)
+        users = _sample(users[:n_recent], rng)
         has_new = last_new[users] == last[users]
         is_earlier, says = _cut_earlier(has_new, last_new[users] > start[users], rng)
         cuts = np.full(pattern.n_rows, np.inf)
@@ -70,18 +79,24 @@ class Holdout:
 
         cut = pattern.repeat_by_row(cuts)
         is_held = is_wanted & ((times == cut) | (first_met == cut))
-        train = events.only(times < cut)
-        # A list is asked for at any moment between a user's last event and their next.
-        now = train.last_times()[users]
-        now += rng.random(len(users)) * (cuts[users] - now)
-        return cls(train, history.pairs.only(history.by_pair(is_held) > 0), users, says, now)
+        held = history.pairs.only(history.by_pair(is_held) > 0)
+
+        # A list may be made at any moment since the user's previous target event, as at night.
+        previous = _greatest_by_row(pattern, times, is_wanted & (times < cut))
+        now = cuts[users] - rng.random(len(users)) * (
+            cuts[users] - np.maximum(previous, start)[users]
+        )
+        cuts[users] = np.where(rng.random(len(users)) < LIVE_SHARE, cuts[users], now)
+        train = events.only(times < pattern.repeat_by_row(cuts))
+        now = np.maximum(now, train.last_times()[users])
+        return cls(train, held, users, says, now, np.isin(users, recent))
 
     @classmethod
     def random(cls, history: History, rng: np.random.Generator) -> "Holdout":
         """Some target events whole, and one row of most of the repeated ones."""
         events, is_wanted = history.events, _is_wanted(history)
         pattern, counts = events.pattern, events.weights
-        whole = is_wanted & (rng.random(len(counts)) < RANDOM_SHARE)
+        whole = is_wanted & (rng.random(len(counts)) < RANDOM_SHARE ** counts.clip(1))
         one_row = (
             is_wanted & (counts >= 2) & (rng.random(len(counts)) > (1 - REPEAT_SHARE) ** counts)
         )

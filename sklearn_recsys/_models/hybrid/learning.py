@@ -58,7 +58,7 @@ def _of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
     features, factors = features[:n_features], reciprocal(lists.spreads[:n_features])
     if not n_features:
         return factors
-    useful = lists.new[lists.new.relevant.any(axis=1)]
+    useful = lists.new[lists.new.relevant.any(axis=1) & (lists.new.weights > 0)]
     useful.features[...] *= factors.astype(np.float32)
     useful.center()
     priors = np.array([feature.prior for feature in features])
@@ -78,7 +78,10 @@ def _of_own_items(
     parts = [new * [feature.signal == name for feature in features] for name in names]
     # Features × the columns that are learned.
     mixing = np.vstack([np.eye(len(features))[direct], parts]).T
-    priors = [f.prior if isinstance(f.term, Own) else BIAS_SHARE * f.prior for f in map(features.__getitem__, direct)]
+    priors = [
+        f.prior if isinstance(f.term, Own) else BIAS_SHARE * f.prior
+        for f in map(features.__getitem__, direct)
+    ]
     own = lists.own[lists.own.weights > 0]
     if not own.allowed.any():
         scaled = priors * reciprocal(lists.spreads[direct])
@@ -108,7 +111,9 @@ def _of_own_items(
 
     start = np.array([*priors, *(OWN_SHARE * scales[len(direct) :]), OWN_LEAD, 1])
     groups = np.array([*[0] * len(direct), *[1] * len(names), 2, 3])
-    is_baseline = [f.is_baseline and isinstance(f.term, Own) for f in map(features.__getitem__, direct)]
+    is_baseline = [
+        f.is_baseline and isinstance(f.term, Own) for f in map(features.__getitem__, direct)
+    ]
     baselines = np.eye(len(start))[np.flatnonzero(is_baseline)]
     baselines[:, -2:] = 2, MIN_NEW_SHARE
     *weights, lead, new_share = learn_weights(both, start, groups, baselines)

@@ -46,7 +46,9 @@ class Together(Signal):
         terms: dict[str, Term] = {
             "all": path(ALL, prior=-0.05, root_prior=0.05, is_baseline=True),
             "close": path(ALL, power=SQUARE, root_prior=0.2),
-            "rare": path(lambda history: history.all * self._rarity[history.pairs.indices], root_prior=0.05),
+            "rare": path(
+                lambda history: history.all * self._rarity[history.pairs.indices], root_prior=0.05
+            ),
         }
         if settings.has_values:
             terms["unweighted"] = path(lambda history: history.query(history.weights))
