@@ -11,7 +11,8 @@ from scipy.optimize import minimize
 # The pull toward the starting weights, in users' worth of evidence: it fades as they grow.
 GROUP_RIDGE = 3.0
 SOFTMAX_RIDGE = 80.0
-NDCG_RIDGE = 150.0
+# The NDCG of few lists is so rough that it needs a stronger pull, which falls above this many.
+NDCG_RIDGE, FEW_LISTS = 150.0, 200
 # The smoothed NDCG ranks this many candidates, with sigmoids this share of the scores' spread wide.
 TOP = 100
 TEMPERATURE = 0.25
@@ -133,7 +134,8 @@ def learn_weights(
     top = top[top.relevant.any(axis=1)]
     if len(top.relevant):
         top.center()
-        weights = _minimize(ndcg_loss, top, weights, NDCG_RIDGE, 15)
+        ridge = NDCG_RIDGE * min(1, FEW_LISTS / len(top.relevant))
+        weights = _minimize(ndcg_loss, top, weights, ridge, 15)
     return best + trust * (weights - best)
 
 

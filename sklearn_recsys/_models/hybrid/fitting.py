@@ -127,4 +127,7 @@ def _learn(
 ) -> Learned:
     plan, settings = Plan(signals), next(iter(signals.values())).settings
     lists = gather(plan, settings, holdout, "repeats" in signals, rng, threads)
-    return learn(plan.features, list(signals), lists)
+    # Repeats show that users come back, and without times their visits cannot be told apart.
+    repeats = signals.get("repeats")
+    splits_baskets = not settings.has_times and bool(repeats and repeats.sums["returning"].any())
+    return learn(plan.features, list(signals), lists, splits_baskets)

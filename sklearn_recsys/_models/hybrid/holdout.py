@@ -11,9 +11,9 @@ from .history import History
 MAX_USERS = 4000
 # With fewer users to learn from, fixed weights do better.
 MIN_USERS = 30
-# On a clock, the users come from the most recently active quarter, but from at least this many.
+# On a clock, the users come from the most recently active share, but from at least this many.
 # More would reach far into the past of a small log, where the present trend predicts nothing.
-MIN_RECENT_USERS = 300
+RECENT_SHARE, MIN_RECENT_USERS = 0.25, 300
 # The weights of users' own items depend little on trends, so less recent users teach them too.
 MIN_OWN_USERS = 1000
 RANDOM_SHARE = 1 / 8
@@ -66,7 +66,7 @@ class Holdout:
         users = rng.permutation(np.flatnonzero(last > start))
         n_recent = len(users)
         if history.settings.has_clock:
-            n_recent = max(MIN_RECENT_USERS, len(users) // 4)
+            n_recent = max(MIN_RECENT_USERS, round(RECENT_SHARE * len(users)))
             users = users[np.argsort(-last[users], kind="stable")]
         recent = users[:n_recent]
         if history.settings.has_other_types or history.counts.max() >= 2:

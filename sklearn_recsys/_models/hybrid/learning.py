@@ -15,8 +15,11 @@ from .terms import ItemBias, Own
 N_RIVALS = 30
 # Without evidence: how far an own item is above a new one, and how much of its score as a new
 # item it keeps. That score is inflated, since the item is part of the user's history.
-BIAS_SHARE = 0.5
 OWN_LEAD, OWN_SHARE = 1.5, 0.3
+# The share of its prior that a feature of the item alone has for an own item.
+BIAS_SHARE = 0.5
+# What an own item gets beyond its learned lead, where the hold-out flatters new items.
+UNTIMED_LEAD = 1.5
 # The least weight of the new items' score beside the own ones'. It must keep their order.
 MIN_NEW_SHARE = 0.1
 
@@ -29,13 +32,23 @@ class Learned:
     scores: pd.Series
 
 
-def learn(features: list[Feature], names: list[str], lists: Gathered) -> Learned:
-    """`names` are the signals. The features are in the plan's order, with the own ones last."""
+def learn(
+    features: list[Feature], names: list[str], lists: Gathered, splits_baskets: bool
+) -> Learned:
+    """`names` are the signals. The features are in the plan's order, with the own ones last.
+
+    Items of one basket give each other away. So a hold-out that `splits_baskets` makes new items
+    look easier to predict than they are, and is believed only in part.
+    """
     new = np.zeros(len(features))
     new[: lists.new.features.shape[2]] = _of_new_items(features, lists)
-    own = _of_own_items(features, names, lists, new) if "repeats" in names else new
+    is_own, own = np.array([isinstance(feature.term, Own) for feature in features]), new
+    if splits_baskets:
+        priors = [feature.prior for feature in features] * reciprocal(lists.spreads)
+        new = (new + priors * ~is_own) / 2
+    if "repeats" in names:
+        own = _of_own_items(features, names, lists, new, UNTIMED_LEAD * splits_baskets)
 
-    is_own = np.array([isinstance(feature.term, Own) for feature in features])
     standardised = np.where(is_own, own, new) * lists.spreads
     totals = [standardised[[f.signal == name for f in features]].sum() for name in names]
     scores = {}
@@ -69,7 +82,7 @@ def _of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
 
 
 def _of_own_items(
-    features: list[Feature], names: list[str], lists: Gathered, new: np.ndarray
+    features: list[Feature], names: list[str], lists: Gathered, new: np.ndarray, extra_lead: float
 ) -> np.ndarray:
     """An own item's score is made of its own features, its biases, and each signal's part of the
     score that it would have as a new item. So there are few weights to learn."""
@@ -119,7 +132,7 @@ def _of_own_items(
     *weights, lead, new_share = learn_weights(both, start, groups, baselines)
     weights, new_share = weights * factors, max(new_share, MIN_NEW_SHARE)
     found = mixing @ weights / new_share
-    found[had] = (lead - means @ weights) / new_share + level
+    found[had] = (lead - means @ weights) / new_share + level + extra_lead
     return found
 
 
