@@ -34,6 +34,7 @@ SECTIONS = [
     "clustering",
     "reading",
     "cluster",
+    "cluster_hybrid",
 ]
 PACKAGES = [
     "scikit-learn",

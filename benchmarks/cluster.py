@@ -166,6 +166,20 @@ def speed(fits, n_pairs, repeats):
     return [SPEED.format(n_pairs, repeats), table(rows)]
 
 
+def against(model):
+    """A table from a dict of the expected and the measured bytes."""
+    rows = [
+        {
+            "Bytes": name,
+            "Model (MB)": f"{expected / 1e6:,.0f}",
+            "Measured (MB)": f"{measured / 1e6:,.0f}",
+            "Ratio": f"**{measured / expected:.2f}×**",
+        }
+        for name, (expected, measured) in model.items()
+    ]
+    return table(rows)
+
+
 def cost(client, fit, X, idle):
     def gauge():
         held = client.run(lambda dask_worker: dask_worker.state.nbytes)
@@ -182,16 +196,7 @@ def cost(client, fit, X, idle):
         "Held by all the workers": (16 * P + U + W * V, np.median(held[1:-1])),
         "A worker's peak, beyond idle": ((16 * P + 2 * (U + V)) / W + 2 * max(U, V) + 4e8, peak),
     }
-    rows = [
-        {
-            "Bytes": name,
-            "Model (MB)": f"{expected / 1e6:,.0f}",
-            "Measured (MB)": f"{measured / 1e6:,.0f}",
-            "Ratio": f"**{measured / expected:.2f}×**",
-        }
-        for name, (expected, measured) in model.items()
-    ]
-    return [COST, table(rows), f"An idle worker, after a tiny fit, takes {idle / 1e6:,.0f} MB."]
+    return [COST, against(model), f"An idle worker, after a tiny fit, takes {idle / 1e6:,.0f} MB."]
 
 
 def speed_and_cost(X, root, quick):
