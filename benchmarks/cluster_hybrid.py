@@ -3,6 +3,7 @@
 import operator
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -19,16 +20,17 @@ from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
 
 from .cluster import WORKERS, against, cluster
-from .harness import in_new_process, peak_memory, resident_bytes, table
+from .harness import in_new_process, peak_memory, resident_bytes, table, take_turns
 from .logs import TASKS
 from .raw_logs import TASKS as RAW_TASKS
 
 ACCURACY = """\
 NDCG@10 on the tasks of [Hybrid](#hybrid) and [Raw logs](#raw-logs), with the training rows shuffled
-into eight partitions for {} one-thread workers. Lists come from `recommend_from`. These logs have
-under a million rows, so the client's sample is all their users. "Sampled" shows what a larger log
-meets: the sample is held to a tenth of the rows, or to its fewest users. The last column is the
-largest relative difference between `ItemKNN`'s similarities, in order of size within each row."""
+into eight Parquet files for {} one-thread workers. Lists come from `recommend_from`. These logs
+have under a million rows, so the client's sample is all their users. "Sampled" shows what a larger
+log meets: the sample is held to a tenth of the rows, or to its fewest users. Seconds are those of
+one fit on two threads and one on the workers, after the sampled one. The last column is the largest
+relative difference between `ItemKNN`'s similarities, in order of size within each row."""
 
 SIZE = """\
 A generated log with `order=0.5, repeats=0.2`, so that six signals are in use, in Parquet files of a
@@ -66,17 +68,22 @@ def similarity_gap(*models):
     return np.abs(there / here - 1).max()
 
 
-def accuracy(quick):
+def accuracy(root, quick):
     rows = []
     with cluster(None):
         for name, load in ({"ML-100k": TASKS["ML-100k, random"]} if quick else LOGS).items():
             task = load()
-            frame = dd.from_pandas(task.train.sample(frac=1, random_state=0), 8, sort=False)
+            shuffled = task.train.sample(frac=1, random_state=0)
+            frame = dd.read_parquet(write(shuffled, root / name, len(shuffled) // 8 + 1))
             model = HybridRecommender(random_state=0, n_jobs=2, **task.params)
-            here = ndcg(clone(model).fit(task.train), task)
-            there = ndcg(distributed.fit(clone(model), frame), task)
             with mock.patch.object(survey, "MAX_EVENTS", len(task.train) // 10):
                 sampled = ndcg(distributed.fit(clone(model), frame), task)
+            fits = {
+                "here": partial(clone(model).fit, task.train),
+                "there": partial(distributed.fit, clone(model), frame),
+            }
+            seconds, models = take_turns(fits, 1)
+            here, there = (ndcg(models[side], task) for side in fits)
             gap = similarity_gap(distributed.fit(ItemKNN(), frame), ItemKNN().fit(task.train))
             rows.append(
                 {
@@ -84,16 +91,17 @@ def accuracy(quick):
                     "One machine": f"{here:.4f}",
                     "Cluster": f"{there:.4f} (**{there / here:.1%}**)",
                     "Sampled": f"{sampled:.4f} ({sampled / here:.1%})",
+                    "Seconds": f"{seconds['here']:.1f} and {seconds['there']:.1f}",
                     "`ItemKNN`": f"{gap:.0e}",
                 }
             )
     return [ACCURACY.format(WORKERS), table(rows)]
 
 
-def write(X, folder):
+def write(X, folder, n_rows=10**6):
     folder.mkdir()
-    for start in range(0, len(X), 10**6):
-        X[start : start + 10**6].to_parquet(folder / f"{start:09}.parquet", index=False)
+    for start in range(0, len(X), n_rows):
+        X[start : start + n_rows].to_parquet(folder / f"{start:09}.parquet", index=False)
     return folder
 
 
@@ -207,4 +215,4 @@ def run(quick):
     n_rows, n_items = (20_000, 300) if quick else (10**7, 20_000)
     X = make_interactions(n_rows // 73, n_items, n_rows, n_tastes=100, order=0.5, repeats=0.2).X
     with tempfile.TemporaryDirectory() as root:
-        return "\n\n".join(accuracy(quick) + size(X, Path(root), quick))
+        return "\n\n".join(accuracy(Path(root), quick) + size(X, Path(root), quick))

@@ -140,26 +140,26 @@ def _with_event_columns(
 def _prepare(draft: Any, X: pd.DataFrame, reader: PartitionReader, summary: LogSummary) -> Coding:
     """Tell the model what its `_prepare` would have found in the rows. `X` has none."""
     coding = Coding(len(draft.item_ids_), reader.y is not None)
-    table, timeline, recency, types = Table(X), None, None, None
+    time_col: Any = None if reader.time is None else Table(X).key(draft.time_col, "time_col")
     if isinstance(draft, HybridRecommender):
-        if summary.times is not None:
-            timeline = Timeline.of(table.key(draft.time_col, "time_col"), summary.times)
+        timeline = None if summary.times is None else Timeline.of(time_col, summary.times)
+        draft._set_timeline(timeline)
+        coding = replace(coding, as_events=True, origin=timeline.origin if timeline else None)
         if summary.types is not None:
             a_row_each = X.reindex(range(len(summary.types.ids)))
             a_row_each[reader.event] = summary.types.ids
             types = fitted_types(Table(a_row_each), None, [], draft.event_col, draft.target)[0]
-        draft._set_timeline(timeline)
-        return replace(coding, as_events=True, origin=timeline and timeline.origin, types=types)
-    if isinstance(draft, CollaborativeFilter):
+            coding = replace(coding, types=types)
+    elif isinstance(draft, CollaborativeFilter):
         draft._set_range(summary.low, summary.high)
     elif isinstance(draft, WALS):
-        if summary.last_times is not None:
-            time_col, times = table.key(draft.time_col, "time_col"), summary.last_times
-            length = length_for(times, draft.half_life, "half_life")
+        half_life, times = draft.half_life, summary.last_times
+        if half_life is not None and times is not None:
+            length = length_for(times, half_life, "half_life")
             warn_of_stray_times(times, time_col, harmless=length, name_rows=False)
-            recency = Recency(draft.half_life, time_col, times.max(keepdims=True))
-        draft._set_recency(recency)
-    return replace(coding, recency=recency)
+            coding = replace(coding, recency=Recency(half_life, time_col, times.max(keepdims=True)))
+        draft._set_recency(coding.recency)
+    return coding
 
 
 def _test_start(

@@ -88,10 +88,11 @@ def _what_to_read(model: BaseRecommender, meta: pd.DataFrame) -> tuple[Partition
         return reader, coding
     if timeline := model._fitted_timeline():
         reader = replace(reader, time=time_label(X, find("the times", timeline.column, "time")))
+        coding = replace(coding, origin=timeline.origin)
     if types := training.types:
         position = table.find(find("the event types", types.column, "event"), "event_col")
         reader = replace(reader, event=X.columns[position])
-    return reader, replace(coding, as_events=True, origin=timeline and timeline.origin, types=types)
+    return reader, replace(coding, as_events=True, types=types)
 
 
 def _known_rows(

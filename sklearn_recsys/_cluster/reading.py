@@ -163,7 +163,7 @@ def _summary(part: Part, step: int) -> LogSummary:
     return LogSummary(
         Tally.of(log.users),
         Tally.of(log.items),
-        part.types and Tally.of(part.types),
+        None if part.types is None else Tally.of(part.types),
         float(values.min()),
         float(values.max()),
         None if times is None else _last(times),
