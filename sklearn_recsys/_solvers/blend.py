@@ -1,12 +1,13 @@
 """The weights under which a sum of features ranks held-out items highest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
+from scipy.special import softmax
 
 # The pull toward the starting weights, in users' worth of evidence: it fades as they grow.
 GROUP_RIDGE = 3.0
@@ -17,7 +18,9 @@ NDCG_RIDGE, FEW_LISTS = 150.0, 200
 TOP = 100
 TEMPERATURE = 0.25
 # What fitting one weight would gain in softmax loss by chance alone is 0.5, on average.
-CHANCE_GAIN = 0.3
+CHANCE_GAIN = 0.75
+# A costly feature must lower the softmax loss of a list by this much.
+LEAST_GAIN = 0.001
 # The other features always keep enough to break the ties of a single one.
 MIN_TRUST = 0.02
 
@@ -105,14 +108,20 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
 
 
 def learn_weights(
-    lists: Candidates, priors: np.ndarray, groups: np.ndarray, baselines: np.ndarray
+    lists: Candidates,
+    priors: np.ndarray,
+    groups: np.ndarray,
+    baselines: np.ndarray,
+    costly: Sequence[np.ndarray] = (),
 ) -> np.ndarray:
     """Minimise the softmax loss of centred lists, then climb their smoothed NDCG.
 
     Each list must have a relevant place. The first step only scales the `priors` of each of the
     features' `groups`, which few lists suffice for. The second frees every weight, and is convex,
     so it finds the region. The NDCG then gives up the tail for the top. The result is shrunk
-    toward the row of `baselines` with the best NDCG, as far as its lead may be chance.
+    toward whichever of the `priors` and the rows of `baselines` has the best NDCG, as far as its
+    lead may be chance. Each of `costly` is some features that get the weight 0 together, if they
+    earn next to nothing.
     """
     if not len(lists.relevant):
         return priors
@@ -120,13 +129,14 @@ def learn_weights(
     grouped = replace(lists, features=lists.features @ by_group.astype(np.float32))
     start = by_group @ _minimize(softmax_loss, grouped, np.ones(by_group.shape[1]), GROUP_RIDGE, 15)
     weights = _minimize(softmax_loss, lists, start, SOFTMAX_RIDGE, 30)
+    weights, is_used = _pruned(lists, weights, costly)
 
     best, trust = weights, 1.0
     if len(baselines):
-        softmax = softmax_loss(lists)
-        best = max(baselines, key=lambda baseline: lists.weights @ lists.ndcg(baseline))
-        loss, size = min((softmax(size * best)[0], size) for size in (0.15, 0.3, 0.6, 1, 1.5))
-        lead = max(loss - softmax(weights)[0], 1e-9)
+        loss_of = softmax_loss(lists)
+        best = max([*baselines, priors], key=lambda baseline: lists.weights @ lists.ndcg(baseline))
+        loss, size = min((loss_of(size * best)[0], size) for size in (0.15, 0.3, 0.6, 1, 1.5))
+        lead = max(loss - loss_of(weights)[0], 1e-9)
         n_free = by_group.shape[1] + _freedom(lists, SOFTMAX_RIDGE)
         best, trust = size * best, max(1 - CHANCE_GAIN * n_free / lead, MIN_TRUST)
 
@@ -134,9 +144,34 @@ def learn_weights(
     top = top[top.relevant.any(axis=1)]
     if len(top.relevant):
         top.center()
+        top.features[:, :, ~is_used] = 0
         ridge = NDCG_RIDGE * min(1, FEW_LISTS / len(top.relevant))
         weights = _minimize(ndcg_loss, top, weights, ridge, 15)
-    return best + trust * (weights - best)
+    return (best + trust * (weights - best)) * is_used
+
+
+def _pruned(
+    lists: Candidates, weights: np.ndarray, costly: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Drop the set that the others replace best, again and again, by the softmax's curvature."""
+    is_used, left = np.ones(len(weights), bool), list(costly)
+    if not left:
+        return weights, is_used
+    odds = softmax(lists.scores(weights), axis=1)
+    means, scaled = (odds[:, None] @ lists.features)[:, 0], lists.features * odds[:, :, None] ** 0.5
+    scaled = scaled.reshape(-1, len(weights))
+    curvature = scaled.T @ scaled - means.T @ means + SOFTMAX_RIDGE * np.eye(len(weights))
+    inverse = np.linalg.inv(curvature)
+    while left:
+        steps = [np.linalg.solve(inverse[np.ix_(at, at)], weights[at]) for at in left]
+        losses = [weights[at] @ step / 2 for at, step in zip(left, steps, strict=True)]
+        if min(losses) > LEAST_GAIN * len(odds):
+            break
+        at = left.pop(int(np.argmin(losses)))
+        others = inverse[:, at] @ np.linalg.inv(inverse[np.ix_(at, at)])
+        weights, inverse = weights - others @ weights[at], inverse - others @ inverse[at]
+        is_used[at] = False
+    return weights * is_used, is_used
 
 
 def _freedom(lists: Candidates, ridge: float) -> float:

@@ -103,7 +103,7 @@ def _settings(likes: Events, signals: dict, n_neighbors: int) -> Settings:
         window=max(round(10 * float(is_step.mean())), 2),
         now=float(likes.times.max()),
         span=1.0,
-        half_lives=np.array([0.01, 0.1]),
+        half_lives=np.array([0.01, 0.1, 0.3]),
         is_format_2=True,
     )
 

@@ -9,7 +9,7 @@ from ..._solvers.blend import Candidates, learn_weights, reciprocal, spreads
 from .candidates import Gathered
 from .plan import Feature, Weights
 from .signals import SIGNALS
-from .terms import ItemBias, Own
+from .terms import ItemBias, Own, Path
 
 # The new items that a user's own are compared with.
 N_RIVALS = 30
@@ -77,7 +77,10 @@ def _of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
     priors = np.array([feature.prior for feature in features])
     baselines = np.eye(n_features)[[feature.is_baseline for feature in features]]
     groups = np.unique([feature.signal for feature in features], return_inverse=True)[1]
-    weights = learn_weights(useful, priors, groups, baselines)
+    # Two hops take most of a list's time. Each path is two features.
+    far = [n for n, f in enumerate(features) if isinstance(f.term, Path) and f.term.first]
+    costly = [np.array([n, n + 1]) for n in far[::2] if not features[n].is_baseline]
+    weights = learn_weights(useful, priors, groups, baselines, costly)
     return np.maximum(weights, [SIGNALS[feature.signal].floor for feature in features]) * factors
 
 

@@ -63,7 +63,7 @@ class Settings:
             "type_weights": state.array("type_weights", n_types),
             "is_target": state.array("is_target", n_types, dtypes=[np.bool_]),
             "is_ubiquitous": state.array("is_ubiquitous", n_items, dtypes=[np.bool_]),
-            "half_lives": state.array("half_lives", 2),
+            "half_lives": state.array("half_lives", 3),
         }
         for field in fields(cls):
             if field.name not in values:

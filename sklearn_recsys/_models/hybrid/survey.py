@@ -9,7 +9,7 @@ from .history import History, likes
 from .settings import Settings
 
 MAX_EVENTS = 1_000_000
-N_MIDDLES = 40
+N_MIDDLES = 100
 # An item is ubiquitous if this share of the users have it, and they are at least so many.
 UBIQUITOUS_SHARE, UBIQUITOUS_USERS = 0.8, 30
 # A crawler has this many times the events of the user at the 95th percentile, and at least so many.
@@ -17,7 +17,7 @@ CRAWLER_FACTOR, CRAWLER_EVENTS = 25, 1000
 # The window of "order" reaches about this many items to either side, and at least 2 steps.
 WINDOW_ITEMS = 10
 # A trend's half-life is the time that this share of the log took at its end.
-TREND_SHARES = np.array([0.01, 0.1])
+TREND_SHARES = np.array([0.01, 0.1, 0.3])
 
 
 def sample_users(sizes: np.ndarray, fewest: int = 1000) -> np.ndarray:
@@ -69,7 +69,7 @@ def survey(sample: Events, now: float, is_target: np.ndarray, are_dates: bool) -
         window=2,
         now=now,
         span=1.0,
-        half_lives=np.ones(2),
+        half_lives=np.ones(3),
     )
     history = History.to_learn_from(sample, settings)
     n_items = history.pairs.row_counts()
@@ -117,7 +117,7 @@ def _with_times(history: History, are_dates: bool) -> Settings:
         return replace(settings, window=window)
     # With coarse times, such as months, the last one alone may be more than a share of the log.
     least = ages[ages.searchsorted(0, "right")] / 2
-    half_lives = np.quantile(ages, TREND_SHARES).clip(least * np.array([1, 2]))
+    half_lives = np.quantile(ages, TREND_SHARES).clip(least * np.array([1, 2, 4]))
     span = max(float(np.quantile(ages, 0.99)), 2 * least)
     return replace(settings, has_clock=True, window=window, span=span, half_lives=half_lives)
 

@@ -128,10 +128,10 @@ def test_popularity():
 
 
 def test_trend():
-    signal, history = fit("trend", half_lives=np.array([1, 4]), usual_items=10)
+    signal, history = fit("trend", half_lives=np.array([1, 4, 9]), usual_items=10)
     says, ages = np.minimum(10 / n, 1), TIME.max() - greatest(TIME)
-    short, long = (np.log(0.3 + says @ 0.5 ** (ages / life)) for life in (1, 4))
-    check(signal, history, {"short": short, "long": long})
+    counts = (np.log(0.3 + says @ 0.5 ** (ages / life)) for life in (1, 4, 9))
+    check(signal, history, dict(zip(["short", "long", "slow"], counts, strict=True)))
 
 
 def test_repeats():

@@ -10,7 +10,7 @@ from ..terms import ItemBias, Term
 from .base import Signal
 
 # One for each of the settings' half-lives. With event types, these count target events alone.
-LENGTHS = "short", "long"
+LENGTHS = "short", "long", "slow"
 SMOOTHING = 0.3
 
 
@@ -40,9 +40,10 @@ class Trend(Signal):
     def terms(self) -> dict[str, Term]:
         terms: dict[str, Term] = {
             name: ItemBias(partial(self.log_counts, name), prior=0.25, is_baseline=True)
-            for name in LENGTHS
+            for name in ("short", "long")
         }
+        terms["slow"] = ItemBias(partial(self.log_counts, "slow"))
         if self.settings.has_other_types:
-            for name in (f"any_{length}" for length in LENGTHS):
+            for name in ("any_short", "any_long"):
                 terms[name] = ItemBias(partial(self.log_counts, name), prior=0.05)
         return terms
