@@ -62,13 +62,15 @@ def _heading(title, rule):
 
 
 def _list_pages(app, page, source):
-    """The sidebar has every page: first in the order of the README's tables, then the rest."""
+    """The sidebar has a group for each of the README's tables of pages, under its heading."""
     if page == "index":
-        readme = (DOCS.parent / "README.md").read_text("utf-8")
-        linked = re.findall(r"\]\(docs/([\w-]+)\.md", "".join(re.findall(r"(?m)^\|.*", readme)))
-        others = sorted(file.stem for file in DOCS.glob("*.md") if file.stem != "index")
-        pages = "\n".join(dict.fromkeys([*linked, *others, "api/index"]))
-        source[0] += f"\n```{{toctree}}\n:hidden:\n{pages}\n```\n"
+        readme = (DOCS.parent / "README.md").read_text("utf-8").partition("## Documentation")[2]
+        for caption, rows in re.findall(r"(?m)^\| (.+?) \|.*\n((?:\|.*\n)+)", readme):
+            pages = re.findall(r"\]\(docs/([\w-]+)\.md", rows)
+            if caption == "Reference":
+                pages.insert(0, "api/index")
+            lines = ["```{toctree}", ":hidden:", f":caption: {caption}", *pages, "```"]
+            source[0] += "\n" + "\n".join(lines) + "\n"
 
 
 def _unlink_foreign_terms(app, env, reference, text):

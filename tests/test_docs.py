@@ -5,25 +5,72 @@ import re
 from pathlib import Path
 from unittest import mock
 
+import pandas as pd
 import pytest
+
+from sklearn_recsys.datasets import make_interactions
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+# A block of Python, and the block of text after it that shows its output, if there is one.
+EXAMPLE = re.compile(r"^```python\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 
 
 def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [code for code, _ in EXAMPLE.findall(page.read_text("utf-8"))]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def outline(output):
+    """The heading and the number of lines. Scores, and so lists, differ a little between CPUs."""
+    lines = output.strip().splitlines()
+    return lines[0].split(), len(lines)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a page's code, checks each output that it shows, and returns its variables."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    namespace = {"__name__": "__main__"}
+
+    def run(text, name):
+        namespace = {"__name__": "__main__"}
+        for code, shown in EXAMPLE.findall(text):
+            exec(compile(code, name, "exec"), namespace)
+            printed = capsys.readouterr().out
+            assert not shown or outline(printed) == outline(shown)
+        return namespace
+
     # A LocalCluster leaves its thread limits in the environment.
     with mock.patch.dict(os.environ):
-        for block in blocks(page):
-            exec(compile(block, page.name, "exec"), namespace)
+        yield run
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p) and p != TUTORIAL], ids=lambda page: page.name
+)
+def test_examples_run(page, run):
+    run(page.read_text("utf-8"), page.name)
+
+
+def test_the_tutorial_runs_and_its_claims_hold(run):
+    done = run(TUTORIAL.read_text("utf-8"), TUTORIAL.name)
+    assert done["result"].summary.loc["hybrid", "difference_low"] > 0
+    assert done["lists"]["item"][0] not in set(done["ruled"]["item"])
+    assert done["ruled"]["item"].isin(done["slow_sellers"]).sum() >= 2
+    assert [row["rank"] for row in done["for_user"]("17", 2)] == [1, 2]
+
+
+def test_the_tutorial_runs_on_a_file_without_event_types(run):
+    orders = make_interactions(300, 100, 4000, repeats=0.3).X
+    orders["time"] = pd.date_range("2025-01-01", "2025-04-30", periods=len(orders))
+    orders.to_parquet("orders.parquet")
+    text = TUTORIAL.read_text("utf-8")
+    own = re.search(r"```py\n(.*?)```", text, re.DOTALL)[1]
+    text = re.sub(r"X, _ = .*\nevents = .*\n", own, text[text.index("## 2.") :], count=1)
+    done = run(text.replace("```text", "```"), TUTORIAL.name)
+    assert list(done["X"]) == ["user", "item", "time"]
+    assert len(done["ruled"]) == 5
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
