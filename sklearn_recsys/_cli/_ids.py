@@ -1,17 +1,45 @@
 """Ids that were typed or read as text, in the type of a model's own."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 
 from sklearn_recsys._data.ids import encode_argument, is_text
 
+from ._formats import FORMULA
 
-def cast(texts: Iterable[str], known: np.ndarray) -> np.ndarray:
-    """Each text as an id of the type of `known`, or unchanged if it cannot be one."""
-    return np.array(list(texts if is_text(known) else map(_number, texts)), object)
+# Tried in turn on a text id that is not known as it stands.
+_RESPELLINGS: list[Callable[[str], str]] = [
+    partial(normalize, "NFC"),
+    partial(normalize, "NFD"),
+    # Our own CSV files mark an id such as @ada as text with an apostrophe.
+    lambda text: text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text,
+]
+
+
+def cast(texts: Iterable[str], known: np.ndarray, visitors: Collection = ()) -> np.ndarray:
+    """Each text as an id of the type of `known`, or unchanged if it cannot be one.
+
+    A text that is among `known` or `visitors` only in another spelling takes that spelling.
+    """
+    if not is_text(known):
+        return np.array(list(map(_number, texts)), object)
+
+    def are_known(ids: pd.Index) -> np.ndarray:
+        return ids.isin(known) | ids.isin(visitors)
+
+    ids = np.array(list(texts), object)
+    odd = np.flatnonzero([not text.isascii() or text[:1] == "'" for text in ids])
+    for respell in _RESPELLINGS if len(odd) else []:
+        odd = odd[~are_known(pd.Index(ids[odd], object))]
+        tried = pd.Index(list(map(respell, ids[odd])), object)
+        ids[odd] = np.where(are_known(tried), tried, ids[odd])
+    return ids
 
 
 def _number(text: str) -> int | float | str:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from sklearn_recsys._data.ids import is_text
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys.datasets._reading import (
     NUMBER,
@@ -21,17 +20,8 @@ from sklearn_recsys.datasets._reading import (
     read_columns,
 )
 
-from ._formats import FORMULA
 from ._ids import cast, positions, some
 from ._terminal import count
-
-# Tried in turn on a text id that is not known as it stands.
-_RESPELLINGS: list[Callable[[str], str]] = [
-    partial(normalize, "NFC"),
-    partial(normalize, "NFD"),
-    # Our own CSV files mark an id such as @ada as text with an apostrophe.
-    lambda text: text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text,
-]
 
 
 @dataclass(frozen=True)
@@ -49,14 +39,9 @@ class Key:
     @classmethod
     def of(cls, name: str, column: pd.Series, known: np.ndarray, visitors: Collection) -> "Key":
         codes, texts = pd.factorize(as_labels(column)[0])
-        ids = cast(map(str, texts.tolist()), known)
-        places, matched = np.full(len(ids), -1), np.zeros(len(ids), bool)
-        for respell in [None, *_RESPELLINGS * is_text(known)]:
-            lost = np.flatnonzero(~matched)
-            tried = np.array(list(map(respell, ids[lost])), object) if respell else ids
-            places[lost] = positions(tried, known)
-            found = (places[lost] >= 0) | pd.Index(tried, object).isin(visitors)
-            ids[lost[found]], matched[lost] = tried[found], found
+        ids = cast(map(str, texts.tolist()), known, visitors)
+        places = positions(ids, known)
+        matched = (places >= 0) | pd.Index(ids, object).isin(visitors)
         return cls(name, ids, codes, places, matched)
 
     def __getitem__(self, rows: np.ndarray) -> "Key":

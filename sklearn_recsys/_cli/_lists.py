@@ -20,6 +20,7 @@ from sklearn_recsys.datasets._reading import (
     read_columns,
 )
 
+from ._ids import cast
 from ._log import Feedback
 from ._terminal import count, tell
 
@@ -87,7 +88,8 @@ def _typed(column: pd.Series, name: str, logged: pd.Series | None, sep: str | No
     if logged is None:
         return as_ratings(column, name, sep, remedy="")
     if logged.dtype.kind != "i":
-        return np.asarray(as_ids(*as_labels(column), name, str))
+        codes, texts = pd.factorize(as_ids(*as_labels(column), name, str))
+        return cast(texts.tolist(), np.asarray(logged.unique(), object))[codes]
     ids = np.asarray(as_ids(*as_labels(column), name, None))
     if ids.dtype.kind != "i":
         row = column.astype(str).str.fullmatch(r"0|-?[1-9]\d{0,17}([.,]0+)?").idxmin()

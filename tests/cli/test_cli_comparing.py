@@ -81,6 +81,12 @@ def test_list_ids_are_spelt_as_in_the_log(cli):
     assert scores(out).loc["lists live.csv", "ndcg@10"] == pytest.approx(1 / np.log2(3))
 
 
+def test_list_ids_match_in_another_unicode_form(cli):
+    Path("log.csv").write_text("user,item,time\n1,jam,1\n1,th\u00e9,2\n2,x,1\n", "utf-8")
+    Path("live.csv").write_text("user,item\n1,the\u0301\n", "utf-8")
+    assert scores(cli(f"{QUICK} --lists live.csv")[0]).loc["lists live.csv", "ndcg@10"] == 1
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -160,3 +160,14 @@ def test_event_types_are_read_as_in_fit(cli):
     cli(f"fit old.csv -o m --model HybridRecommender --set k=4 {flags}")
     cli(f"update m new.csv -o out {flags}")
     assert_same("out", load("m").partial_fit(new))
+
+
+def test_an_accent_in_another_unicode_form_makes_no_new_id(cli):
+    Path("a.csv").write_text("user,item\nZo\u00eb,th\u00e9\nAnn,th\u00e9\nAnn,jam\n", "utf-8")
+    Path("b.csv").write_text("user,item\nZoe\u0308,egg\nAnn,the\u0301\nJose\u0301,egg\n", "utf-8")
+    cli("fit a.csv -o m --model ItemKNN")
+    assert "unknown" not in cli("recommend m --user Zoe\u0308")[1]
+    assert "unknown items: 'egg'\n" in cli("recommend m --history b.csv")[1]
+    cli("update m b.csv -o m")
+    assert load("m").user_ids_.tolist() == ["Ann", "Jose\u0301", "Zo\u00eb"]
+    assert load("m").item_ids_.tolist() == ["egg", "jam", "th\u00e9"]
