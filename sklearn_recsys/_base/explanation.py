@@ -15,11 +15,11 @@ class Explanation:
     kind: str
     sources: np.ndarray
     shares: np.ndarray
-    # What belongs to the baseline beside the model's offsets.
+    # The part of the score that is owed to no source, such as a prior's. It joins the baseline.
     shift: float = 0.0
 
     def frame(self, baseline: float, score: float | None = None) -> pd.DataFrame:
-        """Given the `score`, what the parts leave of it is listed as the remainder."""
+        """Largest first. With a `score`, a "remainder" row makes the rows sum to it."""
         baseline += self.shift
         shares = zip(self.sources.tolist(), self.shares.tolist(), strict=True)
         parts: list[tuple[str, Any, float]] = [(self.kind, *part) for part in shares]

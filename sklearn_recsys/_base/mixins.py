@@ -1,4 +1,4 @@
-"""Public methods that only some recommenders have."""
+"""The base of every mixin, and the mixin that gives a recommender `recommend_from`."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -23,7 +23,7 @@ else:
 
 
 class RecommendFromMixin(Mixin):
-    """For recommenders that can score a `Query` from the histories that it is `given`."""
+    """For recommenders whose `_scorer` reads the users' rows from `_histories(query)`."""
 
     @on_snapshot
     def recommend_from(
@@ -68,17 +68,14 @@ class RecommendFromMixin(Mixin):
         check_flag("exclude_seen", exclude_seen)
         ids, query = self._read_histories(X, y, sample_weight, with_history)
         keep = item_filter(self.item_ids_, rules, items, exclude, groups, max_per_group)
-        asked = Ids(ids, np.arange(len(ids)))
-        if not len(ids):
-            # The one list of an empty X is for a user whom no rule can name.
-            asked, ids = Ids(ids, np.array([-1])), np.array([None])
-        keep = keep.by_user(
-            asked, self.item_ids_, self._training.columns, candidates, exclude_pairs
-        )
+        # An empty X gets one list. Its user has the code −1, which no rule by user can name.
+        asked = Ids(ids, np.arange(len(ids)) if len(ids) else np.array([-1]))
+        columns = self._training.columns
+        keep = keep.by_user(asked, self.item_ids_, columns, candidates, exclude_pairs)
         if exclude_seen:
             keep = keep.hiding(self._training.seen_in(query.given), query.users)
         query = replace(query, similarity=similarity, exclude_seen=exclude_seen)
-        return self._lists(query, n, keep).frame(ids, self.item_ids_)
+        return self._lists(query, n, keep).frame(_or_nobody(ids), self.item_ids_)
 
     def _read_histories(
         self, X: Any, y: Any, sample_weight: Any, with_history: bool
@@ -91,16 +88,24 @@ class RecommendFromMixin(Mixin):
                 "with_history=True needs the users' histories, which a model fitted on a cluster "
                 "does not hold. Pass all of each user's rows, and leave with_history out."
             )
-        ids, log = log.users.distinct, self._prepare(table, log, "query")
+        log = self._prepare(table, log, "query")
+        ids = log.users.distinct
         with Threads(self.n_jobs, holds_blas=False) as threads:
-            given = log.block(ids if len(ids) else np.array([None]), self.item_ids_, threads)
+            given = log.block(_or_nobody(ids), self.item_ids_, threads)
         if with_history and len(ids):
-            given = self._stored(log).plus(given)
+            given = self._held_histories(log).plus(given)
         has_rows = given.pattern.row_counts() > 0
         return ids, Query(np.where(has_rows, np.arange(len(has_rows)), -1), given)
 
-    def _stored(self, log: Log) -> Any:
-        stored = self._training.store.take(locate(log.users.distinct, self.user_ids_, "user"))
+    def _held_histories(self, log: Log) -> Any:
+        """The model's own rows for the log's users."""
+        held = self._training.store.take(locate(log.users.distinct, self.user_ids_, "user"))
+        # Under a half-life, they have faded by the time of each user's new rows.
         if isinstance(log.history_share, np.ndarray):
-            stored = stored.faded(stored.pattern.repeat_by_row(log.history_share))
-        return stored
+            held = held.faded(held.pattern.repeat_by_row(log.history_share))
+        return held
+
+
+def _or_nobody(ids: np.ndarray) -> np.ndarray:
+    """The one list of an empty X has None as its user."""
+    return ids if len(ids) else np.array([None])

@@ -23,7 +23,7 @@ class _Features(NamedTuple):
 
 
 class PartialFitMixin(Mixin):
-    """Merges the new rows, ids and features into those held. The model's `_update` follows."""
+    """Merges the new rows, ids and features into those held, and then calls `_update`."""
 
     def partial_fit(
         self,
@@ -62,7 +62,7 @@ class PartialFitMixin(Mixin):
             "item": _Features(item_features, item_ids),
         }
         for kind, features in given.items():
-            self._check_takes(kind, features)
+            self._check_features(kind, features)
         # The work is done on a copy, which then replaces the model in one step.
         draft = copy.copy(self)
         if self.__sklearn_is_fitted__():
@@ -74,12 +74,12 @@ class PartialFitMixin(Mixin):
 
     @abstractmethod
     def _update(self, batch: Batch) -> None:
-        """Follow the new rows. The ids, the features and `_training` already have them.
+        """Learn from the new rows. The ids, the features and `_training` already have them.
 
         It must replace arrays, and not write to them: copies of the model share them.
         """
 
-    def _check_takes(self, kind: str, features: _Features) -> None:
+    def _check_features(self, kind: str, features: _Features) -> None:
         name, is_fitted = f"{kind}_features", self.__sklearn_is_fitted__()
         if features.table is None:
             if features.ids is not None:
@@ -98,13 +98,15 @@ class PartialFitMixin(Mixin):
             )
 
     def _fit_first(self, X: Any, y: Any, sample_weight: Any, given: dict[str, _Features]) -> None:
-        """`fit`, which reads features from the parameters. Those end up as they were."""
+        """`fit` reads features from the parameters, so these stand there while it runs."""
         params: dict[str, Any] = {}
         for kind, features in given.items():
             params |= {f"{kind}_features": features.table, f"{kind}_ids": features.ids}
         params = {name: value for name, value in params.items() if value is not None}
         original = {name: getattr(self, name) for name in params}
-        self.set_params(**params).fit(X, y, sample_weight).set_params(**original)
+        self.set_params(**params)
+        self.fit(X, y, sample_weight)
+        self.set_params(**original)
 
     def _add(self, X: Any, y: Any, sample_weight: Any, given: dict[str, _Features]) -> None:
         earlier, store = self._training, self._training.store
@@ -112,8 +114,11 @@ class PartialFitMixin(Mixin):
         log = self._prepare(table, log, "update")
         users = self._add_ids("user", self.user_ids_, log.users.distinct, given["user"])
         items = self._add_ids("item", self.item_ids_, log.items.distinct, given["item"])
-        touched_ids, share = users.ids[users.touched], float(log.history_share)
+        touched_ids = users.ids[users.touched]
+        # Below 1 under a half-life, where the held rows fade as the new ones move time on.
+        share = float(log.history_share)
 
+        # The touched users' histories, with the items in their new positions.
         before = store.take(locate(touched_ids, self.user_ids_, "user"))
         before = replace(before, pattern=before.pattern.renumbered(items.old, len(items.ids)))
         if share != 1:
@@ -122,10 +127,10 @@ class PartialFitMixin(Mixin):
         self.user_ids_, self.item_ids_ = users.ids, items.ids
         with Threads(self.n_jobs) as threads:
             after = before.plus(log.block(touched_ids, items.ids, threads))
-            gained = after.distinct().column_counts() - before.distinct().column_counts()
+            new_users_by_item = after.distinct().column_counts() - before.distinct().column_counts()
             self._training = replace(
                 earlier.reaching(self._plain_times(table)),
-                popularity=items.grow(earlier.popularity) + gained,
+                popularity=items.grow(earlier.popularity) + new_users_by_item,
                 history=store.updated(users, items, after, share),
             )
             self._update(Batch(users, items, before, after, earlier, threads))
@@ -133,10 +138,11 @@ class PartialFitMixin(Mixin):
     def _add_ids(
         self, kind: str, known: np.ndarray, logged: np.ndarray, given: _Features
     ) -> IndexUpdate:
-        """Take in the ids of new rows and of new features, and those features."""
+        """Merge the batch's ids into the `known` ones, and its features into `_features`."""
         if kind not in self._features:
             return IndexUpdate.of(known, logged, kind)
-        held, added, touched = self._features[kind], None, logged
+        held = self._features[kind]
+        added, touched = None, logged
         if given.table is not None:
             transformer = getattr(self, f"{kind}_transformer_", None)
             added = held.read_more(given.table, given.ids, transformer)

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.ids import locate
 from .._data.list_table import as_numbers, as_pandas, read_listed
+from .._lists.scorer import Scorer
 from .._utils.messages import warn
 from .._utils.params import check_flag
 from .._utils.threads import Threads
@@ -51,42 +52,54 @@ class ExplainListsMixin(RecommendFromMixin):
         check_flag("with_history", with_history)
         if history is None and y is not None:
             raise ValueError("y is given, but history is None. Pass the rows that y belongs to.")
-        ids, query, named = self.user_ids_, None, lists
-        if history is not None:
-            ids, query = self._read_histories(history, y, None, with_history)
-            if not len(ids) and isinstance(lists, pd.DataFrame) and "user" in lists:
-                # The one list of an empty history has None as its user.
-                named = lists.assign(user=0)
-        users, listed, columns = read_listed(named, "explain_lists")
-        positions = locate(users.distinct, ids, "user")
-        items = listed.positions_in(self.item_ids_, "item")
-        if query is None:
-            query, rows = Query(positions), users.codes
+        if history is None:
+            users, listed, columns = read_listed(lists, "explain_lists")
+            query, rows = Query(locate(users.distinct, self.user_ids_, "user")), users.codes
         else:
-            # Users who are not in the history share a last row, which takes the fallback.
-            rows = np.where(positions >= 0, positions, len(query.users))[users.codes]
-            given = query.given.take(np.append(np.arange(len(query.users)), -1))
-            query = Query(np.append(query.users, -1), given)
+            ids, query = self._read_histories(history, y, None, with_history)
+            readable = lists if len(ids) else _with_any_user(lists)
+            users, listed, columns = read_listed(readable, "explain_lists")
+            query, rows = _with_strangers(query, users.positions_in(ids, "user"))
+        items = listed.positions_in(self.item_ids_, "item")
 
         scorer = self._scorer(query)
-        is_known = (scorer.users[rows] >= 0) & (items >= 0)
-        known, rest = np.flatnonzero(is_known), ~is_known
-        known = known[np.argsort(rows[known], kind="stable")]
-        because, signals = np.full((2, len(rows)), -1)
-        scores = np.empty(len(rows))
-        if len(known):
-            with Threads(self.n_jobs) as threads:
-                found = scorer.reasons(rows[known], items[known], threads)
-            because[known], signals[known], scores[known] = found
-        scores[rest] = scorer.fallback(rows[rest], items[rest])
+        with Threads(self.n_jobs) as threads:
+            because, signals, scores = _reasons(scorer, rows, items, threads)
         if "score" in columns:
             _warn_of_other_scores(as_numbers(columns["score"]), scores, history is not None)
         frame = as_pandas(lists).assign(because=_or_missing(self.item_ids_, because))
         if scorer.signal_names:
             names, fallback = scorer.signal_names
-            signals[rest & (items >= 0)] = names.index(fallback)
+            signals[(scorer.users[rows] < 0) & (items >= 0)] = names.index(fallback)
             frame["signal"] = _or_missing(np.array(names, object), signals)
         return frame
+
+
+def _with_any_user(lists: Any) -> Any:
+    """The one list of an empty history has None as its user, which would be refused as an id."""
+    return as_pandas(lists).assign(user=0) if "user" in getattr(lists, "columns", ()) else lists
+
+
+def _with_strangers(query: Query, rows: np.ndarray) -> tuple[Query, np.ndarray]:
+    """Add an unknown user to a query of given histories, and send the `rows` that are −1 there."""
+    n_users = len(query.users)
+    given = query.given.take(np.append(np.arange(n_users), -1))
+    return Query(np.append(query.users, -1), given), np.where(rows >= 0, rows, n_users)
+
+
+def _reasons(
+    scorer: Scorer, rows: np.ndarray, items: np.ndarray, threads: Threads
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`scorer.reasons` for pairs in any order. One with an unknown id gets −1 and the fallback."""
+    because, signals = np.full((2, len(rows)), -1)
+    scores = np.empty(len(rows))
+    is_known = (scorer.users[rows] >= 0) & (items >= 0)
+    scores[~is_known] = scorer.fallback(rows[~is_known], items[~is_known])
+    if is_known.any():
+        at = np.flatnonzero(is_known)
+        at = at[np.argsort(rows[at], kind="stable")]
+        because[at], signals[at], scores[at] = scorer.reasons(rows[at], items[at], threads)
+    return because, signals, scores
 
 
 def _or_missing(ids: np.ndarray, positions: np.ndarray) -> Any:

@@ -40,7 +40,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 class Query:
     """The users to score items for."""
 
-    # Positions among the training users, or rows of `given`. −1 takes the fallback.
+    # Positions in `user_ids_`, or rows of `given` if there is one. −1 is an unknown user.
     users: np.ndarray
     # The histories of `recommend_from`, as `Pairs` or `Events`.
     given: Any = None
@@ -49,7 +49,7 @@ class Query:
 
 
 def on_snapshot(method: Method) -> Method:
-    """For a query: it sees the model as it was before or after an update, never a mix.
+    """Make a method see the model as it was before or after an update, never a mix.
 
     An update replaces the whole `__dict__`, so holding on to the current one is enough.
     """
@@ -114,11 +114,13 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             log = read_log(table, (columns.user, columns.item), y, sample_weight, threads)
             log = draft._prepare(table, log, "fit")
             ids = draft._set_ids(log.users.distinct, log.items.distinct, table.n_rows)
-            block, types = log.block(*ids, threads), log.event_types
-            data = Interactions(*ids, block.pairs(), threads, table, previous)
-            if isinstance(block, Events):
-                data = replace(data, events=block, log=log)
-            # A fit on pairs need not hold the rows as well.
+            # `Events` if `_prepare` has read times, and otherwise `Pairs`.
+            history = log.block(*ids, threads)
+            data = Interactions(*ids, history.pairs(), threads, table, previous)
+            if isinstance(history, Events):
+                data = replace(data, events=history, log=log)
+            types = log.event_types
+            # This frees the rows before the fit, unless `data` holds them.
             del log
             training = TrainingLog.of(columns, data.pairs, threads, data.events, types)
             draft._set_training(training.reaching(self._plain_times(table)))
@@ -195,14 +197,15 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             asked = Ids(self.user_ids_, np.arange(len(self.user_ids_)))
         else:
             asked = read_ids(users, "users", "user", self.user_ids_)
-        rows, ids = asked.positions_in(self.user_ids_, "user"), self.item_ids_
-        keep = item_filter(ids, rules, items, exclude, groups, max_per_group)
-        pairs = self._training.columns, candidates, exclude_pairs
-        keep = keep.by_user(asked, ids, *pairs, self.user_ids_)
+        rows = asked.positions_in(self.user_ids_, "user")
+        keep = item_filter(self.item_ids_, rules, items, exclude, groups, max_per_group)
+        keep = keep.by_user(
+            asked, self.item_ids_, self._training.columns, candidates, exclude_pairs, self.user_ids_
+        )
         if exclude_seen:
             keep = keep.hiding(*self._training.seen_by(rows))
         query = Query(rows, similarity=similarity, exclude_seen=exclude_seen)
-        return self._lists(query, n, keep).frame(asked.values, ids)
+        return self._lists(query, n, keep).frame(asked.values, self.item_ids_)
 
     @on_snapshot
     def recommend_users(
@@ -286,16 +289,20 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
 
     @contextmanager
     def _refitting(self) -> Iterator[tuple[Self, Self | None]]:
-        """A shallow copy to fit, which then replaces the model, and the model to start warm from.
+        """Yield a shallow copy to fit, and the model to start warm from, or None.
 
-        So a failed or interrupted fit changes nothing, if no fitted array is written in place.
+        The copy replaces the model at the end. So a failed or interrupted fit changes nothing,
+        provided that no fitted array is written in place.
         """
         self._check_params()
         draft = copy.copy(self)
-        for name in [name for name in vars(draft) if name.endswith("_") and name[0] != "_"]:
-            delattr(draft, name)
+        # The public attributes of an earlier fit, which this one may not set again.
+        for name in vars(self):
+            if name.endswith("_") and not name.startswith("_"):
+                delattr(draft, name)
         warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
-        yield draft, self if warm else None
+        previous = self if warm else None
+        yield draft, previous
         self.__dict__ = draft.__dict__
 
     def _set_ids(
@@ -306,7 +313,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         self.user_ids_ = self._fit_features("user", users)
         self.item_ids_ = self._fit_features("item", items)
         n_entries = sum(features.matrix.size for features in self._features.values())
-        # The bytes for a row are set so that benchmarks/memory.py holds to a factor of two.
+        # With 32 bytes a row, this is within a factor of two of what benchmarks/memory.py measures.
         check_memory(
             32 * n_rows + 8 * n_entries + self._fit_bytes(),
             f"A fit of {len(self.user_ids_):,} users and {len(self.item_ids_):,} items",
@@ -315,6 +322,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         return self.user_ids_, self.item_ids_
 
     def _fit_features(self, kind: str, logged: np.ndarray) -> np.ndarray:
+        """Read the users' or the items' features. Returns their ids and the `logged` ones."""
         table, ids, transformer = (getattr(self, name, None) for name in feature_params(kind))
         if table is None:
             if ids is not None or transformer is not None:
@@ -329,17 +337,18 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
 
     def _feature_rows(self, kind: str, rows: np.ndarray | slice = slice(None)) -> Any:
         """Rows of the users' or the items' features, or None if there are none."""
-        features = self._features.get(kind)
-        return features and features.matrix[rows]
+        return self._features[kind].matrix[rows] if kind in self._features else None
 
     def _n_features(self, kind: str) -> int:
         return len(self._features[kind].names) if kind in self._features else 0
 
     def _plain_times(self, table: Table) -> np.ndarray | None:
+        """For `TrainingLog.latest`, which even a model that ignores times keeps."""
         return table.plain_times(getattr(self, "time_col", None))
 
     def _set_training(self, training: TrainingLog) -> None:
-        self._training, columns = training, training.columns
+        self._training = training
+        columns = training.columns
         self.n_features_in_ = columns.n_columns
         if columns.names and all(isinstance(name, str) for name in columns.names):
             self.feature_names_in_ = np.array(columns.names, object)
@@ -349,6 +358,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _read(
         self, X: Any, y: Any = None, sample_weight: Any = None, bare: bool = True
     ) -> tuple[Table, Log]:
+        """Rows laid out as in `fit`. With `bare`, an array of just (user, item) is taken too."""
         check_is_fitted(self)
         table = Table(X)
         columns = self._training.columns.find(table, type(self).__name__, bare)
@@ -356,13 +366,13 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             return table, read_log(table, columns, y, sample_weight, threads)
 
     def _locate(self, X: Any, bare: bool = True) -> tuple[Scorer, np.ndarray, np.ndarray]:
-        """A scorer of the distinct users of X, and each pair's row in that scorer and its item."""
+        """A scorer of X's distinct users. Then for each row of X, its scorer row and its item."""
         _, log = self._read(X, bare=bare)
         scorer = self._scorer(Query(locate(log.users.distinct, self.user_ids_, "user")))
         return scorer, log.users.codes, log.items.positions_in(self.item_ids_, "item")
 
     def _histories(self, query: Query) -> Any:
-        """What `take(query.users)` gives the users' histories from."""
+        """The histories that `query.users` are rows of: the model's own, or those given."""
         return self._training.store if query.given is None else query.given
 
     def _predict(self, scorer: Scorer, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
@@ -384,7 +394,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _for_workers(self) -> Self:
         """A copy that can make lists on one thread, without the history if scores need none."""
         light = copy.copy(self).set_params(n_jobs=1)
-        nobody = Query(np.empty(0, np.int32))
-        if self._training.history is not None and not self._scorer(nobody).reads_history:
+        # Only a scorer can say whether it reads the history, and one of no users costs nothing.
+        no_users = Query(np.empty(0, np.int32))
+        if self._training.history is not None and not self._scorer(no_users).reads_history:
             light._training = replace(self._training, history=None)
         return light

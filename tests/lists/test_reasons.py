@@ -80,6 +80,12 @@ def test_lists_of_a_history_need_that_history(name, small):
     assert model.explain_lists(stored[:0]).empty
 
 
+def test_the_list_of_an_empty_history_may_be_a_polars_frame(small):
+    model = ALL["WALS"](small.X).fit(small.X, small.y)
+    lists = pytest.importorskip("polars").DataFrame(model.recommend_from([], n=3).to_dict("list"))
+    assert model.explain_lists(lists, [])["because"].isna().tolist() == [True] * 3
+
+
 @every_model
 def test_a_visitors_id_may_be_of_another_type(name, small):
     model = ALL[name](small.X).fit(small.X, small.y)
