@@ -89,7 +89,7 @@ def recommend(
     n : int, default=10
         The length of each list. A list is shorter if fewer items remain.
     items, exclude : list of item ids, default=None
-        Recommend only from these, and never these, as in `WALS.recommend`.
+        The only items that may be listed, and those that must never be, as in `WALS.recommend`.
     rules : Rules, default=None
         Filters, caps, quotas and boosts. The workers warn of quotas that they cannot meet.
 

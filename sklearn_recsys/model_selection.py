@@ -230,7 +230,7 @@ class TimeSplit(_LogSplitter):
             span = pd.Timedelta(ages.max()) if times.dtype.kind == "M" else ages.max()
             raise ValueError(
                 f"{self.n_splits} test period(s) of test_size={self.test_size!r} leave no row to "
-                f"train on, since the times span {span}. Test on less."
+                f"train on, since the times span {span}. Lower test_size or n_splits."
             )
         if len(np.unique(periods)) <= self.n_splits:
             raise ValueError(

@@ -96,7 +96,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         Parameters
         ----------
         X : pandas or polars frame, array, or list of pairs
-            One interaction a row, with raw user and item ids. Other columns are ignored.
+            One interaction a row, with raw user and item ids. Other columns are ignored, except
+            those that the model's `time_col` and `event_col` name.
         y : array-like of shape (n_rows,), default=None
             The rating or strength of each row. The ranking models take None as all ones.
         sample_weight : array-like of shape (n_rows,), default=None
@@ -184,7 +185,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         max_per_group : int, default=None
             The most items of one group in a list. The list is the best one under that cap.
         rules : Rules, default=None
-            Filters, caps, quotas and boosts. The other arguments hold as well.
+            Filters, caps, quotas and boosts. The other arguments apply too.
 
         Returns
         -------

@@ -45,7 +45,7 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--values",
         choices=["ratings", "counts"],
-        help="what the numbers mean (default: judged from their spread)",
+        help="whether the file's values are ratings or counts (default: guessed from the values)",
     )
     add_split_options(parser)
     parser.add_argument(
@@ -55,7 +55,9 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
         help="count a held-out row as a hit only from this value up (default: any above 0)",
     )
     parser.add_argument(
-        "--include-seen", action="store_true", help="count repeats of a user's items as hits"
+        "--include-seen",
+        action="store_true",
+        help="also list items that the user already has, and count repeats as hits",
     )
     add_reading_options(parser, "FILE")
 

@@ -47,13 +47,14 @@ def add_text_options(group: Any) -> None:
 
 def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
     group = parser.add_argument_group(
-        f"reading {what}", "Most are found from the file. COL is a name, or a position from 0."
+        f"reading {what}",
+        "Most of these are detected from the file. COL is a column's name, or its position from 0.",
     )
     holds = {
         "user": "users, or none if the file is one person's",
         "item": "items",
         "rating": "ratings, or none",
-        "time": "times, or none; with --layout, position",
+        "time": "times, or none; with --layout, 'position' uses each item's place in its line",
         "event": "event types, such as view and purchase, or none",
     }
     for role in _ROLES:
@@ -67,7 +68,8 @@ def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
         "--target",
         action="append",
         metavar="TYPE",
-        help="the event type that counts, such as purchase; may be repeated (default: all)",
+        help="the event type that lists should lead to, such as purchase; may be repeated "
+        "(default: all)",
     )
     group.add_argument(
         "--time-cols",

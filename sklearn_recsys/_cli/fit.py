@@ -51,7 +51,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tune",
         action="store_true",
-        help="first search the main parameters, as --split, --min-rating and --include-seen say",
+        help="first search for the best parameters; --split, --test-size, --min-rating and "
+        "--include-seen define the search's test",
     )
     add_feature_option(parser)
     add_log_options(parser)
@@ -117,7 +118,8 @@ def _check_request(args: argparse.Namespace, given: dict[str, Any]) -> None:
     for_ranking = args.min_rating is not None or args.include_seen
     if not args.tune and (args.split or args.test_size is not None or for_ranking):
         raise ValueError(
-            "--split, --test-size, --min-rating and --include-seen only steer --tune. Add it."
+            "--split, --test-size, --min-rating and --include-seen only steer --tune. "
+            "Add --tune, or leave them out."
         )
     if for_ranking and is_regressor(model):
         raise ValueError(

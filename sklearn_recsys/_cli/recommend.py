@@ -55,7 +55,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     who.add_argument(
         "--user", action="extend", nargs="+", metavar="ID", help="these users (default: all)"
     )
-    who.add_argument("--history", metavar="FILE", help="the users of this file, by its rows alone")
+    who.add_argument(
+        "--history", metavar="FILE", help="list for the users in this file, from its rows alone"
+    )
     add_length_option(parser, "the length of each list")
     parser.add_argument(
         "--include-seen", action="store_true", help="also list items that the user already has"
@@ -71,7 +73,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     output = Output(args, [args.model, args.history, *rule_files(args)])
     if args.history is None and has_reading_options(args):
-        raise ValueError("The flags for reading a file describe --history. Add it.")
+        raise ValueError(
+            "The flags for reading a file describe --history. Add --history, or leave them out."
+        )
     _, model = load_recommender(args.model, with_rows=args.history is not None)
     if args.reasons and not hasattr(model, "explain_lists"):
         raise ValueError(

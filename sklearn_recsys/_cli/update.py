@@ -27,7 +27,9 @@ _MIN_PAIRS = 20
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from fit or sklearn_recsys.save")
-    parser.add_argument("file", metavar="FILE", help="only the rows that the model has not had")
+    parser.add_argument(
+        "file", metavar="FILE", help="the new rows only; a row given twice counts twice"
+    )
     parser.add_argument(
         "-o", "--output", metavar="OUT", required=True, help="the file to save, which may be MODEL"
     )

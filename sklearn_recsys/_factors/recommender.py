@@ -66,7 +66,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
     def transform(self, X: TableLike) -> Matrix:
         """Turn each row into features: the user's vector, the item's, and the baseline if any.
 
-        Training rows have shaped their own vectors, so their features have seen `y`.
+        The vectors were fitted to the training rows, so the features of those rows leak `y`.
 
         Parameters
         ----------
@@ -120,7 +120,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
         exclude : list of item ids, default=None
             Never list these.
         rules : Rules, default=None
-            Filters, caps, quotas and boosts. The other arguments hold as well.
+            Filters, caps, quotas and boosts. The other arguments apply too.
 
         Returns
         -------

@@ -82,7 +82,7 @@ class Rules:
     Parameters
     ----------
     items, exclude : list of item ids, default=None
-        List only these, and never these.
+        The only items that may be listed, and the items that must never be listed.
     caps : list of (groups, limit), default=()
         `groups` is a Series or dict from item to group. `limit` is the most items of one group in
         a list, or a dict from group to that number. An item without a group and a group without
@@ -95,8 +95,8 @@ class Rules:
         Items are ordered by rank / factor, so a factor of 2 moves the tenth item to about fifth.
         A factor is above 0, and a missing item has 1. Ties keep the model's order.
     pool : int, default=200
-        Boosts reorder each user's best max(`pool`, n) allowed items. Caps and quotas look as deep
-        as they must.
+        Boosts reorder each user's best max(`pool`, n) allowed items. Caps and quotas search
+        the whole catalogue if they must.
 
     Examples
     --------

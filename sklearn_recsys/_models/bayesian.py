@@ -148,7 +148,8 @@ class BayesianMF(RatingMixin, FactorRecommender):
         X : frame, array or list
             Rows laid out as in `fit`, or bare (user, item) pairs.
         return_std : bool, default=False
-            Also return the standard deviation of a new rating: the noise and the model's doubt.
+            Also return the standard deviation of a new rating. It includes the noise and the
+            model's uncertainty about the user and the item.
 
         Returns
         -------

@@ -59,8 +59,9 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
         λ. It does not apply to the intercept θ_0.
     normalization : {"bias", "item", "user", None}, default="bias"
         The baseline: μ + b_u + b_i, the item's mean, the user's mean, or 0.
-        The baseline is fitted first. Under "bias", an item with few ratings leans on a
-        regression of all the ratings on the features, and each user's mean residual is left out.
+        The baseline is fitted first. Under "bias", the bias of an item with few ratings comes
+        mostly from a regression of all the ratings on the features. Each user's own regression
+        is then fitted to their residuals minus their mean residual.
     clip : bool, default=True
         Clip predictions to the range of `y` in training. Lists are ranked by the unclipped score.
     solver : {"exact", "gd", "sgd", "minibatch"}, default="exact"

@@ -95,10 +95,11 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
     over the users who have both i and j. Each row keeps its `n_neighbors` largest entries, without
     the diagonal, and a user's scores are the sum of their items' rows.
 
-    A user has an item if the pair's `y` sums to more than 0. Any other pair counts as seen, and
-    as nothing else. A user with over 2,000 items counts as several, of 2,000 items each in order
-    of id. A user who is unknown or has no item gets the items' numbers of users, and an unknown
-    item scores 0. Items that score 0 fill a short list, the most popular first.
+    A user has an item if the pair's `y` sums to more than 0. Otherwise the item is left out of
+    that user's lists, and has no effect on any score. A user with over 2,000 items is cut into
+    several users of 2,000 items each, in order of id. A user who is unknown or has no item gets
+    the most popular items, and an unknown item scores 0. Items that score 0 fill a short list,
+    the most popular first.
 
     Parameters
     ----------
@@ -106,7 +107,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
     popularity_power : float, default=0.5
         From 0, which favours popular items, to 1, which favours rare ones. 0.5 is the cosine.
     activity_power : float, default=0.5
-        How much less a user with many items says about each pair of them.
+        Higher values give less weight to users who have many items. 0 weighs all users alike.
     min_count : int, default=1
         The fewest users that two neighbours share. Above 1, `partial_fit` counts the whole log
         again, and so takes about as long as `fit`.
@@ -185,10 +186,11 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
         exclude : list of item ids, default=None
             Never list these.
         rules : Rules, default=None
-            Filters, caps, quotas and boosts. The other arguments hold as well.
+            Filters, caps, quotas and boosts. The other arguments apply too.
         counts : bool, default=False
-            Add the columns `count`, the users who have both items, and `lift`, that over the
-            number expected by chance. They take one pass over the log, however few the items.
+            Add two columns: `count`, the number of users who have both items, and `lift`, which is
+            `count` divided by the number expected by chance. They take one pass over the whole
+            log, even for one item.
 
         Returns
         -------

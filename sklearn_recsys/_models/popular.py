@@ -110,8 +110,8 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
         The column of `X` that `half_life` reads.
     per_user : bool, default=False
         Put each user's own items first, by their (faded) number of rows. The overall order breaks
-        ties and fills the list. Own items show only with `exclude_seen=False`. Their scores
-        count up in steps of 1 from the most popular item's.
+        ties and fills the list. Own items are listed only with `exclude_seen=False`. They
+        score 1, 2, 3 and so on above the most popular item, with the user's favourite highest.
     user_col, item_col : str or int, default=None
         The id columns of `X`. By default those named "user" and "item", or else the first two.
     n_jobs : int, default=-1

@@ -99,8 +99,8 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     m_, k_tau_ : float
         The values used.
     cohesion_ : ndarray of shape (n_clusters,)
-        The mean cosine between a cluster's members over the same for all documents; 1 for a
-        cluster of fewer than two.
+        The mean cosine between a cluster's members, divided by the mean cosine between all
+        documents. It is 1 for a cluster of fewer than two.
     noise_magnets_ : ndarray of int
         The clusters whose members are less alike than the documents as a whole.
     n_iter_ : int

@@ -28,7 +28,7 @@ def save(model: BaseEstimator, path: FileLike) -> None:
         `FeatureAgglomeration` or `Isomap`, for example, nor your own classes or functions.
     path : str, path-like or open binary file
         A path is used as it is, with no suffix added, and an earlier file there is replaced only
-        once the new one is complete. An open file is written from where it stands, and left open.
+        once the new one is complete. An open file is written at its position, and left open.
 
     Examples
     --------
@@ -69,7 +69,7 @@ def load(path: FileLike) -> BaseEstimator:
     Parameters
     ----------
     path : str, path-like or open binary file
-        An open file is read from where it stands to its end, and left open. It need not seek.
+        An open file is read from its position to its end, and left open. It need not be seekable.
 
     Returns
     -------

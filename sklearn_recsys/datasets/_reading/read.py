@@ -76,7 +76,7 @@ def read_interactions(
     event : str or int, optional
         A column of event types, such as view and purchase, to keep as ``X["event"]``. Words that
         differ only in letter case are one type, and a missing type is an error. ``event=False``
-        goes without, and without the warning about such a column.
+        reads no event types, and silences the warning about a column that looks like them.
     id_dtype : {str, int}, optional
         By default a column of plain integers (also as ``17001.0``) becomes integers, and any
         other keeps its spelling as text (``0042``, ``NA``). `str` always keeps the spelling;
