@@ -1,6 +1,7 @@
 """The base of every mixin, and the mixin that gives a recommender `recommend_from`."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -66,6 +67,9 @@ class RecommendFromMixin(Mixin):
         DataFrame with the columns user, item, score and rank
         """
         check_flag("exclude_seen", exclude_seen)
+        if isinstance(y, Integral):
+            # `recommend` takes n in this place.
+            raise ValueError(f"y must have a number for each row; got {y}. Did you mean n={y}?")
         ids, query = self._read_histories(X, y, sample_weight, with_history)
         keep = item_filter(self.item_ids_, rules, items, exclude, groups, max_per_group)
         # An empty X gets one list. Its user has the code −1, which no rule by user can name.

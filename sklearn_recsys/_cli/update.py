@@ -62,9 +62,12 @@ def _read(model: Any, args: argparse.Namespace) -> tuple[pd.DataFrame, np.ndarra
     if args.user_col is False:
         raise ValueError("An update must know whose rows these are. Leave out --user-col none.")
     fades = getattr(model, "half_life", None) is not None
-    X, y, _ = read_rows(args.file, args, fades or isinstance(model, HybridRecommender), str)
+    is_hybrid = isinstance(model, HybridRecommender)
+    X, y, _ = read_rows(args.file, args, fades or is_hybrid, str)
     if fades and "time" not in X:
         raise ValueError("The model's half_life needs times. Name their column with --time-col.")
+    if is_hybrid and model._fitted_timeline() and "time" not in X:
+        raise ValueError("The model was fitted with times. Name their column with --time-col.")
     X, kept = rows_for_saved(model, X, args)
     X, y = X[kept].copy(), None if y is None else y[kept]
     X["user"] = _as_ids(X["user"], model.user_ids_, "user", args.file)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.state import State
-from .ids import Ids, encode, encode_argument, is_text, locate
+from .ids import Ids, encode, encode_argument, is_collection, is_text, locate
 from .table import Table
 
 if TYPE_CHECKING:
@@ -65,6 +65,8 @@ def read_types(table: Table, log: "Log | None", event_col: str | int) -> Ids:
                 f"other rows have {listed_types(found)}. Fill it in, or drop the row."
             )
 
+    if column.dtype.kind in "mM":
+        raise ValueError(f"{label} holds times, and not event types. Check event_col.")
     refuse_missing(np.asarray(pd.isna(column)))
     types = encode(column, label, table.first_row)
     is_blank = np.array([isinstance(name, str) and not name.strip() for name in types.distinct])
@@ -81,9 +83,10 @@ def target_mask(names: np.ndarray, target: Any) -> np.ndarray:
     """Which of the sorted types `names` are in `target`: one type, a list, or None for all."""
     if target is None:
         return np.ones(len(names), bool)
-    # A column of True and False has two types, but `encode_argument` takes a flag for a mistake.
-    is_flag = isinstance(target, bool | np.bool_)
-    wanted = np.array([target]) if is_flag else encode_argument(target, "target").distinct
+    given = list(target) if is_collection(target) else [target]
+    # A column of True and False has two types, but `encode_argument` takes flags for a mistake.
+    are_flags = given and all(isinstance(value, bool | np.bool_) for value in given)
+    wanted = np.unique(given) if are_flags else encode_argument(given, "target").distinct
     places = _find(wanted, names)
     if not len(places) or (places < 0).any():
         problem = (

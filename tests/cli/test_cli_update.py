@@ -71,7 +71,7 @@ def test_a_model_is_replaced_only_by_a_complete_one(cli, monkeypatch):
         (NEW.assign(item=[1, 2.5, 3]), "", "has the item 2.5, but the model's items are"),
         (NEW.assign(time=[1, 2, 3]), "", "times are int64, but were datetime64"),
         (NEW.drop(columns="time"), "", "half_life needs times"),
-        (NEW[:0], "", "No row has a value"),
+        (NEW[:0], "", "a header, and no rows"),
         (NEW, "--user-col none", "whose rows"),
         (NEW, "-o new.csv", "would overwrite the input"),
     ],
@@ -82,6 +82,12 @@ def test_bad_input_leaves_the_model_as_it_was(cli, rows, flags, message):
     rows.to_csv("new.csv", index=False)
     assert message in cli(f"update m new.csv -o m {flags}", code=1)[1]
     assert Path("m").read_bytes() == before
+
+
+def test_a_hybrid_that_was_fitted_with_times_asks_for_their_flag(cli):
+    cli("fit log.csv -o m --model hybrid --set k=4")
+    NEW.drop(columns="time").to_csv("new.csv", index=False)
+    assert "Name their column with --time-col" in cli("update m new.csv -o m", code=1)[1]
 
 
 def test_ids_take_the_models_types(cli):

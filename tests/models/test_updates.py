@@ -265,6 +265,12 @@ def test_a_visit_without_times_is_the_latest_step(model):
 
 
 @every_visited
+def test_a_length_in_the_place_of_y_is_pointed_out(model):
+    with pytest.raises(ValueError, match="Did you mean n=5"):
+        model.recommend_from(rows(NEW)[0], 5)
+
+
+@every_visited
 def test_an_empty_visit_gets_the_fallback(model):
     assert_frame_equal(model.recommend_from([], with_history=True), model.recommend_from([]))
     with pytest.raises(ValueError, match="with_history must be True or False"):

@@ -195,6 +195,8 @@ def read_named(
             if (unrated := np.isnan(y)).any():
                 keep[np.flatnonzero(keep)[unrated]] = False
                 y, events = y[~unrated], None if events is None else events[~unrated]
+        if not len(keep):
+            raise ValueError("There is a header, and no rows.")
         if not keep.any():
             raise _no_rows([names[role] for role in _REQUIRED if role in names])
 

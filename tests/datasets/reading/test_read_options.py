@@ -83,8 +83,8 @@ def test_minus_one_is_pointed_out_among_ratings_but_not_among_quantities(read):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("user,item,action\n", {"event": "action"}, "No row has"),
-        ("user,item,action\n", {"event": "action", "values": WORTH}, "No row has"),
+        ("user,item,action\n", {"event": "action"}, "and no rows"),
+        ("user,item,action\n", {"event": "action", "values": WORTH}, "and no rows"),
         (EVENTS, {"event": "action", "layout": "lists"}, "does not go with layout="),
         ("title,rating\na,4\n", {}, "user=False"),
         (EVENTS, {"values": {"view": 1}}, "row 3: 'Purchase' is not in values="),

@@ -142,7 +142,8 @@ def test_a_late_flaw_among_text_ids_is_found(read):
 
 
 REFUSED = [
-    ("user,item\n", {}, "No row has"),
+    ("user,item\n", {}, "and no rows"),
+    ("user,item\n1,\n", {}, "No row has"),
     (CLEAN, {"id_dtype": int}, "row 2: 'zoë' is not a plain integer"),
     (CLEAN, {"id_dtype": float}, "id_dtype must be"),
     (CLEAN + "a,b,good\n", {}, "'rating', row 5: 'good'"),
