@@ -104,6 +104,8 @@ def test_hybrids_with_different_targets_need_one_to_be_chosen(hybrid):
 
 
 def test_a_backtest_takes_the_target_of_a_hybrid_inside_a_search(hybrid):
+    # Learned on last steps, its lists have items that were only viewed, for the page to explain.
+    hybrid = clone(hybrid).set_params(holdout="auto").fit(TRAIN)
     search = GridSearchCV(hybrid, {"k": [4]}, cv=TimeSplit(1))
     models = {"popular": MostPopular(), "hybrid": search}
     with pytest.warns(UserWarning, match="'purchase' rows alone: popular.$"):
