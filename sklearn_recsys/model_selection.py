@@ -32,12 +32,15 @@ class _LogSplitter(BaseCrossValidator):
 
     def _for_model(self, table: Table, columns: IdColumns, time_col: Column) -> Self:
         """A copy that reads a model's columns of this table where it has none of its own."""
+        return self._with_columns(table, columns.user, columns.item, time_col)
+
+    def _with_columns(self, table: Table, user: Column, item: Column, time_col: Column) -> Self:
         splitter = copy.copy(self)
         if hasattr(self, "user_col"):
-            splitter.user_col = columns.user if self.user_col is None else self.user_col
-            splitter.item_col = columns.item if self.item_col is None else self.item_col
-            user = table.find(splitter.user_col, "user_col")
-            if user == table.find(splitter.item_col, "item_col"):
+            splitter.user_col = user if self.user_col is None else self.user_col
+            splitter.item_col = item if self.item_col is None else self.item_col
+            both = {"user_col": splitter.user_col, "item_col": splitter.item_col}
+            if None not in both.values() and len(set(map(table.find, both.values(), both))) == 1:
                 # It was told to take the model's items for users, or the reverse.
                 splitter.user_col, splitter.item_col = self.user_col, self.item_col
         if getattr(self, "time_col", None) == "time" and not table.has("time"):

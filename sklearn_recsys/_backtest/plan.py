@@ -17,6 +17,7 @@ from .._data.table import Table
 from .._evaluation.evaluation import Criteria
 from .._evaluation.targets import Target, are_among
 from .._utils.threads import Threads
+from .._utils.typing import Column
 from ..model_selection import LeaveLastOut, PerUserKFold
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
@@ -69,6 +70,9 @@ class Plan:
                 found = target.among([types.distinct])
                 target = replace(target, found=found)
                 is_target = are_among(types.distinct, found)[types.codes]
+        if hasattr(cv, "_with_columns") and not isinstance(cv, type):
+            names = "user_col", "item_col", "time_col"
+            cv = cv._with_columns(table, *(_agreed(table, models, name) for name in names))
         splits, times = _splits(cv, X, y, table.n_rows), _times(table, [cv, *inner.values()])
         return cls(X, y, splits, replace(criteria, target=target), metric, times, types, is_target)
 
@@ -135,6 +139,18 @@ def _check_rows(table: Table, y: np.ndarray | None, models: Mapping[Any, Any]) -
     with Threads(1) as threads:
         for pair in sorted(columns):
             read_log(table, pair, y, None, threads)
+
+
+def _agreed(table: Table, models: Mapping[Any, Any], name: str) -> Column:
+    """The column that the models' parameter `name` means, if they name just one."""
+    found = {}
+    for model in models.values():
+        column = getattr(inner := innermost(model), name, None)
+        # A Pipeline's model reads another table, in which a position may mean another column.
+        if column is not None and (inner is model or isinstance(column, str)):
+            with suppress(TypeError, ValueError):
+                found[table.find(column, name)] = column
+    return found.popitem()[1] if len(found) == 1 else None
 
 
 def _splits(cv: Any, X: Any, y: np.ndarray | None, n_rows: int) -> Splits:

@@ -132,7 +132,8 @@ def backtest(
     y : array-like of shape (n_rows,), default=None
         The rating or strength of each row, for `fit` and to say which test rows are relevant.
     cv : splitter, or list of the positions of (training rows, test rows)
-        Such as ``TimeSplit(4, test_size="14D")``, or without times ``PerUserKFold()``.
+        Such as ``TimeSplit(4, test_size="14D")``, or without times ``PerUserKFold()``. Where it
+        has no columns set, it takes those of the models.
     n, min_rating, exclude_seen, items, item_values
         As in `ranking_report`.
     metric : str, default="ndcg"

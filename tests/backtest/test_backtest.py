@@ -178,6 +178,16 @@ def test_segments_equal_the_metric_on_their_own_rows():
     np.testing.assert_allclose(found[expected.columns], expected.loc[found.index])
 
 
+@pytest.mark.parametrize("cv", [LeaveLastOut(3), PerUserKFold(2, random_state=0), CV], ids=str)
+def test_a_splitter_takes_the_models_columns(cv):
+    plain = MostPopular(half_life="300D")
+    expected = backtest({"it": plain}, X, cv=cv).summary
+    model = clone(plain).set_params(user_col="cust", item_col="sku", time_col="day")
+    renamed = X[["item", "user", "time"]].set_axis(["sku", "cust", "day"], axis=1)
+    for given in (model, make_pipeline(FunctionTransformer(), model)):
+        pd.testing.assert_frame_equal(backtest({"it": given}, renamed, cv=cv).summary, expected)
+
+
 def test_any_kind_of_table(result):
     models = {"popular": MostPopular(user_col=0, item_col=1)}
     splits, pairs = list(CV.split(X)), X[["user", "item"]]
