@@ -84,8 +84,10 @@ def recommend(
         Any recommender of this package, fitted on a cluster or on one machine.
     frame : Dask DataFrame
         The pairs to leave out: usually the frame given to `fit`. Rows with a user or an item
-        that the model does not know are ignored. A `HybridRecommender` or an `ItemKNN` from a
-        cluster also scores from these rows, so it needs their times, event types and `y`.
+        that the model does not know are ignored. If the model has a `target` and the frame has
+        event types, only pairs with a target event are left out. A `HybridRecommender` or an
+        `ItemKNN` from a cluster also scores from these rows, so it needs their times, event types
+        and `y`.
     n : int, default=10
         The length of each list. A list is shorter if fewer items remain.
     items, exclude : list of item ids, default=None

@@ -67,6 +67,12 @@ def _what_to_read(model: BaseRecommender, meta: pd.DataFrame) -> tuple[Partition
     table = Table(X)
     user, item = X.columns[list(training.columns.find(table, type(model).__name__))]
     reader = PartitionReader(user, item, y)
+    # Under a target, the types also say which of the frame's pairs to leave out.
+    if (types := training.types) and (_scores_from_frame(model) or not types.is_target.all()):
+        column = later_column(table, training.columns, types.column, "event")
+        if column is not None:
+            reader = replace(reader, event=X.columns[table.find(column, "event_col")])
+            coding = replace(coding, as_events=True, types=types)
     if not _scores_from_frame(model):
         return reader, coding
 
@@ -76,23 +82,19 @@ def _what_to_read(model: BaseRecommender, meta: pd.DataFrame) -> tuple[Partition
             "from the frame's rows, so pass them with the columns that distributed.fit was given."
         )
 
-    def find(what: str, fitted: str | int, usual: str) -> str | int:
-        if (column := later_column(table, training.columns, fitted, usual)) is None:
-            raise lacking(what, fitted)
-        return column
-
     if y is not None and y not in meta:
         raise lacking("y", y)
     coding = replace(coding, valued=y is not None)
     if not isinstance(model, HybridRecommender):
         return reader, coding
     if timeline := model._fitted_timeline():
-        reader = replace(reader, time=time_label(X, find("the times", timeline.column, "time")))
+        if (column := later_column(table, training.columns, timeline.column, "time")) is None:
+            raise lacking("the times", timeline.column)
+        reader = replace(reader, time=time_label(X, column))
         coding = replace(coding, origin=timeline.origin)
-    if types := training.types:
-        position = table.find(find("the event types", types.column, "event"), "event_col")
-        reader = replace(reader, event=X.columns[position])
-    return reader, replace(coding, as_events=True, types=types)
+    if types and reader.event is None:
+        raise lacking("the event types", types.column)
+    return reader, replace(coding, as_events=True)
 
 
 def _known_rows(

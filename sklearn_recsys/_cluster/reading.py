@@ -103,8 +103,13 @@ class LogSummary:
 
 
 def some_rows(cluster: Cluster, frame: Any) -> pd.DataFrame:
-    """Evenly spaced rows of the first partition."""
-    return cluster.compute([lazy(_spaced_rows, frame.partitions[0].to_delayed()[0])])[0].result()
+    """Evenly spaced rows of the first partition that has any, as a filter may leave it none."""
+    partitions = frame.to_delayed()
+    for batch in (partitions[:1], partitions[1:]):
+        for future in cluster.compute([lazy(_spaced_rows, rows) for rows in batch]):
+            if len(rows := future.result()):
+                return rows
+    return frame._meta
 
 
 def read_parts(cluster: Cluster, frame: Any, reader: PartitionReader) -> tuple[list[Future], int]:

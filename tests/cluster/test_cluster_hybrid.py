@@ -115,6 +115,14 @@ def test_lists_are_scored_from_the_frame_under_rules(shop, events, tmp_path):
     assert "purchase" not in set(viewed)
 
 
+def test_a_hybrid_that_holds_its_history_still_lists_what_was_only_viewed(shop, events):
+    model = shop[1]
+    assert_same_lists(distributed.recommend(model, split(events)).compute(), model.recommend())
+    pairs = events[["user", "item"]]
+    assert not model.recommend().merge(pairs).empty
+    assert distributed.recommend(model, split(pairs)).compute().merge(pairs).empty
+
+
 def test_a_user_who_is_not_in_the_frame_gets_the_fallback(shop, events):
     lists = distributed.recommend(shop[0], of_parts(events[:0]), n=2).compute()
     fallback = shop[0].recommend_from(events[:0].drop(columns="quantity"), n=2)
@@ -204,8 +212,9 @@ def test_what_a_cluster_cannot_do_is_refused_before_the_log_is_read(
         distributed.fit(hybrid(**BUYING, **params), frame)
 
 
-def test_columns_that_look_useful_are_pointed_out(client, events):
-    frame = split(events.rename(columns={"time": "date"}))
+@pytest.mark.parametrize("cuts", [(900,), (0, 0, 900)], ids=["filled", "empty at first"])
+def test_columns_that_look_useful_are_pointed_out(client, events, cuts):
+    frame = split(events.rename(columns={"time": "date"}), *cuts)
     with pytest.warns(UserWarning, match="'date'|'event'") as caught:
         distributed.fit(hybrid(signals=["popularity"]), frame)
     text = " ".join(str(warning.message) for warning in caught)
