@@ -21,6 +21,8 @@ SECTIONS = [
     "hybrid",
     "raw_logs",
     "hybrid_speed",
+    "hybrid_release",
+    "hybrid_lists",
     "updates",
     "latency",
     "catalogue",

@@ -9,7 +9,6 @@ from sklearn_recsys import WALS, HybridRecommender, ItemKNN
 from sklearn_recsys.datasets import make_interactions
 
 from .harness import in_new_process, peak_memory, table, take_turns
-from .latency import milliseconds
 from .logs import tasks
 
 FITS = """\
@@ -18,26 +17,22 @@ three turns, with compilation done beforehand. The hybrid's includes its hold-ou
 
 SIZE = """\
 Generated logs of 20,000 items and 73 rows a user, with `order=0.5, repeats=0.2`, so that six
-signals are in use. Each fit runs once, in a process of its own, whose whole peak is given.
-A list is the median of 200 calls for one user, and `recommend_from` is given 100 rows."""
+signals are in use. Each fit runs once, in a process of its own, whose whole peak is given."""
 
 
-def one_fit(n_rows, n_items):
+def generated_log(n_rows, n_items):
     X = make_interactions(n_rows // 73, n_items, n_rows, n_tastes=100, order=0.5, repeats=0.2).X
     # Every item gets a row, so that both sizes have the same catalogue.
     X.loc[: n_items - 1, "item"] = np.arange(1, n_items + 1)
-    model = HybridRecommender(random_state=0)
+    return X
+
+
+def one_fit(n_rows, n_items):
+    X, model = generated_log(n_rows, n_items), HybridRecommender(random_state=0)
     # Load the kernels for the length that k="auto" chooses.
     HybridRecommender(k=128 if n_items > 8000 else 64).fit(X[-5000:])
     (seconds, _), peak, _ = peak_memory(lambda: take_turns({0: partial(model.fit, X)}, 1))
-    row = {
-        "Rows": f"{n_rows:,}",
-        "Fit (s)": f"{seconds[0]:.1f}",
-        "Peak (GB)": f"{peak / 1e9:.2f}",
-        "`recommend` (ms)": partial(model.recommend, 7),
-        "`recommend_from` (ms)": partial(model.recommend_from, X[-100:].assign(user=0)),
-    }
-    milliseconds([row], 10)
+    row = {"Rows": f"{n_rows:,}", "Fit (s)": f"{seconds[0]:.1f}", "Peak (GB)": f"{peak / 1e9:.2f}"}
     return row, seconds[0]
 
 
@@ -46,12 +41,16 @@ def extremes(size):
     others = make_interactions(size // 50, size // 50, size // 2).X
     one_user = pd.DataFrame({"user": 0, "item": np.arange(size), "time": others["time"].min()})
     in_turn = one_user.assign(time=one_user["time"] + pd.to_timedelta(one_user["item"], "s"))
-    logs = {"at one time": one_user, "one after another": in_turn}
+    logs = {"without": others[:0], "at once": one_user, "in turn": in_turn}
     fits = {
         name: partial(HybridRecommender().fit, pd.concat([others, X])) for name, X in logs.items()
     }
-    seconds = " and ".join(f"{s:.1f} s {name}" for name, s in take_turns(fits, 1)[0].items())
-    return f"With {len(others):,} ordinary rows, one user who has {size:,} items takes {seconds}."
+    plain, at_once, in_turn = take_turns(fits, 3)[0].values()
+    return (
+        f"A fit of {len(others):,} ordinary rows takes {plain:.1f} s. With one more user who has "
+        f"{size:,} items it takes {at_once / plain:.1f}× as long if they are of one time, and "
+        f"{in_turn / plain:.1f}× if they come one after another."
+    )
 
 
 def run(quick):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular
+from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
 from sklearn_recsys.model_selection import TimeSplit
 
@@ -28,6 +29,12 @@ Retail is the users whose id leaves that remainder, tested on the last 14 days, 
 `y` and `holdout=TimeSplit(1, test_size="14D")`. "New items" leaves each user's own items out of the
 lists and of the test. With event types, only purchases are relevant, and the baselines are fitted
 on purchases alone. **The hybrid's constants were chosen on these logs.**"""
+
+GENERATED = """\
+On a generated log in which each user buys 25 items again and again, each after its own fixed gap,
+the next basket has NDCG@10 {cycles:.3f}, where 1 is possible. In `make_interactions(events=True)`,
+items that are often viewed and never bought take {typed:.1%} of the places, and {untyped:.0%} if
+the hybrid is not given the types."""
 
 
 def doubled(log):
@@ -141,6 +148,34 @@ def ndcg(model, task):
     return ranking_report(model, test, exclude_seen=not task.repeats)["ndcg"]
 
 
+def cycles(n_users):
+    """The share of the best possible NDCG@10, where each item is bought again after its own gap."""
+    rng, rows = np.random.default_rng(0), []
+    gaps = rng.integers(3, 30, 200)
+    for user in range(n_users):
+        for item in rng.choice(len(gaps), 25, replace=False):
+            rows += [(user, item, day) for day in range(rng.integers(gaps[item]), 120, gaps[item])]
+    task = last_step(pd.DataFrame(rows, columns=["user", "item", "time"]))
+    return ndcg(HybridRecommender(random_state=0), replace(task, repeats=True))
+
+
+def never_bought(X, model):
+    """The share of the lists' places that go to items which are often viewed and never bought."""
+    often = X["item"].value_counts()[lambda counts: counts > counts.median()].index
+    unsold = often.difference(X.loc[X["event"] == "purchase", "item"])
+    return model.recommend()["item"].isin(unsold).mean()
+
+
+def generated(size):
+    X = make_interactions(size, size // 2, 30 * size, events=True).X
+    models = {"event_col": "event", "target": "purchase"}, {}
+    typed, untyped = (
+        never_bought(X, HybridRecommender(random_state=0, **params).fit(log))
+        for params, log in zip(models, [X, X.drop(columns="event")], strict=True)
+    )
+    return GENERATED.format(cycles=cycles(size // 2), typed=typed, untyped=untyped)
+
+
 def run(quick):
     flawed = []
     for name, task, changes in flaws(quick):
@@ -160,4 +195,5 @@ def run(quick):
         rows.append(
             {"Data": name, **figures, "Ratio": f"{ours / found[best]:.2f}", "Which": f"`{label}`"}
         )
-    return "\n\n".join([FLAWS, table(flawed), BASELINES, table(rows)])
+    last = generated(200 if quick else 2000)
+    return "\n\n".join([FLAWS, table(flawed), BASELINES, table(rows), last])

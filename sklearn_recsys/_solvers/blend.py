@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -43,7 +43,7 @@ class Candidates:
     n_relevant: np.ndarray
     weights: np.ndarray
 
-    def __getitem__(self, lists: np.ndarray | slice) -> Self:
+    def __getitem__(self, lists: Any) -> Self:
         return type(self)(*(getattr(self, field.name)[lists] for field in fields(self)))
 
     @classmethod

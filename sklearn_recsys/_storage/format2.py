@@ -34,7 +34,8 @@ def _converted(old: State, n_neighbors: int) -> dict[str, Any]:
     likes, parts = _likes(old.part("events"), *shape), old.part("signals")
     events = _with_pairs(likes, Pairs.from_state(old.part("history"), *shape))
     settings = _settings(likes, old["signals"], n_neighbors)
-    history, signals, weights = History(events, settings), {}, {}
+    history, signals = History(events, settings), {}
+    weights: dict[str, Any] = {}
     for name in old["signals"]:
         old.require(name in SIGNALS, name, "is not a signal")
         part = parts.part(name)
@@ -111,7 +112,7 @@ def _settings(likes: Events, signals: dict, n_neighbors: int) -> Settings:
 def _signal(name: str, old: State, history: History) -> dict[str, Any]:
     sums = sums_of(SIGNALS[name], history)
     matrices = {"together": ["similarities"], "order": ["nearby", "following"]}.get(name, [])
-    state = {"sums": sums, "matrices": {matrix: old[matrix] for matrix in matrices}}
+    state: dict[str, Any] = {"sums": sums, "matrices": {key: old[key] for key in matrices}}
     if name == "trend":
         counts = np.exp(old.array("log_counts", 2, len(sums["users"]))) - 0.3
         sums["short"], sums["long"] = counts

@@ -67,7 +67,7 @@ def gather(
     def of_block(part: slice) -> tuple[Candidates, Candidates, np.ndarray]:
         new, own = source.lists(plan, np.arange(part.start, part.stop))
         is_useful = new.relevant.any(axis=1) | own.relevant.any(axis=1)
-        return new[is_useful], own[is_useful], len(is_useful) * _spreads(new, own) ** 2
+        return new[is_useful], own[is_useful], len(new.allowed) * _spreads(new, own) ** 2
 
     news, owns, squares = map(list, zip(*threads.map(of_block, spans(n_users, 128)), strict=True))
     scales = np.sqrt(sum(squares) / n_users)

@@ -85,7 +85,7 @@ def as_latest_steps(
     times: np.ndarray | None, users: np.ndarray, last: np.ndarray, settings: Settings
 ) -> np.ndarray:
     """Times for rows that have only an order, or not even that. `last` is by user, or −inf."""
-    steps = 1
+    steps = np.ones(len(users), int)
     if times is not None:
         keys = users.astype(np.int64) << 32 | np.unique(times, return_inverse=True)[1]
         distinct, places = np.unique(keys, return_inverse=True)
@@ -133,6 +133,8 @@ def fitted_types(
         given = read_types(table, log, event_col)
         is_target = target_mask(given.distinct, target)
         types = EventTypes(table.key(event_col, "event_col"), given.distinct, is_target)
+        if log is not None and log.values is not None:
+            _mention_zero_types(given.distinct[np.bincount(given.codes, log.values != 0) == 0])
         return types, given.codes.astype(np.int8)
     hint = "Set event_col to the column of each row's type."
     if found := find_type_column(table, taken):
@@ -146,6 +148,15 @@ def fitted_types(
             "bring about. To do without this warning, drop the column."
         )
     return None, None
+
+
+def _mention_zero_types(names: np.ndarray) -> None:
+    """An export often has the quantity 0 for a view."""
+    if len(names):
+        warn(
+            f"y is 0 in every row of the types {names.tolist()}, so the model learns nothing from "
+            "them. To use those rows, give them y=1. Otherwise drop them."
+        )
 
 
 def later_types(table: Table, log: Log, columns: IdColumns, types: EventTypes) -> np.ndarray:

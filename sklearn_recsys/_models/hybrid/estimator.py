@@ -292,8 +292,9 @@ class HybridRecommender(
             )
         elif self._timeline:
             times = self._query_times(self._timeline, table, log)
-        types = training.types and later_types(table, log, training.columns, training.types)
-        return replace(log, elapsed=times, types=types)
+        if training.types is not None:
+            log = replace(log, types=later_types(table, log, training.columns, training.types))
+        return replace(log, elapsed=times)
 
     def _find_columns(self, table: Table, log: Log) -> Log:
         taken = list(log.columns)
@@ -324,7 +325,7 @@ class HybridRecommender(
         history, sides = History.to_learn_from(events, settings), None
         whole = Training(history, self._feature_rows("item"), data.threads)
         if not is_auto(self.holdout):
-            time_col = self._timeline and self._timeline.column
+            time_col = self._timeline.column if self._timeline else None
             sides = split_events(self.holdout, data, self._training.columns, time_col)
 
         def without(holdout: Holdout) -> Training:
@@ -415,8 +416,8 @@ class HybridRecommender(
     # Saving.
 
     def _get_state(self) -> dict[str, Any]:
-        own = {"timeline": self._timeline and self._timeline.state()}
-        own |= {"predicts_next": self._predicts_next}
+        timeline = self._timeline and self._timeline.state()
+        own = {"timeline": timeline, "predicts_next": self._predicts_next}
         return super()._get_state() | own | self._mixture.state(self._training.history is not None)
 
     def _set_state(self, state: State) -> None:

@@ -85,9 +85,9 @@ def is_enough(holdout: Holdout, splitter: Any, settings: Settings) -> bool:
         )
     elif n_users < MIN_USERS and settings.has_other_types:
         warn(
-            f"Only {n_users} users have a target event that can be held out, and learning the "
-            f"weights takes {MIN_USERS}. The signals get fixed weights. Fit on more rows, or add "
-            "a more frequent type to target."
+            f"Learning the weights takes {MIN_USERS} users with a target event that can be held "
+            f"out, and this log has {n_users}. The signals get fixed weights. Fit on more rows, or "
+            "add a more frequent type to target."
         )
     return n_users >= MIN_USERS
 

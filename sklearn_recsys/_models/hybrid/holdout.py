@@ -122,9 +122,8 @@ def has_last_steps(history: History) -> bool:
         return False
     pattern, times = history.events.pattern, history.events.times
     start = -_greatest_by_row(pattern, -times, history.is_in_order)
-    return (
-        np.count_nonzero(_greatest_by_row(pattern, times, _is_wanted(history)) > start) >= MIN_USERS
-    )
+    last = _greatest_by_row(pattern, times, _is_wanted(history))
+    return int(np.count_nonzero(last > start)) >= MIN_USERS
 
 
 def _is_wanted(history: History) -> np.ndarray:

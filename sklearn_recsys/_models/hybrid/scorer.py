@@ -37,10 +37,12 @@ class HybridScorer(Scorer):
 
     @property
     def has_shortlist(self) -> bool:
-        """Dense features can lift any item, however unknown, so with them lists stay exact."""
-        plan = self.mixture.plan
+        """A shortlist is mostly what the paths reach, and dense features can lift any item."""
+        if self.exact or self.n_items <= MAX_EXACT_ITEMS:
+            return False
+        signals, plan = self.mixture.signals, self.mixture.plan
         has_dense_content = any(f.signal == "content" for f in plan.features if f.term in plan.dots)
-        return self.n_items > MAX_EXACT_ITEMS and not self.exact and not has_dense_content
+        return ("together" in signals or "order" in signals) and not has_dense_content
 
     def block(self, rows: np.ndarray) -> np.ndarray:
         items = np.tile(np.arange(self.n_items, dtype=np.int32), len(rows))
@@ -52,7 +54,7 @@ class HybridScorer(Scorer):
 
     def top_n(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
         lists, plan = Lists.empty(len(rows), n, self.n_items, keep), self.mixture.plan
-        shortlist = self.n_items > MAX_EXACT_ITEMS and self.has_shortlist
+        shortlist = self.has_shortlist
 
         def rank(part: slice) -> None:
             users = plan.users(self.history(rows[part]), with_own=not self.hides_own)

@@ -66,7 +66,7 @@ def _change_of(batch: Batch, store: Store, settings: Settings, features: Matrix 
 
     earlier, history = History.to_learn_from(before, settings), History.to_learn_from(after, later)
     is_new, whole = _is_new(history.events, earlier.events), None
-    if is_worth_recounting(batch.earlier.popularity.sum(), np.count_nonzero(is_new), LARGE_BATCH):
+    if is_worth_recounting(batch.earlier.popularity.sum(), int(is_new.sum()), LARGE_BATCH):
         whole = Training(History.to_learn_from(store.whole(), later), features, batch.threads)
     return Change(users, batch.items, earlier, history, is_new, whole, features, batch.threads)
 

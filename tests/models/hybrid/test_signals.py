@@ -142,6 +142,7 @@ def test_repeats():
     usual = np.exp((logs.sum(axis=0) + 0.1 * logs[again].mean()) / (again.sum(axis=0) + 0.1))
     gaps, idle = np.where(again, gaps, usual), TIME.max() - greatest(TIME).max(axis=1)[:, None]
     rates = (again.sum(axis=0) + 0.5) / (p + 2)
+    waits = np.where(X * (gaps > since), gaps - since, 1e9)
     expected = with_roots(rate=X * rates, strength=STRENGTHS, steps=STEPS) | {
         "had": 1,
         "count": np.log1p(COUNTS),
@@ -152,6 +153,7 @@ def test_repeats():
         "long": np.log1p(summed(0.5 ** (AGE * 0.06))),
         "since": np.log1p(3 * (since + idle)),
         "wait": np.log1p(3 * (gaps - since).clip(0)),
+        "soonest": (waits < 1e9) / (1 + 3 * (waits - waits.min(axis=1, keepdims=True))),
         "overdue": np.log1p((since / gaps - 1).clip(0)),
     }
     check(signal, history, {name: X * values for name, values in expected.items()})

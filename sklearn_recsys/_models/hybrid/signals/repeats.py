@@ -48,6 +48,7 @@ class Repeats(Signal):
                 "since": Own(lambda h: _log_time(h, _timing(h).since + h.idle), prior=-0.1),
                 "wait": Own(lambda h: _log_time(h, self._due(h).clip(0))),
                 "overdue": Own(lambda h: np.log1p((-self._due(h)).clip(0) / self._gaps(h))),
+                "soonest": Own(self._soonest, is_baseline=True),
             }
         for code in range(len(settings.type_weights) if settings.has_types else 0):
             terms[f"had_{code}"] = Own(partial(_has_type, code))
@@ -76,6 +77,14 @@ class Repeats(Signal):
     def _due(self, history: History) -> np.ndarray:
         """How long after the user's last event the item is due again."""
         return self._gaps(history) - _timing(history).since
+
+    def _soonest(self, history: History) -> np.ndarray:
+        """1 for the user's item that is due next, less for later ones, and 0 for overdue ones."""
+        due = self._due(history)
+        is_ahead, least = due > 0, np.full(history.pairs.n_rows, np.inf)
+        np.minimum.at(least, history.users[is_ahead], due[is_ahead])
+        later = (due - least[history.users]).clip(0)
+        return is_ahead / (1 + later / (UNIT * history.settings.span))
 
 
 class _Timing(NamedTuple):
