@@ -144,8 +144,10 @@ def ndcg(model, task):
     with warnings.catch_warnings():
         # A short half-life suits only some of the logs.
         warnings.filterwarnings("ignore", "Under half_life")
+        # The lists of new items leave repeats out on purpose.
+        warnings.filterwarnings("ignore", ".* were seen in training and do not count")
         model.fit(train, y)
-    return ranking_report(model, test, exclude_seen=not task.repeats)["ndcg"]
+        return ranking_report(model, test, exclude_seen=not task.repeats)["ndcg"]
 
 
 def cycles(n_users):

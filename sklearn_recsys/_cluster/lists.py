@@ -14,7 +14,7 @@ from .._data.table import Table
 from .._lists.filters import ItemFilter
 from .._lists.rules import item_filter
 from .._lists.top_n import Lists
-from .._models.hybrid.columns import later_column
+from .._models.hybrid.columns import column_after_fit
 from .._models.hybrid.estimator import HybridRecommender
 from .._models.knn import ItemKNN
 from .._utils.params import check_number
@@ -69,7 +69,7 @@ def _what_to_read(model: BaseRecommender, meta: pd.DataFrame) -> tuple[Partition
     reader = PartitionReader(user, item, y)
     # Under a target, the types also say which of the frame's pairs to leave out.
     if (types := training.types) and (_scores_from_frame(model) or not types.is_target.all()):
-        column = later_column(table, training.columns, types.column, "event")
+        column = column_after_fit(table, training.columns, types.column, "event")
         if column is not None:
             reader = replace(reader, event=X.columns[table.find(column, "event_col")])
             coding = replace(coding, as_events=True, types=types)
@@ -88,7 +88,7 @@ def _what_to_read(model: BaseRecommender, meta: pd.DataFrame) -> tuple[Partition
     if not isinstance(model, HybridRecommender):
         return reader, coding
     if timeline := model._fitted_timeline():
-        if (column := later_column(table, training.columns, timeline.column, "time")) is None:
+        if (column := column_after_fit(table, training.columns, timeline.column, "time")) is None:
             raise lacking("the times", timeline.column)
         reader = replace(reader, time=time_label(X, column))
         coding = replace(coding, origin=timeline.origin)

@@ -30,7 +30,7 @@ PLAIN, SQUARE, ROOT = range(3)
 # The rows of the weights.
 NEW, OWN = range(2)
 
-# The best items are looked for in rounds, the most promising first. Each is so many times the last.
+# The best items are looked for in rounds, the most promising first. Each is GROWTH times the last.
 FIRST_ROUND, GROWTH = 32, 4
 # A shortlist ends at a round that improves nothing, once it has this many of the items that the
 # paths reach, and this many of the others.
@@ -110,9 +110,10 @@ def _slot(scratch: Scratch, n_slots: Any, item: Any) -> tuple[Any, Any]:
 @helper
 def _reach(matrix: Arrays, row: Any, scratch: Scratch, n_slots: Any) -> Any:
     """Put the slots of a row's columns in `places`."""
-    start, stop = np.uint64(matrix[0][row]), np.uint64(matrix[0][row + 1])
+    indptr, indices, _ = matrix
+    start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
     for at in range(start, stop):
-        scratch.places[at - start], n_slots = _slot(scratch, n_slots, matrix[1][at])
+        scratch.places[at - start], n_slots = _slot(scratch, n_slots, indices[at])
     return n_slots
 
 
@@ -123,13 +124,14 @@ def _powered(value: Any, power: Any) -> Any:
 
 @helper
 def _add_row(matrix: Arrays, row: Any, weight: Any, power: Any, places: Any, sums: Any) -> None:
-    start, stop = np.uint64(matrix[0][row]), np.uint64(matrix[0][row + 1])
+    indptr, _, data = matrix
+    start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
     if power == PLAIN:
         for at in range(start, stop):
-            sums[places[at - start]] += weight * matrix[2][at]
+            sums[places[at - start]] += weight * data[at]
     else:
         for at in range(start, stop):
-            sums[places[at - start]] += weight * _powered(matrix[2][at], power)
+            sums[places[at - start]] += weight * _powered(data[at], power)
 
 
 @helper
@@ -154,6 +156,7 @@ def first_hop(
                 matrix, users.items[pair], users.queries[path, pair], PLAIN, scratch.places, sums
             )
     most, least, bits = model.paths[path, N_MIDDLES], 0, sums.view(np.int32)
+    # Positive floats sort as their bits do.
     for slot in range(np.uint32(1), n_slots):
         scratch.keys[slot - 1] = key_of(max(bits[slot], 0), scratch.reached[slot])
     if n_slots - 1 > most:
@@ -184,8 +187,9 @@ def _walk(
     paths, start, stop = model.paths, users.indptr[user], users.indptr[user + 1]
     for path in range(len(paths)):
         if paths[path, FIRST] >= 0:
-            own = middles[0][path], middles[1][path], middles[2][path]
-            ends[path] = first_hop(model, path, users, user, scratch, own)
+            of_path = middles[0][path], middles[1][path], middles[2][path]
+            # Until the path is walked, `ends` has its number of middles.
+            ends[path] = first_hop(model, path, users, user, scratch, of_path)
     n_slots = np.uint32(1)
     for pair in range(start, stop):
         _, n_slots = _slot(scratch, n_slots, users.items[pair])
@@ -238,6 +242,7 @@ def _dot(left: Any, row: Any, vectors: Any, item: Any) -> Any:
     at, item_at = row * (left.shape[1] // LANES), item * n_blocks
     for block in range(n_blocks):
         total += load(left, at + block, _BLOCK) * load(vectors, item_at + block, _BLOCK)
+    # The sum of the lanes.
     return dot(total, zeros(_BLOCK) + 1)
 
 
@@ -307,7 +312,7 @@ def _quick_dots(model: Model, vectors: Any, item: Any) -> Any:
 
 
 @helper
-def _promises(model: Model, search: Search, scratch: Scratch, ends: Any, n_slots: Any) -> Any:
+def _partial_scores(model: Model, search: Search, scratch: Scratch, ends: Any, n_slots: Any) -> Any:
     """Add to `values` each slot's score without the dots. Returns the least and the greatest."""
     values = scratch.values
     for path in range(len(model.paths)):
@@ -329,8 +334,10 @@ def _promises(model: Model, search: Search, scratch: Scratch, ends: Any, n_slots
 
 @helper
 def _level(values: Any, n_slots: Any, low: Any, high: Any, count: int) -> Any:
-    """A level between `low` and `high` that `count` of the values reach, or a few more."""
-    for _ in range(16 if count < n_slots else 0):
+    """A level from `low` to `high` that `count` of the values reach, or up to a quarter more."""
+    if count >= n_slots:
+        return low
+    for _ in range(16):
         middle, found = np.float32(0.5) * (low + high), 0
         for slot in range(np.uint64(n_slots)):
             found += values[slot] >= middle
@@ -356,8 +363,9 @@ def _select(
 ) -> Any:
     """Fill the user's heap in `best`. Returns the new number of slots.
 
-    The dots are the costly part, and a dot is at most the product of two lengths. So they are
-    taken only for the items that this bound leaves a chance.
+    First come the items that the paths reached, by falling score without the dots, and then the
+    head's. The dots are the costly part, and a dot is at most the product of two lengths. So they
+    are taken only for the items that this bound leaves a chance.
     """
     vectors, ends, features = work
     scores, items = best
@@ -378,9 +386,10 @@ def _select(
             queue[n_waiting], waiting[n_waiting] = item, np.inf
             n_waiting += 1
         values[slot] = -np.inf
-    low, high = _promises(model, search, scratch, ends, n_slots)
+    low, high = _partial_scores(model, search, scratch, ends, n_slots)
 
     # The dots of an item add at most slope · its length in the first space + rest.
+    # From `row` on, `vectors` has the first space's products and cosines, and then the second's.
     row = len(model.dots)
     slope = np.sqrt(_dot(vectors, row, vectors, row))
     rest = np.sqrt(_dot(vectors, row + 1, vectors, row + 1))
@@ -405,6 +414,7 @@ def _select(
                     position = len(search.head)
                 elif not scratch.slots[item] and (not len(search.allowed) or search.allowed[item]):
                     queue[n_waiting], waiting[n_waiting] = item, offset
+                    # Kept only if its bound is high enough. Counting it so avoids a branch.
                     n_waiting += offset + slope * lengths[item] + rest >= needed
                     n_met += 1
             is_last = position == len(search.head)
@@ -539,14 +549,15 @@ def _share_middles(
     """Pass each middle's gains back to the items whose first hop reached it."""
     for number in range(len(middles)):
         marks[middles[number]] = number + 1
-    for pair in range(len(query[0])):
-        item, weight = query[0][pair], query[1][pair]
+    (indptr, indices, data), (items, weights) = first, query
+    for pair in range(len(items)):
+        item, weight = items[pair], weights[pair]
         if weight != 0:
-            for at in range(np.uint64(first[0][item]), np.uint64(first[0][item + 1])):
-                if marks[np.uint32(first[1][at])]:
-                    number = marks[first[1][at]] - 1
+            for at in range(np.uint64(indptr[item]), np.uint64(indptr[item + 1])):
+                if marks[np.uint32(indices[at])]:
+                    number = marks[indices[at]] - 1
                     for cell in range(n_cells):
                         gain = gains[number * n_cells + cell]
-                        shares[pair * n_cells + cell] += weight * first[2][at] * gain
+                        shares[pair * n_cells + cell] += weight * data[at] * gain
     for number in range(len(middles)):
         marks[middles[number]] = 0

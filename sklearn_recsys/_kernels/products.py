@@ -15,7 +15,7 @@ _LOW_BITS = 2**32 - 1
 
 
 @helper
-def key_of(bits: int, column: int) -> int:
+def key_of(bits: int, column: int) -> np.int64:
     """Sorts as a float of these bits does, if it is not negative, and then by falling column."""
     return (np.int64(bits) << 32) | (_LOW_BITS - np.int64(column))
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,8 @@ def assert_same_value(found, expected):
         assert repr(found) == repr(expected)
     elif found is not expected:
         assert found == expected
-        assert repr(found) == repr(expected)
+        # Arrow's repr has the object's address.
+        assert re.sub("0x\\w+", "", repr(found)) == re.sub("0x\\w+", "", repr(expected))
 
 
 @every_format

@@ -19,9 +19,9 @@ from .training import Saved
 
 @dataclass(frozen=True)
 class Backlog:
-    """The fields of one `Batch` that would lead from the last count to now. It has no new item."""
+    """All the batches since the last count, as one. A batch with a new item never waits."""
 
-    # Where the users of that time now are.
+    # The present position of each user who existed at the last count.
     old: np.ndarray
     # Those who have had rows since, and their histories at that time.
     touched: np.ndarray

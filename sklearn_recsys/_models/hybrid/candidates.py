@@ -1,6 +1,6 @@
 """The lists that the weights are learned from: for each held-out user, items and their features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,12 +24,12 @@ N_PILOT = 128
 
 @dataclass(frozen=True)
 class Gathered:
-    """The same lists twice. Those in which no candidate was held out are left out."""
+    """Two lists for each user. A user who has no held-out item in either is left out."""
 
     # New items have no own features.
     new: Candidates
     own: Candidates
-    # The users with something held out, whether or not they still have a list.
+    # The recent users with something held out, whether or not they still have a list.
     n_users: int
     # Of each feature: within a list of new items or, for an own feature, over all own items.
     spreads: np.ndarray
@@ -45,6 +45,7 @@ def gather(
 ) -> Gathered:
     """A first look at a few users gives the scales that the priors need to choose candidates."""
     features, n_users = plan.features, len(holdout.users)
+    # Enough of each to leave N_POPULAR that a user lacks.
     orders = [
         np.argsort(-feature.term.values(), kind="stable")[: 20 * N_POPULAR]
         for feature in features
@@ -54,6 +55,7 @@ def gather(
     source = _Source(settings, holdout, orders, drawn, with_own)
 
     priors = np.array([feature.prior for feature in features])
+    # Unscaled, the biases, which are logs of counts, would drown the other features.
     rough = priors * [0.001 if isinstance(feature.term, ItemBias) else 1 for feature in features]
     pilot = source.lists(
         plan.weighted(np.array([rough, rough])), rng.permutation(n_users)[:N_PILOT]
@@ -69,9 +71,11 @@ def gather(
         is_useful = new.relevant.any(axis=1) | own.relevant.any(axis=1)
         return new[is_useful], own[is_useful], len(new.allowed) * _spreads(new, own) ** 2
 
-    news, owns, squares = map(list, zip(*threads.map(of_block, spans(n_users, 128)), strict=True))
+    blocks = threads.map(of_block, spans(n_users, 128))
+    news, owns, squares = map(list, zip(*blocks, strict=True))
+    n_recent = n_users if holdout.is_recent is None else int(holdout.is_recent.sum())
     scales = np.sqrt(sum(squares) / n_users)
-    return Gathered(Candidates.stack(news), Candidates.stack(owns), n_users, scales)
+    return Gathered(Candidates.stack(news), Candidates.stack(owns), n_recent, scales)
 
 
 @dataclass(frozen=True)
@@ -89,12 +93,10 @@ class _Source:
         now = None if holdout.now is None else holdout.now[rows]
         history = History(holdout.train.take(holdout.users[rows]), self.settings, now)
         users, pairs = plan.users(history), history.pairs
-        popular = [
-            order[_has(pairs, np.tile(order, (len(rows), 1))).argsort(kind="stable")[:, :N_POPULAR]]
-            for order in self.orders
-        ]
+        popular = [_first_new(order, pairs) for order in self.orders]
         extras = np.sort(np.hstack([*popular, self.drawn[rows]]))
         own = self._own_items(plan, users, pairs)
+        # Blank the duplicates and the own items, and below, those that are among the best.
         extras[(np.diff(extras, prepend=-1) == 0) | _has(pairs, extras)] = -1
         cells = np.hstack([extras, own]).astype(np.int32)
         given = Pattern(np.arange(len(rows) + 1) * cells.shape[1], cells.ravel(), plan.n_items)
@@ -109,6 +111,7 @@ class _Source:
         extras[(extras[:, :, None] == found.best_items[:, None]).any(axis=2)] = -1
 
         of_given, n_extras = found.given.reshape(*cells.shape, -1), extras.shape[1]
+        # Column 0 is the score, and the own features are last.
         shared = slice(1, 1 + len(plan.features) - len(plan.own))
         of_new = [found.best[:, :, shared], of_given[:, :n_extras, shared]]
         held = holdout.test.take(holdout.users[rows])[0]
@@ -119,11 +122,14 @@ class _Source:
             new_items >= 0,
             _has(held, new_items),
             held.row_counts() - n_own_held,
-            np.ones(len(rows)) if holdout.is_recent is None else 1.0 * holdout.is_recent[rows],
+            np.ones(len(rows))
+            if holdout.is_recent is None
+            else holdout.is_recent[rows].astype(float),
         )
         of_own = of_given[:, n_extras:, 1:].astype(np.float32)
-        lists = Candidates(of_own, own >= 0, _has(held, own), n_own_held, holdout.says[rows])
-        return new, lists if self.with_own else replace(lists, n_relevant=0 * n_own_held)
+        n_relevant = n_own_held if self.with_own else np.zeros_like(n_own_held)
+        weights = holdout.user_weights[rows]
+        return new, Candidates(of_own, own >= 0, _has(held, own), n_relevant, weights)
 
     def _own_items(self, plan: Plan, users: Users, pairs: Pattern) -> np.ndarray:
         """Each user's most promising, and −1 in the places that are left."""
@@ -137,8 +143,14 @@ class _Source:
         return items
 
 
+def _first_new(order: np.ndarray, pairs: Pattern) -> np.ndarray:
+    """For each user, the first N_POPULAR of these items that are not their own."""
+    is_own = _has(pairs, np.tile(order, (pairs.n_rows, 1)))
+    return order[is_own.argsort(kind="stable")[:, :N_POPULAR]]
+
+
 def _has(pattern: Pattern, items: np.ndarray) -> np.ndarray:
-    """For a row of items for each of the pattern's."""
+    """Whether each items[row, j] is in that row of the pattern."""
     rows = np.repeat(np.arange(len(items)), items.shape[1])
     return (pattern.find(rows, items.ravel()) >= 0).reshape(items.shape)
 

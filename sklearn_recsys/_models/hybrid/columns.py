@@ -19,6 +19,8 @@ from .settings import Settings
 
 # Numbers this many spans before the log, such as 1, 2, 3 beside Unix times, can only be an order.
 _FAR_BEFORE = 10
+# As a share of the span: long enough to tell steps apart, and too short for anything to fade.
+_MOMENT = 1e-7
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,10 @@ class Timeline:
         middle = len(times) // 2
         return cls(column, np.partition(times, middle)[[middle]])
 
-    def of_update(
+    def read_update(
         self, table: Table, log: Log, columns: IdColumns, now: float, n_events: int
     ) -> np.ndarray:
-        column = later_column(table, columns, self.column, "time")
+        column = column_after_fit(table, columns, self.column, "time")
         if column is None:
             raise ValueError(
                 f"The model was fitted with the times in column {self.column!r}, which X lacks. "
@@ -51,19 +53,20 @@ class Timeline:
         check_same_kind(times, self.origin)
         return elapsed(times, self.origin)
 
-    def given(self, table: Table, log: Log, training: TrainingLog) -> np.ndarray | None:
+    def read_query(self, table: Table, log: Log, training: TrainingLog) -> np.ndarray | None:
         """The times of a query's rows, as they were given. Rows of ids and types have none."""
-        column = later_column(table, training.columns, self.column, "time")
-        needed = ["users", "items"] if training.types is None else ["users", "items", "types"]
-        if column is None and table.n_columns > len(needed):
+        column = column_after_fit(table, training.columns, self.column, "time")
+        has_types = training.types is not None
+        if column is None and table.n_columns > 2 + has_types:
+            needed = "users, items and types" if has_types else "users and items"
             raise ValueError(
                 f"The model was fitted with the times in column {self.column!r}, which X lacks. "
-                f"Add it, or pass only {' and '.join(needed)}, to take each user's rows as one "
+                f"Add it, or pass only {needed}, to take each user's rows as one "
                 "basket."
             )
         return None if column is None else log.times(table, column)
 
-    def placed(self, times: np.ndarray | None, settings: Settings) -> np.ndarray | None:
+    def on_own_scale(self, times: np.ndarray | None, settings: Settings) -> np.ndarray | None:
         """On the model's own scale, or None if they do not compare with its times."""
         if times is None or self.origin is None or are_dates(times) != are_dates(self.origin):
             return None
@@ -89,9 +92,10 @@ def as_latest_steps(
     if times is not None:
         keys = users.astype(np.int64) << 32 | np.unique(times, return_inverse=True)[1]
         distinct, places = np.unique(keys, return_inverse=True)
+        # Each row's rank among its user's distinct times.
         steps += places - distinct.searchsorted(keys >> 32 << 32)
     if settings.has_clock:
-        return np.maximum(last, settings.now)[users] + steps * (1e-7 * settings.span)
+        return np.maximum(last, settings.now)[users] + steps * (_MOMENT * settings.span)
     # Without a clock, the span is a hundred steps.
     return np.where(last > -np.inf, last, 0)[users] + steps * (settings.span / 100)
 
@@ -136,18 +140,23 @@ def fitted_types(
         if log is not None and log.values is not None:
             _mention_zero_types(given.distinct[np.bincount(given.codes, log.values != 0) == 0])
         return types, given.codes.astype(np.int8)
+    check_no_types(table, taken, target)
+    return None, None
+
+
+def check_no_types(table: Table, taken: list[int], target: Any) -> None:
+    """For a model without `event_col`: refuse a target, and point out a column of types."""
     hint = "Set event_col to the column of each row's type."
     if found := find_type_column(table, taken):
         key = table.key(found[0], "event_col")
-        hint = f"{table.label(found[0])} has the types {found[1]}. Pass event_col={key!r}"
+        hint = f"{table.label(found[0])} has the types {found[1]}. Fit with event_col={key!r}."
     if target is not None:
-        raise ValueError(f"target={target!r} needs event_col. {hint.rstrip('.')}.")
+        raise ValueError(f"target={target!r} needs event_col. {hint}")
     if found:
         warn(
-            f"All rows count alike, though {hint}, and as target the type that the lists should "
-            "bring about. To do without this warning, drop the column."
+            f"All rows count alike. {hint} Set target to the type to predict. To do without this "
+            "warning, drop the column."
         )
-    return None, None
 
 
 def _mention_zero_types(names: np.ndarray) -> None:
@@ -159,8 +168,8 @@ def _mention_zero_types(names: np.ndarray) -> None:
         )
 
 
-def later_types(table: Table, log: Log, columns: IdColumns, types: EventTypes) -> np.ndarray:
-    column = later_column(table, columns, types.column, "event")
+def types_after_fit(table: Table, log: Log, columns: IdColumns, types: EventTypes) -> np.ndarray:
+    column = column_after_fit(table, columns, types.column, "event")
     if column is None:
         raise ValueError(
             f"The model was fitted with the event types in column {types.column!r}, which X "
@@ -169,7 +178,7 @@ def later_types(table: Table, log: Log, columns: IdColumns, types: EventTypes) -
     return types.codes(read_types(table, log, column))
 
 
-def later_column(table: Table, columns: IdColumns, fitted: str | int, usual: str) -> Column:
+def column_after_fit(table: Table, columns: IdColumns, fitted: str | int, usual: str) -> Column:
     """As with the ids: under the fitted name, the usual one, or in the same layout."""
     if table.n_columns == 2:
         return None

@@ -36,7 +36,14 @@ from ..._utils.params import check_flag, check_number, make_rng
 from ..._utils.state import State
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
-from .columns import Timeline, as_latest_steps, fitted_time_col, fitted_types, later_types
+from .columns import (
+    Timeline,
+    as_latest_steps,
+    check_no_types,
+    fitted_time_col,
+    fitted_types,
+    types_after_fit,
+)
 from .fitting import (
     automatic_holdout,
     choose_signals,
@@ -86,7 +93,7 @@ class HybridRecommender(
     `fit` holds rows out, fits the signals on the others, chooses w for the held-out items to
     rank high, and fits the signals again on every row. A user's own items have other weights
     than new ones. `y` may be a rating, a count or a quantity. A pair whose `y` sums to 0 or less
-    is left out of lists as seen, but is not taken as a liking. An unknown user gets what is
+    is left out of the user's lists, and has no other effect. An unknown user gets what is
     trending, or without that signal what is popular. An unknown item scores 0.
 
     Parameters
@@ -94,7 +101,7 @@ class HybridRecommender(
     k : int or "auto", default="auto"
         The length of the vectors of "taste". "auto" is from 64 to 192, by the number of items.
     n_neighbors : int, default=200
-        The neighbours kept for each item by "together". "order" keeps half as many again.
+        The neighbours kept for each item by "together". "order" keeps 1.5 times as many.
     signals : "auto" or list of str, default="auto"
         The signals to use. "auto" is all that the data allows.
     holdout : "auto" or splitter, default="auto"
@@ -109,7 +116,7 @@ class HybridRecommender(
         The column of `X` with each row's type, such as "view" or "purchase": up to 32 words or
         codes. `recommend_from` and `partial_fit` then need it too.
     target : one type or a list of types, default=None
-        The types that the lists should bring about. By default all. Only a pair with a target
+        The types to predict, such as "purchase". By default all. Only a pair with a target
         event counts as seen, so a list may hold what the user has only viewed.
     exact : bool, default=False
         Above 20,000 items, a list is chosen from a shortlist, which nearly always holds the best
@@ -244,6 +251,7 @@ class HybridRecommender(
         scorer, rows, items = self._locate(one_pair(user, item))
         assert isinstance(scorer, HybridScorer)
         totals, parts = scorer.by_signal(rows, items, Threads(1))[0], []
+        # An unknown user or item has only baselines.
         own, by_signal = items[:0], np.empty((len(totals), 0))
         if min(scorer.users[0], items[0]) >= 0:
             own, by_signal = scorer.shares(0, items[0])
@@ -263,8 +271,9 @@ class HybridRecommender(
         check_number("n_neighbors", self.n_neighbors, minimum=1, integer=True)
         check_flag("exact", self.exact)
         names = self.signals
-        listed = isinstance(names, list | tuple | set | np.ndarray | pd.Index) and len(names)
-        if not (all(name in list(SIGNALS) for name in names) if listed else is_auto(names)):
+        is_list = isinstance(names, list | tuple | set | np.ndarray | pd.Index) and len(names)
+        is_valid = all(name in list(SIGNALS) for name in names) if is_list else is_auto(names)
+        if not is_valid:
             raise ValueError(f"signals must be 'auto' or a list from {[*SIGNALS]}; got {names!r}.")
         holdout = self.holdout
         if not (is_auto(holdout) or hasattr(holdout, "get_n_splits")):
@@ -282,18 +291,21 @@ class HybridRecommender(
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
         if purpose == "fit":
             return self._find_columns(table, log)
-        training, times = self._training, np.zeros(len(log.users.codes))
-        if not len(times):
+        training, n_rows = self._training, len(log.users.codes)
+        times = np.zeros(n_rows)
+        if not n_rows:
             return replace(log, elapsed=times)
         if self._timeline and purpose == "update":
             n_events = training.store.row_counts().sum()
-            times = self._timeline.of_update(
+            times = self._timeline.read_update(
                 table, log, training.columns, self._mixture.settings.now, n_events
             )
         elif self._timeline:
             times = self._query_times(self._timeline, table, log)
         if training.types is not None:
-            log = replace(log, types=later_types(table, log, training.columns, training.types))
+            log = replace(log, types=types_after_fit(table, log, training.columns, training.types))
+        elif purpose == "update":
+            check_no_types(table, list(log.columns), None)
         return replace(log, elapsed=times)
 
     def _find_columns(self, table: Table, log: Log) -> Log:
@@ -307,8 +319,8 @@ class HybridRecommender(
         return replace(log, elapsed=times, types=types, event_types=event_types)
 
     def _query_times(self, timeline: Timeline, table: Table, log: Log) -> np.ndarray:
-        given, settings = timeline.given(table, log, self._training), self._mixture.settings
-        if (times := timeline.placed(given, settings)) is not None:
+        given, settings = timeline.read_query(table, log, self._training), self._mixture.settings
+        if (times := timeline.on_own_scale(given, settings)) is not None:
             return times
         last = np.full(len(log.users.distinct), -np.inf)
         if (store := self._training.history) is not None:
@@ -322,17 +334,18 @@ class HybridRecommender(
         events, rng = likes(data.events), make_rng(self.random_state)
         check_some_likes(sizes := events.pattern.row_counts())
         settings = self._survey(events.take(sample_users(sizes)), present(events.last_times()), rng)
-        history, sides = History.to_learn_from(events, settings), None
+        history = History.to_learn_from(events, settings)
         whole = Training(history, self._feature_rows("item"), data.threads)
+        split = None
         if not is_auto(self.holdout):
             time_col = self._timeline.column if self._timeline else None
-            sides = split_events(self.holdout, data, self._training.columns, time_col)
+            split = split_events(self.holdout, data, self._training.columns, time_col)
 
-        def without(holdout: Holdout) -> Training:
-            then = replace(settings, now=present(holdout.train.last_times()))
-            return replace(whole, history=History(holdout.train, then))
+        def training_without(holdout: Holdout) -> Training:
+            at_the_cut = replace(settings, now=present(holdout.train.last_times()))
+            return replace(whole, history=History(holdout.train, at_the_cut))
 
-        self._learn(whole, history, sides, without, rng)
+        self._learn(whole, history, split, training_without, rng)
 
     # A fit on a cluster takes these steps too.
 
@@ -363,26 +376,29 @@ class HybridRecommender(
         self,
         whole: Training,
         history: History,
-        sides: list[Events] | None,
-        without: Callable[[Holdout], Training],
+        split: list[Events] | None,
+        training_without: Callable[[Holdout], Training],
         rng: np.random.Generator,
     ) -> None:
-        """The hold-out is of the users of `history`, whose rows a splitter has cut into `sides`."""
+        """Fit the signals, and learn their weights on the users of `history`.
+
+        `split` is a splitter's training and test events, or None for the automatic hold-out.
+        """
         settings = whole.settings
         names = choose_signals(self.signals, settings, has_repeats(whole), "item" in self._features)
-        if sides is None:
+        if split is None:
             holdout = automatic_holdout(history, rng)
         else:
-            train, test = (History.to_learn_from(side, settings) for side in sides)
+            train, test = (History.to_learn_from(events, settings) for events in split)
             holdout = Holdout.of(train, test, rng)
         can_learn = is_enough(holdout, self.holdout, settings)
         if not can_learn:
             holdout = Holdout.nothing(history, rng)
         self._mixture, learned = fit_mixture(
-            names, whole, holdout, without if can_learn else None, rng, bool(self.verbose)
+            names, whole, holdout, training_without if can_learn else None, rng, bool(self.verbose)
         )
         self.weights_, self.holdout_scores_ = learned.totals, learned.scores
-        self._predicts_next = holdout.now is not None
+        self._predicts_next = holdout.is_last_steps
         if (types := self._training.types) is not None:
             self.event_weights_ = pd.Series(whole.settings.type_weights, types.names, name="weight")
 
@@ -397,28 +413,30 @@ class HybridRecommender(
         mixture, events = self._mixture, likes(self._histories(query).take(query.users))
         users = np.where(events.pattern.row_counts() > 0, query.users, -1)
         hides_own = query.exclude_seen and not mixture.settings.has_other_types
-        return HybridScorer(users, mixture.fallback[1], events, mixture, self.exact, hides_own)
+        return HybridScorer(users, mixture.fallback.scores, events, mixture, self.exact, hides_own)
 
     def _review_test(self, table: Table, test: Log) -> None:
         training, timeline = self._training, self._timeline
         if not self._predicts_next or timeline is None or training.history is None:
             return
-        # A test needs no times, so it cannot fail for want of them.
-        with suppress(ValueError):
-            given = timeline.given(table, test, training)
-            if (times := timeline.placed(given, self._mixture.settings)) is not None:
-                users = test.users.positions_in(self.user_ids_, "user")
-                items = test.items.positions_in(self.item_ids_, "item")
-                is_new = (users >= 0) & (items >= 0) & (training.seen.find(users, items) < 0)
-                last = training.store.by_user(Events.last_times)[users[is_new]]
-                _mention_earlier_rows(times[is_new] < last)
+        try:
+            given = timeline.read_query(table, test, training)
+        except ValueError:
+            # A test needs no times, so it must not fail for want of them.
+            return
+        if (times := timeline.on_own_scale(given, self._mixture.settings)) is not None:
+            users = test.users.positions_in(self.user_ids_, "user")
+            items = test.items.positions_in(self.item_ids_, "item")
+            is_new = (users >= 0) & (items >= 0) & (training.seen.find(users, items) < 0)
+            last = training.store.by_user(Events.last_times)[users[is_new]]
+            _mention_earlier_rows(times[is_new] < last)
 
     # Saving.
 
     def _get_state(self) -> dict[str, Any]:
         timeline = self._timeline and self._timeline.state()
-        own = {"timeline": timeline, "predicts_next": self._predicts_next}
-        return super()._get_state() | own | self._mixture.state(self._training.history is not None)
+        state = super()._get_state() | {"timeline": timeline, "predicts_next": self._predicts_next}
+        return state | self._mixture.state(self._training.history is not None)
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)

@@ -66,21 +66,22 @@ def split_events(
     table, log = data.table, data.log
     assert log is not None
     try:
-        ours = hasattr(splitter, "_for_model")
-        *_, split = table.split(splitter._for_model(table, columns, time_col) if ours else splitter)
+        is_ours = hasattr(splitter, "_for_model")
+        adapted = splitter._for_model(table, columns, time_col) if is_ours else splitter
+        *_, last_split = table.split(adapted)
     except ValueError as error:
         raise ValueError(f"The splitter holdout={splitter!r} failed. {error}") from None
     rows, shape = log.rows(data.user_ids, data.item_ids), (len(data.user_ids), len(data.item_ids))
-    masks = (np.isin(np.arange(table.n_rows), part) for part in split)
+    masks = (np.isin(np.arange(table.n_rows), part) for part in last_split)
     return [Events.of(rows.only(m if log.kept is None else m[log.kept]), shape) for m in masks]
 
 
 def is_enough(holdout: Holdout, splitter: Any, settings: Settings) -> bool:
-    """Whether weights can be learned. If not, a user who has asked for something is told."""
+    """Whether weights can be learned. If not, warn if `holdout` or `target` was set."""
     n_users = len(holdout.users)
     if n_users < MIN_USERS and not is_auto(splitter):
         warn(
-            f"holdout={splitter!r} leaves {n_users} users with rows on both sides, and learning "
+            f"holdout={splitter!r} leaves {n_users} user(s) with rows on both sides, and learning "
             f"the weights takes {MIN_USERS}. The signals get fixed weights. Hold out more."
         )
     elif n_users < MIN_USERS and settings.has_other_types:
@@ -104,10 +105,10 @@ def fit_mixture(
     n_steps = len(names) * (1 if without_holdout is None else 2) + 1
     with tqdm(total=n_steps, desc="HybridRecommender", disable=not verbose) as bar:
 
-        def fit_signals(log: Training, earlier: dict[str, Any]) -> dict[str, Signal]:
+        def fit_signals(log: Training, warm_start: dict[str, Any]) -> dict[str, Signal]:
             signals = {}
             for name in names:
-                signals[name] = SIGNALS[name].fit(log, earlier.pop(name, None))
+                signals[name] = SIGNALS[name].fit(log, warm_start.pop(name, None))
                 bar.update()
             return signals
 
@@ -116,9 +117,9 @@ def fit_mixture(
         bar.update()
         if without_holdout is not None:
             # Only the taste starts warm, so the rest need not be in memory twice.
-            earlier = {"taste": signals.get("taste")}
+            warm_start = {"taste": signals.get("taste")}
             del signals
-            signals = fit_signals(whole, earlier)
+            signals = fit_signals(whole, warm_start)
     return Mixture(signals, learned.weights), learned
 
 
@@ -127,7 +128,7 @@ def _learn(
 ) -> Learned:
     plan, settings = Plan(signals), next(iter(signals.values())).settings
     lists = gather(plan, settings, holdout, "repeats" in signals, rng, threads)
-    # Repeats show that users come back, and without times their visits cannot be told apart.
+    # In a log with repeats and no times, a random hold-out takes items out of baskets.
     repeats = signals.get("repeats")
     splits_baskets = not settings.has_times and bool(repeats and repeats.sums["returning"].any())
     return learn(plan.features, list(signals), lists, splits_baskets)

@@ -10,14 +10,18 @@ from ..._data.pairs import Pattern
 from ..._utils.lazy import lazy
 from .settings import Settings
 
-# The weight of an event, by how many steps its user has taken since. Older ones take the last, 0.
-LAST = np.array([1.0, 0.0])
-SHORT = np.append(0.7 ** np.arange(16), 0.0)
-LONG = np.append(1 / (1 + np.arange(200) / 3), 0.0)
+# The weight of an event, by how many steps its user has taken since. Beyond the end, it is 0.
+LAST_FADE = np.array([1.0, 0.0])
+SHORT_FADE = np.append(0.7 ** np.arange(16), 0.0)
+LONG_FADE = np.append(1 / (1 + np.arange(200) / 3), 0.0)
 
 
 def likes(events: Events) -> Events:
-    """The events whose `y` is above 0, of the pairs whose sum is. A return reduces them all."""
+    """The events whose `y` is above 0.
+
+    A negative `y`, such as a return, is taken off its pair's other events in proportion. A pair
+    whose sum is 0 or less is dropped.
+    """
     if events.totals.min(initial=1) > 0:
         return events
     places, gains = events.index_pairs()[1], events.totals.clip(0)
@@ -39,7 +43,7 @@ class History:
 
     @classmethod
     def to_learn_from(cls, events: Events, settings: Settings) -> "History":
-        """In which a crawler has no events."""
+        """Without the events of crawlers, whose rows stay but are empty."""
         is_person = events.pattern.row_counts() <= settings.max_events
         return cls(events.only(events.pattern.repeat_by_row(is_person)), settings)
 
@@ -52,6 +56,9 @@ class History:
         found = np.full(len(self.pairs.indices), -np.inf)
         np.maximum.at(found, self.places, values)
         return found
+
+    def least(self, values: np.ndarray) -> np.ndarray:
+        return -self.greatest(-values)
 
     def query(self, values: np.ndarray) -> np.ndarray:
         """Scaled so that each user's sum to 1."""
@@ -104,8 +111,8 @@ class History:
     # In what order.
 
     @lazy
-    def is_in_order(self) -> np.ndarray:
-        """By event: whether it is part of the order of steps."""
+    def is_specific(self) -> np.ndarray:
+        """By event: whether its item is not ubiquitous. Only those are in the order of steps."""
         return ~self.settings.is_ubiquitous[self.events.pattern.indices]
 
     @lazy
@@ -119,22 +126,23 @@ class History:
 
     @lazy
     def steps(self) -> np.ndarray:
-        """As `moments`, where a time that brings no other item than the one before is no step.
+        """As `moments`, but a time joins the last if its items were there too, or are ubiquitous.
 
         So a view and the purchase that follows it are one step, and a checkout page is none.
         """
         moments, indptr = self.moments, self.events.pattern.indptr
         has_repeats = len(self.places) > len(self.pairs.indices)
-        if self.settings.is_format_2 or (not has_repeats and self.is_in_order.all()):
+        if self.settings.is_format_2 or (not has_repeats and self.is_specific.all()):
             return moments
-        is_news = self.is_in_order.copy()
+        starts_step = self.is_specific.copy()
         by_pair = self.places.argsort(kind="stable")
         later, earlier = by_pair[1:], by_pair[:-1]
         is_again = self.places[later] == self.places[earlier]
-        is_news[later[is_again & (moments[later] - moments[earlier] <= 1)]] = False
-        is_news[indptr[:-1][indptr[:-1] < len(moments)]] = True
+        starts_step[later[is_again & (moments[later] - moments[earlier] <= 1)]] = False
+        # A user's first event always starts a step.
+        starts_step[indptr[:-1][indptr[:-1] < len(moments)]] = True
         is_step = np.zeros(len(moments) + 1, bool)
-        is_step[moments[is_news]] = True
+        is_step[moments[starts_step]] = True
         return is_step.cumsum()[moments]
 
     def of_last_event(self, values: np.ndarray) -> np.ndarray:
@@ -155,15 +163,16 @@ class History:
     def _step_weights(self) -> np.ndarray:
         if self.settings.is_format_2:
             return np.log1p(self.events.totals) / np.log(2)
-        return self.event_weights * self.is_in_order
+        return self.event_weights * self.is_specific
 
     @lazy
     def baskets(self) -> tuple[Pattern, np.ndarray, np.ndarray]:
         """Steps × items, each step's user, and each entry's first event."""
-        at = np.flatnonzero(self.is_in_order)
+        at = np.flatnonzero(self.is_specific)
         keys = self.steps[at] << 32 | self.events.pattern.indices[at]
         keys, firsts = np.unique(keys, return_index=True)
         starts, at = np.flatnonzero(np.diff(keys >> 32, prepend=-1)), at[firsts]
+        # The cast keeps a key's low 32 bits, which are its item.
         pattern = Pattern(np.append(starts, len(at)), keys.astype(np.int32), self.pairs.n_columns)
         return pattern, self.users[self.places[at[starts]]], at
 
@@ -190,12 +199,12 @@ class History:
 
     @lazy
     def last(self) -> np.ndarray:
-        return self.query(self.faded(LAST))
+        return self.query(self.faded(LAST_FADE))
 
     @lazy
     def short(self) -> np.ndarray:
-        return self.query(self.faded(SHORT))
+        return self.query(self.faded(SHORT_FADE))
 
     @lazy
     def long(self) -> np.ndarray:
-        return self.query(self.faded(LONG))
+        return self.query(self.faded(LONG_FADE))

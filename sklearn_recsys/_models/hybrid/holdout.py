@@ -17,10 +17,11 @@ RECENT_SHARE, MIN_RECENT_USERS = 0.25, 300
 # The weights of users' own items depend little on trends, so less recent users teach them too.
 MIN_OWN_USERS = 1000
 RANDOM_SHARE = 1 / 8
-# The chance that each row of a repeated pair is drawn. Users come back to their items far more
-# often than a random eighth of the rows shows, and at that share the weights shun those items.
+# The chance that each row of a repeated pair is held out. It is above RANDOM_SHARE, at which the
+# weights would learn that users seldom come back.
 REPEAT_SHARE = 0.4
-# If nothing that is held out is new to its user, this share of the users is cut earlier.
+# The chance of cutting a user earlier, at their last new item, is this times the share of the users
+# whose last step is all repeats.
 EARLIER_SHARE = 0.7
 # The share of the users who keep the events that led up to their target event, as on a live site.
 LIVE_SHARE = 0.5
@@ -32,19 +33,24 @@ class Holdout:
     # Users × the items held out of `train`, and the users to learn from, who have both.
     test: Pattern
     users: np.ndarray
-    # For each of those, their say in how own items compare with new ones. One who was cut earlier,
-    # so that a new item is held out, has none, and others like them speak for them.
-    says: np.ndarray
+    # Each one's weight in learning how own items compare with new ones. A user who was cut earlier
+    # has 0, and the others who could have been are weighted up, to keep the sample unbiased.
+    user_weights: np.ndarray
     # For each, the present, if it is not that of `train`.
     now: np.ndarray | None = None
     # For each, whether they were cut late enough to teach the weights of new items. None for all.
     is_recent: np.ndarray | None = None
 
+    @property
+    def is_last_steps(self) -> bool:
+        return self.now is not None
+
     @classmethod
     def of(cls, train: History, test: History, rng: np.random.Generator) -> "Holdout":
         """Of a splitter's rows."""
         held = test.pairs.only(test.by_pair(_is_wanted(test)) > 0)
-        users = _sample(np.flatnonzero(train.pairs.row_counts() * held.row_counts()), rng)
+        has_both = (train.pairs.row_counts() > 0) & (held.row_counts() > 0)
+        users = _sample(np.flatnonzero(has_both), rng)
         return cls(train.events, held, users, np.ones(len(users)))
 
     @classmethod
@@ -59,9 +65,11 @@ class Holdout:
         """Each user is cut before their last target event, or before their last new target item."""
         events, is_wanted = history.events, _is_wanted(history)
         pattern, times = events.pattern, events.times
-        first_met = -history.greatest(-times)[history.places]
-        start = -_greatest_by_row(pattern, -times, history.is_in_order)
-        last, last_new = (_greatest_by_row(pattern, t, is_wanted) for t in (times, first_met))
+        first_met = history.least(times)[history.places]
+        start = -_greatest_by_row(pattern, -times, history.is_specific)
+        # By user: their last target event, and when they first met their last new target item.
+        last = _greatest_by_row(pattern, times, is_wanted)
+        last_new = _greatest_by_row(pattern, first_met, is_wanted)
 
         users = rng.permutation(np.flatnonzero(last > start))
         n_recent = len(users)
@@ -69,11 +77,10 @@ class Holdout:
             n_recent = max(MIN_RECENT_USERS, round(RECENT_SHARE * len(users)))
             users = users[np.argsort(-last[users], kind="stable")]
         recent = users[:n_recent]
-        if history.settings.has_other_types or history.counts.max() >= 2:
-            n_recent = max(n_recent, MIN_OWN_USERS)
-        users = _sample(users[:n_recent], rng)
+        learns_own = history.settings.has_other_types or history.counts.max() >= 2
+        users = _sample(users[: max(n_recent, MIN_OWN_USERS if learns_own else 0)], rng)
         has_new = last_new[users] == last[users]
-        is_earlier, says = _cut_earlier(has_new, last_new[users] > start[users], rng)
+        is_earlier, user_weights = _cut_earlier(has_new, last_new[users] > start[users], rng)
         cuts = np.full(pattern.n_rows, np.inf)
         cuts[users] = np.where(is_earlier, last_new[users], last[users])
 
@@ -83,37 +90,40 @@ class Holdout:
 
         # A list may be made at any moment since the user's previous target event, as at night.
         previous = _greatest_by_row(pattern, times, is_wanted & (times < cut))
-        now = cuts[users] - rng.random(len(users)) * (
-            cuts[users] - np.maximum(previous, start)[users]
-        )
+        wait = cuts[users] - np.maximum(previous, start)[users]
+        now = cuts[users] - rng.random(len(users)) * wait
         cuts[users] = np.where(rng.random(len(users)) < LIVE_SHARE, cuts[users], now)
         train = events.only(times < pattern.repeat_by_row(cuts))
         now = np.maximum(now, train.last_times()[users])
-        return cls(train, held, users, says, now, np.isin(users, recent))
+        return cls(train, held, users, user_weights, now, np.isin(users, recent))
 
     @classmethod
     def random(cls, history: History, rng: np.random.Generator) -> "Holdout":
-        """Some target events whole, and one row of most of the repeated ones."""
+        """Hold out some target events whole, and one row of most of those that have several."""
         events, is_wanted = history.events, _is_wanted(history)
         pattern, counts = events.pattern, events.weights
         whole = is_wanted & (rng.random(len(counts)) < RANDOM_SHARE ** counts.clip(1))
-        one_row = (
+        loses_a_row = (
             is_wanted & (counts >= 2) & (rng.random(len(counts)) > (1 - REPEAT_SHARE) ** counts)
         )
-        # Were a pair to go whole, with its events of other types, the user must have another.
+        # A user must keep a pair, even if every held-out pair loses its events of all types.
         in_whole_pair = (history.by_pair(whole) > 0)[history.places]
-        is_usable = pattern.row_sums(whole | one_row) * pattern.row_sums(~in_whole_pair) > 0
+        is_usable = (pattern.row_sums(whole | loses_a_row) > 0) & (
+            pattern.row_sums(~in_whole_pair) > 0
+        )
         users = _sample(np.flatnonzero(is_usable), rng)
 
         has_new = pattern.row_sums(history.by_pair(~whole)[history.places] == 0)[users] > 0
         has_types = history.settings.has_types
         can_be_earlier = (pattern.row_sums(whole)[users] > 0) & has_types
-        is_earlier, says = _cut_earlier(has_new, can_be_earlier, rng)
-        whole, one_row = (held & _of_users(pattern, users) for held in (whole, one_row))
+        is_earlier, user_weights = _cut_earlier(has_new, can_be_earlier, rng)
+        whole, loses_a_row = (held & _of_users(pattern, users) for held in (whole, loses_a_row))
         gone = whole | (in_whole_pair & _of_users(pattern, users[is_earlier]))
-        left = counts - one_row
+        left = counts - loses_a_row
         train = replace(events, weights=left, totals=events.totals * (left / counts)).only(~gone)
-        return cls(train, history.pairs.only(history.by_pair(whole | one_row) > 0), users, says)
+        return cls(
+            train, history.pairs.only(history.by_pair(whole | loses_a_row) > 0), users, user_weights
+        )
 
 
 def has_last_steps(history: History) -> bool:
@@ -121,24 +131,24 @@ def has_last_steps(history: History) -> bool:
     if not history.settings.has_times:
         return False
     pattern, times = history.events.pattern, history.events.times
-    start = -_greatest_by_row(pattern, -times, history.is_in_order)
+    start = -_greatest_by_row(pattern, -times, history.is_specific)
     last = _greatest_by_row(pattern, times, _is_wanted(history))
     return int(np.count_nonzero(last > start)) >= MIN_USERS
 
 
 def _is_wanted(history: History) -> np.ndarray:
-    """By event. An item that nearly every user has would teach nothing."""
-    return history.is_target_event & history.is_in_order
+    """By event: whether it may be held out. A ubiquitous item would teach nothing."""
+    return history.is_target_event & history.is_specific
 
 
 def _cut_earlier(
-    has_new: np.ndarray, can: np.ndarray, rng: np.random.Generator
+    has_new: np.ndarray, can_move: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which users are cut so that a new item is held out, and each user's say."""
+    """Which users are cut so that a new item is held out, and each user's weight."""
     chance = EARLIER_SHARE * np.count_nonzero(~has_new) / max(len(has_new), 1)
-    may = can & ~has_new
-    is_earlier = may & (rng.random(len(may)) < chance)
-    return is_earlier, np.where(may, ~is_earlier / (1 - chance), 1.0)
+    is_eligible = can_move & ~has_new
+    is_earlier = is_eligible & (rng.random(len(is_eligible)) < chance)
+    return is_earlier, np.where(is_eligible, ~is_earlier / (1 - chance), 1.0)
 
 
 def _greatest_by_row(pattern: Pattern, values: np.ndarray, where: np.ndarray) -> np.ndarray:

@@ -13,9 +13,11 @@ from .terms import ItemBias, Own, Path
 
 # The new items that a user's own are compared with.
 N_RIVALS = 30
-# Without evidence: how far an own item is above a new one, and how much of its score as a new
-# item it keeps. That score is inflated, since the item is part of the user's history.
+# The priors of an own item: its lead over a new one, and the share that it keeps of its score as
+# a new item. That score is inflated, since the item is part of the user's history.
 OWN_LEAD, OWN_SHARE = 1.5, 0.3
+# A baseline such as "buy again" lists own items first.
+BASELINE_LEAD = 2
 # The share of its prior that a feature of the item alone has for an own item.
 BIAS_SHARE = 0.5
 # What an own item gets beyond its learned lead, where the hold-out flatters new items.
@@ -42,12 +44,14 @@ def learn(
     """
     new = np.zeros(len(features))
     new[: lists.new.features.shape[2]] = _of_new_items(features, lists)
-    is_own, own = np.array([isinstance(feature.term, Own) for feature in features]), new
+    is_own = np.array([isinstance(feature.term, Own) for feature in features])
     if splits_baskets:
         priors = [feature.prior for feature in features] * reciprocal(lists.spreads)
         new = (new + priors * ~is_own) / 2
     if "repeats" in names:
         own = _of_own_items(features, names, lists, new, UNTIMED_LEAD * splits_baskets)
+    else:
+        own = new
 
     standardised = np.where(is_own, own, new) * lists.spreads
     totals = [standardised[[f.signal == name for f in features]].sum() for name in names]
@@ -70,16 +74,16 @@ def _of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
     n_features = lists.new.features.shape[2]
     features, factors = features[:n_features], reciprocal(lists.spreads[:n_features])
     if not n_features:
-        return factors
+        return np.empty(0)
     useful = lists.new[lists.new.relevant.any(axis=1) & (lists.new.weights > 0)]
     useful.features[...] *= factors.astype(np.float32)
     useful.center()
     priors = np.array([feature.prior for feature in features])
     baselines = np.eye(n_features)[[feature.is_baseline for feature in features]]
     groups = np.unique([feature.signal for feature in features], return_inverse=True)[1]
-    # Two hops take most of a list's time. Each path is two features.
-    far = [n for n, f in enumerate(features) if isinstance(f.term, Path) and f.term.first]
-    costly = [np.array([n, n + 1]) for n in far[::2] if not features[n].is_baseline]
+    # Two hops take most of a list's time, so each is dropped, s and √s together, unless it helps.
+    two_hops = [n for n, f in enumerate(features) if isinstance(f.term, Path) and f.term.first]
+    costly = [np.array([n, n + 1]) for n in two_hops[::2] if not features[n].is_baseline]
     weights = learn_weights(useful, priors, groups, baselines, costly)
     return np.maximum(weights, [SIGNALS[feature.signal].floor for feature in features]) * factors
 
@@ -89,54 +93,60 @@ def _of_own_items(
 ) -> np.ndarray:
     """An own item's score is made of its own features, its biases, and each signal's part of the
     score that it would have as a new item. So there are few weights to learn."""
-    had = next(number for number, f in enumerate(features) if f.name == "repeats.had")
-    direct = [n for n, f in enumerate(features) if isinstance(f.term, Own | ItemBias) and n != had]
+    # This feature is 1 for every own item, so its weight is their lead over new ones.
+    intercept = next(number for number, f in enumerate(features) if f.name == "repeats.had")
+    direct = [
+        n for n, f in enumerate(features) if isinstance(f.term, Own | ItemBias) and n != intercept
+    ]
+    terms = [features[number].term for number in direct]
+    priors = [term.prior if isinstance(term, Own) else BIAS_SHARE * term.prior for term in terms]
     parts = [new * [feature.signal == name for feature in features] for name in names]
     # Features × the columns that are learned.
     mixing = np.vstack([np.eye(len(features))[direct], parts]).T
-    priors = [
-        f.prior if isinstance(f.term, Own) else BIAS_SHARE * f.prior
-        for f in map(features.__getitem__, direct)
-    ]
     own = lists.own[lists.own.weights > 0]
     if not own.allowed.any():
-        scaled = priors * reciprocal(lists.spreads[direct])
-        return mixing @ [*scaled, *[OWN_SHARE] * len(names)] + OWN_LEAD * np.eye(len(new))[had]
+        found = mixing @ [*(priors * reciprocal(lists.spreads[direct])), *[OWN_SHARE] * len(names)]
+        found[intercept] = OWN_LEAD
+        return found
 
     columns = own.features @ mixing.astype(np.float32)
     cells = columns[own.allowed]
     scales = spreads(cells[None], np.ones((1, len(cells)), bool))
     factors, means = reciprocal(scales), cells.mean(axis=0, dtype=float)
-    columns = ((columns - means) * factors).astype(np.float32)
-
-    rivals = lists.new[lists.own.weights > 0]
-    rivals = rivals.top(new[: rivals.features.shape[2]], N_RIVALS)
-    new_scores = rivals.features @ new[: rivals.features.shape[2]]
-    level = new_scores[rivals.allowed].mean() if rivals.allowed.any() else 0.0
-    # The columns, then 1 for an own item, and then the score of a new one.
-    n_own, n_columns = columns.shape[1:]
-    joint = np.zeros((len(columns), n_own + new_scores.shape[1], n_columns + 2), np.float32)
-    joint[:, :n_own, :-2], joint[:, :n_own, -2], joint[:, n_own:, -1] = (
-        columns,
-        1,
-        new_scores - level,
-    )
-    both = _joined(own, rivals, joint)
-    both = both[both.relevant.any(axis=1)]
-    both.center()
+    own = replace(own, features=((columns - means) * factors).astype(np.float32))
+    both, level = _with_rivals(own, lists.new[lists.own.weights > 0], new)
 
     start = np.array([*priors, *(OWN_SHARE * scales[len(direct) :]), OWN_LEAD, 1])
     groups = np.array([*[0] * len(direct), *[1] * len(names), 2, 3])
-    is_baseline = [
-        f.is_baseline and isinstance(f.term, Own) for f in map(features.__getitem__, direct)
-    ]
+    is_baseline = [term.is_baseline and isinstance(term, Own) for term in terms]
     baselines = np.eye(len(start))[np.flatnonzero(is_baseline)]
-    baselines[:, -2:] = 2, MIN_NEW_SHARE
+    baselines[:, -2:] = BASELINE_LEAD, MIN_NEW_SHARE
     *weights, lead, new_share = learn_weights(both, start, groups, baselines)
+    # Undo the standardising, and rescale so that new items keep their scores.
     weights, new_share = weights * factors, max(new_share, MIN_NEW_SHARE)
     found = mixing @ weights / new_share
-    found[had] = (lead - means @ weights) / new_share + level + extra_lead
+    found[intercept] = (lead - means @ weights) / new_share + level + extra_lead
     return found
+
+
+def _with_rivals(own: Candidates, new: Candidates, weights: np.ndarray) -> tuple[Candidates, float]:
+    """Centred lists of own items and the best new ones, and the mean score of those new ones.
+
+    The features are those of `own`, then 1 for an own item, and then the score of a new one.
+    """
+    weights = weights[: new.features.shape[2]]
+    rivals = new.top(weights, N_RIVALS)
+    scores = rivals.features @ weights
+    level = scores[rivals.allowed].mean() if rivals.allowed.any() else 0.0
+    n_lists, n_own, n_columns = own.features.shape
+    features = np.zeros((n_lists, n_own + scores.shape[1], n_columns + 2), np.float32)
+    features[:, :n_own, :-2] = own.features
+    features[:, :n_own, -2] = 1
+    features[:, n_own:, -1] = scores - level
+    both = _joined(own, rivals, features)
+    both = both[both.relevant.any(axis=1)]
+    both.center()
+    return both, level
 
 
 def _joined(own: Candidates, new: Candidates, features: np.ndarray) -> Candidates:
@@ -150,10 +160,10 @@ def _joined(own: Candidates, new: Candidates, features: np.ndarray) -> Candidate
 
 
 def _ndcg(lists: Gathered, new: np.ndarray, own: np.ndarray) -> float:
-    """The mean over all the hold-out's users."""
+    """The mean over the hold-out's recent users."""
     scores = [
         part.features @ weights[: part.features.shape[2]].astype(np.float32)
         for part, weights in [(lists.own, own), (lists.new, new)]
     ]
     both = _joined(lists.own, lists.new, np.hstack(scores)[:, :, None])
-    return float(both.ndcg(np.ones(1)).sum() / lists.n_users)
+    return float(lists.new.weights @ both.ndcg(np.ones(1)) / lists.n_users)

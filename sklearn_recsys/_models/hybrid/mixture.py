@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,13 @@ from .signals import SIGNALS, Popularity, Signal, Trend
 from .training import Saved
 
 
+class Fallback(NamedTuple):
+    """The scores for an unknown user, and the signal that they are listed under."""
+
+    signal: str
+    scores: np.ndarray
+
+
 @dataclass(frozen=True)
 class Mixture:
     signals: dict[str, Signal]
@@ -23,7 +30,7 @@ class Mixture:
 
     @lazy
     def settings(self) -> Settings:
-        """A signal that waits for the backlog has an earlier `now`, which it does not use."""
+        """The latest settings. A signal that waits for the backlog has an older `now`."""
         return max((signal.settings for signal in self.signals.values()), key=attrgetter("now"))
 
     @lazy
@@ -31,15 +38,14 @@ class Mixture:
         return Plan(self.signals, self.weights)
 
     @lazy
-    def fallback(self) -> tuple[str, np.ndarray]:
-        """The scores for an unknown user, and the signal that they are listed under."""
+    def fallback(self) -> Fallback:
         trend, popularity = self.signals.get("trend"), self.signals.get("popularity")
         if isinstance(trend, Trend):
-            return "trend", (trend.log_counts("short") + trend.log_counts("long")) / 2
+            return Fallback("trend", (trend.log_counts("short") + trend.log_counts("long")) / 2)
         if isinstance(popularity, Popularity):
-            return "popularity", popularity.log_users()
+            return Fallback("popularity", popularity.log_users())
         name, signal = next(iter(self.signals.items()))
-        return name, np.log1p(signal.sums["users"])
+        return Fallback(name, np.log1p(signal.sums["users"]))
 
     def by_signal(self, features: np.ndarray, is_own: np.ndarray) -> np.ndarray:
         """From rows of the plan's features, each signal's part of the score."""

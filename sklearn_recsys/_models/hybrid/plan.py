@@ -20,7 +20,7 @@ from .terms import Cosine, Factors, ItemBias, Own, Path, Term
 
 # With no more allowed items than this, each is looked at, and the catalogue is not.
 FEW_ITEMS = 2000
-# The kernel is compiled for each length of a tuple, so the matrices are made up to a multiple.
+# The kernel is compiled for each length of a tuple, so the matrices are padded to a multiple.
 _MATRICES = 8
 _NO_MASK = np.empty(0, bool)
 _ONE_THREAD = Threads(1)
@@ -58,7 +58,7 @@ def features_of(signals: dict[str, Signal]) -> list[Feature]:
 
 
 class Plan:
-    """Several threads may use it at once."""
+    """The terms in the kernel's order, with their arrays and weights. Threads may share it."""
 
     def __init__(self, signals: dict[str, Signal], weights: Weights | None = None) -> None:
         """Terms that have no weight are left out. With None, all are in, and weigh 0 for now."""
@@ -70,7 +70,8 @@ class Plan:
         def of_kind(kind: Any) -> list[Feature]:
             return [feature for feature in features if isinstance(feature.term, kind)]
 
-        # Paths of one hop come first, since they reach fewer items, and those of a matrix together.
+        # Paths of one hop come first, since they reach fewer items. Those that share a matrix are
+        # adjacent, so that its rows are read once. The sort is stable, so s and √s stay together.
         paths, matrices = of_kind(Path), _Numbering()
         paths.sort(key=lambda f: (f.term.first is not None, matrices.of(f.term.matrix())))  # type: ignore[attr-defined]
         dots, biases, own = of_kind(Cosine | Factors), of_kind(ItemBias), of_kind(Own)
@@ -109,9 +110,10 @@ class Plan:
 
         spaces = _Numbering()
         dots = [[spaces.of(term.space()), isinstance(term, Cosine)] for term in self.dots]
+        assert len(spaces.values) <= 2, "the kernel takes exactly two spaces"
         unused = np.empty((0, 0)), np.zeros(self.n_items)
         vectors = [
-            _owned(space, np.float32, np.float32) for space in [*spaces.values, unused, unused]
+            _for_kernel(space, np.float32, np.float32) for space in [*spaces.values, unused, unused]
         ]
         width = max(LANES, *(space[0].shape[1] for space in vectors))
         filters = np.zeros((len(dots), width), np.float32)
@@ -123,18 +125,18 @@ class Plan:
         for column, term in enumerate(biases):
             by_item[:, column] = term.values()
         return Model(
-            tuple(
-                _owned((m.indptr, m.indices, m.data), np.int64, np.int32, np.float32)
+            matrices=tuple(
+                _for_kernel((m.indptr, m.indices, m.data), np.int64, np.int32, np.float32)
                 for m in padded
             ),
-            np.array(paths, np.int64).reshape(-1, 5),
-            tuple(vectors[:2]),
-            np.array(dots, np.int64).reshape(-1, 2),
-            filters,
-            by_item,
-            np.empty((2, 0)),
-            np.empty(0, np.float32),
-            np.array([lengths.max() for _, lengths in vectors[:2]]),
+            paths=np.array(paths, np.int64).reshape(-1, 5),
+            spaces=tuple(vectors[:2]),
+            dots=np.array(dots, np.int64).reshape(-1, 2),
+            filters=filters,
+            biases=by_item,
+            weights=np.empty((2, 0)),
+            offsets=np.empty(0, np.float32),
+            longest=np.array([lengths.max() for _, lengths in vectors[:2]]),
         )
 
     def _weigh(self, weights: np.ndarray) -> None:
@@ -143,7 +145,7 @@ class Plan:
         of_biases = weights[NEW, first : first + self.model.biases.shape[1]]
         offsets = (self.model.biases @ of_biases).astype(np.float32)
         self.model = self.model._replace(weights=weights, offsets=offsets)
-        self._head = np.argsort(-offsets, kind="stable").astype(np.int32)
+        self._by_offset = np.argsort(-offsets, kind="stable").astype(np.int32)
 
     # Scoring.
 
@@ -157,6 +159,7 @@ class Plan:
         own = np.empty((len(self.own) if with_own else 0, n_pairs))
         for row in range(len(own)):
             own[row] = self.own[row].values(history)
+        # Without taste it is never read, and only its type matters.
         solved = self.model.filters
         if self.taste is not None:
             solved = self.taste.users(history, _ONE_THREAD)
@@ -175,12 +178,12 @@ class Plan:
         """Score each user's row of `given`, and their best items of those that `keep` allows."""
         n_users = len(users.indptr) - 1
         if given is None:
-            given = Pattern(np.zeros(n_users + 1, np.int64), self._head[:0], self.n_items)
+            given = Pattern(np.zeros(n_users + 1, np.int64), self._by_offset[:0], self.n_items)
         best = np.full((n_users, n_best), -np.inf), np.full((n_users, n_best), -1, np.int32)
         search = self._search(keep or ItemFilter(), n_users, shortlist)
         width = 1 + len(self.features) if with_features else 1
         out = np.zeros((n_users * n_best + len(given.indices), width))
-        cells = _owned((given.indptr, given.indices), np.int64, np.int32)
+        cells = _for_kernel((given.indptr, given.indices), np.int64, np.int32)
         with self.scratch() as scratch:
             kernels.score_users(self.model, users, search, scratch, best, cells, out)
         rows = out[: n_users * n_best].reshape(n_users, n_best, width)
@@ -191,13 +194,14 @@ class Plan:
         return features * self.model.weights[np.where(is_own, OWN, NEW)]
 
     def _search(self, keep: ItemFilter, n_users: int, shortlist: bool) -> Search:
-        hidden = _owned(_united(keep.hidden, n_users), np.int64, np.int64, np.int32)
-        if keep.allowed is None:
-            return Search(self._head, True, shortlist, _NO_MASK, hidden)
-        (mask,) = _owned([keep.mask(self.n_items)], bool)
-        if len(keep.allowed) <= FEW_ITEMS:
-            return Search(keep.allowed.astype(np.int32), False, False, mask, hidden)
-        return Search(self._head, True, shortlist, mask, hidden)
+        hidden = _for_kernel(_united(keep.hidden, n_users), np.int64, np.int64, np.int32)
+        head, mask = self._by_offset, _NO_MASK
+        if keep.allowed is not None:
+            (mask,) = _for_kernel([keep.mask(self.n_items)], bool)
+            if len(keep.allowed) <= FEW_ITEMS:
+                head = keep.allowed.astype(np.int32)
+        is_sorted = head is self._by_offset
+        return Search(head, is_sorted, shortlist and is_sorted, mask, hidden)
 
     @contextmanager
     def scratch(self) -> Iterator[Scratch]:
@@ -236,7 +240,7 @@ class _Numbering:
         return [value is known for known in self.values].index(True)
 
 
-def _owned(arrays: Any, *dtypes: Any) -> Any:
+def _for_kernel(arrays: Any, *dtypes: Any) -> Any:
     """In the one form that the kernel is compiled for. A read-only array would be another."""
     return tuple(
         array

@@ -32,8 +32,9 @@ class HybridScorer(Scorer):
     hides_own: bool
 
     def history(self, rows: np.ndarray) -> History:
-        is_all = len(rows) == len(self.users) == 1
-        return History(self.events if is_all else self.events.take(rows), self.mixture.settings)
+        # A call for one user skips the copy.
+        events = self.events if len(rows) == len(self.users) == 1 else self.events.take(rows)
+        return History(events, self.mixture.settings)
 
     @property
     def has_shortlist(self) -> bool:
@@ -74,7 +75,7 @@ class HybridScorer(Scorer):
         parts = np.zeros((len(rows), len(names)))
         if known.any():
             parts[known] = self._for_pairs(self._parts, rows[known], items[known], threads)
-        parts[~known, names.index(self.mixture.fallback[0])] = self.fallback(
+        parts[~known, names.index(self.mixture.fallback.signal)] = self.fallback(
             rows[~known], items[~known]
         )
         return parts
@@ -92,11 +93,12 @@ class HybridScorer(Scorer):
     def reasons(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> Reasons:
         keys, copies = np.unique(rows.astype(np.int64) << 32 | items, return_inverse=True)
         found = self._for_pairs(self._reasons, keys >> 32, keys.astype(np.int32), threads)[copies]
-        return found[:, 0].astype(np.int64), found[:, 1].astype(np.int64), found[:, 2]
+        because, signals, scores = found.T
+        return because.astype(np.int64), signals.astype(np.int64), scores
 
     @property
     def signal_names(self) -> tuple[list[str], str]:
-        return list(self.mixture.signals), self.mixture.fallback[0]
+        return list(self.mixture.signals), self.mixture.fallback.signal
 
     def _for_pairs(
         self,

@@ -1,4 +1,4 @@
-"""What a fit decides about a log before any signal is learned. Updates keep it, but for `now`."""
+"""What a fit decides about a log before any signal is learned. An update moves only `now`."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -14,6 +14,7 @@ class Settings:
     k: int
     w0: float
     seed: int
+
     n_neighbors: int
     # How many items a path of two hops goes on from.
     n_middles: int

@@ -25,12 +25,12 @@ class Shares:
 
     @lazy
     def _bounds(self) -> np.ndarray:
-        """Of each user's stretch of a result, which is their own items × their given ones."""
+        """Each user has a block of own items × given items. These bound the blocks, end to end."""
         sizes = self.history.pairs.row_counts() * self.given.row_counts()
         return np.concatenate([[0], np.cumsum(sizes)])
 
     def of_all(self, n_groups: int) -> np.ndarray:
-        """Groups × the users' stretches."""
+        """Groups × the users' blocks."""
         given, pairs = self.given, self.history.pairs
         places = pairs.find(given.rows(), given.indices)
         weights = self.plan.model.weights[np.where(places >= 0, OWN, NEW)]
@@ -80,14 +80,10 @@ class Shares:
         for space, is_cosine in np.unique(plan.model.dots, axis=0):
             rows = np.flatnonzero((plan.model.dots == (space, is_cosine)).all(axis=1))
             vectors, lengths = plan.model.spaces[space]
-            of_cells, shares = (
-                weights[:, first + rows].astype(np.float32),
-                out[self.groups[first + rows[0]]],
-            )
+            of_cells = weights[:, first + rows].astype(np.float32)
             if isinstance(plan.dots[rows[0]], Cosine):
-                queries = self.users.queries[len(plan.paths) + rows].T / lengths[items, None].clip(
-                    1e-6
-                )
+                queries = self.users.queries[len(plan.paths) + rows].T
+                queries = queries / lengths[items, None].clip(1e-6)
                 of_cells = of_cells / lengths[targets, None].clip(1e-6)
                 blocks = [
                     vectors[items[own]]
@@ -105,4 +101,4 @@ class Shares:
                     plan.taste.shares(items[own], confidences[own], filtered[cells])
                     for own, cells in self._slices
                 ]
-            shares += np.concatenate(blocks, axis=None)
+            out[self.groups[first + rows[0]]] += np.concatenate(blocks, axis=None)

@@ -26,7 +26,7 @@ from .signals import Content, Taste
 
 @dataclass(frozen=True)
 class _MeanCosines(Scorer):
-    """Its `users` are items. The mean is over the spaces in which that item has a vector."""
+    """Scores items for the query items in `users`, over the spaces in which they have vectors."""
 
     # Item vectors, and 1 over their lengths, or 0.
     spaces: list[tuple[Matrix, np.ndarray]]

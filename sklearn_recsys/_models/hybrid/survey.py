@@ -21,7 +21,7 @@ TREND_SHARES = np.array([0.01, 0.1, 0.3])
 
 
 def sample_users(sizes: np.ndarray, fewest: int = 1000) -> np.ndarray:
-    """Of users with so many events each, evenly spaced ones who have about `MAX_EVENTS` in all."""
+    """Evenly spaced users with about `MAX_EVENTS` events in all. `sizes` is each user's number."""
     return spaced(len(sizes), max(len(sizes) * MAX_EVENTS // max(int(sizes.sum()), 1), fewest))
 
 
@@ -33,6 +33,7 @@ def spaced(n: int, most: int) -> np.ndarray:
 def present(last_times: np.ndarray) -> float:
     """The time that a few users have reached, so that one stray date is not taken for it."""
     times = last_times[last_times > -np.inf]
+    # The latest 1% of the users are skipped: none of fewer than 10, and at most 20.
     place = len(times) - 1 - min((len(times) + 90) // 100, 20)
     return float(np.partition(times, place)[place])
 
@@ -84,7 +85,7 @@ def survey(sample: Events, now: float, is_target: np.ndarray, are_dates: bool) -
 
 
 def _ubiquitous(history: History) -> np.ndarray:
-    """In a small catalogue most items may be had by all, and then that says nothing of them."""
+    """None is ubiquitous if together they make over half the pairs, as in a small catalogue."""
     counts, n_users = history.pairs.column_counts(), np.count_nonzero(history.pairs.row_counts())
     found = counts >= max(UBIQUITOUS_SHARE * n_users, UBIQUITOUS_USERS)
     return found & (2 * counts[found].sum() <= counts.sum())
@@ -105,11 +106,11 @@ def _with_times(history: History, are_dates: bool) -> Settings:
     settings, events = history.settings, history.events
     if not np.ptp(events.times):
         return settings
-    goes_on = history.ages[:-1] > history.ages[1:]
+    has_later_step = history.ages[:-1] > history.ages[1:]
     steps = history.baskets[0]
     window = max(round(WINDOW_ITEMS * steps.n_rows / len(steps.indices)), 2)
-    if not are_dates and _are_positions(events, goes_on):
-        gap = float(np.median(np.diff(events.times)[goes_on]))
+    if not are_dates and _are_positions(events, has_later_step):
+        gap = float(np.median(np.diff(events.times)[has_later_step]))
         return replace(settings, window=window, span=100 * gap)
 
     ages = np.sort((settings.now - events.times).clip(0))
@@ -122,8 +123,11 @@ def _with_times(history: History, are_dates: bool) -> Settings:
     return replace(settings, has_clock=True, window=window, span=span, half_lives=half_lives)
 
 
-def _are_positions(events: Events, goes_on: np.ndarray) -> bool:
+def _are_positions(events: Events, has_later_step: np.ndarray) -> bool:
     """Whether the times only count each user's steps: most start alike, and go up by one."""
     ranks, pattern = np.unique(events.times, return_inverse=True)[1], events.pattern
-    firsts, gaps = ranks[pattern.indptr[:-1][pattern.row_counts() > 0]], np.diff(ranks)[goes_on]
+    firsts, gaps = (
+        ranks[pattern.indptr[:-1][pattern.row_counts() > 0]],
+        np.diff(ranks)[has_later_step],
+    )
     return bool(len(gaps) and np.median(gaps) == 1 and np.median(firsts) == firsts.min())

@@ -34,7 +34,7 @@ def updated(mixture: Mixture, batch: Batch, store: Store, features: Matrix | Non
     if mixture.backlog is not None:
         batch = mixture.backlog.joined(batch, store)
     is_small = len(batch.after.times) < MAX_BACKLOG * store.row_counts().sum()
-    # Meanwhile, some other signal must keep the present time.
+    # The mixture takes `now` from its signals, so at least one must be updated at once.
     if is_small and signals and not batch.items.has_new and change.whole is None:
         backlog = Backlog(batch.users.old, batch.users.touched, batch.before)
         return Mixture(mixture.signals | signals, mixture.weights, backlog)
@@ -57,7 +57,7 @@ def _change_of(batch: Batch, store: Store, settings: Settings, features: Matrix 
         )
 
     before, after = batch.before, batch.after
-    # Rows that were ahead of the present do not fade as the others do, so they are summed afresh.
+    # A row dated after `now` was summed at age 0, so its user is summed again, as if touched.
     ahead = np.setdiff1d(np.flatnonzero(last_times > settings.now), users.touched)
     if len(ahead):
         touched, order = np.unique(np.concatenate([users.touched, ahead]), return_index=True)
@@ -79,4 +79,5 @@ def _is_new(after: Events, before: Events) -> np.ndarray:
         return replace(events, weights=marks, totals=marks)
 
     marks = marked(after, 1).plus(marked(before, 2)).weights
+    # 1 is only in `after`, 2 only in `before`, and 3 in both.
     return marks[marks != 2] == 1

@@ -91,7 +91,9 @@ def test_a_visit_needs_known_types(model, X):
 def test_types_that_go_unused_are_mentioned(X):
     X = X[X["user"] <= 20]
     with pytest.warns(UserWarning, match="All rows count alike.*event_col='event'"):
-        hybrid(event_col=None, target=None).fit(X)
+        untyped = hybrid(event_col=None, target=None).fit(X)
+    with pytest.warns(UserWarning, match="All rows count alike.*event_col='event'"):
+        untyped.partial_fit(X)
     with pytest.warns(UserWarning, match="takes 30 users .* The signals get fixed weights"):
         assert hybrid().fit(X).holdout_scores_.empty
     with pytest.warns(UserWarning, match=r"y is 0 in every row of the types \['view'\]"):

@@ -36,7 +36,8 @@ def test_signals_that_saw_the_held_out_rows_would_fail_that_test(monkeypatch):
 
 
 def test_a_signals_score_is_that_of_a_model_fitted_on_the_rest(small):
-    X = small.X[["user", "item"]]
+    # An item that nearly every user has would be kept out of the hold-out.
+    X = small.X[["user", "item"]].groupby("item").filter(lambda rows: len(rows) < 90)
     *_, (train, test) = PerUserKFold(4).split(X)
     model = HybridRecommender(k=4, holdout=PerUserKFold(4)).fit(X)
     alone = HybridRecommender(signals=["popularity"]).fit(X.iloc[train])
@@ -60,7 +61,7 @@ def test_a_splitter_counts_the_rows_of_weight_zero(small):
 def test_too_few_users_get_fixed_weights():
     X = noise(n_users=20)
     assert HybridRecommender(k=4).fit(X).holdout_scores_.empty
-    with pytest.warns(UserWarning, match="leaves 20 users .* fixed weights"):
+    with pytest.warns(UserWarning, match="leaves 20 user .* fixed weights"):
         HybridRecommender(k=4, holdout=LeaveLastOut()).fit(X)
 
 
@@ -101,7 +102,8 @@ def test_a_splitter_is_saved_with_the_model(holdout, path):
 def test_without_times_repeats_are_not_outnumbered_by_new_items():
     X = noise()[["user", "item"]]
     X = pd.concat([X, X[::4]])
-    # A quarter of the pairs occur twice, and 1 − 0.6² of those give a row to the hold-out.
+    # A quarter of the pairs occur twice, and 1 − 0.6² of those give a row to the hold-out. Of the
+    # other three quarters, an eighth do.
     held = Holdout.random(history_of(X.assign(y=1, time=0), (400, 400)), np.random.default_rng(0))
     repeats = held.train.pattern.find(held.test.rows(), held.test.indices) >= 0
-    assert repeats.mean() == pytest.approx(0.14 / (0.14 + 0.125), abs=0.05)
+    assert repeats.mean() == pytest.approx(0.16 / (0.16 + 0.75 / 8), abs=0.05)

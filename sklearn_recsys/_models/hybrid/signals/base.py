@@ -20,7 +20,7 @@ from ..settings import Settings
 from ..terms import Term
 from ..training import BasketsOf, Change, Saved, Training
 
-# Those that every signal has.
+# A signal's first three fields: its settings, sums and matrices.
 Fields = tuple[Settings, dict[str, np.ndarray], dict[str, sparse.csr_array]]
 
 
@@ -32,7 +32,7 @@ class Signal(ABC):
     settings: Settings
     # By item, what `summands` add up to. "users" is always there.
     sums: dict[str, np.ndarray]
-    # Items × items, what `counts` asks for.
+    # Items × items, what `cooccurrences` asks for.
     matrices: dict[str, sparse.csr_array]
 
     @abstractmethod
@@ -45,7 +45,7 @@ class Signal(ABC):
         return {}
 
     @classmethod
-    def counts(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
+    def cooccurrences(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
         """By name, the item-to-item counts to make."""
         return {}
 
@@ -53,11 +53,11 @@ class Signal(ABC):
         """For the sums that fade with time, what is left of them under later settings."""
         return {}
 
-    # A signal that learns anything else extends the rest.
+    # A signal that learns more than sums and counts overrides the methods below.
 
     @classmethod
-    def fit(cls, log: Training, earlier: Any = None) -> Self:
-        """`earlier` is the same signal, fitted on most of this log."""
+    def fit(cls, log: Training, warm_start: Any = None) -> Self:
+        """`warm_start` is the same signal, fitted on most of this log."""
         return cls(*cls.summed(log))
 
     @classmethod
@@ -66,7 +66,7 @@ class Signal(ABC):
         sums = log.total(partial(sums_of, cls))
         matrices = {
             name: log.count(neighbors, baskets, sums["users"])
-            for name, (neighbors, baskets) in cls.counts(settings).items()
+            for name, (neighbors, baskets) in cls.cooccurrences(settings).items()
         }
         return settings, sums, matrices
 
@@ -78,7 +78,7 @@ class Signal(ABC):
             others = change.items.grow(values) - before[name]
             sums[name] = shares.get(name, 1) * others + after[name]
         for name, matrix in self.matrices.items():
-            neighbors, baskets = self.counts(settings)[name]
+            neighbors, baskets = self.cooccurrences(settings)[name]
             if change.whole is not None:
                 matrices[name] = change.whole.count(neighbors, baskets, sums["users"])
             else:

@@ -51,7 +51,7 @@ class Content(Signal):
         return sparse.csr_array(self._by_item.T)
 
     @classmethod
-    def fit(cls, log: Training, earlier: Any = None) -> Self:
+    def fit(cls, log: Training, warm_start: Any = None) -> Self:
         return cls(*cls.summed(log), log.features)
 
     def updated(self, change: Change) -> Self:

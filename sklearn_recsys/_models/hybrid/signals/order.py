@@ -27,9 +27,10 @@ class Order(Signal):
         return {"events": history.by_pair(None), "late": history.by_pair(0.7**history.steps_back)}
 
     @classmethod
-    def counts(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
+    def cooccurrences(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
         """How often the second item is within the window of the first, and how often next."""
         k, after = settings.n_neighbors * 3 // 2, 1 / np.arange(1, settings.window + 1)
+        # The weights of the steps before an item's own, of that step, and of those after it.
         nearby = np.concatenate([after[::-1] / 2, [1], after])
         following = np.array([0, 0, 0, 1, 0.3])
         return {
@@ -46,7 +47,7 @@ class Order(Signal):
             "short": Path(SHORT, nearby, prior=0.15, root_prior=0.1, is_baseline=True),
             "last": Path(LAST, nearby),
             "long": Path(LONG, nearby, prior=-0.05),
-            # The roots favour an item that several of the user's lead to, over one strong link.
+            # Summing the links' roots favours an item that several of the user's items lead to.
             "agreed": Path(SHORT, nearby, ROOT),
             "preceding": Path(SHORT, lambda: self._backward, root_prior=-0.05),
             "following": Path(LAST, lambda: self.matrices["following"], root_prior=0.1),
@@ -60,6 +61,7 @@ class Order(Signal):
         return transposed(self.matrices["nearby"], Threads(1))
 
     def _lateness(self) -> np.ndarray:
+        """The log of the share of an item's events that are near the end of a history, smoothed."""
         late, events = self.sums["late"].clip(0), self.sums["events"]
         return np.log((late + 3 * (late.sum() / max(events.sum(), 1)) + 1e-30) / (events + 3))
 

@@ -24,7 +24,7 @@ class Popularity(Signal):
         return terms
 
     def _log_rates(self) -> np.ndarray:
-        """The share of an item's users who have a target event, as if one more had at the mean."""
+        """The log of an item's target users over those expected at the mean rate, each plus 1."""
         users, converted = self.sums["users"], self.sums["target_users"]
         mean = (converted.sum() + 1) / (users.sum() + 1)
         return np.log((converted + 1) / (users * mean + 1))

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._utils.lazy import lazy
-from ..history import LONG, History
+from ..history import LONG_FADE, History
 from ..terms import ByPair, Own, Term
 from .base import Signal
 
-# As shares of the log's span: the half-lives of a user's own counts, and a short while.
+# The half-lives of a user's own counts, as shares of the log's span.
 HALF_LIVES = {"short": 1 / 100, "medium": 1 / 25, "long": 1 / 6}
-UNIT = 1 / 300
+# The share of the span below which a difference of times counts for little.
+TIME_UNIT = 1 / 300
 
 
 class Repeats(Signal):
@@ -40,7 +41,7 @@ class Repeats(Signal):
         if settings.has_values or settings.is_format_2:
             terms |= _with_root("strength", lambda history: history.strengths, 0)
         if settings.uses_order:
-            terms |= _with_root("steps", lambda history: history.faded(LONG), 0.15)
+            terms |= _with_root("steps", lambda history: history.faded(LONG_FADE), 0.15)
         if settings.has_times:
             for name, share in HALF_LIVES.items():
                 terms[name] = Own(partial(_log_faded, share), prior=0.1, is_baseline=True)
@@ -50,7 +51,9 @@ class Repeats(Signal):
                 "overdue": Own(lambda h: np.log1p((-self._due(h)).clip(0) / self._gaps(h))),
                 "soonest": Own(self._soonest, is_baseline=True),
             }
-        for code in range(len(settings.type_weights) if settings.has_types else 0):
+        if not settings.has_types:
+            return terms
+        for code in range(len(settings.type_weights)):
             terms[f"had_{code}"] = Own(partial(_has_type, code))
             terms[f"count_{code}"] = Own(partial(_log_count_of_type, code), prior=0.1)
             if settings.has_times:
@@ -84,7 +87,7 @@ class Repeats(Signal):
         is_ahead, least = due > 0, np.full(history.pairs.n_rows, np.inf)
         np.minimum.at(least, history.users[is_ahead], due[is_ahead])
         later = (due - least[history.users]).clip(0)
-        return is_ahead / (1 + later / (UNIT * history.settings.span))
+        return is_ahead / (1 + later / (TIME_UNIT * history.settings.span))
 
 
 class _Timing(NamedTuple):
@@ -97,9 +100,9 @@ class _Timing(NamedTuple):
 def _timing(history: History) -> _Timing:
     if "timing" not in history.shared:
         is_counted = history.is_target_event | ~history.has_target[history.places]
-        since = -history.greatest(np.where(is_counted, -history.ages, -np.inf))
-        first = history.greatest(np.where(is_counted, history.ages, -np.inf))
-        gaps = (first - since) / (history.counts - 1).clip(1) * history.has_target
+        since = history.least(np.where(is_counted, history.ages, np.inf))
+        oldest = history.greatest(np.where(is_counted, history.ages, -np.inf))
+        gaps = (oldest - since) / (history.counts - 1).clip(1) * history.has_target
         history.shared["timing"] = _Timing(since, gaps)
     return history.shared["timing"]
 
@@ -116,7 +119,7 @@ def _habit(history: History) -> np.ndarray:
 
 
 def _log_time(history: History, times: np.ndarray) -> np.ndarray:
-    return np.log1p(times / (UNIT * history.settings.span))
+    return np.log1p(times / (TIME_UNIT * history.settings.span))
 
 
 def _faded(history: History, share: float, weights: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ from .base import Signal
 N_ITER, N_ITER_WARM = 6, 2
 # Passes of conjugate gradients that solve for a user. Each leaves a tenth of the squared residual.
 N_PASSES = 4
+# Two rows of the solver's diagonals: the Gram matrix's eigenvalues, and 1 for each lane in use.
+EIGENVALUES, IN_USE = 0, 3
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,10 @@ class Taste(Signal):
         def space() -> Space:
             return self.space
 
-        # With more of the broad tastes or of the niches, the hold-out can correct the penalty,
-        # which shrinks the weak factors most.
-        sizes = self.diagonals[0] / max(self.diagonals[0].sum() / self.diagonals[3].sum(), 1e-30)
+        # The penalty shrinks weak factors most. Two more terms, which stress the strong and the
+        # weak factors, let the hold-out correct that.
+        sizes = self.diagonals[EIGENVALUES]
+        sizes = sizes / max(sizes.sum() / self.diagonals[IN_USE].sum(), 1e-30)
         terms: dict[str, Term] = {
             "wals": Factors(lambda: np.ones_like(sizes), space, prior=0.2, is_baseline=True),
             "broad": Factors(lambda: sizes**0.5, space, prior=-0.1),
@@ -86,7 +89,7 @@ class Taste(Signal):
     def shares(self, items: np.ndarray, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """A user's `items` × `targets`: what each adds to the user's product with that vector."""
         own, excess = self.vectors[items], weights - self.settings.w0
-        diagonal = self.diagonals[0] + np.float32(self.penalty)
+        diagonal = self.diagonals[EIGENVALUES] + np.float32(self.penalty)
         if len(items) < len(diagonal):
             # By the Woodbury identity, a system of the items' size does as well.
             scaled = own / diagonal
@@ -96,32 +99,33 @@ class Taste(Signal):
         return weights[:, None] * (own @ np.linalg.solve(system, targets.T))
 
     @classmethod
-    def fit(cls, log: Training, earlier: Any = None) -> Self:
+    def fit(cls, log: Training, warm_start: Any = None) -> Self:
         settings, sums, matrices = cls.summed(log)
-        k, counts, threads = settings.k, (log.sizes(), sums["users"]), log.threads
+        k, threads = settings.k, log.threads
+        items_per_user, users_per_item = log.sizes(), sums["users"]
         # An item that no one likes has the vector 0, and need not be solved for.
-        liked = np.flatnonzero(counts[1])
-        if earlier is None:
-            U, V = zero_rows(len(counts[0]), k), zero_rows(len(liked), k)
+        liked = np.flatnonzero(users_per_item)
+        if warm_start is None:
+            U, V = zero_rows(len(items_per_user), k), zero_rows(len(liked), k)
             np.random.default_rng(settings.seed).random(dtype=np.float32, out=U)
             U[:, k:] = 0
             U *= 0.01
         else:
-            U, V = log.by_user(partial(earlier.users, n_passes=2)), zero_rows(len(liked), k)
-            earlier.vectors.take(liked, axis=0, out=V, mode="clip")
-        penalty = auto_penalty(*(count[count > 0] for count in counts))
+            U, V = log.by_user(partial(warm_start.users, n_passes=2)), zero_rows(len(liked), k)
+            warm_start.vectors.take(liked, axis=0, out=V, mode="clip")
+        penalty = auto_penalty(*(count[count > 0] for count in (items_per_user, users_per_item)))
         total = log.total(lambda history: {"strengths": history.strengths.sum()})["strengths"]
-        mean = max(float(total / counts[0].sum()), 1e-30)
+        mean = max(float(total / items_per_user.sum()), 1e-30)
         observations = log.observations(partial(_observations, liked, mean))
         users, items = (Side.of(side, dict.fromkeys(range(k), 0.0), penalty) for side in (U, V))
-        progress = Progress("", N_ITER if earlier is None else N_ITER_WARM, 0, False)
+        progress = Progress("", N_ITER if warm_start is None else N_ITER_WARM, 0, False)
         log.alternate(Objective(observations, users, items, k, settings.w0), progress)
         basis = eigenbasis(gram(V, threads), users, len(V), k, settings.w0)
         assert basis.other_rotation is not None
         rotate(V, basis.other_rotation, threads)
         vectors = V
-        if len(liked) < len(counts[1]):
-            vectors = zero_rows(len(counts[1]), k)
+        if len(liked) < len(users_per_item):
+            vectors = zero_rows(len(users_per_item), k)
             vectors[liked] = V
         return cls(settings, sums, matrices, vectors, basis.diagonals, penalty, mean)
 
@@ -130,19 +134,19 @@ class Taste(Signal):
         vectors = zero_rows(len(change.items.ids), self.vectors.shape[1])
         vectors[change.items.old] = self.vectors
         grown, after = replace(super().updated(change), vectors=vectors), change.after
-        is_new = after.by_pair(~change.is_new) == 0
-        items = np.unique(after.pairs.indices[is_new])
+        is_new_pair = after.by_pair(~change.is_new) == 0
+        items = np.unique(after.pairs.indices[is_new_pair])
         if not len(items):
             return grown
         users = grown.users(after, change.threads)
-        new: Pattern = after.pairs.only(is_new).within(items)
-        by_item, weights = new.transpose(grown.confidences(after)[is_new], change.threads)
+        new: Pattern = after.pairs.only(is_new_pair).within(items)
+        by_item, weights = new.transpose(grown.confidences(after)[is_new_pair], change.threads)
         scores = np.empty(len(weights))
         pair_dots(vectors, items[by_item.rows()], users, by_item.indices, scores)
         errors = (weights - (weights - self.settings.w0) * scores).astype(np.float32)
         # Each earlier user holds the item in place, as a user of the mean length would.
         n_earlier = grown.sums["users"][items] - by_item.row_counts()
-        stiffness = n_earlier * np.square(users).sum(axis=1).mean() / self.diagonals[3].sum()
+        stiffness = n_earlier * np.square(users).sum(axis=1).mean() / self.diagonals[IN_USE].sum()
         penalties = (self.penalty + stiffness).astype(np.float32)
         # Both sides pay one penalty, so the users' Gram matrix is about that of the items.
         observations = Observations(by_item, weights, errors)

@@ -34,9 +34,9 @@ class Together(Signal):
     likes: Pattern
 
     @classmethod
-    def counts(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
+    def cooccurrences(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
         """The similarities of ItemKNN."""
-        return {"similarities": (Neighbors(settings.n_neighbors, 0.5, 0.5), _users)}
+        return {"similarities": (Neighbors(settings.n_neighbors, 0.5, 0.5), _user_baskets)}
 
     def terms(self) -> dict[str, Term]:
         def similarities() -> sparse.csr_array:
@@ -84,7 +84,7 @@ class Together(Signal):
     # The sample.
 
     @classmethod
-    def fit(cls, log: Training, earlier: Any = None) -> Self:
+    def fit(cls, log: Training, warm_start: Any = None) -> Self:
         sizes = log.sizes()
         most = min(MAX_USERS, max(len(sizes) * MAX_LIKES // sizes.sum(), 1))
         sample = spaced(len(sizes), most)
@@ -92,10 +92,11 @@ class Together(Signal):
 
     def updated(self, change: Change) -> Self:
         """The sample's users get their new likes, and other users join it while it has room."""
-        touched, kept, old = change.users.touched, change.users.old[self.sample], self.likes
-        joins = np.isin(touched, kept)
+        touched, sampled, old = change.users.touched, change.users.old[self.sample], self.likes
+        joins = np.isin(touched, sampled)
         if len(old.indices) < MAX_LIKES:
-            joins |= np.cumsum(~joins) <= MAX_USERS - len(kept)
+            room = MAX_USERS - len(sampled)
+            joins |= np.cumsum(~joins) <= room
         new = change.after.pairs.take(np.flatnonzero(joins))[0]
         both = Pattern(
             np.concatenate([new.indptr, new.indptr[-1] + old.indptr[1:]]),
@@ -103,7 +104,7 @@ class Together(Signal):
             new.n_columns,
         )
         # Of a user who is in both, this finds the new row.
-        sample, rows = np.unique(np.concatenate([touched[joins], kept]), return_index=True)
+        sample, rows = np.unique(np.concatenate([touched[joins], sampled]), return_index=True)
         return replace(super().updated(change), sample=sample, likes=both.take(rows)[0])
 
     def state(self, holds_history: bool) -> dict[str, Any]:
@@ -123,7 +124,7 @@ class Together(Signal):
         return cls(*cls.restored(state, saved), sample, likes)
 
 
-def _users(history: History, is_new: np.ndarray | None) -> Baskets:
+def _user_baskets(history: History, is_new: np.ndarray | None) -> Baskets:
     if is_new is not None:
         # A pair counts again when it gets a better type, as when a viewed item is bought.
         is_new = history.weights > history.greatest(np.where(is_new, 0, history.event_weights))

@@ -10,7 +10,7 @@ from ..terms import ItemBias, Term
 from .base import Signal
 
 # One for each of the settings' half-lives. With event types, these count target events alone.
-LENGTHS = "short", "long", "slow"
+HORIZONS = "short", "long", "slow"
 SMOOTHING = 0.3
 
 
@@ -19,20 +19,21 @@ class Trend(Signal):
     def summands(cls, history: History) -> dict[str, np.ndarray]:
         """A user counts once for an item, at their last time with it."""
         settings, times = history.settings, history.events.times
-        say = (settings.usual_items / history.pairs.row_counts()[history.users]).clip(max=1)
+        weights = (settings.usual_items / history.pairs.row_counts()[history.users]).clip(max=1)
+        # By the prefix of the sum's name.
         lasts = {"": history.greatest(np.where(history.is_target_event, times, -np.inf))}
         if settings.has_other_types:
             lasts["any_"] = history.greatest(times)
         return {
-            prefix + length: say * 0.5 ** ((settings.now - last).clip(0) / half_life)
+            prefix + horizon: weights * 0.5 ** ((settings.now - last).clip(0) / half_life)
             for prefix, last in lasts.items()
-            for length, half_life in zip(LENGTHS, settings.half_lives, strict=True)
+            for horizon, half_life in zip(HORIZONS, settings.half_lives, strict=True)
         }
 
     def kept_shares(self, later: Settings) -> dict[str, float]:
         shares = 0.5 ** ((later.now - self.settings.now) / later.half_lives)
-        by_length = dict(zip(LENGTHS, shares, strict=True))
-        return by_length | {f"any_{length}": share for length, share in by_length.items()}
+        by_horizon = dict(zip(HORIZONS, shares, strict=True))
+        return by_horizon | {f"any_{horizon}": share for horizon, share in by_horizon.items()}
 
     def log_counts(self, name: str) -> np.ndarray:
         return np.log(SMOOTHING + self.sums[name].clip(0))
