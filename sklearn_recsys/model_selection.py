@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,7 @@ class _LogSplitter(BaseCrossValidator):
         if hasattr(self, "user_col"):
             splitter.user_col = user if self.user_col is None else self.user_col
             splitter.item_col = item if self.item_col is None else self.item_col
-            both = {"user_col": splitter.user_col, "item_col": splitter.item_col}
+            both: dict[str, Any] = {"user_col": splitter.user_col, "item_col": splitter.item_col}
             if None not in both.values() and len(set(map(table.find, both.values(), both))) == 1:
                 # It was told to take the model's items for users, or the reverse.
                 splitter.user_col, splitter.item_col = self.user_col, self.item_col

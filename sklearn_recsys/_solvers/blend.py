@@ -23,6 +23,8 @@ CHANCE_GAIN = 0.75
 LEAST_GAIN = 0.001
 # The other features always keep enough to break the ties of a single one.
 MIN_TRUST = 0.02
+# The weights at which a baseline's softmax loss is tried.
+SIZES = 0.15, 0.3, 0.6, 1, 1.5
 
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 _NEVER = np.float32(-1e4)
@@ -133,10 +135,11 @@ def learn_weights(
 
     best, trust = weights, 1.0
     if len(baselines):
-        loss_of = softmax_loss(lists)
-        best = max([*baselines, priors], key=lambda baseline: lists.weights @ lists.ndcg(baseline))
-        loss, size = min((loss_of(size * best)[0], size) for size in (0.15, 0.3, 0.6, 1, 1.5))
-        lead = max(loss - loss_of(weights)[0], 1e-9)
+        loss_of, rivals = softmax_loss(lists), [*baselines, priors]
+        losses = np.array([[loss_of(size * rival)[0] for size in SIZES] for rival in rivals])
+        winner = np.argmax([lists.weights @ lists.ndcg(rival) for rival in rivals])
+        best, size = rivals[winner], SIZES[losses[winner].argmin()]
+        lead = max(losses.min() - loss_of(weights)[0], 1e-9)
         n_free = by_group.shape[1] + _freedom(lists, SOFTMAX_RIDGE)
         best, trust = size * best, max(1 - CHANCE_GAIN * n_free / lead, MIN_TRUST)
 

@@ -106,7 +106,7 @@ class HybridRecommender(
         The signals to use. "auto" is all that the data allows.
     holdout : "auto" or splitter, default="auto"
         The rows to learn the weights on, which should resemble what the lists are for. "auto"
-        takes users' last steps if there are times, and otherwise a random eighth. Of a splitter,
+        takes users' last steps if there are times, and otherwise a random tenth. Of a splitter,
         such as ``TimeSplit(1, test_size="14D")``, the last split is used. To test on a random
         split of a log that has times, pass ``PerUserKFold()``.
     time_col : str, int or None, default="time"

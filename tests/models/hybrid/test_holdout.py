@@ -103,7 +103,7 @@ def test_without_times_repeats_are_not_outnumbered_by_new_items():
     X = noise()[["user", "item"]]
     X = pd.concat([X, X[::4]])
     # A quarter of the pairs occur twice, and 1 − 0.6² of those give a row to the hold-out. Of the
-    # other three quarters, an eighth do.
+    # other three quarters, a tenth do.
     held = Holdout.random(history_of(X.assign(y=1, time=0), (400, 400)), np.random.default_rng(0))
     repeats = held.train.pattern.find(held.test.rows(), held.test.indices) >= 0
-    assert repeats.mean() == pytest.approx(0.16 / (0.16 + 0.75 / 8), abs=0.05)
+    assert repeats.mean() == pytest.approx(0.16 / (0.16 + 0.075), abs=0.05)

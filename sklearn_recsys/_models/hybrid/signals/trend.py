@@ -11,7 +11,6 @@ from .base import Signal
 
 # One for each of the settings' half-lives. With event types, these count target events alone.
 HORIZONS = "short", "long", "slow"
-SMOOTHING = 0.3
 
 
 class Trend(Signal):
@@ -36,7 +35,8 @@ class Trend(Signal):
         return by_horizon | {f"any_{horizon}": share for horizon, share in by_horizon.items()}
 
     def log_counts(self, name: str) -> np.ndarray:
-        return np.log(SMOOTHING + self.sums[name].clip(0))
+        smoothing = 0.3 if self.settings.is_format_2 else 1
+        return np.log(smoothing + self.sums[name].clip(0))
 
     def terms(self) -> dict[str, Term]:
         terms: dict[str, Term] = {
