@@ -109,8 +109,13 @@ class Table:
 
     def times(self, time_col: str | int) -> np.ndarray:
         position = self.find(time_col, "time_col")
+        column = self.column(position)
+        # Parsing would take longer than one visitor's list.
+        is_plain = isinstance(column, pd.Series) and isinstance(column.dtype, np.dtype)
+        if is_plain and column.dtype.kind in "iufM" and np.isfinite(column.to_numpy()).all():
+            return column.to_numpy()
         rows = pd.RangeIndex(self.first_row, self.first_row + self.n_rows)
-        times = pd.Series(self.column(position)).set_axis(rows)
+        times = pd.Series(column).set_axis(rows)
         return parse_times(times, self.name(position), by_label=True)
 
     def plain_times(self, time_col: Column) -> np.ndarray | None:

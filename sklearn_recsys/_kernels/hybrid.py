@@ -30,16 +30,22 @@ PLAIN, SQUARE, ROOT = range(3)
 # The rows of the weights.
 NEW, OWN = range(2)
 
-# The best items are looked for in rounds, the most promising first. Each is GROWTH times the last.
-FIRST_ROUND, GROWTH = 32, 4
-# A shortlist ends at a round that improves nothing, once it has this many of the items that the
-# paths reach, and this many of the others.
-MIN_REACHED, MIN_OTHERS = 512, 128
+# Where a round's items come from.
+_FIRST, _REACHED, _REST = range(3)
+# The items in the first round of each source. Each further round is GROWTH times as large.
+FIRST_ROUND, FIRST_REACHED, FIRST_OF_REST, GROWTH = 16, 256, 128, 3
+_LOWEST = np.finfo(np.float32).min
+# A shortlist goes on while a round improves more than this share of the list's places.
+LITTLE = 0.05
 # A quick score is in float32. One that is this near a list's last, in proportion, is made exact.
 ROUNDING = 1e-4
 # Vectors are read a block of lanes at a time, so that one compiled kernel serves every length.
 _BLOCK = (0,)
-_AHEAD = 3
+# How many items ahead their vectors are asked for.
+_AHEAD = np.uint64(3)
+# The items whose rounded vectors are read at once.
+TILE = 4 * LANES
+_TILE = (0,) * 4
 
 
 class Model(NamedTuple):
@@ -73,13 +79,18 @@ class Search(NamedTuple):
 
     # The items to consider beside those that the paths reach.
     head: np.ndarray
-    # Whether `head` is in falling order of offset, and whether the search may then end early.
+    # Whether `head` is all the items, in falling order of offset.
     is_sorted: bool
+    # Whether a source of items is given up after a round that improves little.
     is_shortlist: bool
     # By item, or empty for all.
     allowed: np.ndarray
     # Starts, stops and items.
     hidden: Arrays
+    # The offsets of the first items of `head`, which are all looked at, and by space their vectors
+    # as `round_rows` gives them.
+    first_offsets: np.ndarray
+    first_vectors: tuple[tuple[np.ndarray, np.ndarray], ...]
 
 
 class Scratch(NamedTuple):
@@ -91,11 +102,21 @@ class Scratch(NamedTuple):
     # By slot.
     values: np.ndarray
     keys: np.ndarray
+    # For the first items of the head.
+    bounds: np.ndarray
     # Of a row's entries, and of the items that wait to be scored.
     places: np.ndarray
     waiting: np.ndarray
     # Paths × places: the three arrays that `first_hop` fills.
     middles: Arrays
+
+
+@helper
+def _prefetch_row(matrix: Arrays, row: Any) -> None:
+    indptr, indices, data = matrix
+    for block in range(indptr[row] // LANES, indptr[row + 1] // LANES + 1):
+        prefetch(indices, block, _BLOCK)
+        prefetch(data, block, _BLOCK)
 
 
 @helper
@@ -151,6 +172,7 @@ def first_hop(
     matrix, sums, n_slots = model.matrices[model.paths[path, FIRST]], scratch.sums[0], np.uint32(1)
     for pair in range(users.indptr[user], users.indptr[user + 1]):
         if users.queries[path, pair] != 0:
+            _prefetch_row(matrix, users.items[min(pair + 1, users.indptr[user + 1] - 1)])
             n_slots = _reach(matrix, users.items[pair], scratch, n_slots)
             _add_row(
                 matrix, users.items[pair], users.queries[path, pair], PLAIN, scratch.places, sums
@@ -198,6 +220,7 @@ def _walk(
         matrix, after = model.matrices[paths[path, MATRIX]], path + 1
         if paths[path, FIRST] >= 0:
             for middle in range(ends[path]):
+                _prefetch_row(matrix, middles[0][path, min(middle + 1, ends[path] - 1)])
                 row, weight = middles[0][path, middle], middles[1][path, middle]
                 n_slots = _reach(matrix, row, scratch, n_slots)
                 _add_row(matrix, row, weight, PLAIN, scratch.places, scratch.sums[path])
@@ -209,6 +232,7 @@ def _walk(
             ):
                 after += 1
             for pair in range(start, stop):
+                _prefetch_row(matrix, users.items[min(pair + 1, stop - 1)])
                 row, is_placed = users.items[pair], False
                 for same in range(path, after):
                     weight, power = users.queries[same, pair], paths[same, POWER]
@@ -244,6 +268,11 @@ def _dot(left: Any, row: Any, vectors: Any, item: Any) -> Any:
         total += load(left, at + block, _BLOCK) * load(vectors, item_at + block, _BLOCK)
     # The sum of the lanes.
     return dot(total, zeros(_BLOCK) + 1)
+
+
+@helper
+def _norm(vectors: Any, row: Any) -> Any:
+    return np.sqrt(_dot(vectors, row, vectors, row))
 
 
 @helper
@@ -312,6 +341,43 @@ def _quick_dots(model: Model, vectors: Any, item: Any) -> Any:
 
 
 @helper
+def _fill_bounds(model: Model, search: Search, scratch: Scratch, vectors: Any) -> None:
+    """For each of the head's first items, a little more than its score, or −inf to leave it out.
+
+    Their vectors are small and in a row, so this costs a fraction of looking each one up.
+    """
+    bounds, head, n_first = scratch.bounds, search.head, np.uint64(len(search.first_offsets))
+    for at in range(n_first):
+        slot = scratch.slots[np.uint32(head[at])]
+        value, offset = scratch.values[slot], search.first_offsets[at]
+        bounds[at] = value if slot else offset
+    if len(search.allowed):
+        for at in range(n_first):
+            bounds[at] = bounds[at] if search.allowed[np.uint32(head[at])] else -np.inf
+    if n_first < len(head):
+        # The later rounds must not meet them again.
+        for at in range(n_first):
+            scratch.values[scratch.slots[np.uint32(head[at])]] = -np.inf
+    for space in range(2):
+        rounded, units = search.first_vectors[space]
+        n_lanes, row = rounded.shape[1], len(model.dots) + 2 * space
+        # Each lane is off by at most half a unit.
+        product_error = cosine_error = np.float32(0)
+        for lane in range(n_lanes):
+            product_error += abs(vectors[row, lane]) / np.float32(2)
+            cosine_error += abs(vectors[row + 1, lane]) / np.float32(2)
+        for tile in range(len(rounded)):
+            products, cosines = zeros(_TILE) + product_error, zeros(_TILE) + cosine_error
+            for lane in range(np.uint64(n_lanes)):
+                lanes = load(rounded, tile * n_lanes + np.int64(lane), _TILE)
+                products += lanes * vectors[row, lane]
+                cosines += lanes * vectors[row + 1, lane]
+            products *= load(units, 2 * tile, _TILE)
+            cosines *= load(units, 2 * tile + 1, _TILE)
+            store(bounds, tile, load(bounds, tile, _TILE) + products + cosines)
+
+
+@helper
 def _partial_scores(model: Model, search: Search, scratch: Scratch, ends: Any, n_slots: Any) -> Any:
     """Add to `values` each slot's score without the dots. Returns the least and the greatest."""
     values = scratch.values
@@ -351,6 +417,35 @@ def _level(values: Any, n_slots: Any, low: Any, high: Any, count: int) -> Any:
 
 
 @helper
+def _queue_own(users: Users, user: int, search: Search, scratch: Scratch, n_slots: Any) -> Any:
+    """Queue the own items, which have other weights. Returns their number and that of the slots.
+
+    `values` becomes −inf for those and for hidden items, and 0 for the rest.
+    """
+    values, (starts, stops, hidden) = scratch.values, search.hidden
+    for at in range(starts[user], stops[user]):
+        _, n_slots = _slot(scratch, n_slots, hidden[at])
+    for slot in range(n_slots):
+        values[slot] = 0
+    values[0] = -np.inf
+    for at in range(starts[user], stops[user]):
+        values[scratch.slots[hidden[at]]] = -np.inf
+    n_queued = np.uint64(0)
+    for slot in range(1, 1 + users.indptr[user + 1] - users.indptr[user]):
+        item = scratch.reached[slot]
+        if values[slot] == 0 and (not len(search.allowed) or search.allowed[item]):
+            n_queued = _queue(scratch, n_queued, item, np.inf)
+        values[slot] = -np.inf
+    return n_queued, n_slots
+
+
+@helper
+def _queue(scratch: Scratch, n_queued: Any, item: Any, partial_score: Any) -> Any:
+    scratch.places[n_queued], scratch.waiting[n_queued] = item, partial_score
+    return n_queued + np.uint64(1)
+
+
+@helper
 def _select(
     model: Model,
     users: Users,
@@ -363,92 +458,88 @@ def _select(
 ) -> Any:
     """Fill the user's heap in `best`. Returns the new number of slots.
 
-    First come the items that the paths reached, by falling score without the dots, and then the
-    head's. The dots are the costly part, and a dot is at most the product of two lengths. So they
-    are taken only for the items that this bound leaves a chance.
+    Each round queues items, the most promising first, and scores those that may still be listed.
+    First come the head's first items, by their `bounds`; then the others that the paths reached, by
+    their scores without the dots; and then the rest of the head.
     """
     vectors, ends, features = work
     scores, items = best
-    values, waiting, queue = scratch.values, scratch.waiting, scratch.places
-    starts, stops, hidden = search.hidden
-    for at in range(starts[user], stops[user]):
-        _, n_slots = _slot(scratch, n_slots, hidden[at])
-    for slot in range(n_slots):
-        values[slot] = 0
-    values[0] = -np.inf
-    for at in range(starts[user], stops[user]):
-        values[scratch.slots[hidden[at]]] = -np.inf
-    # The user's own items have other weights, so each gets its exact score.
-    n_waiting = 0
-    for slot in range(1, 1 + users.indptr[user + 1] - users.indptr[user]):
-        item = scratch.reached[slot]
-        if values[slot] == 0 and (not len(search.allowed) or search.allowed[item]):
-            queue[n_waiting], waiting[n_waiting] = item, np.inf
-            n_waiting += 1
-        values[slot] = -np.inf
+    values, queue, head, allowed = scratch.values, scratch.places, search.head, search.allowed
+    first_offsets = search.first_offsets
+    n_queued, n_slots = _queue_own(users, user, search, scratch, n_slots)
     low, high = _partial_scores(model, search, scratch, ends, n_slots)
 
-    # The dots of an item add at most slope · its length in the first space + rest.
-    # From `row` on, `vectors` has the first space's products and cosines, and then the second's.
+    # A dot is at most the product of two lengths, so the dots add at most slope · the item's length
+    # in the first space + rest. The rows are that space's products and cosines, then the second's.
     row = len(model.dots)
-    slope = np.sqrt(_dot(vectors, row, vectors, row))
-    rest = np.sqrt(_dot(vectors, row + 1, vectors, row + 1))
-    rest += np.sqrt(_dot(vectors, row + 2, vectors, row + 2)) * model.longest[1]
-    rest += np.sqrt(_dot(vectors, row + 3, vectors, row + 3))
+    slope, rest = _norm(vectors, row), _norm(vectors, row + 1)
+    rest += _norm(vectors, row + 2) * model.longest[1] + _norm(vectors, row + 3)
     most = slope * model.longest[0] + rest
     item_vectors, lengths = model.spaces[0]
-    n_blocks = item_vectors.shape[1] // LANES
+    n_blocks, n_first = item_vectors.shape[1] // LANES, len(search.first_offsets)
     margin = ROUNDING * (most + (max(abs(low), abs(high)) if low <= high else 0))
 
-    first_size = max(FIRST_ROUND, 2 * items.shape[1])
-    size, ceiling, is_in_head, position = first_size, np.float32(np.inf), False, 0
+    _fill_bounds(model, search, scratch, vectors)
+    source, size = _FIRST if n_first else _REACHED, max(FIRST_ROUND, items.shape[1])
+    ceiling, position = np.float32(np.inf), n_first
     while True:
         needed = scores[user, 0] - margin - ROUNDING * abs(scores[user, 0])
-        if is_in_head:
-            n_met = 0
-            while position < len(search.head) and n_met < size:
-                item = search.head[position]
-                offset = model.offsets[item]
-                position += 1
-                if search.is_sorted and offset + most < needed:
-                    position = len(search.head)
-                elif not scratch.slots[item] and (not len(search.allowed) or search.allowed[item]):
-                    queue[n_waiting], waiting[n_waiting] = item, offset
-                    # Kept only if its bound is high enough. Counting it so avoids a branch.
-                    n_waiting += offset + slope * lengths[item] + rest >= needed
-                    n_met += 1
-            is_last = position == len(search.head)
-        else:
+        if source == _FIRST:
+            is_last, level = ceiling < np.inf, np.float32(max(needed, _LOWEST))
+            if not is_last:
+                least, greatest = min(low, first_offsets[-1]), max(high, first_offsets[0])
+                level = _level(scratch.bounds, n_first, least - most, greatest + most, size)
+            for at in range(np.uint64(n_first)):
+                if scratch.bounds[at] >= level and scratch.bounds[at] < ceiling:
+                    n_queued = _queue(scratch, n_queued, head[at], np.inf)
+            ceiling = level
+        elif source == _REACHED:
             level = _level(values, n_slots, low, min(high, ceiling), size)
+            level = max(level, np.float32(needed - most))
             for slot in range(np.uint32(1), n_slots):
-                value = values[slot]
-                if value >= level and value < ceiling:
-                    item = scratch.reached[slot]
-                    queue[n_waiting], waiting[n_waiting] = item, value
-                    n_waiting += value + slope * lengths[item] + rest >= needed
-            is_last, ceiling = level <= low or level + most < needed, level
+                if values[slot] >= level and values[slot] < ceiling:
+                    n_queued = _queue(scratch, n_queued, scratch.reached[slot], values[slot])
+            is_last, ceiling = level <= max(low, np.float32(needed - most)), level
+        else:
+            while position < len(head) and n_queued < size:
+                item = np.uint32(head[position])
+                position += 1
+                if search.is_sorted and model.offsets[item] + most < needed:
+                    position = len(head)
+                elif not scratch.slots[item] and (not len(allowed) or allowed[item]):
+                    n_queued = _queue(scratch, n_queued, item, model.offsets[item])
+            is_last = position == len(head)
 
-        has_improved = False
-        for at in range(n_waiting):
-            if at + _AHEAD < n_waiting:
+        n_hopeful = np.uint64(0)
+        for at in range(n_queued):
+            if scratch.waiting[at] + slope * lengths[queue[at]] + rest >= needed:
+                n_hopeful = _queue(scratch, n_hopeful, queue[at], scratch.waiting[at])
+        n_queued, n_improved = np.uint64(0), 0
+        for at in range(n_hopeful):
+            if at + _AHEAD < n_hopeful:
                 for block in range(n_blocks):
                     prefetch(item_vectors, queue[at + _AHEAD] * n_blocks + block, _BLOCK)
-            item = queue[at]
-            if waiting[at] + _quick_dots(model, vectors, item) >= needed:
+            item, partial_score = queue[at], scratch.waiting[at]
+            if (
+                partial_score == np.inf
+                or partial_score + _quick_dots(model, vectors, item) >= needed
+            ):
                 score = _score(model, users, user, scratch, vectors, item, features)
                 if is_worse(scores[user, 0], items[user, 0], score, item):
                     replace_in_heap(scores, items, user, scores.shape[1], 0, score, item)
                     needed = scores[user, 0] - margin - ROUNDING * abs(scores[user, 0])
-                    has_improved = True
-        n_waiting = 0
+                    n_improved += 1
 
-        if search.is_shortlist and not has_improved and items[user, 0] >= 0:
-            is_last |= size >= (MIN_OTHERS if is_in_head else MIN_REACHED)
-        size *= GROWTH
-        if is_last and is_in_head:
+        if source != _FIRST and search.is_shortlist and items[user, 0] >= 0:
+            is_last |= n_improved <= LITTLE * items.shape[1]
+        if not is_last:
+            size *= GROWTH
+        elif source == _FIRST and n_first < len(head):
+            source, size, ceiling = _REACHED, max(FIRST_REACHED, size), np.float32(np.inf)
+        elif source == _REACHED:
+            source, size = _REST, max(FIRST_OF_REST, items.shape[1])
+        else:
             return n_slots
-        if is_last:
-            size, is_in_head = max(first_size, MIN_OTHERS), True
 
 
 @kernel
@@ -561,3 +652,22 @@ def _share_middles(
                         shares[pair * n_cells + cell] += weight * data[at] * gain
     for number in range(len(middles)):
         marks[middles[number]] = 0
+
+
+@kernel
+def round_rows(
+    vectors: np.ndarray, lengths: np.ndarray, rows: np.ndarray, out: tuple[np.ndarray, np.ndarray]
+) -> None:
+    """Round these rows to 8 bits, as tiles × lanes × rows.
+
+    The second of `out`, tiles × 2 × rows, takes each row's unit, and that over the row's length.
+    """
+    rounded, units = out
+    for at, row in enumerate(rows):
+        tile, place, largest = at // TILE, at % TILE, np.float32(1e-30)
+        for lane in range(vectors.shape[1]):
+            largest = max(largest, abs(vectors[row, lane]))
+        unit = largest / np.float32(127)
+        units[tile, 0, place], units[tile, 1, place] = unit, unit * _inverse(lengths[row])
+        for lane in range(vectors.shape[1]):
+            rounded[tile, lane, place] = np.rint(vectors[row, lane] / unit)

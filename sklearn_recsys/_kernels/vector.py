@@ -101,17 +101,17 @@ def _blocks(context: Any, builder: Any, value: Any, kind: Any, n_blocks: int) ->
 
 def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     addresses = _addresses(context, builder, signature, args, signature.return_type.n_blocks)
-    blocks = [builder.load(address, align=2) for address in addresses]
-    if signature.args[0].dtype == types.int16:
+    blocks = [builder.load(address, align=1) for address in addresses]
+    if signature.args[0].dtype != types.float32:
         blocks = [builder.sitofp(block, _BLOCK) for block in blocks]
     return cgutils.pack_array(builder, blocks)
 
 
 @intrinsic
 def load(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
-    """matrix[row], of float32 or int16."""
+    """matrix[row], of float32, int16 or int8."""
     signature = Vector(len(width))(matrix, row, width)
-    return (signature, _load) if _is_rows(matrix, types.int16) else None
+    return (signature, _load) if _is_rows(matrix, types.int16, types.int8) else None
 
 
 @intrinsic

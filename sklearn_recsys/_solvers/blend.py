@@ -19,8 +19,8 @@ TOP = 100
 TEMPERATURE = 0.25
 # What fitting one weight would gain in softmax loss by chance alone is 0.5, on average.
 CHANCE_GAIN = 0.75
-# A costly feature must lower the softmax loss of a list by this much.
-LEAST_GAIN = 0.001
+# A costly feature must lower the softmax loss of a list by this much, judged on so many lists.
+LEAST_GAIN, CURVATURE_LISTS = 0.001, 500
 # The other features always keep enough to break the ties of a single one.
 MIN_TRUST = 0.02
 # The weights at which a baseline's softmax loss is tried.
@@ -135,11 +135,10 @@ def learn_weights(
 
     best, trust = weights, 1.0
     if len(baselines):
-        loss_of, rivals = softmax_loss(lists), [*baselines, priors]
-        losses = np.array([[loss_of(size * rival)[0] for size in SIZES] for rival in rivals])
-        winner = np.argmax([lists.weights @ lists.ndcg(rival) for rival in rivals])
-        best, size = rivals[winner], SIZES[losses[winner].argmin()]
-        lead = max(losses.min() - loss_of(weights)[0], 1e-9)
+        rivals = [*baselines, priors]
+        gains, sizes, losses = zip(*(_alone(lists, rival) for rival in rivals), strict=True)
+        best, size = rivals[np.argmax(gains)], sizes[np.argmax(gains)]
+        lead = max(min(losses) - softmax_loss(lists)(weights)[0], 1e-9)
         n_free = by_group.shape[1] + _freedom(lists, SOFTMAX_RIDGE)
         best, trust = size * best, max(1 - CHANCE_GAIN * n_free / lead, MIN_TRUST)
 
@@ -153,6 +152,14 @@ def learn_weights(
     return (best + trust * (weights - best)) * is_used
 
 
+def _alone(lists: Candidates, weights: np.ndarray) -> tuple[float, float, float]:
+    """The NDCG under these weights, the size that suits their softmax loss best, and that loss."""
+    scored = replace(lists, features=lists.scores(weights)[:, :, None])
+    loss_of = softmax_loss(scored)
+    loss, size = min((loss_of(np.array([size]))[0], size) for size in SIZES)
+    return lists.weights @ scored.ndcg(np.ones(1)), size, loss
+
+
 def _pruned(
     lists: Candidates, weights: np.ndarray, costly: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -160,15 +167,17 @@ def _pruned(
     is_used, left = np.ones(len(weights), bool), list(costly)
     if not left:
         return weights, is_used
-    odds = softmax(lists.scores(weights), axis=1)
-    means, scaled = (odds[:, None] @ lists.features)[:, 0], lists.features * odds[:, :, None] ** 0.5
+    n_lists = len(lists.relevant)
+    some = lists[:: n_lists // CURVATURE_LISTS + 1]
+    odds = softmax(some.scores(weights), axis=1)
+    means, scaled = (odds[:, None] @ some.features)[:, 0], some.features * odds[:, :, None] ** 0.5
     scaled = scaled.reshape(-1, len(weights))
-    curvature = scaled.T @ scaled - means.T @ means + SOFTMAX_RIDGE * np.eye(len(weights))
-    inverse = np.linalg.inv(curvature)
+    curvature = (scaled.T @ scaled - means.T @ means) * (n_lists / len(odds))
+    inverse = np.linalg.inv(curvature + SOFTMAX_RIDGE * np.eye(len(weights)))
     while left:
         steps = [np.linalg.solve(inverse[np.ix_(at, at)], weights[at]) for at in left]
         losses = [weights[at] @ step / 2 for at, step in zip(left, steps, strict=True)]
-        if min(losses) > LEAST_GAIN * len(odds):
+        if min(losses) > LEAST_GAIN * n_lists:
             break
         at = left.pop(int(np.argmin(losses)))
         others = inverse[:, at] @ np.linalg.inv(inverse[np.ix_(at, at)])

@@ -8,7 +8,7 @@ from ..._data.events import Events
 from ..._data.pairs import Pattern
 from .history import History
 
-MAX_USERS = 4000
+MAX_USERS = 3000
 # With fewer users to learn from, fixed weights do better.
 MIN_USERS = 30
 # On a clock, the users come from the most recently active share, but from at least this many.

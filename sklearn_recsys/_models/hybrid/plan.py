@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..._data.pairs import Pattern
 from ..._kernels import hybrid as kernels
-from ..._kernels.hybrid import NEW, OWN, Model, Scratch, Search, Users
+from ..._kernels.hybrid import NEW, OWN, TILE, Model, Scratch, Search, Users
 from ..._kernels.vector import LANES
 from ..._lists.filters import ItemFilter, ItemSets
 from ..._utils.threads import Threads
@@ -20,6 +20,10 @@ from .terms import Cosine, Factors, ItemBias, Own, Path, Term
 
 # With no more allowed items than this, each is looked at, and the catalogue is not.
 FEW_ITEMS = 2000
+# Up to this many items, every list is exact.
+MAX_EXACT_ITEMS = 20_000
+# Beyond that, a shortlist always has this share of the items: those with the highest offsets.
+FIRST_SHARE = 1 / 32
 # The kernel is compiled for each length of a tuple, so the matrices are padded to a multiple.
 _MATRICES = 8
 _NO_MASK = np.empty(0, bool)
@@ -146,6 +150,20 @@ class Plan:
         offsets = (self.model.biases @ of_biases).astype(np.float32)
         self.model = self.model._replace(weights=weights, offsets=offsets)
         self._by_offset = np.argsort(-offsets, kind="stable").astype(np.int32)
+        n_first = self.n_items
+        if n_first > MAX_EXACT_ITEMS:
+            n_first = min(round(FIRST_SHARE * n_first), MAX_EXACT_ITEMS)
+        self._first, self._no_first = (self._rounded(self._by_offset[:n]) for n in (n_first, 0))
+
+    def _rounded(self, items: np.ndarray) -> tuple[np.ndarray, Any]:
+        """The last two fields of a `Search` whose head starts with these items."""
+        by_space = []
+        for vectors, lengths in self.model.spaces:
+            n_tiles = -(-len(items) // TILE) if vectors.size else 0
+            rounded = np.zeros((n_tiles, vectors.shape[1], TILE), np.int8)
+            by_space.append((rounded, np.zeros((n_tiles, 2, TILE), np.float32)))
+            kernels.round_rows(vectors, lengths, items[: n_tiles * TILE], by_space[-1])
+        return self.model.offsets[items], tuple(by_space)
 
     # Scoring.
 
@@ -195,13 +213,13 @@ class Plan:
 
     def _search(self, keep: ItemFilter, n_users: int, shortlist: bool) -> Search:
         hidden = _for_kernel(_united(keep.hidden, n_users), np.int64, np.int64, np.int32)
-        head, mask = self._by_offset, _NO_MASK
+        mask = _NO_MASK
         if keep.allowed is not None:
             (mask,) = _for_kernel([keep.mask(self.n_items)], bool)
             if len(keep.allowed) <= FEW_ITEMS:
                 head = keep.allowed.astype(np.int32)
-        is_sorted = head is self._by_offset
-        return Search(head, is_sorted, shortlist and is_sorted, mask, hidden)
+                return Search(head, False, False, mask, hidden, *self._no_first)
+        return Search(self._by_offset, True, shortlist, mask, hidden, *self._first)
 
     @contextmanager
     def scratch(self) -> Iterator[Scratch]:
@@ -222,6 +240,7 @@ class Plan:
             sums=np.zeros((n_paths, size), np.float32),
             values=np.empty(size, np.float32),
             keys=np.empty(size, np.int64),
+            bounds=np.zeros(MAX_EXACT_ITEMS + TILE, np.float32),
             places=np.empty(size, np.uint32),
             waiting=np.empty(size, np.float32),
             middles=(np.empty(shape, np.uint32), *np.empty((2, *shape), np.float32)),  # type: ignore[arg-type]

@@ -14,9 +14,8 @@ from ..._utils.threads import Threads, spans
 from .history import History
 from .mixture import Mixture
 from .shares import Shares
+from .terms import Cosine
 
-# Up to this many items, every list is exact.
-MAX_EXACT_ITEMS = 20_000
 BLOCK_USERS = 128
 # A signal's lift is measured from the mean of this many of the user's best new items.
 N_RIVALS = 20
@@ -37,13 +36,13 @@ class HybridScorer(Scorer):
         return History(events, self.mixture.settings)
 
     @property
-    def has_shortlist(self) -> bool:
+    def allows_shortlist(self) -> bool:
         """A shortlist is mostly what the paths reach, and dense features can lift any item."""
-        if self.exact or self.n_items <= MAX_EXACT_ITEMS:
-            return False
         signals, plan = self.mixture.signals, self.mixture.plan
-        has_dense_content = any(f.signal == "content" for f in plan.features if f.term in plan.dots)
-        return ("together" in signals or "order" in signals) and not has_dense_content
+        has_dense_content = "content" in signals and any(
+            f.signal == "content" and isinstance(f.term, Cosine) for f in plan.features
+        )
+        return not self.exact and not has_dense_content and bool({"together", "order"} & {*signals})
 
     def block(self, rows: np.ndarray) -> np.ndarray:
         items = np.tile(np.arange(self.n_items, dtype=np.int32), len(rows))
@@ -55,7 +54,7 @@ class HybridScorer(Scorer):
 
     def top_n(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
         lists, plan = Lists.empty(len(rows), n, self.n_items, keep), self.mixture.plan
-        shortlist = self.has_shortlist
+        shortlist = self.allows_shortlist
 
         def rank(part: slice) -> None:
             users = plan.users(self.history(rows[part]), with_own=not self.hides_own)

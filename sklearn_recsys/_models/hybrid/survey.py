@@ -9,7 +9,8 @@ from .history import History, likes
 from .settings import Settings
 
 MAX_EVENTS = 1_000_000
-N_MIDDLES = 100
+# With times there are three paths of two hops in place of one, so each goes on from fewer items.
+N_MIDDLES, N_MIDDLES_WITH_TIMES = 100, 40
 # An item is ubiquitous if this share of the users have it, and they are at least so many.
 UBIQUITOUS_SHARE, UBIQUITOUS_USERS = 0.8, 30
 # A crawler has this many times the events of the user at the 95th percentile, and at least so many.
@@ -73,13 +74,14 @@ def survey(sample: Events, now: float, is_target: np.ndarray, are_dates: bool) -
         half_lives=np.ones(3),
     )
     history = History.to_learn_from(sample, settings)
-    n_items = history.pairs.row_counts()
+    n_items, has_times = history.pairs.row_counts(), bool(history.ages.any())
     settings = replace(
         settings,
         type_weights=_type_weights(history),
         is_ubiquitous=_ubiquitous(history),
         usual_items=float(np.quantile(n_items[n_items > 0], 0.99, method="lower")),
-        has_times=bool(history.ages.any()),
+        has_times=has_times,
+        n_middles=N_MIDDLES_WITH_TIMES if has_times else N_MIDDLES,
     )
     return _with_times(History(history.events, settings), are_dates)
 

@@ -36,13 +36,13 @@ def test_signals_that_saw_the_held_out_rows_would_fail_that_test(monkeypatch):
 
 
 def test_a_signals_score_is_that_of_a_model_fitted_on_the_rest(small):
-    # An item that nearly every user has would be kept out of the hold-out.
-    X = small.X[["user", "item"]].groupby("item").filter(lambda rows: len(rows) < 90)
+    X = small.X[["user", "item"]]
     *_, (train, test) = PerUserKFold(4).split(X)
     model = HybridRecommender(k=4, holdout=PerUserKFold(4)).fit(X)
     alone = HybridRecommender(signals=["popularity"]).fit(X.iloc[train])
     expected = ranking_report(alone, X.iloc[test])["ndcg"]
-    assert model.holdout_scores_["popularity"] == pytest.approx(expected, rel=0.01)
+    # Many items tie, and the two break ties in different orders.
+    assert model.holdout_scores_["popularity"] == pytest.approx(expected, rel=0.05)
     assert model.holdout_scores_["all"] > 1.3 * expected
 
 

@@ -8,7 +8,7 @@ import pytest
 from recommenders import score_matrix
 
 from sklearn_recsys import HybridRecommender, load, save
-from sklearn_recsys._models.hybrid import holdout, plan, scorer, survey
+from sklearn_recsys._models.hybrid import holdout, plan, survey
 from sklearn_recsys._models.hybrid.signals import together
 from sklearn_recsys.datasets import make_interactions
 
@@ -26,7 +26,7 @@ def model(X):
 @pytest.mark.parametrize("few_items", [0, 10**6])
 @pytest.mark.parametrize("step", [None, 3, 400])
 def test_a_shortlist_keeps_the_best_items_and_their_scores(model, X, step, few_items, monkeypatch):
-    monkeypatch.setattr(scorer, "MAX_EXACT_ITEMS", 10)
+    monkeypatch.setattr(plan, "MAX_EXACT_ITEMS", 10)
     monkeypatch.setattr(plan, "FEW_ITEMS", few_items)
     users, items = model.user_ids_[:200], step and model.item_ids_[::step]
     exact = copy.copy(model).set_params(exact=True)
@@ -44,7 +44,7 @@ def test_a_shortlist_keeps_the_best_items_and_their_scores(model, X, step, few_i
 def test_lists_by_taste_alone_stay_exact(X, monkeypatch):
     model = HybridRecommender(k=8, signals=["taste"], random_state=0).fit(X[-6000:])
     best = np.sort(score_matrix(model))[:, :-11:-1]
-    monkeypatch.setattr(scorer, "MAX_EXACT_ITEMS", 10)
+    monkeypatch.setattr(plan, "MAX_EXACT_ITEMS", 10)
     np.testing.assert_allclose(model.recommend(exclude_seen=False)["score"], best.ravel())
 
 
