@@ -6,7 +6,9 @@ import os
 import re
 import statistics
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -34,6 +36,10 @@ def take_turns(sides, repeats):
             results[name] = run()
             seconds[name].append(time.perf_counter() - start)
     return {name: statistics.median(times) for name, times in seconds.items()}, results
+
+
+def seconds_for_each(call, arguments):
+    return [timeit.timeit(partial(call, argument), number=1) for argument in arguments]
 
 
 def in_new_process(function, *args):

@@ -6,7 +6,6 @@ import os
 import re
 import socket
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.client import HTTPConnection
@@ -21,7 +20,7 @@ from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
 
 from . import logs, raw_logs
-from .harness import DOCS, table, take_turns
+from .harness import DOCS, seconds_for_each, table, take_turns
 from .hybrid_release import wide_log
 from .hybrid_speed import generated_log
 from .latency import milliseconds
@@ -46,15 +45,6 @@ with over 20,000 items, for 2,000 users. "One row" gives `recommend_from` each u
 alone. "Filtered" allows a random fifth of the items."""
 
 
-def _for_each(call, users):
-    seconds = []
-    for user in users:
-        start = time.perf_counter()
-        call(user)
-        seconds.append(time.perf_counter() - start)
-    return 1000 * np.quantile(seconds, [0.5, 0.99])
-
-
 def speeds(X, hybrid, n_calls):
     data = Coded(X[["user", "item"]].drop_duplicates())
     matrix = data.matrix.astype(np.float64)
@@ -71,7 +61,7 @@ def speeds(X, hybrid, n_calls):
     for name, (call, users) in models.items():
         call(users[:2])
         seconds = take_turns({0: partial(call, users)}, 1)[0][0]
-        median, worst = _for_each(call, users[drawn])
+        median, worst = 1000 * np.quantile(seconds_for_each(call, users[drawn]), [0.5, 0.99])
         yield {
             "Items": f"{len(data.items):,}",
             "Model": name,

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 from sklearn_recsys import HybridRecommender
 from sklearn_recsys.datasets import make_interactions
 
-from .harness import peak_memory, table, take_turns
+from .harness import peak_memory, seconds_for_each, table, take_turns
 from .logs import TASKS
 from .release import RELEASE, process
 
@@ -14,10 +14,10 @@ METHOD = """\
 Default parameters and one thread, beside release {release} in a process of its own, taking turns.
 The logs are the training rows of [Hybrid](#hybrid), and "Wide" is
 `make_interactions(60_000, 1_000_000, 1_500_000, n_tastes=100, order=0.5)`. A fit is the median of
-{turns} turns, but on the wide log one. One user's list is a mean over {calls} users. The peak is
+{turns} turns, but on the wide log one. One user's list is the median for {calls} users. The peak is
 the whole process's, during its first fit."""
 
-N_CALLS = 50
+N_CALLS = 100
 # In each side's process.
 kept = {}
 
@@ -32,7 +32,7 @@ def start(X):
     small = make_interactions(100, 80, 1500, order=0.5).X
     for k in (64, 128, 192) if len(X) > 10_000 else (64,):
         HybridRecommender(k=k, n_jobs=1).fit(small).recommend([1, 2])
-    kept.update(X=X, peaks=[])
+    kept.update(X=X, peaks=[], calls=[])
 
 
 def fit():
@@ -51,8 +51,9 @@ def many():
 
 
 def one():
-    for user in kept["users"][:N_CALLS]:
-        kept["model"].recommend(user)
+    """The median seconds of this turn and the earlier ones."""
+    kept["calls"] += seconds_for_each(kept["model"].recommend, kept["users"][:N_CALLS])
+    return np.median(kept["calls"])
 
 
 def compare(X, commit, fit_turns, turns):
@@ -65,11 +66,11 @@ def compare(X, commit, fit_turns, turns):
             return (list(found.values()) for found in take_turns(sides, turns))
 
         (fits, peaks), (batches, _) = both(fit, fit_turns), both(many, fit_turns)
-        calls, _ = both(one, turns)
+        _, calls = both(one, turns)
     figures = {
         "`fit` (s)": fits,
         "Lists for 2,000 users (s)": batches,
-        "One user's list (ms)": np.multiply(calls, 1000 / N_CALLS),
+        "One user's list (ms)": np.multiply(calls, 1000),
         "Peak (GB)": np.divide(peaks, 1e9),
     }
     return {

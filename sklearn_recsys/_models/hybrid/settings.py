@@ -43,8 +43,7 @@ class Settings:
     span: float
     half_lives: np.ndarray
 
-    # A model of format 2 takes every time for a step, weights its latest items by `y`, and
-    # smooths its trends less.
+    # A model of format 2 takes every time for a step, and weights its latest items by `y`.
     is_format_2: bool = False
 
     @property

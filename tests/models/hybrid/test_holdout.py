@@ -61,7 +61,7 @@ def test_a_splitter_counts_the_rows_of_weight_zero(small):
 def test_too_few_users_get_fixed_weights():
     X = noise(n_users=20)
     assert HybridRecommender(k=4).fit(X).holdout_scores_.empty
-    with pytest.warns(UserWarning, match="leaves 20 user .* fixed weights"):
+    with pytest.warns(UserWarning, match="leaves 20 user.* fixed weights"):
         HybridRecommender(k=4, holdout=LeaveLastOut()).fit(X)
 
 

@@ -130,7 +130,7 @@ def test_popularity():
 def test_trend():
     signal, history = fit("trend", half_lives=np.array([1, 4, 9]), usual_items=10)
     says, ages = np.minimum(10 / n, 1), TIME.max() - greatest(TIME)
-    counts = (np.log(1 + says @ 0.5 ** (ages / life)) for life in (1, 4, 9))
+    counts = (np.log(0.3 + says @ 0.5 ** (ages / life)) for life in (1, 4, 9))
     check(signal, history, dict(zip(["short", "long", "slow"], counts, strict=True)))
 
 

@@ -11,6 +11,7 @@ from .base import Signal
 
 # One for each of the settings' half-lives. With event types, these count target events alone.
 HORIZONS = "short", "long", "slow"
+SMOOTHING = 0.3
 
 
 class Trend(Signal):
@@ -35,8 +36,7 @@ class Trend(Signal):
         return by_horizon | {f"any_{horizon}": share for horizon, share in by_horizon.items()}
 
     def log_counts(self, name: str) -> np.ndarray:
-        smoothing = 0.3 if self.settings.is_format_2 else 1
-        return np.log(smoothing + self.sums[name].clip(0))
+        return np.log(SMOOTHING + self.sums[name].clip(0))
 
     def terms(self) -> dict[str, Term]:
         terms: dict[str, Term] = {
