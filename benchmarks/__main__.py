@@ -57,7 +57,7 @@ def machine():
     cpu = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", cpu)
     model = (name[1] if name else platform.machine()) + " with AVX-512" * ("avx512f" in cpu)
-    return f"*Measured on {os.cpu_count()} cores of {model}.*"
+    return f"{os.cpu_count()} cores of {model}"
 
 
 def introduction():
@@ -66,9 +66,9 @@ def introduction():
 `make bench` writes this page, and `make bench ARGS=training` one section of it. It needs Linux and
 the [data sets](development.md#real-data). Peers run in the same process as we do, taking turns.
 Seconds on a shared virtual machine vary by a third and more between runs, so trust the ratios, and
-those to about a fifth. Ratios also differ between CPUs, so each section names its own.
+those to about a fifth. Ratios also differ between CPUs.
 
-The software is Python {platform.python_version()},
+The machine has {machine()}. The software is Python {platform.python_version()},
 {", ".join(f"{package} {version(package)}" for package in PACKAGES)}.
 """
 
@@ -95,11 +95,14 @@ def main():
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {name!r}")
-    for name in arguments.sections or SECTIONS:
+    names = arguments.sections or SECTIONS
+    if arguments.sections and not arguments.quick and machine() not in PAGE.read_text("utf-8"):
+        parser.error(f"{PAGE.name} was measured on another CPU, so run all of its sections")
+    for name in names:
         text = importlib.import_module(f"benchmarks.{name}").run(arguments.quick)
         print(f"## {title(name)}\n\n{text}\n", flush=True)
         if not arguments.quick:
-            write(name, f"{machine()}\n\n{text}")
+            write(name, text)
 
 
 if __name__ == "__main__":
