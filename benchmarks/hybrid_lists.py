@@ -35,7 +35,7 @@ which is given positions and returns arrays, where ours go from raw ids to a fra
 CALLS = """\
 The hybrid's other calls for one user, as medians in milliseconds. `recommend_from` is given 100
 rows with times, and `items=`, `candidates=` and `predict` 20 items. "Two threads" is how many times
-as fast the lists of 10,000 users are with `n_jobs=2`, and "Two callers" the same for two threads
+as fast the lists of 4,000 users are with `n_jobs=2`, and "Two callers" the same for two threads
 that each ask for 100 users at a time with `n_jobs=1`. Requests a second are those of the
 [HTTP recipe](serving.md#an-http-service) in one process, for one client on the same machine."""
 
@@ -86,7 +86,7 @@ def calls(X, model, turns):
         "`predict`": partial(model.predict, pairs),
     }
     milliseconds([row], turns)
-    users, both = rng.permutation(model.user_ids_)[:10_000], copy.copy(model).set_params(n_jobs=2)
+    users, both = rng.permutation(model.user_ids_)[:4000], copy.copy(model).set_params(n_jobs=2)
     batches = np.array_split(users, len(users) // 100 + 1)
     with ThreadPoolExecutor(2) as pool:
         sides = {

@@ -35,6 +35,8 @@ _FIRST, _REACHED, _REST = range(3)
 # The items in the first round of each source. Each further round is GROWTH times as large.
 FIRST_ROUND, FIRST_REACHED, FIRST_OF_REST, GROWTH = 16, 256, 128, 3
 _LOWEST = np.finfo(np.float32).min
+# The paths of a user with few items rank poorly, and cost little, so more of their items are tried.
+FIRST_REACHED_BY_ONE = 4096
 # A shortlist goes on while a round improves more than this share of the list's places.
 LITTLE = 0.05
 # A quick score is in float32. One that is this near a list's last, in proportion, is made exact.
@@ -535,7 +537,9 @@ def _select(
         if not is_last:
             size *= GROWTH
         elif source == _FIRST and n_first < len(head):
-            source, size, ceiling = _REACHED, max(FIRST_REACHED, size), np.float32(np.inf)
+            n_own = max(users.indptr[user + 1] - users.indptr[user], 1)
+            size = max(FIRST_REACHED, FIRST_REACHED_BY_ONE // n_own, size)
+            source, ceiling = _REACHED, np.float32(np.inf)
         elif source == _REACHED:
             source, size = _REST, max(FIRST_OF_REST, items.shape[1])
         else:
