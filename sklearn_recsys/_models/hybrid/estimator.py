@@ -387,7 +387,7 @@ class HybridRecommender(
         settings = whole.settings
         names = choose_signals(self.signals, settings, has_repeats(whole), "item" in self._features)
         if split is None:
-            holdout = automatic_holdout(history, rng)
+            holdout = automatic_holdout(history.fresh(), rng)
         else:
             train, test = (History.to_learn_from(events, settings) for events in split)
             holdout = Holdout.of(train, test, rng)

@@ -1,5 +1,6 @@
 """What the signals read of some users: their likes, by pair and by step."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -46,6 +47,14 @@ class History:
         """Without the events of crawlers, whose rows stay but are empty."""
         is_person = events.pattern.row_counts() <= settings.max_events
         return cls(events.only(events.pattern.repeat_by_row(is_person)), settings)
+
+    def fresh(self) -> "History":
+        """A copy without what was derived, so that what it derives is freed with it."""
+        other = copy.copy(self)
+        for name in [name for name in vars(other) if isinstance(vars(History).get(name), lazy)]:
+            delattr(other, name)
+        other.shared = {}
+        return other
 
     def by_pair(self, values: np.ndarray | None) -> np.ndarray:
         """The sums of a value of each event, or with None the numbers of events."""

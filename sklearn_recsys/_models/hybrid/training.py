@@ -37,16 +37,16 @@ class Training:
 
     def total(self, function: Callable[[History], Sums]) -> Sums:
         """The sums of function(history) over blocks of whole users."""
-        return function(self.history)
+        return function(self.history.fresh())
 
     def count(
         self, neighbors: Neighbors, baskets: BasketsOf, n_users: np.ndarray
     ) -> sparse.csr_array:
-        return neighbors.count(baskets(self.history, None), n_users, self.threads)
+        return neighbors.count(baskets(self.history.fresh(), None), n_users, self.threads)
 
     def by_user(self, function: Callable[[History, Threads], np.ndarray]) -> np.ndarray:
         """What function(history, threads) gives for each user, along its first axis."""
-        return function(self.history, self.threads)
+        return function(self.history.fresh(), self.threads)
 
     def sizes(self) -> np.ndarray:
         """Each user's number of likes."""
@@ -57,7 +57,7 @@ class Training:
 
     def observations(self, function: Callable[[History], Observations]) -> Observations:
         """For the objective of `alternate`."""
-        return function(self.history)
+        return function(self.history.fresh())
 
     def alternate(self, objective: Objective, progress: Progress) -> None:
         alternate(objective, progress, self.threads)
