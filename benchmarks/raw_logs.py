@@ -20,7 +20,8 @@ FLAWS = """\
 NDCG@10 of the hybrid with its defaults, after a flaw is added to the training rows alone. "Doubled"
 follows each row with the same row a moment later. "Checkout" ends every user on one more item,
 which is left out of the lists. The crawler is one user with 100,000 rows over random items in the
-log's last week."""
+log's last week. Each figure is of one seed, and the seed alone moves that of Online Retail, whose
+lists are of new items, by up to 6%."""
 
 BASELINES = """\
 NDCG@10 beside the best of the one-line baselines: `WALS`, `ItemKNN` and `MostPopular`, the last

@@ -1,6 +1,5 @@
 """The hybrid's fit: its signals sum over the blocks, and its weights are learned on the client."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -71,8 +70,8 @@ class ClusterTraining:
         settings = self.settings
 
         def call(block: History) -> Any:
-            history = copy.copy(block)
-            history.settings, history.shared = settings, {}
+            history = block.fresh()
+            history.settings = settings
             return function(history)
 
         return call
