@@ -484,10 +484,11 @@ def _select(
     _fill_bounds(model, search, scratch, vectors)
     source, size = _FIRST if n_first else _REACHED, max(FIRST_ROUND, items.shape[1])
     ceiling, position = np.float32(np.inf), n_first
+    is_last: Any
     while True:
         needed = scores[user, 0] - margin - ROUNDING * abs(scores[user, 0])
         if source == _FIRST:
-            is_last, level = bool(ceiling < np.inf), np.float32(max(needed, _LOWEST))
+            is_last, level = ceiling < np.inf, np.float32(max(needed, _LOWEST))
             if not is_last:
                 least, greatest = min(low, first_offsets[-1]), max(high, first_offsets[0])
                 level = _level(scratch.bounds, n_first, least - most, greatest + most, size)
