@@ -117,8 +117,11 @@ class _Source:
         held = holdout.test.take(holdout.users[rows])[0]
         n_own_held = held.row_sums(pairs.find(held.rows(), held.indices) >= 0).astype(int)
         new_items = np.hstack([found.best_items, extras])
+        # In order of id, so that ties fall as they do in a list.
+        by_id = numbers[:, None], new_items.argsort(kind="stable")
+        new_items = new_items[by_id]
         new = Candidates(
-            np.concatenate(of_new, axis=1, dtype=np.float32),
+            np.concatenate(of_new, axis=1, dtype=np.float32)[by_id],
             new_items >= 0,
             _has(held, new_items),
             held.row_counts() - n_own_held,

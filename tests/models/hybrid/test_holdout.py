@@ -35,14 +35,15 @@ def test_signals_that_saw_the_held_out_rows_would_fail_that_test(monkeypatch):
     assert scores[["taste", "together", "order"]].min() > 0.05
 
 
-def test_a_signals_score_is_that_of_a_model_fitted_on_the_rest(small):
+@pytest.mark.parametrize("seed", range(3))
+def test_a_signals_score_is_that_of_a_model_fitted_on_the_rest(small, seed):
     X = small.X[["user", "item"]]
     *_, (train, test) = PerUserKFold(4).split(X)
-    model = HybridRecommender(k=4, holdout=PerUserKFold(4)).fit(X)
+    model = HybridRecommender(k=4, holdout=PerUserKFold(4), random_state=seed).fit(X)
     alone = HybridRecommender(signals=["popularity"]).fit(X.iloc[train])
     expected = ranking_report(alone, X.iloc[test])["ndcg"]
-    # Many items tie, and the two break ties in different orders.
-    assert model.holdout_scores_["popularity"] == pytest.approx(expected, rel=0.05)
+    # Many items tie, so this also holds the two to the same order among them.
+    assert model.holdout_scores_["popularity"] == pytest.approx(expected)
     assert model.holdout_scores_["all"] > 1.3 * expected
 
 
