@@ -65,15 +65,7 @@ class Events(Entries):
         times: np.ndarray,
         types: np.ndarray,
     ) -> Self:
-        # One key for the two saves a pass of the sort.
-        item_and_type = items.astype(np.int64) << 8 | types
-        order = np.lexsort((item_and_type, times, users))
-        # Whether each sorted row starts an event. One more True closes the last event.
-        is_first = np.zeros(len(order) + 1, bool)
-        is_first[0] = is_first[-1] = True
-        for key in (users, times, item_and_type):
-            in_order = key[order]
-            is_first[1:-1] |= in_order[1:] != in_order[:-1]
+        order, is_first = _sorted(users, times, items, types)
         weights, totals = weights[order], totals[order]
         if not is_first.all():
             bounds = np.flatnonzero(is_first)
@@ -151,6 +143,29 @@ class Events(Entries):
         in_order = (np.diff(times) >= 0) | (np.diff(pattern.rows()) > 0)
         state.require(in_order.all(), "times", "is not in order")
         return cls(pattern, weights, totals, times, types)
+
+
+def _sorted(
+    users: np.ndarray, times: np.ndarray, items: np.ndarray, types: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' order, and whether each then starts an event. One more True closes the last.
+
+    Complex numbers sort by their real part first, and a stable sort only merges stretches that are
+    in order. So adding rows to a history takes linear time, which with `np.lexsort` it does not.
+    """
+    keys, is_first = np.empty(len(users), complex), np.ones(len(users) + 1, bool)
+    keys.real, keys.imag = users, times
+    order = keys.argsort(kind="stable")
+    keys.real, keys.imag = users[order], times[order]
+    is_first[1:-1] = keys[1:] != keys[:-1]
+    # Then by item and type, among the rows of one user and time.
+    keys.real = is_first[:-1].cumsum()
+    keys.imag = (items.astype(np.int64) << 8 | types)[order]
+    within = keys.argsort(kind="stable")
+    keys.imag = keys.imag[within]
+    is_first[1:-1] = keys[1:] != keys[:-1]
+    del keys
+    return order[within], is_first
 
 
 def _compact(array: np.ndarray) -> np.ndarray:
