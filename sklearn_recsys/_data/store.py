@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.arrays import parts_of
 from .._utils.threads import Threads
 from .ids import IndexUpdate
 from .pairs import Pairs, Pattern
@@ -29,15 +30,18 @@ class _Segment:
             block = replace(block, pattern=block.pattern.renumbered(self.items, n_items))
         return block if self.share == 1 else block.faded(self.share)
 
-    def read_columns(self, column_of: np.ndarray, n_columns: int) -> Pairs:
+    def read_columns(self, column_of: np.ndarray, n_columns: int, threads: Threads) -> Pairs:
         """Every row, with only the items whose `column_of` is not −1, in those columns."""
         pairs = self.block
         if self.items is not None:
             column_of = column_of[self.items]
-        is_wanted = column_of >= 0
-        entries = np.flatnonzero(is_wanted[pairs.pattern.indices])
+        is_wanted, items = column_of >= 0, pairs.pattern.indices
+        found = threads.map(
+            lambda part: part.start + np.flatnonzero(is_wanted.take(items[part])), parts_of(items)
+        )
+        entries = np.concatenate([np.empty(0, np.intp), *found])
         indptr = np.searchsorted(entries, pairs.pattern.indptr)
-        pattern = Pattern(indptr, column_of[pairs.pattern.indices[entries]], n_columns)
+        pattern = Pattern(indptr, column_of[items[entries]], n_columns)
         return Pairs(pattern, pairs.weights[entries], pairs.totals[entries]).faded(self.share)
 
     def after(self, items: IndexUpdate, share: float) -> "_Segment":
@@ -112,13 +116,13 @@ class Store:
     def row_counts(self) -> np.ndarray:
         return self.by_user(lambda block: block.pattern.row_counts())
 
-    def columns(self, items: np.ndarray) -> Pairs:
+    def columns(self, items: np.ndarray, threads: Threads) -> Pairs:
         """The pairs of these sorted items, as items × users. It reads every pair's item."""
         column_of = np.full(self.n_items, -1, np.int32)
         column_of[items] = np.arange(len(items))
-        blocks = [segment.read_columns(column_of, len(items)) for segment in self.segments]
+        blocks = [segment.read_columns(column_of, len(items), threads) for segment in self.segments]
         by_user = Pairs.stack(blocks).take(self._stacked_rows())
-        pattern, order = by_user.pattern.transpose(np.arange(len(by_user.totals)), Threads(1))
+        pattern, order = by_user.pattern.transpose(np.arange(len(by_user.totals)), threads)
         return Pairs(pattern, by_user.weights[order], by_user.totals[order])
 
     def updated(self, users: IndexUpdate, items: IndexUpdate, block: Any, share: float) -> "Store":

@@ -108,7 +108,7 @@ class WeightedFactors:
         user_gram = gram(_only(U, loss.active), threads)
         V[touched] = _regressions(
             replace(loss, weighting=by_item),
-            observed(store.columns(touched)),
+            observed(store.columns(touched, threads)),
             _FixedSide(U, user_gram, user_counts, loss.active),
             item_priors,
             threads,

@@ -321,7 +321,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
         # The regression on who rated what would take a new item for an unpopular one.
         is_new = self._is_new("item")[items.touched]
         old, new = items.touched[~is_new], items.touched[is_new]
-        by_old, by_new = map(self._training.store.columns, [old, new])
+        by_old, by_new = (self._training.store.columns(rows, threads) for rows in (old, new))
         means = self._items.prior_means(by_old.pattern, self._feature_rows("item", old))
         for rows, pairs, prior in [
             (old, by_old, (means, self._items.prior_covariance)),

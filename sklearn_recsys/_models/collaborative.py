@@ -251,7 +251,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         old, biased = self._offsets, self.normalization == "bias"
         self.user_factors_ = users.grow(self.user_factors_)
         self.item_factors_ = items.grow(self.item_factors_)
-        by_user, by_item = batch.after, self._training.store.columns(items.touched)
+        by_user, by_item = batch.after, self._training.store.columns(items.touched, batch.threads)
         offsets = updated_offsets(old, batch, by_item, self.normalization, self._scale.mean)
         user_offsets, item_offsets = offsets.user.copy(), offsets.item.copy()
         own_users, own_items = offsets.user[users.touched], offsets.item[items.touched]

@@ -315,7 +315,7 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
     def _solve_batch(self, batch: Batch) -> None:
         users, items, threads = batch.users, batch.items, batch.threads
         old, mean = self._offsets, self._scale.mean
-        by_item = self._training.store.columns(items.touched)
+        by_item = self._training.store.columns(items.touched, batch.threads)
         self._set_items()
         if self.normalization == "bias":
             levels, priors = users.grow(old.new_item, mean), self._item_priors()

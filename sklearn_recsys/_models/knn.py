@@ -218,7 +218,8 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
 
     def _counts_and_lifts(self, items: np.ndarray, others: np.ndarray) -> tuple[Any, Any]:
         store, used = self._training.store, np.union1d(items, others)
-        fans = _likes(store.columns(used))
+        with Threads(self.n_jobs, holds_blas=False) as threads:
+            fans = _likes(store.columns(used, threads))
         matrix = fans.matrix(np.ones(len(fans.indices)))
         both = pair_dots(matrix, used.searchsorted(items), matrix, used.searchsorted(others))
         n_users = np.count_nonzero(store.by_user(lambda pairs: _likes(pairs).row_counts()))

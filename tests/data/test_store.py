@@ -120,9 +120,17 @@ def test_a_store_holds_the_log_after_every_update(keys, seed):
         if keys == PAIR:
             by_item = log[log["item"].isin(rows["item"])]
             by_item = by_item.rename(columns={"user": "item", "item": "user"})
-            columns = store.columns(items.touched)
+            columns = store.columns(items.touched, Threads(1))
             assert_sums(columns, by_item, PAIR, item_ids[items.touched], user_ids)
     # Segments did pile up, but never many, and were all merged again.
     assert 3 <= max(n_segments) <= 7
     assert 1 in n_segments
     assert_sums(first[0].whole(), first_log, keys, *first[1:])
+
+
+def test_threads_read_the_columns_of_a_long_log_in_parts():
+    log, ids = random_log(np.random.default_rng(0), 100_000, 1000, 1000), np.arange(1000)
+    store, items = Store.of(block_of(log, ids, ids, PAIR)), ids[::50]
+    by_item = log[log["item"].isin(items)].rename(columns={"user": "item", "item": "user"})
+    with Threads(2) as threads:
+        assert_sums(store.columns(items, threads), by_item, PAIR, items, ids)
