@@ -78,8 +78,11 @@ def _kind(value: object) -> object:
     if isinstance(value, np.ndarray):
         flags = value.flags
         return value.dtype.char, value.ndim, flags.c_contiguous, flags.writeable
-    if isinstance(value, tuple):
+    if type(value) is tuple:
         return tuple(map(_kind, value))
+    if isinstance(value, tuple):
+        # A named tuple's arrays are of fixed types, and are too many to look at in every call.
+        return type(value).__name__, *(len(field) for field in value if type(field) is tuple)
     return type(value).__name__
 
 
@@ -96,4 +99,4 @@ def _variant(function: Any, key: object) -> Callable[..., Any]:
 @cache
 def _sources() -> bytes:
     """numba notices a change in a kernel's own file only, not in the files that it builds on."""
-    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._data.pairs import Pattern
-from ..._kernels.hybrid import Users
+from ..._kernels.hybrid.arrays import Users
 from ..._lists.filters import ItemFilter
 from ..._solvers.blend import Candidates, reciprocal, spreads
 from ..._utils.threads import Threads, spans

@@ -1,14 +1,17 @@
 """Where a log's times and event types are, and how their values become those of `Events`."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
+from ..._base import Purpose
 from ..._data.clock import are_dates, check_same_kind, elapsed
 from ..._data.column_kinds import looks_like_times
 from ..._data.event_types import EventTypes, find_type_column, read_types, target_mask
+from ..._data.ids import locate
 from ..._data.interactions import TrainingLog
 from ..._data.log import Log
 from ..._data.table import IdColumns, Table
@@ -82,6 +85,59 @@ class Timeline:
         origin = state["origin"]
         state.require(origin is None or np.shape(origin) == (1,), "origin", "is not one time")
         return cls(state["column"], origin)
+
+
+def read_for_fit(
+    table: Table, log: Log, time_col: Column, event_col: Column, target: Any
+) -> tuple[Timeline | None, Log]:
+    """The time column, if there is one, and the log with its times and types."""
+    taken = list(log.columns)
+    event_types, types = fitted_types(table, log, taken, event_col, target)
+    timeline, times = None, np.broadcast_to(0.0, len(log.users.codes))
+    if (column := fitted_time_col(table, taken, time_col)) is not None:
+        given = log.times(table, column)
+        timeline = Timeline.of(column, given)
+        times = elapsed(given, cast(np.ndarray, timeline.origin))
+    return timeline, replace(log, elapsed=times, types=types, event_types=event_types)
+
+
+def read_after_fit(
+    table: Table,
+    log: Log,
+    purpose: Purpose,
+    timeline: Timeline | None,
+    training: TrainingLog,
+    settings: Settings,
+    user_ids: np.ndarray,
+) -> Log:
+    """The log of an update or a query, with its times and types."""
+    times = np.zeros(len(log.users.codes))
+    if not len(times):
+        return replace(log, elapsed=times)
+    if timeline and purpose == "update":
+        n_events = training.store.row_counts().sum()
+        times = timeline.read_update(table, log, training.columns, settings.now, n_events)
+    elif timeline:
+        given = timeline.read_query(table, log, training)
+        if (scaled := timeline.on_own_scale(given, settings)) is not None:
+            times = scaled
+        else:
+            last = _last_times(log.users.distinct, user_ids, training)
+            times = as_latest_steps(given, log.users.codes, last, settings)
+    if training.types is not None:
+        log = replace(log, types=types_after_fit(table, log, training.columns, training.types))
+    elif purpose == "update":
+        check_no_types(table, list(log.columns), None)
+    return replace(log, elapsed=times)
+
+
+def _last_times(users: np.ndarray, user_ids: np.ndarray, training: TrainingLog) -> np.ndarray:
+    """Of these users' stored events, or −inf."""
+    if training.history is not None:
+        # Visitors' ids need not be of the users' type.
+        with suppress(ValueError):
+            return training.history.take(locate(users, user_ids, "user")).last_times()
+    return np.full(len(users), -np.inf)
 
 
 def as_latest_steps(

@@ -1,9 +1,8 @@
 """The estimator: its parameters, and the hooks that join the hybrid to the base class."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,9 +20,8 @@ from ..._base import (
     on_snapshot,
 )
 from ..._base.explanation import one_pair
-from ..._data.clock import are_dates, elapsed
+from ..._data.clock import are_dates
 from ..._data.events import Events
-from ..._data.ids import locate
 from ..._data.interactions import Batch, Interactions
 from ..._data.log import Log
 from ..._data.pairs import check_some_likes
@@ -36,14 +34,7 @@ from ..._utils.params import check_flag, check_number, make_rng
 from ..._utils.state import State
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
-from .columns import (
-    Timeline,
-    as_latest_steps,
-    check_no_types,
-    fitted_time_col,
-    fitted_types,
-    types_after_fit,
-)
+from .columns import Timeline, read_after_fit, read_for_fit
 from .fitting import (
     automatic_holdout,
     choose_signals,
@@ -290,44 +281,12 @@ class HybridRecommender(
 
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
         if purpose == "fit":
-            return self._find_columns(table, log)
-        training, n_rows = self._training, len(log.users.codes)
-        times = np.zeros(n_rows)
-        if not n_rows:
-            return replace(log, elapsed=times)
-        if self._timeline and purpose == "update":
-            n_events = training.store.row_counts().sum()
-            times = self._timeline.read_update(
-                table, log, training.columns, self._mixture.settings.now, n_events
+            self._timeline, log = read_for_fit(
+                table, log, self.time_col, self.event_col, self.target
             )
-        elif self._timeline:
-            times = self._query_times(self._timeline, table, log)
-        if training.types is not None:
-            log = replace(log, types=types_after_fit(table, log, training.columns, training.types))
-        elif purpose == "update":
-            check_no_types(table, list(log.columns), None)
-        return replace(log, elapsed=times)
-
-    def _find_columns(self, table: Table, log: Log) -> Log:
-        taken = list(log.columns)
-        event_types, types = fitted_types(table, log, taken, self.event_col, self.target)
-        self._timeline, times = None, np.broadcast_to(0.0, len(log.users.codes))
-        if (column := fitted_time_col(table, taken, self.time_col)) is not None:
-            given = log.times(table, column)
-            self._timeline = Timeline.of(column, given)
-            times = elapsed(given, cast(np.ndarray, self._timeline.origin))
-        return replace(log, elapsed=times, types=types, event_types=event_types)
-
-    def _query_times(self, timeline: Timeline, table: Table, log: Log) -> np.ndarray:
-        given, settings = timeline.read_query(table, log, self._training), self._mixture.settings
-        if (times := timeline.on_own_scale(given, settings)) is not None:
-            return times
-        last = np.full(len(log.users.distinct), -np.inf)
-        if (store := self._training.history) is not None:
-            # Visitors' ids need not be of the users' type.
-            with suppress(ValueError):
-                last = store.take(locate(log.users.distinct, self.user_ids_, "user")).last_times()
-        return as_latest_steps(given, log.users.codes, last, settings)
+            return log
+        fitted = self._timeline, self._training, self._mixture.settings, self.user_ids_
+        return read_after_fit(table, log, purpose, *fitted)
 
     def _fit(self, data: Interactions) -> None:
         assert data.events is not None

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from ..._data.pairs import Pattern
-from ..._kernels import hybrid as kernels
-from ..._kernels.hybrid import NEW, OWN, TILE, Model, Scratch, Search, Users
+from ..._kernels.hybrid.arrays import NEW, OWN, Model, Scratch, Search, Users
+from ..._kernels.hybrid.scan import TILE, round_rows
+from ..._kernels.hybrid.search import score_users
 from ..._kernels.vector import LANES
 from ..._lists.filters import ItemFilter, ItemSets
 from ..._utils.threads import Threads
@@ -23,7 +24,7 @@ FEW_ITEMS = 2000
 # Up to this many items, every list is exact.
 MAX_EXACT_ITEMS = 20_000
 # Beyond that, a shortlist always has this share of the items: those with the highest offsets.
-FIRST_SHARE = 1 / 32
+SCANNED_SHARE = 1 / 32
 # The kernel is compiled for each length of a tuple, so the matrices are padded to a multiple.
 _MATRICES = 8
 _NO_MASK = np.empty(0, bool)
@@ -75,7 +76,7 @@ class Plan:
             return [feature for feature in features if isinstance(feature.term, kind)]
 
         # Paths of one hop come first, since they reach fewer items. Those that share a matrix are
-        # adjacent, so that its rows are read once. The sort is stable, so s and √s stay together.
+        # adjacent, so its rows are still cached. The sort is stable, so s and √s stay together.
         paths, matrices = of_kind(Path), _Numbering()
         paths.sort(key=lambda f: (f.term.first is not None, matrices.of(f.term.matrix())))  # type: ignore[attr-defined]
         dots, biases, own = of_kind(Cosine | Factors), of_kind(ItemBias), of_kind(Own)
@@ -150,19 +151,21 @@ class Plan:
         offsets = (self.model.biases @ of_biases).astype(np.float32)
         self.model = self.model._replace(weights=weights, offsets=offsets)
         self._by_offset = np.argsort(-offsets, kind="stable").astype(np.int32)
-        n_first = self.n_items
-        if n_first > MAX_EXACT_ITEMS:
-            n_first = min(round(FIRST_SHARE * n_first), MAX_EXACT_ITEMS)
-        self._first, self._no_first = (self._rounded(self._by_offset[:n]) for n in (n_first, 0))
+        n_scanned = self.n_items
+        if n_scanned > MAX_EXACT_ITEMS:
+            n_scanned = min(round(SCANNED_SHARE * n_scanned), MAX_EXACT_ITEMS)
+        self._scanned, self._none_scanned = (
+            self._rounded(self._by_offset[:n]) for n in (n_scanned, 0)
+        )
 
     def _rounded(self, items: np.ndarray) -> tuple[np.ndarray, Any]:
-        """The last two fields of a `Search` whose head starts with these items."""
+        """The last two fields of a `Search` that scans these items."""
         by_space = []
         for vectors, lengths in self.model.spaces:
             n_tiles = -(-len(items) // TILE) if vectors.size else 0
             rounded = np.zeros((n_tiles, vectors.shape[1], TILE), np.int8)
             by_space.append((rounded, np.zeros((n_tiles, 2, TILE), np.float32)))
-            kernels.round_rows(vectors, lengths, items[: n_tiles * TILE], by_space[-1])
+            round_rows(vectors, lengths, items[: n_tiles * TILE], by_space[-1])
         return self.model.offsets[items], tuple(by_space)
 
     # Scoring.
@@ -203,7 +206,7 @@ class Plan:
         out = np.zeros((n_users * n_best + len(given.indices), width))
         cells = _for_kernel((given.indptr, given.indices), np.int64, np.int32)
         with self.scratch() as scratch:
-            kernels.score_users(self.model, users, search, scratch, best, cells, out)
+            score_users(self.model, users, search, scratch, best, cells, out)
         rows = out[: n_users * n_best].reshape(n_users, n_best, width)
         return Scored(best[1], rows, out[n_users * n_best :])
 
@@ -217,9 +220,9 @@ class Plan:
         if keep.allowed is not None:
             (mask,) = _for_kernel([keep.mask(self.n_items)], bool)
             if len(keep.allowed) <= FEW_ITEMS:
-                head = keep.allowed.astype(np.int32)
-                return Search(head, False, False, mask, hidden, *self._no_first)
-        return Search(self._by_offset, True, shortlist, mask, hidden, *self._first)
+                order = keep.allowed.astype(np.int32)
+                return Search(order, False, False, mask, hidden, *self._none_scanned)
+        return Search(self._by_offset, True, shortlist, mask, hidden, *self._scanned)
 
     @contextmanager
     def scratch(self) -> Iterator[Scratch]:
@@ -243,7 +246,7 @@ class Plan:
             bounds=np.zeros(MAX_EXACT_ITEMS + TILE, np.float32),
             places=np.empty(size, np.uint32),
             waiting=np.empty(size, np.float32),
-            middles=(np.empty(shape, np.uint32), *np.empty((2, *shape), np.float32)),  # type: ignore[arg-type]
+            middles=(np.empty(shape, np.int32), *np.empty((2, *shape), np.float32)),  # type: ignore[arg-type]
         )
 
 

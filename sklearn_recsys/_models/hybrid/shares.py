@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._data.pairs import Pattern
-from ..._kernels.hybrid import NEW, OWN, Users, share_paths
+from ..._kernels.hybrid.arrays import NEW, OWN, Users
+from ..._kernels.hybrid.shares import share_paths
 from ..._utils.lazy import lazy
 from .history import History
 from .plan import Plan

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from ..._kernels.hybrid import PLAIN
+from ..._kernels.hybrid.arrays import PLAIN
 from .history import History
 
 # A value for each pair of a history.

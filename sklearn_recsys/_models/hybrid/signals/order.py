@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from ...._kernels.hybrid import ROOT
+from ...._kernels.hybrid.arrays import ROOT
 from ...._solvers.cooccurrence import Baskets, Neighbors
 from ...._solvers.neighbors import transposed
 from ...._utils.lazy import lazy

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ...._data.pairs import Pattern
-from ...._kernels.hybrid import SQUARE
+from ...._kernels.hybrid.arrays import SQUARE
 from ...._solvers.cooccurrence import Baskets, Neighbors
 from ...._solvers.neighbors import diagonal, top_product, transposed
 from ...._utils.lazy import lazy

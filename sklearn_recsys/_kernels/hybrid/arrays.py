@@ -1,0 +1,80 @@
+"""The arrays that the hybrid's kernels read and write."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..products import Arrays
+
+# The columns of `Model.paths`, and those of `Model.dots`.
+FIRST_HOP, MATRIX, POWER, N_MIDDLES, SHARPENS = range(5)
+SPACE, IS_COSINE = range(2)
+# The values of POWER, which is applied to the matrix's entries.
+PLAIN, SQUARE, ROOT = range(3)
+# The rows of the weights.
+NEW, OWN = range(2)
+# Arrays are read a block of lanes at a time, so that one compiled kernel serves every length.
+BLOCK = (0,)
+
+
+class Model(NamedTuple):
+    matrices: tuple[Arrays, ...]
+    # A path of one hop has −1 as its FIRST_HOP, and follows those that share its MATRIX.
+    paths: np.ndarray
+    # Two sets of item vectors, each with their lengths. One that is not in use has no lanes.
+    spaces: tuple[tuple[np.ndarray, np.ndarray], ...]
+    dots: np.ndarray
+    # For a dot that is no cosine, what the user's solved vector is multiplied by.
+    filters: np.ndarray
+    # Items × features.
+    biases: np.ndarray
+    weights: np.ndarray
+    # The weighted sum of each new item's biases, and the length of the longest vector by space.
+    offsets: np.ndarray
+    longest: np.ndarray
+
+
+class Users(NamedTuple):
+    indptr: np.ndarray
+    items: np.ndarray
+    # Paths and dots × pairs, and own features × pairs.
+    queries: np.ndarray
+    own: np.ndarray
+    solved: np.ndarray
+
+
+class Search(NamedTuple):
+    """Where each user's best items are looked for."""
+
+    # The items to consider beside those that the paths reach.
+    order: np.ndarray
+    # Whether `order` is all the items, by falling offset.
+    is_sorted: bool
+    # Whether a source of items is given up after a round that improves little.
+    is_shortlist: bool
+    # By item, or empty for all.
+    allowed: np.ndarray
+    # Starts, stops and items.
+    hidden: Arrays
+    # The leading items of `order` are *scanned*: each gets a bound on its score. These are their
+    # offsets, and by space their vectors as `round_rows` gives them.
+    scanned_offsets: np.ndarray
+    scanned_vectors: tuple[tuple[np.ndarray, np.ndarray], ...]
+
+
+class Scratch(NamedTuple):
+    """Memory that one call at a time may use. `slots` and `sums` are left as zeros."""
+
+    slots: np.ndarray
+    reached: np.ndarray
+    sums: np.ndarray
+    # By slot.
+    values: np.ndarray
+    keys: np.ndarray
+    # By scanned item.
+    bounds: np.ndarray
+    # Of a row's entries, and of the items that wait to be scored.
+    places: np.ndarray
+    waiting: np.ndarray
+    # Paths × places: the three arrays that `first_hop` fills.
+    middles: Arrays

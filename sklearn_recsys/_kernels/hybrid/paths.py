@@ -1,0 +1,145 @@
+"""The sparse part of the score: each path's sum for each item that it reaches.
+
+Paths reach few of the items. Each item that one reaches gets the next *slot*, and the sums are
+kept by slot, so a user costs what their paths reach and not the size of the catalogue. Slot 0
+stands for all the other items.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..compile import helper
+from ..products import Arrays, key_of, threshold_of
+from ..vector import LANES, prefetch
+from .arrays import (
+    BLOCK,
+    FIRST_HOP,
+    MATRIX,
+    N_MIDDLES,
+    PLAIN,
+    POWER,
+    SHARPENS,
+    SQUARE,
+    Model,
+    Scratch,
+    Users,
+)
+
+
+@helper
+def _prefetch_row(matrix: Arrays, row: Any) -> None:
+    indptr, indices, data = matrix
+    for block in range(indptr[row] // LANES, indptr[row + 1] // LANES + 1):
+        prefetch(indices, block, BLOCK)
+        prefetch(data, block, BLOCK)
+
+
+@helper
+def take_slot(scratch: Scratch, n_slots: Any, item: Any) -> tuple[Any, Any]:
+    """The item's slot, and the new number of slots. A branch here would often be mispredicted."""
+    old = scratch.slots[np.uint32(item)]
+    slot = n_slots if old == 0 else old
+    scratch.slots[np.uint32(item)], scratch.reached[n_slots] = slot, item
+    return slot, np.uint32(n_slots + np.uint32(old == 0))
+
+
+@helper
+def powered(value: Any, power: Any) -> Any:
+    return value if power == PLAIN else value * value if power == SQUARE else np.sqrt(value)
+
+
+@helper
+def _add_row(
+    matrix: Arrays, row: Any, weight: Any, power: Any, scratch: Scratch, n_slots: Any, sums: Any
+) -> Any:
+    """Add a row, times a weight, to the sums of its columns. Returns the new number of slots."""
+    indptr, indices, data = matrix
+    for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+        slot, n_slots = take_slot(scratch, n_slots, indices[at])
+        sums[slot] += weight * powered(data[at], power)
+    return n_slots
+
+
+@helper
+def _add_query(
+    matrix: Arrays, query: Any, power: Any, scratch: Scratch, n_slots: Any, sums: Any
+) -> Any:
+    """Add query · matrix, where the query is (rows, weights). Returns the new number of slots."""
+    rows, weights = query
+    for at in range(len(rows)):
+        if weights[at] == 0:
+            continue
+        _prefetch_row(matrix, rows[min(at + 1, len(rows) - 1)])
+        # With a constant power, the usual case compiles to a loop that takes no root.
+        if power == PLAIN:
+            n_slots = _add_row(matrix, rows[at], weights[at], PLAIN, scratch, n_slots, sums)
+        else:
+            n_slots = _add_row(matrix, rows[at], weights[at], power, scratch, n_slots, sums)
+    return n_slots
+
+
+@helper
+def release(scratch: Scratch, n_slots: Any) -> None:
+    for slot in range(np.uint32(1), n_slots):
+        scratch.slots[scratch.reached[slot]] = 0
+
+
+@helper
+def first_hop(
+    model: Model, path: int, users: Users, user: int, scratch: Scratch, middles: Any
+) -> int:
+    """Fill `middles` with where the second hop starts, with what weight, and the first hop's sum.
+
+    They are the largest sums, of which ties go to the lower column. Returns their number.
+    """
+    matrix, sums = model.matrices[model.paths[path, FIRST_HOP]], scratch.sums[0]
+    start, stop = users.indptr[user], users.indptr[user + 1]
+    query = users.items[start:stop], users.queries[path, start:stop]
+    n_slots = _add_query(matrix, query, PLAIN, scratch, np.uint32(1), sums)
+    most, least, bits = model.paths[path, N_MIDDLES], 0, sums.view(np.int32)
+    # Positive floats sort as their bits do.
+    for slot in range(np.uint32(1), n_slots):
+        scratch.keys[slot - 1] = key_of(max(bits[slot], 0), scratch.reached[slot])
+    if n_slots - 1 > most:
+        least = threshold_of(scratch.keys, np.uint64(n_slots - 1), most)
+    count, squares = 0, 0.0
+    for slot in range(np.uint32(1), n_slots):
+        if scratch.keys[slot - 1] >= least and sums[slot] != 0:
+            middles[0][count] = scratch.reached[slot]
+            middles[1][count] = middles[2][count] = sums[slot]
+            squares += np.float64(sums[slot]) ** 2
+            count += 1
+        sums[slot] = 0
+    if model.paths[path, SHARPENS]:
+        for middle in range(count):
+            middles[1][middle] = np.float64(middles[2][middle]) ** 2 / squares
+    release(scratch, n_slots)
+    return count
+
+
+@helper
+def walk(
+    model: Model, users: Users, user: int, scratch: Scratch, middles: Any, ends: np.ndarray
+) -> Any:
+    """Fill the sums of every path, and in `ends` its number of slots. Returns the number of all.
+
+    The user's own items take the first slots, in order.
+    """
+    paths, start, stop = model.paths, users.indptr[user], users.indptr[user + 1]
+    for path in range(len(paths)):
+        if paths[path, FIRST_HOP] >= 0:
+            of_path = middles[0][path], middles[1][path], middles[2][path]
+            # Until the path is walked, `ends` has its number of middles.
+            ends[path] = first_hop(model, path, users, user, scratch, of_path)
+    n_slots = np.uint32(1)
+    for pair in range(start, stop):
+        _, n_slots = take_slot(scratch, n_slots, users.items[pair])
+    for path in range(len(paths)):
+        matrix, power = model.matrices[paths[path, MATRIX]], paths[path, POWER]
+        query = users.items[start:stop], users.queries[path, start:stop]
+        if paths[path, FIRST_HOP] >= 0:
+            query = middles[0][path, : ends[path]], middles[1][path, : ends[path]]
+        n_slots = _add_query(matrix, query, power, scratch, n_slots, scratch.sums[path])
+        ends[path] = n_slots
+    return n_slots

@@ -1,0 +1,278 @@
+"""Each user's best items, found without scoring all of them.
+
+Items come from three sources in turn: the scanned ones, by their bounds; the others that the paths
+reached, by their *partial scores*, which lack the dots; and the rest, by their offsets. Each round
+queues the most promising of a source, and scores those that may still be listed.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..compile import helper, kernel
+from ..scores import is_worse, replace_in_heap
+from ..vector import LANES, prefetch
+from .arrays import BLOCK, NEW, Model, Scratch, Search, Users
+from .paths import release, take_slot, walk
+from .scan import fill_bounds
+from .score import exact_score, norm, quick_dots, user_vectors
+
+_SCANNED, _REACHED, _REST = range(3)
+# The size of each source's opening round. Each further round is GROWTH times as large.
+SCANNED_ROUND, REACHED_ROUND, REST_ROUND, GROWTH = 16, 256, 128, 3
+# The paths of a user with few items rank poorly, and cost little. So the opening round of the
+# reached items is at least this over the user's number of items.
+SHORT_HISTORY_ROUND = 4096
+# A shortlist goes on while a round improves more than this share of the list's places.
+MIN_IMPROVED_SHARE = 0.05
+# A quick score is in float32. One that is this near a list's last, in proportion, is made exact.
+ROUNDING = 1e-4
+_LOWEST = np.finfo(np.float32).min
+# How many items ahead their vectors are asked for.
+_AHEAD = np.uint64(3)
+
+
+@kernel
+def score_users(
+    model: Model,
+    users: Users,
+    search: Search,
+    scratch: Scratch,
+    best: tuple[np.ndarray, np.ndarray],
+    given: tuple[np.ndarray, np.ndarray],
+    out: np.ndarray,
+) -> None:
+    """Find each user's `best` (scores, items), as heaps, and score their `given` (indptr, items).
+
+    `out` has a row for every place of `best`, and then one for every given item. Its first column
+    takes the score and the others, if it has any, the features.
+    """
+    n_paths, (n_users, n_best) = len(model.paths), best[1].shape
+    middles, ends = scratch.middles, np.zeros(n_paths, np.int64)
+    vectors = np.empty((len(model.dots) + 4, model.filters.shape[1]), np.float32)
+    features = np.empty(model.weights.shape[1])
+    for user in range(n_users):
+        n_slots = walk(model, users, user, scratch, middles, ends)
+        user_vectors(model, users, user, vectors)
+        if n_best:
+            work = vectors, ends, features
+            n_slots = _select(model, users, user, search, scratch, n_slots, work, best)
+        for place in range(n_best + given[0][user + 1] - given[0][user]):
+            if place < n_best:
+                item, row = best[1][user, place], user * n_best + place
+            else:
+                at = given[0][user] + place - n_best
+                item, row = given[1][at], n_users * n_best + at
+            if item >= 0:
+                out[row, 0] = exact_score(model, users, user, scratch, vectors, item, features)
+                for column in range(1, out.shape[1]):
+                    out[row, column] = features[column - 1]
+        for path in range(n_paths):
+            sums = scratch.sums[path]
+            for slot in range(np.uint64(ends[path])):
+                sums[slot] = 0
+        release(scratch, n_slots)
+
+
+@helper
+def _select(
+    model: Model,
+    users: Users,
+    user: int,
+    search: Search,
+    scratch: Scratch,
+    n_slots: Any,
+    work: Any,
+    best: Any,
+) -> Any:
+    """Fill the user's heap in `best`. Returns the new number of slots.
+
+    One loop serves all three sources, since each call of a helper is compiled anew.
+    """
+    (vectors, ends, _), (scores, items) = work, best
+    values, order, offsets = scratch.values, search.order, search.scanned_offsets
+    n_scanned, n_best = len(offsets), items.shape[1]
+    n_queued, n_slots = _queue_own(users, user, search, scratch, n_slots)
+    low, high = _partial_scores(model, search, scratch, ends, n_slots)
+    fill_bounds(model, search, scratch, vectors)
+
+    # A dot is at most the product of two lengths, so the dots add at most slope · the item's length
+    # in the first space + rest. The rows are that space's products and cosines, then the second's.
+    row = len(model.dots)
+    slope, rest = norm(vectors, row), norm(vectors, row + 1)
+    rest += norm(vectors, row + 2) * model.longest[1] + norm(vectors, row + 3)
+    most = slope * model.longest[0] + rest
+    margin = ROUNDING * (most + (max(abs(low), abs(high)) if low <= high else 0))
+
+    source, size = _SCANNED if n_scanned else _REACHED, max(SCANNED_ROUND, n_best)
+    # A round queues the items from `level` up to `ceiling`, which is the last round's level.
+    ceiling, position = np.float32(np.inf), n_scanned
+    is_last: Any
+    while True:
+        needed = _needed(scores, user, margin)
+        if source == _SCANNED:
+            is_last, level = ceiling < np.inf, np.float32(max(needed, _LOWEST))
+            if not is_last:
+                least, greatest = min(low, offsets[-1]), max(high, offsets[0])
+                level = _level(scratch.bounds, n_scanned, least - most, greatest + most, size)
+            for at in range(np.uint64(n_scanned)):
+                if scratch.bounds[at] >= level and scratch.bounds[at] < ceiling:
+                    n_queued = _queue(scratch, n_queued, order[at], np.inf)
+            ceiling = level
+        elif source == _REACHED:
+            level = _level(values, n_slots, low, min(high, ceiling), size)
+            level = max(level, np.float32(needed - most))
+            for slot in range(np.uint32(1), n_slots):
+                if values[slot] >= level and values[slot] < ceiling:
+                    n_queued = _queue(scratch, n_queued, scratch.reached[slot], values[slot])
+            is_last, ceiling = level <= max(low, np.float32(needed - most)), level
+        else:
+            n_queued, position = _queue_rest(model, search, scratch, position, size, needed - most)
+            is_last = position == len(order)
+
+        n_queued = _keep_hopeful(scratch, n_queued, slope, model.spaces[0][1], needed - rest)
+        n_improved = _score_queue(model, users, user, scratch, n_queued, margin, work, best)
+        n_queued = np.uint64(0)
+
+        if source != _SCANNED and search.is_shortlist and items[user, 0] >= 0:
+            is_last |= n_improved <= MIN_IMPROVED_SHARE * n_best
+        if not is_last:
+            size *= GROWTH
+        elif source == _SCANNED and n_scanned < len(order):
+            n_own = max(users.indptr[user + 1] - users.indptr[user], 1)
+            size = max(REACHED_ROUND, SHORT_HISTORY_ROUND // n_own, size)
+            source, ceiling = _REACHED, np.float32(np.inf)
+        elif source == _REACHED:
+            source, size = _REST, max(REST_ROUND, n_best)
+        else:
+            return n_slots
+
+
+@helper
+def _needed(scores: Any, user: int, margin: Any) -> Any:
+    """The least quick score with which an item may enter the list, whose last is at place 0."""
+    return scores[user, 0] - margin - ROUNDING * abs(scores[user, 0])
+
+
+@helper
+def _partial_scores(model: Model, search: Search, scratch: Scratch, ends: Any, n_slots: Any) -> Any:
+    """Add to `values` each slot's score without the dots. Returns the least and the greatest."""
+    values = scratch.values
+    for path in range(len(model.paths)):
+        linear = np.float32(model.weights[NEW, 2 * path])
+        root, sums = np.float32(model.weights[NEW, 2 * path + 1]), scratch.sums[path]
+        for slot in range(np.uint64(ends[path])):
+            value = sums[slot]
+            values[slot] += linear * value + root * np.sqrt(value if value > 0 else np.float32(0))
+    low, high = np.float32(np.inf), np.float32(-np.inf)
+    for slot in range(np.uint32(1), n_slots):
+        item = scratch.reached[slot]
+        value = values[slot] + model.offsets[item]
+        if len(search.allowed) and not search.allowed[item]:
+            value = np.float32(-np.inf)
+        values[slot] = value
+        low, high = min(low, value if value > -np.inf else low), max(high, value)
+    return low, high
+
+
+@helper
+def _level(values: Any, n_slots: Any, low: Any, high: Any, count: int) -> Any:
+    """A level from `low` to `high` that `count` of the values reach, or up to a quarter more."""
+    if count >= n_slots:
+        return low
+    for _ in range(16):
+        middle, found = np.float32(0.5) * (low + high), 0
+        for slot in range(np.uint64(n_slots)):
+            found += values[slot] >= middle
+        if found < count:
+            high = middle
+            continue
+        low = middle
+        if 4 * found < 5 * count:
+            break
+    return low
+
+
+@helper
+def _queue(scratch: Scratch, n_queued: Any, item: Any, partial_score: Any) -> Any:
+    """With a partial score of infinity, the item is sure to get an exact one."""
+    scratch.places[n_queued], scratch.waiting[n_queued] = item, partial_score
+    return n_queued + np.uint64(1)
+
+
+@helper
+def _queue_own(users: Users, user: int, search: Search, scratch: Scratch, n_slots: Any) -> Any:
+    """Queue the own items, which have other weights. Returns their number and that of the slots.
+
+    `values` becomes −inf for those and for hidden items, and 0 for the rest.
+    """
+    values, (starts, stops, hidden) = scratch.values, search.hidden
+    for at in range(starts[user], stops[user]):
+        _, n_slots = take_slot(scratch, n_slots, hidden[at])
+    for slot in range(n_slots):
+        values[slot] = 0
+    values[0] = -np.inf
+    for at in range(starts[user], stops[user]):
+        values[scratch.slots[hidden[at]]] = -np.inf
+    n_queued = np.uint64(0)
+    for slot in range(1, 1 + users.indptr[user + 1] - users.indptr[user]):
+        item = scratch.reached[slot]
+        if values[slot] == 0 and (not len(search.allowed) or search.allowed[item]):
+            n_queued = _queue(scratch, n_queued, item, np.inf)
+        values[slot] = -np.inf
+    return n_queued, n_slots
+
+
+@helper
+def _queue_rest(
+    model: Model, search: Search, scratch: Scratch, position: Any, size: int, least_offset: Any
+) -> Any:
+    """Queue the next items that no path reached. Returns their number and the new position."""
+    order, allowed, n_queued = search.order, search.allowed, np.uint64(0)
+    while position < len(order) and n_queued < size:
+        item = np.uint32(order[position])
+        position += 1
+        if search.is_sorted and model.offsets[item] < least_offset:
+            position = len(order)
+        elif not scratch.slots[item] and (not len(allowed) or allowed[item]):
+            n_queued = _queue(scratch, n_queued, item, model.offsets[item])
+    return n_queued, position
+
+
+@helper
+def _keep_hopeful(scratch: Scratch, n_queued: Any, slope: Any, lengths: Any, least: Any) -> Any:
+    """Drop the queued items whose vectors are too short, so that those are never fetched."""
+    n_kept = np.uint64(0)
+    for at in range(n_queued):
+        if scratch.waiting[at] + slope * lengths[scratch.places[at]] >= least:
+            n_kept = _queue(scratch, n_kept, scratch.places[at], scratch.waiting[at])
+    return n_kept
+
+
+@helper
+def _score_queue(
+    model: Model,
+    users: Users,
+    user: int,
+    scratch: Scratch,
+    n_queued: Any,
+    margin: Any,
+    work: Any,
+    best: Any,
+) -> int:
+    """Offer the queued items to the user's heap. Returns how many it took."""
+    (vectors, _, features), (scores, items) = work, best
+    queue, item_vectors = scratch.places, model.spaces[0][0]
+    n_blocks, needed, n_taken = item_vectors.shape[1] // LANES, _needed(scores, user, margin), 0
+    for at in range(n_queued):
+        if at + _AHEAD < n_queued:
+            for block in range(n_blocks):
+                prefetch(item_vectors, queue[at + _AHEAD] * n_blocks + block, BLOCK)
+        item, partial_score = queue[at], scratch.waiting[at]
+        if partial_score == np.inf or partial_score + quick_dots(model, vectors, item) >= needed:
+            score = exact_score(model, users, user, scratch, vectors, item, features)
+            if is_worse(scores[user, 0], items[user, 0], score, item):
+                replace_in_heap(scores, items, user, scores.shape[1], 0, score, item)
+                needed = _needed(scores, user, margin)
+                n_taken += 1
+    return n_taken
