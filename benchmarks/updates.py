@@ -21,8 +21,13 @@ mean NDCG@10 of fits on all the rows before each week. The other columns are sha
 fitted 5 or 30 days before the week is either left stale, or given each day's rows by
 `partial_fit`. A stale model's lists leave out the same items as the others'. Days without rows
 are not counted. Models have default parameters, and are given neither `y` nor event types.
-`MostPopular` is not shown, because its updates are exact. How often `ItemKNN` counts afresh was
-chosen on these logs."""
+A model that takes a seed is averaged over {n_seeds} of them, because two fits of the same
+rows can differ by as much as an update loses. `MostPopular` is not shown, because its updates are
+exact. How often `ItemKNN` counts afresh was chosen on these logs.
+
+MovieTweetings has no repeats, so under "repeats too" every own item in a list is a miss. The hybrid
+learns nothing about own items from such a log, and how many it lists varies from fit to fit. Its
+shares in that row compare two sets of learned weights, and say little about updates."""
 
 DAY = """\
 The mean of the last five days' updates, in milliseconds and as a share of a fit on the rows before
@@ -94,10 +99,20 @@ def one_week(model, days, ages):
     )
 
 
-def accuracy(name, days, n_weeks, models=MODELS, ages=(5, 30)):
+def seeded(model, n_seeds):
+    if "random_state" not in model.get_params():
+        return [model]
+    return [clone(model).set_params(random_state=seed) for seed in range(n_seeds)]
+
+
+def accuracy(name, days, n_weeks, n_seeds, models=MODELS, ages=(5, 30)):
     for label, model in models.items():
-        weeks = [one_week(model, days[: len(days) - 7 * back], ages) for back in range(n_weeks)]
-        for kind, scores in (sum(weeks) / n_weeks).iterrows():
+        weeks = [
+            one_week(version, days[: len(days) - 7 * back], ages)
+            for version in seeded(model, n_seeds)
+            for back in range(n_weeks)
+        ]
+        for kind, scores in (sum(weeks) / len(weeks)).iterrows():
             best = scores.pop("Refit")
             shares = {column: f"{score / best:.1%}" for column, score in scores.items()}
             yield {"Data": name, "Model": label, "Lists": kind, "Refit": f"{best:.4f}"} | shares
@@ -167,11 +182,12 @@ def run(quick):
     logs = {name: read_days(name, quick) for name in (["Online Retail"] if quick else LOGS)}
     n_users, n_items = (300, 200) if quick else (100_000, 20_000)
     sizes = (2000, 20_000) if quick else (10**6, 10**7)
-    n_weeks = 1 if quick else 4
+    n_weeks, n_seeds = (1, 1) if quick else (4, 3)
+    shares = [row for log in logs.items() for row in accuracy(*log, n_weeks, n_seeds)]
     return "\n\n".join(
         [
-            ACCURACY.format(n_weeks=n_weeks),
-            table([row for name, days in logs.items() for row in accuracy(name, days, n_weeks)]),
+            ACCURACY.format(n_weeks=n_weeks, n_seeds=n_seeds),
+            table(shares),
             DAY,
             table([one_day(name, days) for name, days in logs.items()]),
             SIZE.format(n_updates=N_UPDATES, n_users=n_users, n_items=n_items),
