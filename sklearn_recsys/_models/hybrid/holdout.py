@@ -13,7 +13,7 @@ MAX_USERS = 3000
 MIN_USERS = 30
 # On a clock, the users come from the most recently active share, but from at least this many.
 # More would reach far into the past of a small log, where the present trend predicts nothing.
-RECENT_SHARE, MIN_RECENT_USERS = 0.25, 300
+RECENT_SHARE, MIN_RECENT_USERS = 0.3, 300
 # The weights of users' own items depend little on trends, so less recent users teach them too.
 MIN_OWN_USERS = 1000
 RANDOM_SHARE = 0.1

@@ -18,7 +18,7 @@ CRAWLER_FACTOR, CRAWLER_EVENTS = 25, 1000
 # The window of "order" reaches about this many items to either side, and at least 2 steps.
 WINDOW_ITEMS = 10
 # A trend's half-life is the time that this share of the log took at its end.
-TREND_SHARES = np.array([0.01, 0.1, 0.3])
+TREND_SHARES = np.array([0.01, 0.1, 0.5])
 
 
 def sample_users(sizes: np.ndarray, fewest: int = 1000) -> np.ndarray:

@@ -11,6 +11,7 @@ from .base import Signal
 
 # One for each of the settings' half-lives. With event types, these count target events alone.
 HORIZONS = "short", "long", "slow"
+PRIORS = 0.25, 0.1, 0.15
 SMOOTHING = 0.3
 
 
@@ -40,10 +41,9 @@ class Trend(Signal):
 
     def terms(self) -> dict[str, Term]:
         terms: dict[str, Term] = {
-            name: ItemBias(partial(self.log_counts, name), prior=0.25, is_baseline=True)
-            for name in ("short", "long")
+            name: ItemBias(partial(self.log_counts, name), prior=prior, is_baseline=name != "slow")
+            for name, prior in zip(HORIZONS, PRIORS, strict=True)
         }
-        terms["slow"] = ItemBias(partial(self.log_counts, "slow"))
         if self.settings.has_other_types:
             for name in ("any_short", "any_long"):
                 terms[name] = ItemBias(partial(self.log_counts, name), prior=0.05)
