@@ -11,13 +11,22 @@ demo: $(VENV)/.installed-plot
 	$(BIN)/python examples/backtest_report.py build/report.html
 
 # Without the variable, scikit-learn skips one of its estimator checks.
+TEST_ENV := SCIPY_ARRAY_API=1
+# Without bytecode, every process that a test starts would compile the package again.
+TEST_ENV += PYTHONDONTWRITEBYTECODE=
+# The threads of BLAS and OpenMP spin while they wait, on the core that the other worker needs.
+# The package's own threads are not limited.
+TEST_ENV += OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive
+# The files are dealt in the order that conftest.py gives.
+PARALLEL := -n 2 --dist loadfile --no-loadscope-reorder
+
 test: $(VENV)/.installed-test
-	SCIPY_ARRAY_API=1 $(BIN)/pytest -n 2 --dist loadfile
+	$(TEST_ENV) $(BIN)/pytest $(PARALLEL)
 
 # Two versions of numba would overwrite each other's cache.
 test-oldest: $(OLDEST)/.installed-lowest
-	SCIPY_ARRAY_API=1 NUMBA_CACHE_DIR=$(abspath $(OLDEST))/numba \
-		$(OLDEST)/bin/pytest $(or $(ARGS),-n 2 --dist loadfile)
+	$(TEST_ENV) NUMBA_CACHE_DIR=$(abspath $(OLDEST))/numba \
+		$(OLDEST)/bin/pytest $(or $(ARGS),$(PARALLEL))
 
 lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .

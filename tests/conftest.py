@@ -1,7 +1,6 @@
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from sklearn_recsys import WALS, save
@@ -11,16 +10,7 @@ from sklearn_recsys.datasets import load_movielens, make_interactions
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 # --doctest-modules would import each of them under the one name "conftest".
-collect_ignore_glob = ["*conftest.py"]
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup():
-    """`random_state=None` draws from NumPy's global state, and no test may pass or fail by luck.
-
-    A fixture would do this too late for the models that the tests of a module share.
-    """
-    np.random.seed(0)  # noqa: NPY002
+collect_ignore_glob = ["*conftest.py", "*warm_worker.py"]
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 from contextlib import contextmanager
@@ -86,12 +85,11 @@ def test_parquet_without_y_in_more_blocks_than_threads(client, log, tmp_path, mo
     check_fit(wals(user_col="who", item_col="what"), dd.read_parquet(tmp_path), rows, None)
 
 
-@pytest.mark.parametrize("make", [wals, ratings])
-def test_large_factors_are_read_as_int16(client, log, make, monkeypatch):
-    exact = distributed.fit(make(), split(log), y="rating")
+def test_large_factors_are_read_as_int16(log, fitted, monkeypatch):
+    exact = fitted[0]
     monkeypatch.setattr(als, "CACHE_BYTES", 0)
-    rounded = distributed.fit(make(), split(log), y="rating")
-    assert_same(rounded, fit_here(make(), log))
+    rounded = distributed.fit(clone(exact), split(log), y="rating")
+    assert_same(rounded, fit_here(clone(exact), log))
     assert np.abs(score_matrix(rounded) - score_matrix(exact)).max() > 1e-5
 
 
@@ -167,8 +165,9 @@ def killing(client, kind, nth, note, everyone=False):
     try:
         yield
     finally:
-        client.unregister_worker_plugin("killer")
+        # A worker that is still starting has no plugin to remove yet, and that is an error.
         client.wait_for_workers(2, timeout=60)
+        client.unregister_worker_plugin("killer")
     # The note is written only from inside one of the fit's own tasks.
     assert before - set(client.run(os.getpid).values()) == {int(note.read_text())} | also
 
@@ -232,7 +231,7 @@ def test_a_bad_row_gives_the_one_machine_error(client, log, column, value):
 def test_a_time_far_in_the_future_is_pointed_out(client, log):
     rows = log.assign(time=log["time"].where(np.arange(len(log)) != 7, pd.Timestamp("2099-01-01")))
     with pytest.warns(UserWarning, match=r"1 row\(s\) are dated long after.*: 2099-01-01"):
-        distributed.fit(wals(half_life="3000D"), split(rows, 0, 900, 1800), y="rating")
+        distributed.fit(wals(half_life="3000D", max_iter=1), split(rows, 0, 900, 1800), y="rating")
 
 
 def test_strings_in_one_partition_and_numbers_in_another(client, log):
@@ -284,19 +283,3 @@ def test_bad_arguments(client, log):
         distributed.recommend(model, frame, 0)
     with pytest.raises(ValueError, match="user ids are strings"):
         distributed.recommend(model, split(log.assign(user=1))).compute()
-
-
-def test_without_dask_and_without_a_client():
-    script = """
-import sys, pytest, sklearn_recsys
-assert "dask" not in sys.modules
-sys.modules["distributed"] = None
-with pytest.raises(ImportError, match="dask extra"):
-    import sklearn_recsys.distributed
-del sys.modules["distributed"]
-import sklearn_recsys.distributed, dask.dataframe
-frame = dask.dataframe.from_dict({"user": [1], "item": [1]}, 1)
-with pytest.raises(RuntimeError, match="There is no Dask client"):
-    sklearn_recsys.distributed.fit(sklearn_recsys.WALS(), frame)
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)

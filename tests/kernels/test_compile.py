@@ -7,6 +7,7 @@ import sys
 from contextlib import nullcontext
 from unittest.mock import Mock
 
+import numba
 import numpy as np
 import pytest
 from numba.core.event import install_recorder
@@ -28,7 +29,7 @@ def test_kernels_work_where_no_cache_can_be_written(monkeypatch):
     assert kernel.stats.cache_path is None
 
 
-def test_a_generic_cpu_gives_the_same_model(small, tmp_path):
+def test_a_generic_cpu_gives_the_same_model(small, tmp_path, pytestconfig):
     program = f"""
 import numpy
 from sklearn_recsys import WALS
@@ -36,7 +37,9 @@ from sklearn_recsys.datasets import make_interactions
 X = make_interactions(120, 80, 2400, n_tastes=4, random_state=0).X
 numpy.save({str(tmp_path / "scores.npy")!r}, WALS(k=20, random_state=0).fit(X).predict(X))
 """
-    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    # Like the other kernels, these are compiled again only when their source or numba changes.
+    cache = pytestconfig.rootpath / "build" / f"generic-numba-{numba.__version__}"
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(cache)}
     subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | generic)
     native = WALS(k=20, random_state=0).fit(small.X).predict(small.X)
     assert_allclose(np.load(tmp_path / "scores.npy"), native, atol=1e-3)

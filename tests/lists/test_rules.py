@@ -38,6 +38,8 @@ def brute_force(ranked, seen, n, rules):
     for user, items in ranked.items():
         taken, counts = [], Counter()
         for item, score in items:
+            if len(taken) == n:
+                break
             group = rules.get("groups", {}).get(item)
             if (
                 item in rules.get("items", [item])
@@ -49,8 +51,8 @@ def brute_force(ranked, seen, n, rules):
             ):
                 taken.append((user, item, score, len(taken) + 1))
                 counts[group] += 1
-        rows += taken[:n]
-    return pd.DataFrame(rows, columns=["user", "item", "score", "rank"])
+        rows += taken
+    return rows
 
 
 def assert_every_combination(lists, users, items, seen, seed, ranked=None):
@@ -62,9 +64,9 @@ def assert_every_combination(lists, users, items, seen, seed, ranked=None):
         rules = {k: v for on, rule in zip(chosen, each, strict=True) if on for k, v in rule.items()}
         n = int(rng.choice([1, 7, 100]))
         found, expected = lists(n=n, **rules), brute_force(ranked, seen, n, rules)
-        columns = ["user", "item", "rank"]
-        assert found[columns].to_numpy().tolist() == expected[columns].to_numpy().tolist()
-        assert_allclose(found["score"], expected["score"].astype(float), rtol=1e-5, atol=1e-6)
+        for at, name in [(0, "user"), (1, "item"), (3, "rank")]:
+            assert found[name].tolist() == [row[at] for row in expected]
+        assert_allclose(found["score"].to_numpy(), [row[2] for row in expected], 1e-5, 1e-6)
 
 
 def pairs_of(X):
@@ -252,21 +254,22 @@ def test_audiences_are_the_best_predictions(make, n_items, small):
     X = pd.concat([small.X[["user", "item"]], frame([900], [1])])
     model = make(X).fit(X, [*small.y, -1])
     scores, users, seen = score_matrix(model), model.user_ids_, pairs_of(X)
-    for among, exclude_seen in product([None, [*users[::-2], STRANGER]], [True, False]):
+    for among, exclude_seen in product([None, [*users[::-2].tolist(), STRANGER]], [True, False]):
         asked = model.item_ids_[n_items::-1]
         found = model.recommend_users(asked, 200, users=among, exclude_seen=exclude_seen)
         assert found.columns.tolist() == ["item", "user", "score", "rank"]
         assert found["item"].unique().tolist() == asked.tolist()
         for item, rows in found.groupby("item"):
+            listed, given = rows["user"].to_numpy(), rows["score"].to_numpy()
             allowed = [
                 user
-                for user in users
+                for user in users.tolist()
                 if (among is None or user in among) and not (exclude_seen and (user, item) in seen)
             ]
-            assert sorted(rows["user"]) == allowed
-            expected = scores[users.searchsorted(rows["user"]), model.item_ids_.searchsorted(item)]
-            assert_allclose(rows["score"], expected, rtol=1e-5, atol=1e-6)
-            order = np.lexsort((rows["user"], -rows["score"]))
+            assert sorted(listed.tolist()) == allowed
+            expected = scores[users.searchsorted(listed), model.item_ids_.searchsorted(item)]
+            assert_allclose(given, expected, rtol=1e-5, atol=1e-6)
+            order = np.lexsort((listed, -given))
             assert order.tolist() == list(range(len(rows)))
         short = model.recommend_users(asked, 3, users=among, exclude_seen=exclude_seen)
         assert_frame_equal(short, found[found["rank"] <= 3].reset_index(drop=True))

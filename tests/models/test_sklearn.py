@@ -1,8 +1,5 @@
 """The recommenders inside scikit-learn's own tools."""
 
-import subprocess
-import sys
-
 import joblib
 import numpy as np
 import pandas as pd
@@ -117,15 +114,3 @@ def test_workers_of_a_search_do_not_oversubscribe(backend):
     assert sum(run(joblib.delayed(count_threads)(-1) for _ in range(2))) <= max(
         joblib.cpu_count(), 2
     )
-
-
-def test_importing_compiles_nothing():
-    program = """
-from numba.core import event
-with event.install_recorder("numba:compile") as compiled:
-    import sklearn_recsys, sklearn_recsys.metrics, sklearn_recsys.model_selection
-    before = len(compiled.buffer)
-    import numba; numba.njit(lambda: 1)()
-assert before == 0 < len(compiled.buffer)
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)

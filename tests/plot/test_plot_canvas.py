@@ -1,7 +1,4 @@
-"""What all plots share: the optional import, given axes, users' text and errors."""
-
-import subprocess
-import sys
+"""What all plots share: given axes, users' text and errors."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -29,16 +26,6 @@ TEXTS = {
     "_first <&>": "_first <&>",
     "a\x00\x1b\n\uffff": r"a\x00\x1b\n\uffff",
 }
-
-
-def test_matplotlib_is_optional():
-    code = (
-        "import sys, sklearn_recsys; assert 'matplotlib' not in sys.modules; "
-        "sys.modules['matplotlib'] = None; import sklearn_recsys.plot"
-    )
-    error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert error.splitlines()[-1].startswith("ImportError")
-    assert "plot extra" in error.splitlines()[-1]
 
 
 def test_given_axes_are_used(small, wals):

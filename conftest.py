@@ -1,0 +1,32 @@
+"""What holds for the tests and for the examples in the package's docstrings alike."""
+
+import gc
+
+import numpy as np
+import pytest
+
+# They start first, so that both workers of `make test` end together.
+SLOWEST = {"test_cluster_fitting", "test_examples", "test_docs", "test_accuracy"}
+
+
+def pytest_configure():
+    """At its usual threshold, the garbage collector runs many times in every test."""
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)
+
+
+def pytest_collection_finish():
+    """Each full garbage collection would otherwise go through all the modules and tests again."""
+    gc.freeze()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """`random_state=None` draws from NumPy's global state, and no test may pass or fail by luck.
+
+    A fixture would do this too late for the models that the tests of a module share.
+    """
+    np.random.seed(0)  # noqa: NPY002
