@@ -1,5 +1,7 @@
 """Scores of pairs, and the selection of each query's best items."""
 
+from typing import Any
+
 import numpy as np
 
 from .compile import helper, kernel
@@ -102,13 +104,17 @@ def _offer(
     item: int,
     groups: np.ndarray,
     cap: int,
+    at: int,
 ) -> float:
     """Let an item that beats a heap's worst entry in. Returns a score that its group must reach.
+
+    It takes place `at`: the first, or the last of a run of empty places from the first, where it
+    has less far to sink.
 
     If the heap has `cap` of the item's group, it can only take the place of the worst of those.
     That exchange keeps the best list under the caps, in whatever order the items come.
     """
-    at, floor = 0, -np.inf
+    floor = -np.inf
     if cap and groups[item] >= 0:
         count, worst = 0, 0
         for j in range(items.shape[1]):
@@ -138,7 +144,7 @@ def select_pairs(
     """Offer each candidate, with its value, to the heap of its row."""
     for j in range(len(rows)):
         if is_worse(scores[rows[j], 0], items[rows[j], 0], values[j], candidates[j]):
-            _offer(scores, items, rows[j], values[j], candidates[j], groups, cap)
+            _offer(scores, items, rows[j], values[j], candidates[j], groups, cap, 0)
 
 
 @kernel
@@ -173,7 +179,7 @@ def scan(
                 is_worse(scores[query, 0], items[query, 0], score, item)
                 and search(hidden, 0, len(hidden), item) < 0
             ):
-                _offer(scores, items, query, score, item, groups, cap)
+                _offer(scores, items, query, score, item, groups, cap, 0)
 
 
 @kernel
@@ -191,6 +197,40 @@ def hide(
             column = np.uint64(places[np.uint32(seen[j])] - first)
             if column < np.uint64(block.shape[1]):
                 block[row, column] = np.nan
+
+
+@helper
+def level_of(values: Any, size: Any, low: Any, high: Any, count: int) -> Any:
+    """A level from `low` to `high` that `count` of values[:size] reach, or up to a quarter more."""
+    if count >= size:
+        return low
+    for _ in range(16):
+        middle, found = np.float32(0.5) * (low + high), np.int32(0)
+        for at in range(np.uint64(size)):
+            found = np.int32(found + (values[at] >= middle))
+        if found < count:
+            high = middle
+            continue
+        low = middle
+        if 4 * found < 5 * count:
+            break
+    return low
+
+
+@helper
+def _reached_by(values: np.ndarray, n: int) -> float:
+    """A level that n of the values reach, or −∞. Hidden items are NaN, and do not count.
+
+    It spares a heap most of the entries that later ones would push out again.
+    """
+    size, zero = min(len(values), 32 * n), values.dtype.type(0)
+    squares = zero
+    for at in range(np.uint64(size)):
+        squares += zero if np.isnan(values[at]) else values[at] * values[at]
+    # No n values can all be further from 0.
+    high = np.sqrt(squares / values.dtype.type(n))
+    level = level_of(values, size, -high, high, n)
+    return level if level > -high else -np.inf
 
 
 @kernel
@@ -218,30 +258,45 @@ def select(
     Under a `cap`, `floors` is room for a query and a score for each group, and one row more. Once
     that query has its fill of the group, the score turns the group's lesser items away early.
     """
-    n_columns = np.uint64(block.shape[1])
+    n_columns, n = np.uint64(block.shape[1]), items.shape[1]
+    passing = np.empty(2 * STRIDE, np.uint64)
     for row in range(len(queries)):
         query = queries[row]
-        own = query_offsets[query]
-        bar = block.dtype.type(scores[query, 0] - own - slack[query])
+        own, n_passing, at = query_offsets[query], np.uint64(0), 0
+        least = scores[query, 0] - own
+        if items[query, 0] < 0:
+            # A heap is filled from its end, so its empty places come first.
+            for place in range(1, n):
+                at += items[query, place] < 0
+            if not cap:
+                least = _reached_by(block[row], n) - slack[query]
+        bar = block.dtype.type(least - slack[query])
         for start in range(np.uint64(0), n_columns, np.uint64(STRIDE)):
             stop = min(start + np.uint64(STRIDE), n_columns)
-            if stop - start == STRIDE:
+            if stop < n_columns:
                 passed = False
                 for lane in range(STRIDE):
                     passed |= block[row, start + np.uint64(lane)] >= bar
                 if not passed:
                     continue
+            # Gathered without a branch, since the CPU cannot guess which columns pass.
             for column in range(start, stop):
-                if block[row, column] >= bar:
-                    item = candidates[column]
-                    group = groups[item] if cap else -1
-                    if floors[group, 0] == query and block[row, column] < floors[group, 1]:
-                        continue
-                    if left.shape[1]:
-                        score = _dot(left, query, right, item) + (own + offsets[item])
-                    else:
-                        score = block[row, column] + own
-                    if is_worse(scores[query, 0], items[query, 0], score, item):
-                        floor = _offer(scores, items, query, score, item, groups, cap)
-                        floors[group, 0], floors[group, 1] = query, floor - own - slack[query]
-                        bar = block.dtype.type(scores[query, 0] - own - slack[query])
+                passing[n_passing] = column
+                n_passing += np.uint64(block[row, column] >= bar)
+            if n_passing < STRIDE and stop < n_columns:
+                continue
+            for j in range(n_passing):
+                value, item = block[row, passing[j]], candidates[passing[j]]
+                group = groups[item] if cap else -1
+                if value < bar or (floors[group, 0] == query and value < floors[group, 1]):
+                    continue
+                if left.shape[1]:
+                    score = _dot(left, query, right, item) + (own + offsets[item])
+                else:
+                    score = value + own
+                if is_worse(scores[query, 0], items[query, 0], score, item):
+                    floor = _offer(scores, items, query, score, item, groups, cap, at)
+                    at -= at > 0 and items[query, at] >= 0
+                    floors[group, 0], floors[group, 1] = query, floor - own - slack[query]
+                    bar = max(bar, block.dtype.type(scores[query, 0] - own - slack[query]))
+            n_passing = np.uint64(0)

@@ -9,6 +9,7 @@ from recommenders import ALL, content, dense, frame
 
 from sklearn_recsys import WALS, ItemKNN
 from sklearn_recsys._factors import scorer
+from sklearn_recsys._kernels.reasons import strongest_dots
 
 pytestmark = pytest.mark.filterwarnings("error")
 STRANGER = 10_000
@@ -117,3 +118,13 @@ def test_other_forms_of_lists(small):
         model.explain_lists(model.similar_items(1))
     with pytest.raises(ValueError, match="history is None"):
         model.explain_lists(lists, y=[1])
+
+
+@pytest.mark.parametrize("k", [1, 7, 64, 75])
+def test_of_equal_shares_the_first_wins(k):
+    """The users have 1 to 10 items, all with the same vector."""
+    rng, indptr = np.random.default_rng(k), np.arange(11).cumsum()
+    own, because = np.arange(indptr[-1], dtype=np.int32), np.full(50, -1, np.int32)
+    shares = np.ones(len(own)), rng.random((1, k), np.float32), np.zeros_like(own)
+    strongest_dots(5 * np.arange(11), rng.random((50, k)), indptr, own, *shares, because)
+    assert because.tolist() == indptr[:-1].repeat(5).tolist()

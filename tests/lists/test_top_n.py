@@ -10,6 +10,7 @@ from sklearn_recsys import MostPopular
 from sklearn_recsys._data.pairs import collect
 from sklearn_recsys._lists import vectors
 from sklearn_recsys._lists.filters import ItemFilter
+from sklearn_recsys._lists.top_n import select_by_columns
 from sklearn_recsys._lists.vectors import top_n
 from sklearn_recsys._utils.threads import Threads
 
@@ -40,6 +41,24 @@ def test_top_n_equals_a_full_sort(seed):
     scores[hidden | ~np.isin(np.arange(n_items), allowed)] = -np.inf
     assert_array_equal(lists.items, np.argsort(-scores, axis=1, kind="stable")[:, :12])
     assert_allclose(lists.scores, np.take_along_axis(scores, lists.items, 1), atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [1, 31, 90, 400])
+def test_long_lists_of_awkward_scores_equal_a_full_sort(n, dtype, monkeypatch):
+    rng = np.random.default_rng(n)
+    noise = rng.normal(size=(3, 330))
+    rows = [noise, noise.round(), noise - 50, noise * 1e30, noise * 1e-30, np.sort(noise)]
+    rows += [np.where(noise > 1, value, noise) for value in (np.inf, -np.inf, np.nan)]
+    rows += [np.where(noise > 2, noise, value) for value in (0, np.nan)]
+    scores = np.vstack(rows).astype(dtype)
+    order = np.argsort(-scores, axis=1, kind="stable")[:, :n]
+    expected = np.where(np.take_along_axis(scores, order, 1) > -np.inf, order, -1)
+    # With smaller blocks, a list that is partly filled is offered more.
+    for block in (10_000, 300):
+        monkeypatch.setattr("sklearn_recsys._lists.top_n.BLOCK", block)
+        lists = select_by_columns(lambda at: scores[:, at], scores.shape, n, ItemFilter())
+        assert_array_equal(lists.items, expected)
 
 
 @pytest.mark.parametrize("seed", range(6))
