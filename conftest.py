@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 
 # They start first, so that both workers of `make test` end together.
-SLOWEST = {"test_cluster_fitting", "test_examples", "test_docs", "test_accuracy"}
+SLOWEST = {
+    "test_cluster_fitting",
+    "test_cluster_hybrid",
+    "test_examples",
+    "test_docs",
+    "test_accuracy",
+}
 
-
-def pytest_configure():
-    """At its usual threshold, the garbage collector runs many times in every test."""
-    gc.set_threshold(50_000)
+# At its usual threshold, the garbage collector runs many times in every import and test.
+gc.set_threshold(50_000)
 
 
 def pytest_collection_modifyitems(items):

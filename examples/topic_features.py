@@ -11,6 +11,7 @@ Without a path, the data is downloaded from GroupLens, under their terms. The pi
 import argparse
 import zipfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -54,11 +55,13 @@ def describe(items, tags, train):
     return items["title"] + " " + items["genres"] + " " + words
 
 
-def candidates(items, texts):
+def candidates(items, texts, cache):
     """Each model with its grid. All search reg_lambda, as their features differ in scale."""
     tfidf = TfidfVectorizer(stop_words="english", min_df=2)
     # The most frequent words are the genres, which say most about taste: do not scale them down.
-    topics = make_pipeline(tfidf, FuzzySKWIC(balance=0, n_init=1, tol=0.01, random_state=0))
+    clusters = FuzzySKWIC(balance=0, n_init=1, tol=0.01, random_state=0)
+    # The cache lets every reg_lambda use the same topics. A pipeline never caches its last step.
+    topics = make_pipeline(tfidf, clusters, "passthrough", memory=cache)
     genres = items.drop(columns=["title", "year", "genres"])
     penalties = {"reg_lambda": [3, 10, 30]}
     return {
@@ -89,9 +92,13 @@ def main(path, output):
     print(f"{len(X):,} ratings to train on; {known.sum():,} of known films to test on, and")
     print(f"{(~known).sum():,} of films with no rating in training.\n")
 
+    with TemporaryDirectory() as cache:
+        searches = {
+            name: GridSearchCV(model, grid, scoring="neg_root_mean_squared_error", cv=cv).fit(X, y)
+            for name, (model, grid) in candidates(data.items, texts, cache).items()
+        }
     rows, models = {}, {}
-    for name, (model, grid) in candidates(data.items, texts).items():
-        search = GridSearchCV(model, grid, scoring="neg_root_mean_squared_error", cv=cv).fit(X, y)
+    for name, search in searches.items():
         models[name] = search.best_estimator_
         predicted = search.predict(X_test)
         rows[name] = {
@@ -104,7 +111,7 @@ def main(path, output):
     print(f"RMSE on the test rows\n{table.to_string(float_format='{:.4f}'.format)}")
 
     # The fitted transformer says what each topic, and so each of a user's coefficients, means.
-    topics = models["topics"].item_transformer_
+    topics = models["topics"].item_transformer_[:-1]
     figure = plot_keywords(topics, topics[0].get_feature_names_out(), n=5)[0].figure
     output.mkdir(parents=True, exist_ok=True)
     figure.savefig(output / "keywords.png", dpi=80)

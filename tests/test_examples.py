@@ -55,7 +55,7 @@ def test_topic_features(data_dir, tmp_path):
         order = table[column].sort_values().index.tolist()
         assert order == ["TF-IDF", "genres", "topics", "baseline alone"]
     chosen, topics = table.loc["topics", "chosen"], models["topics"]
-    assert topics.item_transformer_[-1].m_ == chosen["m"]
+    assert topics.item_transformer_["fuzzyskwic"].m_ == chosen["m"]
     assert topics.item_factors_.shape == (9742, chosen["n_clusters"])
     np.testing.assert_allclose(topics.item_factors_.sum(axis=1), 1)
     assert pictures(tmp_path) == {"keywords"}

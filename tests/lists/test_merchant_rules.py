@@ -5,7 +5,6 @@ import gc
 import pickle
 import re
 import warnings
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
@@ -35,15 +34,16 @@ def brute_force(ranked, n, items=None, exclude=(), caps=(), quotas=(), boost=Non
         for groups, limit in caps:
             group = groups.get(item)
             most = limit.get(group, n) if isinstance(limit, dict) else limit
-            if group is not None and Counter(map(groups.get, chosen))[group] >= most:
+            if group is not None and list(map(groups.get, chosen)).count(group) >= most:
                 return False
         return item not in chosen
 
     def fill(chosen, offered, members, wanted):
-        for item in offered:
-            if len(chosen) == n or sum(i in members for i in chosen) >= wanted:
+        members = set(members)
+        for item in filter(members.__contains__, offered):
+            if len(chosen) == n or len(members.intersection(chosen)) >= wanted:
                 break
-            if item in members and fits(item, chosen):
+            if fits(item, chosen):
                 chosen.append(item)
         return chosen
 
@@ -92,8 +92,8 @@ def assert_as_brute_force(lists, whole, items, seed=0):
             warnings.simplefilter("always")
             found = lists(n, Rules(**given))
         expected = {key: brute_force(order, n, **given) for key, order in ranked.items()}
-        rows = [[k, i, r] for k, (top, _) in expected.items() for r, i in enumerate(top, 1)]
-        assert found[[query, item, "rank"]].to_numpy().tolist() == rows
+        rows = [(k, i, r) for k, (top, _) in expected.items() for r, i in enumerate(top, 1)]
+        assert list(zip(*(found[c].tolist() for c in (query, item, "rank")), strict=True)) == rows
         assert found["score"].tolist() == pytest.approx([scores[k, i] for k, i, _ in rows], 1e-4)
         n_unmet = sum(not is_met for _, is_met in expected.values())
         counts = re.findall(r"not be met in (\d+)", " ".join(str(w.message) for w in caught))
