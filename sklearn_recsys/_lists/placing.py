@@ -23,8 +23,8 @@ Search = Callable[[np.ndarray, int, ItemFilter], Lists]
 UNMET = "A quota could not be met"
 # The most items that the offers of one search may have together.
 _OFFERED = 2**22
-# In a call with boosts and many times so many queries, these show how deep the rest must look.
-_PILOT = 64
+# In a call with boosts and several times so many queries, these show how deep the rest must look.
+_PILOT = 128
 _EVERY_ITEM, _NO_GROUPS = np.empty(0, bool), np.empty(0, np.int32)
 
 
@@ -102,7 +102,7 @@ class _Placer:
         all within that is the same from a pool of d.
         """
         factors, allowed = self.policy.factors, self.keep.allowed
-        if factors is None or len(queries) < 16 * _PILOT:
+        if factors is None or len(queries) < 8 * _PILOT:
             return self._place(queries, n, pool)[0]
         largest = (factors if allowed is None else factors[allowed]).max()
         pilot = queries[:: len(queries) // _PILOT]

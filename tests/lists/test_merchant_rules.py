@@ -135,7 +135,7 @@ def test_lists_from_a_part_of_the_pool_are_those_from_all_of_it(seed, model, mon
     for given, n in every_combination(rng, items):
         if "boost" in given:
             rules, found = Rules(**given | {"boost": boost, "pool": 50}), []
-            for pilot in (2, 1000):
+            for pilot in (4, 1000):
                 monkeypatch.setattr(placing, "_PILOT", pilot)
                 found.append(model.recommend(n=n, rules=rules))
             assert_frame_equal(*found)
