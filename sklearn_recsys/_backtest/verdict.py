@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._evaluation.comparison import FEW_USERS, ratio_interval
+from .._evaluation.comparison import FEW_USERS, ratio_interval, small_folds_note
 from .._utils.messages import printable
 from .study import Segment, Study
 
@@ -106,8 +106,10 @@ def decide(study: Study) -> Verdict:
     p_values = dict(zip(study.values, study.compare(study.values, best)["p_value"], strict=True))
     tied = [name for name in others if p_values[name] >= LEVEL]
     beaten = [name for name in others if p_values[name] < LEVEL]
+    reasons = small_folds_note([*map(study.n_users, study.pooled_splits)], noun)
     if not tied:
-        reasons = [_in_practice(study, best, others[0]), *_by_segment(study, best, others[0], "It")]
+        reasons.append(_in_practice(study, best, others[0]))
+        reasons += _by_segment(study, best, others[0], "It")
         if others[0] in study.on_targets and best not in study.on_targets:
             target = _listing([shown(name) for name in study.target])
             reasons.append(
@@ -123,7 +125,7 @@ def decide(study: Study) -> Verdict:
         f"second by {gain(study, best, tied[0], signed=True)}."
     )
     choice = _listing([shown(name) for name in (best, *tied)])
-    reasons = [f"Choose between {choice} by their cost or their lists, or test on more users."]
+    reasons.append(f"Choose between {choice} by their cost or their lists, or test on more users.")
     if beaten:
         reasons.append(_beats(study, best, beaten[0]))
     return Verdict(

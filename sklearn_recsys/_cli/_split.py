@@ -128,7 +128,9 @@ def _choose(
             folds = list(TimeSplit(n_periods or 1, test_size=test_size).split(X))
             return Split(folds, TimeSplit(1, test_size=test_size))
         except ValueError as error:
-            raise ValueError(re.sub("test_size[= ]", "--test-size ", str(error))) from error
+            text = re.sub("test_size[= ]", "--test-size ", str(error))
+            other_flag = " or --periods" if n_periods else ""
+            raise ValueError(text.replace(" or n_splits", other_flag)) from error
     if kind == "time" or n_periods:
         splitter = TimeSplit(n_periods or 3)
         if X["time"].nunique() <= splitter.n_splits:

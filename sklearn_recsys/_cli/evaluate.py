@@ -12,7 +12,7 @@ from sklearn_recsys._backtest.plan import Plan, on_targets_note
 from sklearn_recsys._backtest.result import Backtest, check_can_report
 from sklearn_recsys._backtest.study import Study
 from sklearn_recsys._backtest.trials import Trial, run_trials
-from sklearn_recsys._evaluation.comparison import pool_folds
+from sklearn_recsys._evaluation.comparison import FEW_USERS, pool_folds, small_folds_note
 from sklearn_recsys._evaluation.evaluation import Criteria
 from sklearn_recsys._utils.messages import printable
 
@@ -166,6 +166,8 @@ def _table(
     ranked = sorted(rows, key=lambda name: -rows[name]["ndcg"])
     values = {name: pool_folds([trial.values for trial in trials[name]]) for name in ranked}
     intervals, notes = weigh(values, f"NDCG@{n}")
+    if len(values[ranked[0]]) >= FEW_USERS:
+        notes += small_folds_note([len(trial.values) for trial in trials[ranked[0]]], "split")
     rows = {name: rows[name] for name in ranked}
     if log.kind == "ratings":
         rows |= mean_baselines(log, split.folds)

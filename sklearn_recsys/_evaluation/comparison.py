@@ -26,6 +26,17 @@ def compare(
     )
 
 
+def small_folds_note(n_users: list[int], noun: str) -> list[str]:
+    """What to say of a mean over folds with these numbers of users, if anything."""
+    small = [n for n in n_users if 0 < n < FEW_USERS]
+    if not small:
+        return []
+    return [
+        f"Take this with care: {len(small)} of the {len(n_users)} {noun}s tested under {FEW_USERS} "
+        f"users, and each {noun} has the same weight."
+    ]
+
+
 def pool_folds(folds: list[pd.Series]) -> np.ndarray:
     """One value a user, whose mean is that of the folds' means and whose spread gives its error.
 

@@ -165,6 +165,15 @@ def test_a_log_of_one_user():
     assert not re.search(r"\b(nan|inf|None)\b(?! was)", words(page.main))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_verdict_owns_up_to_a_split_of_few_users():
+    rows = np.arange(len(X))
+    large, small = ((rows[:-n], rows[-n:]) for n in (len(X) // 4, 20))
+    note = "1 of the 2 periods tested under 30 users"
+    assert note in words(parsed(backtest(MODELS, X, cv=[large, small])))
+    assert "tested under" not in words(parsed(backtest(MODELS, X, cv=[large])))
+
+
 def test_a_page_that_would_be_too_large_has_fewer_users(result, monkeypatch):
     labels = dict.fromkeys(range(1, 121), "<" * 10_000)
     assert 500_000 < len(result.to_html(labels=labels).encode()) < page_module.MAX_BYTES == 2e6

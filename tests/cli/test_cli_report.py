@@ -67,6 +67,7 @@ def test_a_shops_last_four_fortnights(cli, data_dir):
         ("--report report.html", "A report needs Jinja2"),
         ("--periods 2 --split last", "Leave out --split last"),
         ("--periods 2 --time-col none", "--periods needs times"),
+        ("--periods 400 --test-size 14D", "Lower --test-size or --periods"),
         ("--periods 2000", "--periods 2000 needs 2001 different times"),
     ],
 )

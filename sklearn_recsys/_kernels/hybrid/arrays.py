@@ -19,7 +19,7 @@ BLOCK = (0,)
 
 class Model(NamedTuple):
     matrices: tuple[Arrays, ...]
-    # A path of one hop has −1 as its FIRST_HOP, and follows those that share its MATRIX.
+    # A path of one hop has −1 as its FIRST_HOP.
     paths: np.ndarray
     # Two sets of item vectors, each with their lengths. One that is not in use has no lanes.
     spaces: tuple[tuple[np.ndarray, np.ndarray], ...]
@@ -47,8 +47,8 @@ class Search(NamedTuple):
     """Where each user's best items are looked for."""
 
     # The items to consider beside those that the paths reach.
-    order: np.ndarray
-    # Whether `order` is all the items, by falling offset.
+    items: np.ndarray
+    # Whether those are the whole catalogue, by falling offset.
     is_sorted: bool
     # Whether a source of items is given up after a round that improves little.
     is_shortlist: bool
@@ -56,25 +56,25 @@ class Search(NamedTuple):
     allowed: np.ndarray
     # Starts, stops and items.
     hidden: Arrays
-    # The leading items of `order` are *scanned*: each gets a bound on its score. These are their
+    # The leading `items` are *scanned*: each gets a bound on its score. These are their
     # offsets, and by space their vectors as `round_rows` gives them.
     scanned_offsets: np.ndarray
     scanned_vectors: tuple[tuple[np.ndarray, np.ndarray], ...]
 
 
 class Scratch(NamedTuple):
-    """Memory that one call at a time may use. `slots` and `sums` are left as zeros."""
+    """Memory for one call at a time. Between calls, `slots` and `sums` must be all zeros."""
 
     slots: np.ndarray
     reached: np.ndarray
     sums: np.ndarray
     # By slot.
-    values: np.ndarray
+    partial_scores: np.ndarray
     keys: np.ndarray
     # By scanned item.
     bounds: np.ndarray
-    # Of a row's entries, and of the items that wait to be scored.
-    places: np.ndarray
-    waiting: np.ndarray
-    # Paths × places: the three arrays that `first_hop` fills.
+    # The items that wait to be scored, and their partial scores.
+    queue_items: np.ndarray
+    queue_scores: np.ndarray
+    # For each path, a row of the columns, the weights and the sums that `first_hop` keeps.
     middles: Arrays

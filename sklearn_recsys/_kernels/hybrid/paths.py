@@ -89,10 +89,12 @@ def release(scratch: Scratch, n_slots: Any) -> None:
 def first_hop(
     model: Model, path: int, users: Users, user: int, scratch: Scratch, middles: Any
 ) -> int:
-    """Fill `middles` with where the second hop starts, with what weight, and the first hop's sum.
+    """Keep the first hop's N_MIDDLES largest sums. Ties go to the lower column.
 
-    They are the largest sums, of which ties go to the lower column. Returns their number.
+    `middles` takes their columns, their weights in the second hop, and the sums themselves.
+    Returns their number.
     """
+    kept_columns, kept_weights, kept_sums = middles
     matrix, sums = model.matrices[model.paths[path, FIRST_HOP]], scratch.sums[0]
     start, stop = users.indptr[user], users.indptr[user + 1]
     query = users.items[start:stop], users.queries[path, start:stop]
@@ -106,14 +108,14 @@ def first_hop(
     count, squares = 0, 0.0
     for slot in range(np.uint32(1), n_slots):
         if scratch.keys[slot - 1] >= least and sums[slot] != 0:
-            middles[0][count] = scratch.reached[slot]
-            middles[1][count] = middles[2][count] = sums[slot]
+            kept_columns[count] = scratch.reached[slot]
+            kept_weights[count] = kept_sums[count] = sums[slot]
             squares += np.float64(sums[slot]) ** 2
             count += 1
         sums[slot] = 0
     if model.paths[path, SHARPENS]:
         for middle in range(count):
-            middles[1][middle] = np.float64(middles[2][middle]) ** 2 / squares
+            kept_weights[middle] = np.float64(kept_sums[middle]) ** 2 / squares
     release(scratch, n_slots)
     return count
 
@@ -122,9 +124,10 @@ def first_hop(
 def walk(
     model: Model, users: Users, user: int, scratch: Scratch, middles: Any, ends: np.ndarray
 ) -> Any:
-    """Fill the sums of every path, and in `ends` its number of slots. Returns the number of all.
+    """Fill the sums of every path. Returns the number of slots.
 
-    The user's own items take the first slots, in order.
+    The user's own items take the first slots, in order. `ends[path]` takes the number of slots in
+    use after that path, beyond which its sums are 0.
     """
     paths, start, stop = model.paths, users.indptr[user], users.indptr[user + 1]
     for path in range(len(paths)):

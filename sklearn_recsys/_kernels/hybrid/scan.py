@@ -39,18 +39,18 @@ def fill_bounds(model: Model, search: Search, scratch: Scratch, vectors: Any) ->
 
     Their vectors are small and in a row, so this costs a fraction of looking each one up.
     """
-    bounds, order, n_scanned = scratch.bounds, search.order, np.uint64(len(search.scanned_offsets))
+    bounds, items, n_scanned = scratch.bounds, search.items, np.uint64(len(search.scanned_offsets))
     for at in range(n_scanned):
-        slot = scratch.slots[np.uint32(order[at])]
-        value, offset = scratch.values[slot], search.scanned_offsets[at]
+        slot = scratch.slots[np.uint32(items[at])]
+        value, offset = scratch.partial_scores[slot], search.scanned_offsets[at]
         bounds[at] = value if slot else offset
     if len(search.allowed):
         for at in range(n_scanned):
-            bounds[at] = bounds[at] if search.allowed[np.uint32(order[at])] else -np.inf
-    if n_scanned < len(order):
-        # The later rounds must not meet them again.
+            bounds[at] = bounds[at] if search.allowed[np.uint32(items[at])] else -np.inf
+    if n_scanned < len(items):
+        # Mark them as done, so that the rounds of reached items skip them.
         for at in range(n_scanned):
-            scratch.values[scratch.slots[np.uint32(order[at])]] = -np.inf
+            scratch.partial_scores[scratch.slots[np.uint32(items[at])]] = -np.inf
     for space in range(2):
         rounded, units = search.scanned_vectors[space]
         n_lanes, row = rounded.shape[1], len(model.dots) + 2 * space

@@ -40,7 +40,10 @@ def norm(vectors: Any, row: Any) -> Any:
 
 @helper
 def user_vectors(model: Model, users: Users, user: int, out: np.ndarray) -> None:
-    """A row for each dot. Then for each space, the weighted sums of its products and cosines."""
+    """Fill `out` with the user's vector for each dot, a row each.
+
+    Then each space gets two rows: the weighted sum of its vectors for products, and for cosines.
+    """
     n_paths, n_dots = len(model.paths), len(model.dots)
     for row in range(len(out)):
         for lane in range(out.shape[1]):

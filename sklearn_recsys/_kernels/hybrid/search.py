@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..compile import helper, kernel
-from ..scores import is_worse, replace_in_heap
+from ..scores import is_worse, level_of, replace_in_heap
 from ..vector import LANES, prefetch
 from .arrays import BLOCK, NEW, Model, Scratch, Search, Users
 from .paths import release, take_slot, walk
@@ -87,22 +87,22 @@ def _select(
 ) -> Any:
     """Fill the user's heap in `best`. Returns the new number of slots.
 
-    One loop serves all three sources, since each call of a helper is compiled anew.
+    One loop serves all three sources, since helpers are inlined, and so compiled for each call.
     """
     (vectors, ends, _), (scores, items) = work, best
-    values, order, offsets = scratch.values, search.order, search.scanned_offsets
+    values, pool, offsets = scratch.partial_scores, search.items, search.scanned_offsets
     n_scanned, n_best = len(offsets), items.shape[1]
     n_queued, n_slots = _queue_own(users, user, search, scratch, n_slots)
-    low, high = _partial_scores(model, search, scratch, ends, n_slots)
+    low, high = _fill_partial_scores(model, search, scratch, ends, n_slots)
     fill_bounds(model, search, scratch, vectors)
 
     # A dot is at most the product of two lengths, so the dots add at most slope · the item's length
-    # in the first space + rest. The rows are that space's products and cosines, then the second's.
+    # in the first space + other_dots. `user_vectors` gives the order of the rows.
     row = len(model.dots)
-    slope, rest = norm(vectors, row), norm(vectors, row + 1)
-    rest += norm(vectors, row + 2) * model.longest[1] + norm(vectors, row + 3)
-    most = slope * model.longest[0] + rest
-    margin = ROUNDING * (most + (max(abs(low), abs(high)) if low <= high else 0))
+    slope, other_dots = norm(vectors, row), norm(vectors, row + 1)
+    other_dots += norm(vectors, row + 2) * model.longest[1] + norm(vectors, row + 3)
+    max_dots = slope * model.longest[0] + other_dots
+    margin = ROUNDING * (max_dots + (max(abs(low), abs(high)) if low <= high else 0))
 
     source, size = _SCANNED if n_scanned else _REACHED, max(SCANNED_ROUND, n_best)
     # A round queues the items from `level` up to `ceiling`, which is the last round's level.
@@ -111,26 +111,31 @@ def _select(
     while True:
         needed = _needed(scores, user, margin)
         if source == _SCANNED:
+            # Two rounds: the best few raise the bar, and then come all whose bounds reach it.
             is_last, level = ceiling < np.inf, np.float32(max(needed, _LOWEST))
             if not is_last:
                 least, greatest = min(low, offsets[-1]), max(high, offsets[0])
-                level = _level(scratch.bounds, n_scanned, least - most, greatest + most, size)
+                level = level_of(
+                    scratch.bounds, n_scanned, least - max_dots, greatest + max_dots, size
+                )
             for at in range(np.uint64(n_scanned)):
                 if scratch.bounds[at] >= level and scratch.bounds[at] < ceiling:
-                    n_queued = _queue(scratch, n_queued, order[at], np.inf)
+                    n_queued = _queue(scratch, n_queued, pool[at], np.inf)
             ceiling = level
         elif source == _REACHED:
-            level = _level(values, n_slots, low, min(high, ceiling), size)
-            level = max(level, np.float32(needed - most))
+            level = level_of(values, n_slots, low, min(high, ceiling), size)
+            level = max(level, np.float32(needed - max_dots))
             for slot in range(np.uint32(1), n_slots):
                 if values[slot] >= level and values[slot] < ceiling:
                     n_queued = _queue(scratch, n_queued, scratch.reached[slot], values[slot])
-            is_last, ceiling = level <= max(low, np.float32(needed - most)), level
+            is_last, ceiling = level <= max(low, np.float32(needed - max_dots)), level
         else:
-            n_queued, position = _queue_rest(model, search, scratch, position, size, needed - most)
-            is_last = position == len(order)
+            n_queued, position = _queue_rest(
+                model, search, scratch, position, size, needed - max_dots
+            )
+            is_last = position == len(pool)
 
-        n_queued = _keep_hopeful(scratch, n_queued, slope, model.spaces[0][1], needed - rest)
+        n_queued = _keep_hopeful(scratch, n_queued, slope, model.spaces[0][1], needed - other_dots)
         n_improved = _score_queue(model, users, user, scratch, n_queued, margin, work, best)
         n_queued = np.uint64(0)
 
@@ -138,7 +143,7 @@ def _select(
             is_last |= n_improved <= MIN_IMPROVED_SHARE * n_best
         if not is_last:
             size *= GROWTH
-        elif source == _SCANNED and n_scanned < len(order):
+        elif source == _SCANNED and n_scanned < len(pool):
             n_own = max(users.indptr[user + 1] - users.indptr[user], 1)
             size = max(REACHED_ROUND, SHORT_HISTORY_ROUND // n_own, size)
             source, ceiling = _REACHED, np.float32(np.inf)
@@ -155,9 +160,11 @@ def _needed(scores: Any, user: int, margin: Any) -> Any:
 
 
 @helper
-def _partial_scores(model: Model, search: Search, scratch: Scratch, ends: Any, n_slots: Any) -> Any:
-    """Add to `values` each slot's score without the dots. Returns the least and the greatest."""
-    values = scratch.values
+def _fill_partial_scores(
+    model: Model, search: Search, scratch: Scratch, ends: Any, n_slots: Any
+) -> Any:
+    """Set each slot's score without the dots. Returns the least and the greatest."""
+    values = scratch.partial_scores
     for path in range(len(model.paths)):
         linear = np.float32(model.weights[NEW, 2 * path])
         root, sums = np.float32(model.weights[NEW, 2 * path + 1]), scratch.sums[path]
@@ -176,27 +183,9 @@ def _partial_scores(model: Model, search: Search, scratch: Scratch, ends: Any, n
 
 
 @helper
-def _level(values: Any, n_slots: Any, low: Any, high: Any, count: int) -> Any:
-    """A level from `low` to `high` that `count` of the values reach, or up to a quarter more."""
-    if count >= n_slots:
-        return low
-    for _ in range(16):
-        middle, found = np.float32(0.5) * (low + high), 0
-        for slot in range(np.uint64(n_slots)):
-            found += values[slot] >= middle
-        if found < count:
-            high = middle
-            continue
-        low = middle
-        if 4 * found < 5 * count:
-            break
-    return low
-
-
-@helper
 def _queue(scratch: Scratch, n_queued: Any, item: Any, partial_score: Any) -> Any:
     """With a partial score of infinity, the item is sure to get an exact one."""
-    scratch.places[n_queued], scratch.waiting[n_queued] = item, partial_score
+    scratch.queue_items[n_queued], scratch.queue_scores[n_queued] = item, partial_score
     return n_queued + np.uint64(1)
 
 
@@ -204,9 +193,9 @@ def _queue(scratch: Scratch, n_queued: Any, item: Any, partial_score: Any) -> An
 def _queue_own(users: Users, user: int, search: Search, scratch: Scratch, n_slots: Any) -> Any:
     """Queue the own items, which have other weights. Returns their number and that of the slots.
 
-    `values` becomes −inf for those and for hidden items, and 0 for the rest.
+    The partial score becomes −inf for those and for hidden items, and 0 for the rest.
     """
-    values, (starts, stops, hidden) = scratch.values, search.hidden
+    values, (starts, stops, hidden) = scratch.partial_scores, search.hidden
     for at in range(starts[user], stops[user]):
         _, n_slots = take_slot(scratch, n_slots, hidden[at])
     for slot in range(n_slots):
@@ -228,12 +217,12 @@ def _queue_rest(
     model: Model, search: Search, scratch: Scratch, position: Any, size: int, least_offset: Any
 ) -> Any:
     """Queue the next items that no path reached. Returns their number and the new position."""
-    order, allowed, n_queued = search.order, search.allowed, np.uint64(0)
-    while position < len(order) and n_queued < size:
-        item = np.uint32(order[position])
+    pool, allowed, n_queued = search.items, search.allowed, np.uint64(0)
+    while position < len(pool) and n_queued < size:
+        item = np.uint32(pool[position])
         position += 1
         if search.is_sorted and model.offsets[item] < least_offset:
-            position = len(order)
+            position = len(pool)
         elif not scratch.slots[item] and (not len(allowed) or allowed[item]):
             n_queued = _queue(scratch, n_queued, item, model.offsets[item])
     return n_queued, position
@@ -241,11 +230,11 @@ def _queue_rest(
 
 @helper
 def _keep_hopeful(scratch: Scratch, n_queued: Any, slope: Any, lengths: Any, least: Any) -> Any:
-    """Drop the queued items whose vectors are too short, so that those are never fetched."""
+    """Drop the items that miss `least` even with the largest dot that their lengths allow."""
     n_kept = np.uint64(0)
     for at in range(n_queued):
-        if scratch.waiting[at] + slope * lengths[scratch.places[at]] >= least:
-            n_kept = _queue(scratch, n_kept, scratch.places[at], scratch.waiting[at])
+        if scratch.queue_scores[at] + slope * lengths[scratch.queue_items[at]] >= least:
+            n_kept = _queue(scratch, n_kept, scratch.queue_items[at], scratch.queue_scores[at])
     return n_kept
 
 
@@ -262,13 +251,13 @@ def _score_queue(
 ) -> int:
     """Offer the queued items to the user's heap. Returns how many it took."""
     (vectors, _, features), (scores, items) = work, best
-    queue, item_vectors = scratch.places, model.spaces[0][0]
+    queue, item_vectors = scratch.queue_items, model.spaces[0][0]
     n_blocks, needed, n_taken = item_vectors.shape[1] // LANES, _needed(scores, user, margin), 0
     for at in range(n_queued):
         if at + _AHEAD < n_queued:
             for block in range(n_blocks):
                 prefetch(item_vectors, queue[at + _AHEAD] * n_blocks + block, BLOCK)
-        item, partial_score = queue[at], scratch.waiting[at]
+        item, partial_score = queue[at], scratch.queue_scores[at]
         if partial_score == np.inf or partial_score + quick_dots(model, vectors, item) >= needed:
             score = exact_score(model, users, user, scratch, vectors, item, features)
             if is_worse(scores[user, 0], items[user, 0], score, item):

@@ -23,8 +23,12 @@ from .terms import Cosine, Factors, ItemBias, Own, Path, Term
 FEW_ITEMS = 2000
 # Up to this many items, every list is exact.
 MAX_EXACT_ITEMS = 20_000
-# Beyond that, a shortlist always has this share of the items: those with the highest offsets.
+# Beyond that, a shortlist scans this share of the items, and at most as many as above: those with
+# the highest offsets.
 SCANNED_SHARE = 1 / 32
+# A shortlist relies on those items. So a filter turns it off if the share of them that it allows is
+# under this times the share of all items that it allows.
+MIN_SCANNED_RATIO = 0.8
 # The kernel is compiled for each length of a tuple, so the matrices are padded to a multiple.
 _MATRICES = 8
 _NO_MASK = np.empty(0, bool)
@@ -220,13 +224,20 @@ class Plan:
         if keep.allowed is not None:
             (mask,) = _for_kernel([keep.mask(self.n_items)], bool)
             if len(keep.allowed) <= FEW_ITEMS:
-                order = keep.allowed.astype(np.int32)
-                return Search(order, False, False, mask, hidden, *self._none_scanned)
+                items, is_sorted, shortlist = keep.allowed.astype(np.int32), False, False
+                return Search(items, is_sorted, shortlist, mask, hidden, *self._none_scanned)
+            if shortlist:
+                scanned = mask[self._by_offset[: len(self._scanned[0])]]
+                least = MIN_SCANNED_RATIO * len(scanned) * len(keep.allowed) / self.n_items
+                shortlist = bool(np.count_nonzero(scanned) >= least)
         return Search(self._by_offset, True, shortlist, mask, hidden, *self._scanned)
 
     @contextmanager
     def scratch(self) -> Iterator[Scratch]:
-        """Reused, since clearing new memory would cost a call the size of the catalogue."""
+        """Reused, since clearing new memory would cost a call the size of the catalogue.
+
+        After an error it may be dirty, so it is then dropped.
+        """
         try:
             scratch = self._spare.pop()
         except IndexError:
@@ -241,11 +252,11 @@ class Plan:
             slots=np.zeros(size, np.uint32),
             reached=np.zeros(size, np.uint32),
             sums=np.zeros((n_paths, size), np.float32),
-            values=np.empty(size, np.float32),
+            partial_scores=np.empty(size, np.float32),
             keys=np.empty(size, np.int64),
             bounds=np.zeros(MAX_EXACT_ITEMS + TILE, np.float32),
-            places=np.empty(size, np.uint32),
-            waiting=np.empty(size, np.float32),
+            queue_items=np.empty(size, np.uint32),
+            queue_scores=np.empty(size, np.float32),
             middles=(np.empty(shape, np.int32), *np.empty((2, *shape), np.float32)),  # type: ignore[arg-type]
         )
 

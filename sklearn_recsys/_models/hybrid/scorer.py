@@ -39,6 +39,7 @@ class HybridScorer(Scorer):
     def allows_shortlist(self) -> bool:
         """A shortlist is mostly what the paths reach, and dense features can lift any item."""
         signals, plan = self.mixture.signals, self.mixture.plan
+        # Content is a `Cosine` only if its features are dense.
         has_dense_content = "content" in signals and any(
             f.signal == "content" and isinstance(f.term, Cosine) for f in plan.features
         )
@@ -125,6 +126,7 @@ class HybridScorer(Scorer):
     def _reasons(self, history: History, given: Pattern) -> np.ndarray:
         plan, n_users = self.mixture.plan, given.n_rows
         users, keep = plan.users(history), ItemFilter().hiding(history.pairs, np.arange(n_users))
+        # The rivals only set a level, for which a shortlist is always near enough.
         found = plan.score(
             users, given, n_best=N_RIVALS, keep=keep, shortlist=True, with_features=True
         )

@@ -41,6 +41,18 @@ def test_a_shortlist_keeps_the_best_items_and_their_scores(model, X, step, few_i
     np.testing.assert_allclose(found["score"], model.predict(found[["user", "item"]]), 1e-12)
 
 
+@pytest.mark.parametrize("n_left_out", [200, 1500])
+def test_lists_without_the_popular_items_stay_exact(X, n_left_out, monkeypatch):
+    monkeypatch.setattr(plan, "MAX_EXACT_ITEMS", 200)
+    monkeypatch.setattr(plan, "FEW_ITEMS", 0)
+    model = HybridRecommender(k=32, random_state=0).fit(X)
+    items = X["item"].value_counts().index[n_left_out:]
+    visits = pd.DataFrame({"user": range(500), "item": model.item_ids_[:500]})
+    found = model.recommend_from(visits, items=items)
+    best = model.set_params(exact=True).recommend_from(visits, items=items)
+    pd.testing.assert_frame_equal(found, best)
+
+
 def test_lists_by_taste_alone_stay_exact(X, monkeypatch):
     model = HybridRecommender(k=8, signals=["taste"], random_state=0).fit(X[-6000:])
     best = np.sort(score_matrix(model))[:, :-11:-1]
