@@ -13,13 +13,16 @@ from recommenders import ALL, frame, ratings, score_matrix
 from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from sklearn_recsys._base import BaseRecommender
 from sklearn_recsys._evaluation.mixin import RankingMixin
 from sklearn_recsys._lists.scorer import Scorer
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
+
+# NumPy's and SciPy's. Other tests may later load faiss, whose own BLAS the package never calls.
+BLAS = ThreadpoolController().select(user_api="blas")
 
 
 @dataclass(frozen=True)
@@ -187,13 +190,13 @@ def test_one_seed_gives_one_model(make, large):
 
 def test_thread_limits_are_restored(make, small, monkeypatch):
     def limits():
-        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+        return [pool["num_threads"] for pool in BLAS.info()]
 
     def interrupt(*args):
         assert set(limits()) == {1}
         raise KeyboardInterrupt
 
-    with threadpool_limits(2):
+    with BLAS.limit(limits=2):
         before = limits()
         model = make(small.X).fit(small.X, small.y)
         assert limits() == before

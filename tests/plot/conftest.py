@@ -7,6 +7,8 @@ from sklearn_recsys import WALS
 @pytest.fixture(autouse=True)
 def _no_windows():
     plt.switch_backend("agg")
+    # The examples in the docs leave their figures open.
+    plt.close("all")
     yield
     plt.close("all")
 
