@@ -68,7 +68,7 @@ the [data sets](development.md#real-data). Peers run in the same process as we d
 Seconds on a shared virtual machine vary by a third and more between runs, so trust the ratios, and
 those to about a fifth. Ratios also differ between CPUs.
 
-The machine has {machine()}, unless a section names another.
+The machine has {machine()}.
 The software is Python {platform.python_version()},
 {", ".join(f"{package} {version(package)}" for package in PACKAGES)}.
 """
