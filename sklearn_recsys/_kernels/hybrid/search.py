@@ -20,8 +20,8 @@ from .score import exact_score, norm, quick_dots, user_vectors
 _SCANNED, _REACHED, _REST = range(3)
 # The size of each source's opening round. Each further round is GROWTH times as large.
 SCANNED_ROUND, REACHED_ROUND, REST_ROUND, GROWTH = 16, 256, 128, 3
-# The paths of a user with few items rank poorly, and cost little. So the opening round of the
-# reached items is at least this over the user's number of items.
+# The paths of a user with few items rank poorly, and cost little. So the opening rounds of the
+# last two sources are at least this over the user's number of items.
 SHORT_HISTORY_ROUND = 4096
 # A shortlist goes on while a round improves more than this share of the list's places.
 MIN_IMPROVED_SHARE = 0.05
@@ -107,6 +107,7 @@ def _select(
     source, size = _SCANNED if n_scanned else _REACHED, max(SCANNED_ROUND, n_best)
     # A round queues the items from `level` up to `ceiling`, which is the last round's level.
     ceiling, position = np.float32(np.inf), n_scanned
+    least_round = SHORT_HISTORY_ROUND // max(users.indptr[user + 1] - users.indptr[user], 1)
     is_last: Any
     while True:
         needed = _needed(scores, user, margin)
@@ -144,11 +145,10 @@ def _select(
         if not is_last:
             size *= GROWTH
         elif source == _SCANNED and n_scanned < len(pool):
-            n_own = max(users.indptr[user + 1] - users.indptr[user], 1)
-            size = max(REACHED_ROUND, SHORT_HISTORY_ROUND // n_own, size)
+            size = max(REACHED_ROUND, least_round, size)
             source, ceiling = _REACHED, np.float32(np.inf)
         elif source == _REACHED:
-            source, size = _REST, max(REST_ROUND, n_best)
+            source, size = _REST, max(REST_ROUND, least_round, n_best)
         else:
             return n_slots
 
