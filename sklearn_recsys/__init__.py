@@ -30,4 +30,4 @@ __all__ = [
     "save",
     "token_pattern",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"

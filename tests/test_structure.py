@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import sklearn_recsys
-from sklearn_recsys.datasets import _reading
+from sklearn_recsys import _io
 
 ROOT = Path(sklearn_recsys.__file__).parent
 FILES = sorted(ROOT.rglob("*.py"))
@@ -15,6 +15,7 @@ LAYERS = [
     "_kernels",
     "_utils",
     "_data",
+    "_io",
     "_lists",
     "_solvers",
     "_base",
@@ -87,7 +88,7 @@ def test_only_the_models_read_their_private_attributes():
 
 
 def test_the_command_line_uses_only_what_the_reader_exports():
-    reader = _reading.__name__ + "."
+    reader = _io.__name__ + "."
     names = {name for file in FILES if parts(file)[0] == "_cli" for name in import_paths(file)}
     used = {name.removeprefix(reader) for name in names if f"{name}.".startswith(reader)}
-    assert used == set(_reading.__all__)
+    assert used == set(_io.__all__)

@@ -26,8 +26,9 @@ from .._lists.filters import ItemFilter, known_queries
 from .._lists.rules import Rules, item_filter
 from .._lists.scorer import Scorer
 from .._lists.top_n import Lists
+from .._utils.memory import check_memory
 from .._utils.messages import brief_if_printed
-from .._utils.params import check_flag, check_memory
+from .._utils.params import check_flag
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Column, GroupsLike, IdsLike, PairsLike, Similarity, TableLike

@@ -17,8 +17,8 @@ from sklearn_recsys import token_pattern
 from sklearn_recsys._data.column_kinds import are_dates
 from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._data.times import parse_times
+from sklearn_recsys._io import MISSING, as_ratings
 from sklearn_recsys._utils.messages import Message, warn
-from sklearn_recsys.datasets._reading import MISSING, as_ratings
 
 from ._ids import are_like, some
 from ._keyed import as_words, read_keyed

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading import (
+from sklearn_recsys._io import (
     NUMBER,
     Known,
     as_labels,
@@ -19,6 +18,7 @@ from sklearn_recsys.datasets._reading import (
     plain_cell,
     read_columns,
 )
+from sklearn_recsys._utils.messages import warn
 
 from ._ids import cast, positions, some
 from ._terminal import count

@@ -8,8 +8,7 @@ import pandas as pd
 
 from sklearn_recsys._data.column_kinds import plain_name
 from sklearn_recsys._data.list_table import RANK_NAME
-from sklearn_recsys._utils.typing import Column
-from sklearn_recsys.datasets._reading import (
+from sklearn_recsys._io import (
     FileTable,
     Selection,
     as_ids,
@@ -19,6 +18,7 @@ from sklearn_recsys.datasets._reading import (
     is_known,
     read_columns,
 )
+from sklearn_recsys._utils.typing import Column
 
 from ._ids import cast
 from ._log import Feedback

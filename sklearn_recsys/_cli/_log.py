@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys.datasets._reading import names_ratings
+from sklearn_recsys._io import names_ratings
 
 from ._events import in_words, read_target
 from ._options import add_reading_options, read_rows

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys.datasets._reading import read_named
+from sklearn_recsys._io import read_named
 
 from ._terminal import tell
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._data.column_kinds import plain_name
+from sklearn_recsys._io import as_ratings
 from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading import as_ratings
 
 from ._ids import cast, some
 from ._keyed import Key, KeyedTable, as_words, read_keyed

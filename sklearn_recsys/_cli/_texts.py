@@ -9,13 +9,13 @@ import pandas as pd
 
 from sklearn_recsys import token_pattern
 from sklearn_recsys._data.column_kinds import plain_name
-from sklearn_recsys._utils.messages import Message, warn
-from sklearn_recsys.datasets._reading import (
+from sklearn_recsys._io import (
     drop_repeated_headers,
     position_of,
     read_table,
     read_text,
 )
+from sklearn_recsys._utils.messages import Message, warn
 
 from ._terminal import count, tell
 

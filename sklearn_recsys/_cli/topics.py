@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn_recsys import FuzzySKWIC, load, save, token_pattern
 from sklearn_recsys._skwic.documents import unit_rows
 from sklearn_recsys._unwrap import apply, unwrap
+from sklearn_recsys._utils.memory import check_memory
 from sklearn_recsys._utils.messages import warn
-from sklearn_recsys._utils.params import check_memory
 from sklearn_recsys._utils.typing import Matrix
 
 from ._options import add_length_option, add_text_options, column, positive

@@ -1,6 +1,7 @@
 """How a kernel is compiled: on first use, without the GIL, and cached on disk."""
 
 import hashlib
+import os
 import types
 import warnings
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +27,14 @@ _OPTIONS: dict[str, Any] = {
 }
 _CACHE_ERRORS = (OSError, EOFError, UnpicklingError)
 
+# A child that was forked while another thread compiled would wait for that thread for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates nothing.
@@ -35,10 +46,10 @@ def helper(function: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, with one cache file for each set of argument types.
+    """Compile a function that Python calls, with a cache file for each CPU and argument types.
 
-    numba numbers the variants of a function as it writes them, so two workers of a search that
-    compile different variants at once can file one under the other's number.
+    numba numbers the variants of a function as it writes them, so two processes that compile
+    different variants at once can file one under the other's number.
     """
     variants: dict[tuple[Any, ...], Any] = {}
 
@@ -88,7 +99,9 @@ def _kind(value: object) -> object:
 
 def _variant(function: Any, key: object) -> Callable[..., Any]:
     twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
-    twin.__qualname__ += "_" + hashlib.sha256(repr(key).encode() + _sources()).hexdigest()[:12]
+    cpu = cpu_target.target_context.codegen().magic_tuple()
+    digest = hashlib.sha256(repr((key, cpu)).encode() + _sources())
+    twin.__qualname__ += "_" + digest.hexdigest()[:12]
     try:
         return numba.njit(cache=True, **_OPTIONS)(twin)
     except RuntimeError:

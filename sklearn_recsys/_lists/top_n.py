@@ -9,7 +9,8 @@ import pandas as pd
 
 from .._kernels import scores as kernels
 from .._kernels.sparse import find
-from .._utils.params import check_memory, check_number
+from .._utils.memory import check_memory
+from .._utils.params import check_number
 from .._utils.threads import Threads, spans
 from .filters import ItemFilter
 

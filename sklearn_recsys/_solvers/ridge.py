@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .._data.pairs import Pattern
-from .._utils.params import check_memory
+from .._utils.memory import check_memory
 from .._utils.threads import Threads
 from .exact import Regressions
 

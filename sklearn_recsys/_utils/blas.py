@@ -1,5 +1,6 @@
 """Holding BLAS to one thread, so that it does not compete with our own."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,29 +11,44 @@ from threadpoolctl import LibController, ThreadpoolController
 _lock = threading.Lock()
 # Most libraries have one limit for the process. When holds overlap in time, the first one in
 # lowers it and the last one out restores it.
-_n_holds = 0
+_holders: list[int] = []
 _originals: dict[LibController, int] = {}
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Any number of threads may be inside at once, and leave in any order."""
-    global _n_holds, _originals
+    global _originals
     with _lock:
         own = _lower(_libraries(by_thread=True))
-        if not _n_holds:
+        if not _holders:
             _originals |= _lower(_libraries(by_thread=False))
-        _n_holds += 1
+        _holders.append(holder := threading.get_ident())
     try:
         yield
     finally:
         with _lock:
-            _n_holds -= 1
+            _holders.remove(holder)
             _restore(own)
-            if not _n_holds:
+            if not _holders:
                 # Another thread's threadpool_limits may be in the way, and would end by going
                 # back to the 1 that it found. The next hold then restores what this one cannot.
                 _originals = _restore(_originals)
+
+
+def _start_child() -> None:
+    """Only the thread that forked lives on, so the others' holds would never end."""
+    global _originals
+    _holders[:] = [holder for holder in _holders if holder == threading.get_ident()]
+    _lock.release()
+    if not _holders:
+        _originals = _restore(_originals)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_start_child
+    )
 
 
 def _lower(libraries: list[LibController]) -> dict[LibController, int]:

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from numbers import Integral, Real
 
 import numpy as np
-import psutil
 from sklearn.utils import check_random_state
 
 
@@ -57,19 +55,3 @@ def make_rng(random_state: object) -> np.random.Generator:
             "random_state must be None, an integer from 0 to 2**32 - 1 or a NumPy generator; "
             f"got {random_state!r}."
         ) from None
-
-
-@cache
-def physical_memory() -> int:
-    """The machine's bytes. A container's lower limit is not seen."""
-    return psutil.virtual_memory().total
-
-
-def check_memory(n_bytes: float, what: str, remedy: str) -> None:
-    """Refuse work that cannot fit in this machine, before the system kills it halfway."""
-    total = physical_memory()
-    if n_bytes > total:
-        raise MemoryError(
-            f"{what} needs about {n_bytes / 1e9:,.1f} GB, and this machine has "
-            f"{total / 1e9:,.1f} GB. {remedy}"
-        )

@@ -1,9 +1,9 @@
 """Interactions from your own files, from MovieLens, or generated."""
 
+from sklearn_recsys._io.read import read_interactions
 from sklearn_recsys.datasets._generate import make_interactions
 from sklearn_recsys.datasets._matrix import interactions_from_matrix
 from sklearn_recsys.datasets._movielens import fetch_movielens, load_movielens
-from sklearn_recsys.datasets._reading.read import read_interactions
 
 __all__ = [
     "fetch_movielens",

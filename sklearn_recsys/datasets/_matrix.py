@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sklearn_recsys._io.columns import is_user_name
 from sklearn_recsys._utils.typing import FeaturesLike
-from sklearn_recsys.datasets._reading.columns import is_user_name
 
 
 def interactions_from_matrix(matrix: FeaturesLike) -> tuple[pd.DataFrame, np.ndarray]:

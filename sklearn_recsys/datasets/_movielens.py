@@ -20,10 +20,10 @@ import pandas as pd
 from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch
 
+from sklearn_recsys._io.files import decode, unpack
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.params import check_choice
 from sklearn_recsys.datasets._bunch import Dataset
-from sklearn_recsys.datasets._reading.files import decode, unpack
 
 _URL = "https://files.grouplens.org/datasets/movielens"
 # The seconds that the server may stay silent.

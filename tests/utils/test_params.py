@@ -6,7 +6,7 @@ from recommenders import frame
 from scipy import sparse
 
 from sklearn_recsys import WALS, BayesianMF, CollaborativeFilter, ContentBasedRegressor, WeightedMF
-from sklearn_recsys._utils.params import check_memory
+from sklearn_recsys._utils.memory import check_memory
 
 USERS, ITEMS = ["b", "a", "b", "c"], ["x", "y", "z", "x"]
 
@@ -36,7 +36,7 @@ def test_bad_parameters_are_named(model, name):
 
 def test_work_that_cannot_fit_in_memory_is_refused(small, monkeypatch):
     model = WALS(k=2).fit(small.X)
-    monkeypatch.setattr("sklearn_recsys._utils.params.physical_memory", lambda: 10_000)
+    monkeypatch.setattr("sklearn_recsys._utils.memory.memory_limit", lambda: 10_000)
     with pytest.raises(MemoryError, match=r"120 users.*Lower k"):
         WALS().fit(small.X)
     with pytest.raises(MemoryError, match="Lower n"):
@@ -45,7 +45,7 @@ def test_work_that_cannot_fit_in_memory_is_refused(small, monkeypatch):
 
 @pytest.mark.parametrize("estimator", [WALS, BayesianMF, ContentBasedRegressor])
 def test_the_estimate_of_memory_counts_the_features(small, monkeypatch, estimator):
-    monkeypatch.setattr("sklearn_recsys._utils.params.physical_memory", lambda: 10**8)
+    monkeypatch.setattr("sklearn_recsys._utils.memory.memory_limit", lambda: 10**8)
     ids = np.arange(20_000)
     entries = np.arange(30 * len(ids))
     features = sparse.csr_array((np.ones(len(entries)), (entries // 30, entries % 5000)))

@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._data.column_kinds import TIME_NAMES, are_dates, plain_name
-from sklearn_recsys._utils.messages import Argument, Message, warn
-from sklearn_recsys._utils.typing import Column
-from sklearn_recsys.datasets._reading.cells import (
+from sklearn_recsys._io.cells import (
     are_lists,
     are_ratings,
     are_times,
     as_numbers,
 )
-from sklearn_recsys.datasets._reading.delimited import FileTable
-from sklearn_recsys.datasets._reading.values import epoch_unit, is_among
+from sklearn_recsys._io.delimited import FileTable
+from sklearn_recsys._io.values import epoch_unit, is_among
+from sklearn_recsys._utils.messages import Argument, Message, warn
+from sklearn_recsys._utils.typing import Column
 
 # A role's column, or for the time several. None is to find it, and False to go without.
 Choice: TypeAlias = Column | list[Column]

@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._io.cells import are_ratings, are_times
+from sklearn_recsys._io.delimited import Delimited
+from sklearn_recsys._io.dialect import HEAD_CHARS, Known
+from sklearn_recsys._io.files import Contents
+from sklearn_recsys._io.values import as_labels
 from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading.cells import are_ratings, are_times
-from sklearn_recsys.datasets._reading.delimited import Delimited
-from sklearn_recsys.datasets._reading.dialect import HEAD_CHARS, Known
-from sklearn_recsys.datasets._reading.files import Contents
-from sklearn_recsys.datasets._reading.values import as_labels
 
 # A spreadsheet may add quotes and empty cells.
 _ITEM_LINE = re.compile(rb'\n *"?(\d{1,18}):"?(?:[,;|\t "]|::)*(?=\n)')

@@ -14,18 +14,18 @@ from sklearn_recsys._data.column_kinds import (
     plain_name,
 )
 from sklearn_recsys._data.event_types import listed_types
-from sklearn_recsys._utils.messages import Argument, Message, warn
-from sklearn_recsys.datasets._reading.cells import as_numbers
-from sklearn_recsys.datasets._reading.columns import (
+from sklearn_recsys._io.cells import as_numbers
+from sklearn_recsys._io.columns import (
     EVENT_NAME,
     Choice,
     is_known,
     names_counts,
 )
-from sklearn_recsys.datasets._reading.delimited import FileTable
-from sklearn_recsys.datasets._reading.dialect import NUMBER
-from sklearn_recsys.datasets._reading.time_parts import named_parts, unit_of
-from sklearn_recsys.datasets._reading.values import as_labels
+from sklearn_recsys._io.delimited import FileTable
+from sklearn_recsys._io.dialect import NUMBER
+from sklearn_recsys._io.time_parts import named_parts, unit_of
+from sklearn_recsys._io.values import as_labels
+from sklearn_recsys._utils.messages import Argument, Message, warn
 
 _EVENT_TYPE = re.compile(
     "(page|product|item)?(view|click|detail|impression|(addto|removefrom)?(cart|basket)"

@@ -10,8 +10,7 @@ from types import MappingProxyType
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._utils.messages import Argument, Message, warn
-from sklearn_recsys.datasets._reading.dialect import (
+from sklearn_recsys._io.dialect import (
     HEAD_CHARS,
     NUMBER,
     UNIT,
@@ -19,8 +18,9 @@ from sklearn_recsys.datasets._reading.dialect import (
     find_dialect,
     has_header,
 )
-from sklearn_recsys.datasets._reading.files import Contents
-from sklearn_recsys.datasets._reading.padding import padded_columns
+from sklearn_recsys._io.files import Contents
+from sklearn_recsys._io.padding import padded_columns
+from sklearn_recsys._utils.messages import Argument, Message, warn
 
 # Where pandas keeps text in Arrow arrays, asking for those spares it a Python string for each cell.
 _IN_ARROW = getattr(pd.Series(dtype=str).dtype, "storage", None) == "pyarrow"

@@ -10,19 +10,17 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._utils.messages import Argument, Message, warn
-from sklearn_recsys._utils.typing import Column
-from sklearn_recsys.datasets._reading.columns import Choice, find_columns, is_known
-from sklearn_recsys.datasets._reading.delimited import FileTable
-from sklearn_recsys.datasets._reading.doubts import (
+from sklearn_recsys._io.columns import Choice, find_columns, is_known
+from sklearn_recsys._io.delimited import FileTable
+from sklearn_recsys._io.doubts import (
     check_types_have_values,
     mention_doubts,
     mention_times_of_day,
 )
-from sklearn_recsys.datasets._reading.lists import LineLayout
-from sklearn_recsys.datasets._reading.selection import Selection, read_columns
-from sklearn_recsys.datasets._reading.time_parts import join_times
-from sklearn_recsys.datasets._reading.values import (
+from sklearn_recsys._io.lists import LineLayout
+from sklearn_recsys._io.selection import Selection, read_columns
+from sklearn_recsys._io.time_parts import join_times
+from sklearn_recsys._io.values import (
     as_events,
     as_id_labels,
     as_ids,
@@ -32,6 +30,8 @@ from sklearn_recsys.datasets._reading.values import (
     find_spellings,
     from_words,
 )
+from sklearn_recsys._utils.messages import Argument, Message, warn
+from sklearn_recsys._utils.typing import Column
 
 _ID_DTYPES = {None: None, str: str, "str": str, int: int, "int": int, np.int64: int, "int64": int}
 # A row that lacks one of these is dropped.

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from sklearn_recsys.datasets._reading.files import BLOCK, Contents
+from sklearn_recsys._io.files import BLOCK, Contents
 
 _LINE_END = re.compile(rb"[\r\n]")
 

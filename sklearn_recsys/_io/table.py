@@ -13,11 +13,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from sklearn_recsys._utils.messages import Argument, Message, warn
-from sklearn_recsys.datasets._reading.blocks import read_blocks
-from sklearn_recsys.datasets._reading.delimited import Delimited, FileTable
-from sklearn_recsys.datasets._reading.dialect import HEAD_CHARS, Known, find_dialect
-from sklearn_recsys.datasets._reading.files import (
+from sklearn_recsys._io.blocks import read_blocks
+from sklearn_recsys._io.delimited import Delimited, FileTable
+from sklearn_recsys._io.dialect import HEAD_CHARS, Known, find_dialect
+from sklearn_recsys._io.files import (
     BINARY,
     Contents,
     decode,
@@ -25,8 +24,9 @@ from sklearn_recsys.datasets._reading.files import (
     opened,
     unpack,
 )
-from sklearn_recsys.datasets._reading.lists import LineLayout, read_lists
-from sklearn_recsys.datasets._reading.nesting import describe_nesting
+from sklearn_recsys._io.lists import LineLayout, read_lists
+from sklearn_recsys._io.nesting import describe_nesting
+from sklearn_recsys._utils.messages import Argument, Message, warn
 
 # A line that starts an object, and does not go on to other cells.
 _JSON_LINE = re.compile(rb'(?:^|[\r\n])[ \t\[]*\{\s*"[^"]+"\s*:(?![^\r\n]*\}\t)')

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._io.delimited import FileTable
+from sklearn_recsys._io.dialect import Known
+from sklearn_recsys._io.lists import LineLayout
+from sklearn_recsys._io.nesting import check_flat
+from sklearn_recsys._io.table import open_table
 from sklearn_recsys._utils.messages import warn
-from sklearn_recsys.datasets._reading.delimited import FileTable
-from sklearn_recsys.datasets._reading.dialect import Known
-from sklearn_recsys.datasets._reading.lists import LineLayout
-from sklearn_recsys.datasets._reading.nesting import check_flat
-from sklearn_recsys.datasets._reading.table import open_table
 
 
 class Selection(NamedTuple):

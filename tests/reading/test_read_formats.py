@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 import pytest
 from exports import CLEAN, FRAME, ROWS, rows, workbook, zipped
 
+from sklearn_recsys._io import files, read_table
 from sklearn_recsys.datasets import read_interactions
-from sklearn_recsys.datasets._reading import files, read_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from exports import CLEAN, FRAME, rows
 
+from sklearn_recsys._io import padding
 from sklearn_recsys.datasets import read_interactions
-from sklearn_recsys.datasets._reading import padding
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

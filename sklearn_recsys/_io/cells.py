@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._data.column_kinds import are_dates
-from sklearn_recsys.datasets._reading.values import compact_dates, epoch_unit
+from sklearn_recsys._io.values import compact_dates, epoch_unit
 
 
 def as_numbers(cells: Sequence[str]) -> np.ndarray:
