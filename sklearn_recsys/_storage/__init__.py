@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.typing import FileLike
-from . import format1, format2
+from . import format1, format2, format3
 from .archive import read_archive, write_archive
 from .estimators import ESTIMATORS
 from .kinds import KINDS
@@ -88,7 +88,7 @@ def load(path: FileLike) -> BaseEstimator:
 
 
 def _build(version: int, tree: Any, arrays: dict) -> Any:
-    older = {1: format1.KINDS, 2: format2.KINDS}.get(version, [])
+    older = {1: format1.KINDS, 2: format2.KINDS, 3: format3.KINDS}.get(version, [])
     model = Reader(KINDS + older, arrays).read(tree)
     _check_model(model)
     return model

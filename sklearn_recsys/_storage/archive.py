@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from .._utils.typing import FileLike
 from .streams import name_of, reading, writing
 
-FORMAT = 3
+FORMAT = 4
 HEADER = "sklearn-recsys.json"
 # The header is the first member, so its name marks even a truncated file as ours.
 _NAME_OFFSET = 30

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .estimators import ESTIMATORS, build
+from .format2 import build
 from .tree import Kind
 
 _RECORDS = [
@@ -127,7 +127,7 @@ _LATER_PARAMETERS: dict[str, dict[str, Any]] = {"FuzzySKWIC": {"balance": 0}}
 def _build(tag: str, parameters: dict, attributes: dict) -> Any:
     old, parameters = dict(attributes), _LATER_PARAMETERS.get(tag, {}) | parameters
     state = _CONVERTERS[tag](old, parameters) if "n_features_in_" in old else None
-    return build(ESTIMATORS[tag], parameters, old, state)
+    return build(tag, parameters, old, state)
 
 
 # These come after today's kinds, and so replace those with the same tags. They are never written.

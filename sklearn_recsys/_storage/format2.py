@@ -5,28 +5,30 @@ events whose times were only ranks. The old names and orders here are frozen.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._data.events import Events
 from .._data.pairs import Pairs, Pattern
-from .._models.hybrid.estimator import HybridRecommender
 from .._models.hybrid.history import History
 from .._models.hybrid.settings import Settings
 from .._models.hybrid.signals import SIGNALS
 from .._models.hybrid.signals.base import sums_of
 from .._models.hybrid.survey import spaced
 from .._utils.state import State, check_compressed
-from .estimators import build
+from . import format3
+from .estimators import ESTIMATORS
 from .tree import Kind
 
 
-def _build(parameters: dict, attributes: dict, state: dict | None) -> HybridRecommender:
-    if state is not None:
-        old = State(attributes | state)
-        state = state | _converted(old, int(parameters["n_neighbors"]))
-    return build(HybridRecommender, {"exact": True} | parameters, attributes, state)
+def build(tag: str, parameters: dict, attributes: dict, state: dict | None) -> Any:
+    if tag == "HybridRecommender":
+        parameters = {"exact": True} | parameters
+        if state is not None:
+            state = state | _converted(State(attributes | state), int(parameters["n_neighbors"]))
+    return format3.build(tag, parameters, attributes, state)
 
 
 def _converted(old: State, n_neighbors: int) -> dict[str, Any]:
@@ -145,5 +147,5 @@ def _features(name: str, old: State, is_ordered: bool) -> list[str]:
     }[name]
 
 
-# It comes after today's kinds, and so replaces the one with the same tag. It is never written.
-KINDS = [Kind("HybridRecommender", dict, dict, _build, holds=True)]
+# These come after today's kinds, and so replace those with the same tags. They are never written.
+KINDS = [Kind(tag, dict, dict, partial(build, tag), holds=True) for tag in ESTIMATORS]
