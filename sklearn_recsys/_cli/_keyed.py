@@ -169,7 +169,8 @@ def _find_key(
         raise ValueError(f"It has no column of {role}s, only {names[:40]}. {remedy}.")
     if not len(tried[0].ids):
         raise ValueError(f"Its column {tried[0].name!r} is empty. It must hold the {role}s.")
+    like = f"; the known ones are like {some(known)}" if role == "item" else ""
     raise ValueError(
-        f"None of its {role}s ({some(tried[0].ids)}, in the column {tried[0].name!r}) is known; "
-        f"the known ones are like {some(known)}. {remedy}, and spell the ids as in the log."
+        f"None of its {role}s ({some(tried[0].ids)}, in the column {tried[0].name!r}) is known"
+        f"{like}. {remedy}, and spell the ids as in the log."
     )

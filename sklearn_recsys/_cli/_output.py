@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from sklearn_recsys._utils.atomic import replacing
+from sklearn_recsys._utils.atomic import as_private_as, can_replace, replacing
 
 from ._formats import write_csv, write_jsonl, write_parquet, write_table
 
@@ -51,16 +51,17 @@ def check_target(output: str, inputs: Iterable[str | Path | None], flag: str = "
             if source.exists() and path.samefile(source):
                 raise ValueError(f"{flag} {output} would overwrite the input. Give another name.")
     folder = path.resolve().parent
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
+    if not folder.is_dir() or not can_replace(path.resolve()):
         raise ValueError(f"{flag} {output}: the folder {folder} does not exist or is read-only.")
 
 
 class Output:
     def __init__(self, args: argparse.Namespace, inputs: Iterable[str | Path | None]) -> None:
         self._path = None if args.output in (None, "-") else Path(args.output).expanduser()
+        self._inputs = list(inputs)
         name = args.format or "table"
         if self._path is not None:
-            check_target(args.output, inputs)
+            check_target(args.output, self._inputs)
             name = args.format or _SUFFIXES.get(self._path.suffix.lower())
             if name is None:
                 raise ValueError(
@@ -88,5 +89,5 @@ class Output:
             return
         text = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
         mode, options = ("b", {}) if self._write is write_parquet else ("t", text)
-        with replacing(self._path, mode, **options) as file:
+        with as_private_as(self._inputs), replacing(self._path, mode, **options) as file:
             self._write(frames, file)

@@ -14,6 +14,7 @@ from sklearn_recsys._backtest.study import Study
 from sklearn_recsys._backtest.trials import Trial, run_trials
 from sklearn_recsys._evaluation.comparison import FEW_USERS, pool_folds, small_folds_note
 from sklearn_recsys._evaluation.evaluation import Criteria
+from sklearn_recsys._utils.atomic import as_private_as
 from sklearn_recsys._utils.messages import printable
 
 from ._baselines import list_baselines, mean_baselines
@@ -112,7 +113,8 @@ def run(args: argparse.Namespace) -> int:
             tell(note)
     if working and args.report is not None:
         last = {name: own[-1] for name, own in by_fold.items()}
-        Backtest(Study.of(last, trials, plan, "MostPopular", split.hidden)).to_html(args.report)
+        with as_private_as(inputs):
+            Backtest(Study.of(last, trials, plan, "MostPopular", split.hidden)).to_html(args.report)
         tell(f"Wrote the report to {args.report}.")
     return int(len(working) < len(sources))
 

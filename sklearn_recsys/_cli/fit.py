@@ -9,6 +9,7 @@ from sklearn.base import is_regressor
 from sklearn.metrics import get_scorer
 
 from sklearn_recsys import save
+from sklearn_recsys._utils.atomic import as_private_as, taking_turns
 from sklearn_recsys.metrics import ranking_scorer
 
 from ._events import event_params, in_words
@@ -98,7 +99,8 @@ def run(args: argparse.Namespace) -> None:
     model.fit(log.X, log.y)
     if shows_progress:
         model.set_params(verbose=False)
-    save(model, args.output)
+    with taking_turns(args.output), as_private_as([args.file, args.item_features]):
+        save(model, args.output)
     tell(f"Saved {args.model} to {args.output}.")
 
 

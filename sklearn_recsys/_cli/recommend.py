@@ -116,7 +116,7 @@ def _for_typed(model: Any, texts: list[str]) -> _Job:
     if (rows < 0).any():
         warn(
             f"The fallback list goes to {count((rows < 0).sum(), 'unknown user')}: "
-            f"{some(ids[rows < 0])}. The model's users are like {some(known)}"
+            f"{some(ids[rows < 0])}"
         )
     aliases = known[rows].astype(object)
     aliases[rows < 0] = [stranger(known, number) for number in range((rows < 0).sum())]

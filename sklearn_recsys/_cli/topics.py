@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn_recsys import FuzzySKWIC, load, save, token_pattern
 from sklearn_recsys._skwic.documents import unit_rows
 from sklearn_recsys._unwrap import apply, unwrap
+from sklearn_recsys._utils.atomic import as_private_as
 from sklearn_recsys._utils.memory import check_memory
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.typing import Matrix
@@ -59,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     path = Path(args.file).expanduser()
     files = files_in(path) if path.is_dir() else [path]
-    inputs = [*files, args.stop_words, args.load]
+    inputs = [path, *files, args.stop_words, args.load]
     output = Output(args, inputs)
     _check_request(args, path, inputs)
     if args.load is not None:
@@ -78,7 +79,8 @@ def run(args: argparse.Namespace) -> None:
     filled = _has_words(X, texts, "no words")
     model = _fit(X[filled], args.topics or _TOPICS)
     if args.save is not None:
-        save(make_pipeline(tfidf, model), args.save)
+        with as_private_as(inputs):
+            save(make_pipeline(tfidf, model), args.save)
         tell(f"Saved {count(model.n_clusters, 'topic')} to {args.save}.")
     if args.documents:
         table = _by_document(model, texts.index[filled], model.labels_, model.membership_)

@@ -9,6 +9,7 @@ from sklearn.base import is_regressor
 
 from sklearn_recsys import HybridRecommender, MostPopular, save
 from sklearn_recsys._data.ids import encode_argument
+from sklearn_recsys._utils.atomic import as_private_as, taking_turns
 from sklearn_recsys._utils.messages import warn
 
 from ._events import rows_for_saved
@@ -38,6 +39,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_target(args.output, [args.file])
+    with taking_turns(args.output), as_private_as([args.model, args.file]):
+        _update(args)
+
+
+def _update(args: argparse.Namespace) -> None:
     saved, model = load_recommender(args.model, with_rows=True)
     if model._training_log().history is None:
         raise ValueError(
@@ -87,8 +93,8 @@ def _as_ids(column: pd.Series, known: np.ndarray, kind: str, path: str) -> np.nd
         fits &= np.array([not isinstance(value, float) for value in ids])
     if not fits.all():
         raise ValueError(
-            f"{path} has the {kind} {some(ids[~fits][:1])}, but the model's {kind}s are numbers "
-            f"like {some(known[:1])}. Check --{kind}-col, or fit again on all the rows."
+            f"{path} has the {kind} {some(ids[~fits][:1])}, but the model's {kind}s are whole "
+            f"numbers. Check --{kind}-col, or fit again on all the rows."
         )
     if kind == "item" and (positions(ids, known) < 0).all():
         warn(

@@ -238,6 +238,11 @@ def is_text(ids: np.ndarray) -> bool:
     return len(ids) > 0 and isinstance(ids[0], str)
 
 
+def example_of(known: np.ndarray, kind: str) -> str:
+    """For a message. Only items are shown: whoever asks may not be entitled to other users' ids."""
+    return f", such as {known[:1].tolist()[0]!r:.80}" if kind == "item" else ""
+
+
 def locate(ids: np.ndarray, known: np.ndarray, kind: str, source: str = "") -> np.ndarray:
     """The position of each of `ids` in the sorted array `known`, or −1. 1 and 1.0 are one id."""
     if not len(ids) or not len(known):
@@ -245,7 +250,7 @@ def locate(ids: np.ndarray, known: np.ndarray, kind: str, source: str = "") -> n
     if is_text(ids) != is_text(known):
         have, cast = ("strings", "str") if is_text(known) else ("numbers", "int")
         raise ValueError(
-            f"The model's {kind} ids are {have}, such as {known[:1].tolist()[0]!r}, but it was "
+            f"The model's {kind} ids are {have}{example_of(known, kind)}, but it was "
             f"given {ids[:1].tolist()[0]!r}{source and ' in '}{source}. Cast the ids with "
             f"{cast}(...) or astype({cast})."
         )

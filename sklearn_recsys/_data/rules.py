@@ -118,10 +118,9 @@ def warn_if_all_unknown(
 
 
 def none_known(name: str, kind: str, given: np.ndarray, known: np.ndarray) -> str:
-    return (
-        f"{name} has none of the model's {kind}s: it has {given[:1].tolist()[0]!r}, and they are "
-        f"like {known[:1].tolist()[0]!r}."
-    )
+    # Other users' ids are private.
+    like = f", and they are like {known[:1].tolist()[0]!r}" if kind == "item" else ""
+    return f"{name} has none of the model's {kind}s: it has {given[:1].tolist()[0]!r}{like}."
 
 
 def pairs_pattern(

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from .._data.ids import Ids, is_text, locate, union
+from .._data.ids import Ids, example_of, is_text, locate, union
 from .._data.interactions import TrainingLog
 from .._data.list_table import read_list_table
 from .._data.pairs import Pattern
@@ -186,7 +186,7 @@ def check_same_type(ids: np.ndarray, tested: np.ndarray, kind: str, label: str) 
     if len(ids) and len(tested) and is_text(ids) != is_text(tested):
         have, cast = ("strings", "str") if is_text(tested) else ("numbers", "int")
         raise ValueError(
-            f"The test rows' {kind} ids are {have}, such as {tested[:1].tolist()[0]!r}, but "
+            f"The test rows' {kind} ids are {have}{example_of(tested, kind)}, but "
             f"{label} has {ids[:1].tolist()[0]!r}. Cast its ids with astype({cast})."
         )
 
