@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._backtest.result import Backtest, backtest
+from ._evaluation.backtest.result import Backtest, backtest
 from ._evaluation.comparison import FEW_USERS, Name, check_named, compare
 from ._evaluation.evaluation import Criteria
 from ._evaluation.judge import judge

@@ -31,6 +31,11 @@ def parts(file):
     return file.relative_to(ROOT).with_suffix("").parts
 
 
+def package(path):
+    """The first part of a module's path. The backtest fits models, so it is of the top layer."""
+    return "backtest" if tuple(path[:2]) == ("_evaluation", "backtest") else path[0]
+
+
 def layer(name):
     return LAYERS.index(name) if name in LAYERS else len(LAYERS)
 
@@ -41,23 +46,23 @@ def nodes(file, kind):
 
 def import_paths(file):
     """The full dotted name of everything that a file imports."""
-    package = ".".join(["sklearn_recsys", *parts(file)[:-1]])
+    parent = ".".join(["sklearn_recsys", *parts(file)[:-1]])
     names = [alias.name for node in nodes(file, ast.Import) for alias in node.names]
     for node in nodes(file, ast.ImportFrom):
-        module = resolve_name("." * node.level + (node.module or ""), package)
+        module = resolve_name("." * node.level + (node.module or ""), parent)
         names += [f"{module}.{alias.name}" for alias in node.names]
     return names
 
 
 def imported(file):
-    """The first name after `sklearn_recsys.` in each import from the package."""
+    """The package of each import from `sklearn_recsys`."""
     names = import_paths(file)
-    return {name.split(".")[1] for name in names if name.startswith("sklearn_recsys.")}
+    return {package(name.split(".")[1:]) for name in names if name.startswith("sklearn_recsys.")}
 
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_imports_run_one_way(name):
-    files = [file for file in FILES if parts(file)[0] == name]
+    files = [file for file in FILES if package(parts(file)) == name]
     assert files
     upward = {(file.name, n) for file in files for n in imported(file) if layer(n) > layer(name)}
     assert not upward

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
-from sklearn_recsys._backtest.plan import hidden_by
+from sklearn_recsys._evaluation.backtest.experiment import hidden_by
 from sklearn_recsys._models.hybrid.holdout import MIN_USERS
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from sklearn_recsys._backtest.plan import Plan, on_targets_note
-from sklearn_recsys._backtest.result import Backtest, check_can_report
-from sklearn_recsys._backtest.study import Study
-from sklearn_recsys._backtest.trials import Trial, run_trials
+from sklearn_recsys._evaluation.backtest.experiment import Experiment, on_targets_note
+from sklearn_recsys._evaluation.backtest.result import Backtest, check_can_report
+from sklearn_recsys._evaluation.backtest.study import Study
+from sklearn_recsys._evaluation.backtest.trials import Trial, run_trials
 from sklearn_recsys._evaluation.comparison import FEW_USERS, pool_folds, small_folds_note
 from sklearn_recsys._evaluation.evaluation import Criteria
 from sklearn_recsys._utils.atomic import as_private_as
@@ -99,7 +99,7 @@ def run(args: argparse.Namespace) -> int:
         for name in described:
             sources[name].set_params(**features)
     sources |= list_baselines(log, split, criteria) | lists
-    plan = Plan.of(sources, log.X, log.y, split.folds, criteria, "ndcg")
+    plan = Experiment.of(sources, log.X, log.y, split.folds, criteria, "ndcg")
     if on_targets := [name for name, model in sources.items() if plan.sees_only_targets(model)]:
         tell(on_targets_note(list(on_targets), plan.target_names()))
 
@@ -136,7 +136,7 @@ def _for_each_fold(name: str, source: Any, log: Feedback, split: Split) -> list[
     return [clone(source).set_params(holdout=holdout) for holdout in holdouts]
 
 
-def _run(sources: dict[str, list[Any]], plan: Plan, details: bool) -> dict[str, list[Trial]]:
+def _run(sources: dict[str, list[Any]], plan: Experiment, details: bool) -> dict[str, list[Trial]]:
     """Tell each warning and each failure as it comes."""
     trials: dict[str, list[Trial]] = {name: [] for name in sources}
     # A warning about the split comes with the first model, and is not repeated for the others.

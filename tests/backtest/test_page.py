@@ -12,8 +12,8 @@ from bs4 import BeautifulSoup
 from sklearn.pipeline import make_pipeline
 
 from sklearn_recsys import WALS, HybridRecommender, MostPopular
-from sklearn_recsys._backtest import page as page_module
-from sklearn_recsys._backtest.verdict import decide, decimals
+from sklearn_recsys._evaluation.backtest import page as page_module
+from sklearn_recsys._evaluation.backtest.verdict import decide, decimals
 from sklearn_recsys.metrics import backtest
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold
 

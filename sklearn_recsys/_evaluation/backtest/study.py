@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._evaluation.comparison import COLUMNS, FEW_USERS, compare, pool_folds
-from .._evaluation.evaluation import Criteria
+from ..comparison import COLUMNS, FEW_USERS, compare, pool_folds
+from ..evaluation import Criteria
 from .breakdown import ITEM_SEGMENTS, Breakdown
-from .plan import Period, Plan
+from .experiment import Experiment, Period
 from .trials import Trial
 
 USER_SEGMENTS = ["no history", "short history", "medium history", "long history"]
@@ -52,7 +52,7 @@ class Study:
         cls,
         models: Mapping[Any, Any],
         trials: dict[Any, list[Trial]],
-        plan: Plan,
+        experiment: Experiment,
         baseline: Hashable,
         hidden: str | None,
     ) -> "Study":
@@ -60,13 +60,13 @@ class Study:
         study = cls(
             trials,
             dict.fromkeys(models, "lists made elsewhere") | {k: repr(m) for k, m in fitted.items()},
-            plan.periods(),
-            len(plan.X),
-            plan.criteria,
-            plan.metric,
+            experiment.periods(),
+            len(experiment.X),
+            experiment.criteria,
+            experiment.metric,
             baseline,
-            plan.target_names(),
-            [name for name, model in fitted.items() if plan.sees_only_targets(model)],
+            experiment.target_names(),
+            [name for name, model in fitted.items() if experiment.sees_only_targets(model)],
             hidden,
         )
         study._check()

@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.metrics import root_mean_squared_error
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._evaluation.judge import prepare
-from .._utils.messages import Message, error_message
+from ..._utils.messages import Message, error_message
+from ..judge import prepare
 from .breakdown import Breakdown
-from .plan import Plan
+from .experiment import Experiment
 from .sample import Sample
 
 
@@ -33,7 +33,7 @@ class Trial:
     fit_seconds: float = np.nan
     list_seconds: float = np.nan
     rmse: float = np.nan
-    # The plan's metric, by user.
+    # The experiment's metric, by user.
     values: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
     # What a search chose.
     best_params: str | None = None
@@ -43,7 +43,7 @@ class Trial:
 
 def run_trials(
     models: Mapping[Any, Sequence[Any]],
-    plan: Plan,
+    experiment: Experiment,
     *,
     details: bool = True,
     rmse: bool = False,
@@ -54,7 +54,7 @@ def run_trials(
     `details` asks for what only the segments and the page need.
     """
     yield from Parallel(n_jobs, return_as="generator")(
-        delayed(_try)(Trial(name, split), model, plan, details, rmse)
+        delayed(_try)(Trial(name, split), model, experiment, details, rmse)
         for name, by_split in models.items()
         for split, model in enumerate(by_split)
     )
@@ -73,21 +73,23 @@ def distinct_warnings(trials: Mapping[Any, list[Trial]]) -> list[tuple[type[Warn
     ]
 
 
-def _try(trial: Trial, model: Any, plan: Plan, details: bool, rmse: bool) -> Trial:
+def _try(trial: Trial, model: Any, experiment: Experiment, details: bool, rmse: bool) -> Trial:
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         try:
-            _run(trial, model, plan, details, rmse)
+            _run(trial, model, experiment, details, rmse)
         except Exception as error:  # The model is the user's own, and may raise anything.
             trial = Trial(trial.name, trial.split, error_message(error))
     trial.warnings = [(warning.category, Message(warning.message)) for warning in caught]
     return trial
 
 
-def _run(trial: Trial, model: Any, plan: Plan, details: bool, rmse: bool) -> None:
-    train, test = plan.splits[trial.split]
+def _run(trial: Trial, model: Any, experiment: Experiment, details: bool, rmse: bool) -> None:
+    train, test = experiment.splits[trial.split]
     label = "the file"
     if not isinstance(model, pd.DataFrame):
-        X, y = plan.take(plan.targets(train) if plan.sees_only_targets(model) else train)
+        X, y = experiment.take(
+            experiment.targets(train) if experiment.sees_only_targets(model) else train
+        )
         label, model, start = "the model", clone(model, safe=False), perf_counter()
         if y is None:
             model.fit(X)
@@ -98,18 +100,20 @@ def _run(trial: Trial, model: Any, plan: Plan, details: bool, rmse: bool) -> Non
         if hasattr(model, "best_params_"):
             trial.best_params = repr(model.best_params_)
         if rmse and isinstance(model, BaseEstimator) and is_regressor(model):
-            X, y = plan.take(plan.targets(test))
+            X, y = experiment.take(experiment.targets(test))
             trial.rmse = root_mean_squared_error(y, model.predict(X))
 
     # With the training rows, every model is judged on the same users and relevant pairs.
-    seen = plan.take(train)[0]
-    [source], answers = prepare({label: model}, *plan.take(test), None, seen, plan.criteria)
+    seen = experiment.take(train)[0]
+    [source], answers = prepare(
+        {label: model}, *experiment.take(test), None, seen, experiment.criteria
+    )
     start = perf_counter()
     listed = answers.lists(source)
     trial.list_seconds = perf_counter() - start
     result = answers.result(source, listed)
-    trial.figures, trial.values = result.report(), result.by_user[plan.metric].copy()
+    trial.figures, trial.values = result.report(), result.by_user[experiment.metric].copy()
     if details and len(trial.values):
-        trial.breakdown = Breakdown.of(answers, listed, plan.metric)
-        if trial.split == len(plan.splits) - 1:
-            trial.sample = Sample.of(model, answers, listed, plan)
+        trial.breakdown = Breakdown.of(answers, listed, experiment.metric)
+        if trial.split == len(experiment.splits) - 1:
+            trial.sample = Sample.of(model, answers, listed, experiment)

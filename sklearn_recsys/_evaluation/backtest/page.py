@@ -12,13 +12,13 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from .. import __version__
-from .._data.rules import warn_of_row_numbers
-from .._evaluation.comparison import FEW_USERS
-from .._utils.messages import warn
-from ..plot._report import Look, means_chart, splits_chart
+from ... import __version__
+from ..._data.rules import warn_of_row_numbers
+from ..._utils.messages import warn
+from ...plot._report import Look, means_chart, splits_chart
+from ..comparison import FEW_USERS
 from .breakdown import POPULAR_SHARE, TOP_SHARE
-from .plan import Period
+from .experiment import Period
 from .sample import Sample
 from .study import Segment, Study
 from .trials import distinct_warnings

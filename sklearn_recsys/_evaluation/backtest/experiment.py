@@ -9,16 +9,16 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from .._base import BaseRecommender
-from .._data.event_types import read_types
-from .._data.ids import Ids
-from .._data.log import read_log
-from .._data.table import Table
-from .._evaluation.evaluation import Criteria
-from .._evaluation.targets import Target, are_among
-from .._utils.threads import Threads
-from .._utils.typing import Column
-from ..model_selection import LeaveLastOut, PerUserKFold
+from ..._base import BaseRecommender
+from ..._data.event_types import read_types
+from ..._data.ids import Ids
+from ..._data.log import read_log
+from ..._data.table import Table
+from ..._utils.threads import Threads
+from ..._utils.typing import Column
+from ...model_selection import LeaveLastOut, PerUserKFold
+from ..evaluation import Criteria
+from ..targets import Target, are_among
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
@@ -36,7 +36,7 @@ class Period:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Experiment:
     X: Any
     y: np.ndarray | None
     splits: Splits
@@ -50,7 +50,7 @@ class Plan:
     @classmethod
     def of(
         cls, models: Mapping[Any, Any], X: Any, y: Any, cv: Any, criteria: Criteria, metric: str
-    ) -> "Plan":
+    ) -> "Experiment":
         """`cv` is a splitter, or the positions of each split's training and test rows."""
         table = Table(X)
         y = None if y is None else np.asarray(y)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base import ExplainListsMixin
-from .._data.ids import Ids
-from .._data.log import Log
-from .._evaluation.evaluation import Answers
-from .._evaluation.judge import read_rows
-from .._evaluation.sources import Listed
-from .._unwrap import peel
-from .plan import Plan
+from ..._base import ExplainListsMixin
+from ..._data.ids import Ids
+from ..._data.log import Log
+from ..._unwrap import peel
+from ..evaluation import Answers
+from ..judge import read_rows
+from ..sources import Listed
+from .experiment import Experiment
 
 N_USERS = 50
 N_HISTORY_ROWS = 10
@@ -35,7 +35,7 @@ class Sample:
     n_items: int
 
     @classmethod
-    def of(cls, model: Any, answers: Answers, listed: Listed, plan: Plan) -> "Sample":
+    def of(cls, model: Any, answers: Answers, listed: Listed, experiment: Experiment) -> "Sample":
         user_ids, train = answers.request.user_ids, answers.train
         assert train is not None
         chosen = np.random.default_rng(0).permutation(len(user_ids))[:N_USERS]
@@ -54,10 +54,10 @@ class Sample:
         lists["rank"] = lists.groupby(shown.rows).cumcount() + 1
         lists = lists[lists["rank"] <= N_PLACES]
 
-        log = read_rows(model, plan.X)
+        log = read_rows(model, experiment.X)
         return cls(
             user_ids[chosen].tolist(),
-            _latest_rows(log, plan, user_ids[np.sort(chosen)]),
+            _latest_rows(log, experiment, user_ids[np.sort(chosen)]),
             relevant,
             _with_reasons(model, lists),
             len(log.users.distinct),
@@ -72,14 +72,14 @@ def _with_reasons(model: Any, lists: pd.DataFrame) -> pd.DataFrame:
     return inner.explain_lists(lists) if isinstance(inner, ExplainListsMixin) else lists
 
 
-def _latest_rows(log: Log, plan: Plan, user_ids: np.ndarray) -> pd.DataFrame:
-    train = plan.splits[-1][0]
+def _latest_rows(log: Log, experiment: Experiment, user_ids: np.ndarray) -> pd.DataFrame:
+    train = experiment.splits[-1][0]
     theirs = train[log.users.positions_in(user_ids, "user")[train] >= 0][::-1]
     rows = pd.DataFrame({"user": log.users[theirs].values, "item": log.items[theirs].values})
     rows["n_rows"] = rows.groupby("user")["item"].transform("size")
-    rows["event"] = None if plan.types is None else plan.types[theirs].values
+    rows["event"] = None if experiment.types is None else experiment.types[theirs].values
     rows["time"] = None
-    if plan.times is not None:
-        rows["time"] = plan.times[theirs]
+    if experiment.times is not None:
+        rows["time"] = experiment.times[theirs]
         rows = rows.sort_values("time", ascending=False, kind="stable")
     return rows.groupby("user").head(N_HISTORY_ROWS)

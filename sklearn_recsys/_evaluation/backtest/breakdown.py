@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.ids import Ids, locate
-from .._evaluation.evaluation import Answers
-from .._evaluation.sources import Listed, Training
+from ..._data.ids import Ids, locate
+from ..evaluation import Answers
+from ..sources import Listed, Training
 
 ITEM_SEGMENTS = ["repeats", "popular items", "long tail", "new items"]
 # The share of the training items, by their number of users, that count as popular.

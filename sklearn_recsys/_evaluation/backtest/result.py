@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
 from tqdm.auto import tqdm
 
-from .._evaluation.comparison import FEW_USERS, Name, check_named
-from .._evaluation.evaluation import Criteria, SplitWarning
-from .._evaluation.measures import USER_METRICS, UserMetric
-from .._lists.rules import Rules
-from .._utils.atomic import replacing
-from .._utils.messages import warn
-from .._utils.typing import Column, IdsLike, NumbersLike, TableLike
-from .plan import Plan, hidden_by, innermost, on_targets_note
+from ..._lists.rules import Rules
+from ..._utils.atomic import replacing
+from ..._utils.messages import warn
+from ..._utils.typing import Column, IdsLike, NumbersLike, TableLike
+from ..comparison import FEW_USERS, Name, check_named
+from ..evaluation import Criteria, SplitWarning
+from ..measures import USER_METRICS, UserMetric
+from .experiment import Experiment, hidden_by, innermost, on_targets_note
 from .study import Study
 from .trials import Trial, distinct_warnings, run_trials
 
@@ -182,18 +182,18 @@ def backtest(
         rules=rules,
     )
     criteria.check_metric(metric, USER_METRICS)
-    plan = Plan.of(models, X, y, cv, criteria, metric)
+    experiment = Experiment.of(models, X, y, cv, criteria, metric)
 
-    by_split = {name: [model] * len(plan.splits) for name, model in models.items()}
+    by_split = {name: [model] * len(experiment.splits) for name, model in models.items()}
     trials: dict[Any, list[Trial]] = {name: [] for name in models}
-    total = len(models) * len(plan.splits)
+    total = len(models) * len(experiment.splits)
     # Trials on threads would restore one another's warning filters.
     with warnings.catch_warnings():
-        running = run_trials(by_split, plan, n_jobs=n_jobs)
+        running = run_trials(by_split, experiment, n_jobs=n_jobs)
         for trial in tqdm(running, "Backtest", total, unit="fit") if verbose else running:
             trials[trial.name].append(trial)
     baseline = next(iter(models)) if baseline is None else baseline
-    study = Study.of(models, trials, plan, baseline, hidden_by(cv))
+    study = Study.of(models, trials, experiment, baseline, hidden_by(cv))
     _mention_problems(study)
     return Backtest(study)
 

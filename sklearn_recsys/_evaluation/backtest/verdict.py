@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._evaluation.comparison import FEW_USERS, ratio_interval, small_folds_note
-from .._utils.messages import printable
+from ..._utils.messages import printable
+from ..comparison import FEW_USERS, ratio_interval, small_folds_note
 from .study import Segment, Study
 
 LEVEL = 0.05
