@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 
 from sklearn_recsys import token_pattern
-from sklearn_recsys._data.column_kinds import are_dates
 from sklearn_recsys._data.ids import encode_argument
+from sklearn_recsys._data.roles import are_dates
 from sklearn_recsys._data.times import parse_times
 from sklearn_recsys._io import MISSING, as_ratings
 from sklearn_recsys._utils.messages import Message, warn

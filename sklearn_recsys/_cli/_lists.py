@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.column_kinds import plain_name
 from sklearn_recsys._data.list_table import RANK_NAME
+from sklearn_recsys._data.roles import plain_name
 from sklearn_recsys._io import (
     FileTable,
     Selection,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.column_kinds import plain_name
+from sklearn_recsys._data.roles import plain_name
 from sklearn_recsys._io import as_ratings
 from sklearn_recsys._utils.messages import warn
 

@@ -8,7 +8,7 @@ from typing import cast
 import pandas as pd
 
 from sklearn_recsys import token_pattern
-from sklearn_recsys._data.column_kinds import plain_name
+from sklearn_recsys._data.roles import plain_name
 from sklearn_recsys._io import (
     drop_repeated_headers,
     position_of,

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from .._utils.messages import warn
-from .column_kinds import plain_name
 from .ids import Ids, encode, encode_argument, is_text, locate
-from .table import ID_WORDS
+from .roles import mentions, plain_name
 
 # What `value_counts` calls its result, and what shops call theirs.
 _TALLY = re.compile("none|counts?|proportion|qty|quantity|(in)?stock|units|sales|price|score")
@@ -37,7 +36,7 @@ def _index_holds_the_ids(
 ) -> bool:
     index = series.index
     index_is_named, values_are_named = (
-        bool(ID_WORDS[kind].search(str(name))) for name in (index.name, series.name)
+        mentions(str(name), kind) for name in (index.name, series.name)
     )
     if (values_are_named and not index_is_named) or series.empty or index.nlevels > 1:
         return False

@@ -1,6 +1,5 @@
 """X as a table of columns, and which of them hold the ids."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,12 +13,9 @@ from scipy import sparse
 from .._utils.messages import warn
 from .._utils.state import State
 from .._utils.typing import Column
+from .roles import mentions
 from .times import parse_times
 
-ID_WORDS = {
-    "user": re.compile("user|customer|member|visitor|client|account", re.IGNORECASE),
-    "item": re.compile("item|product|movie|film|book|artist|track|song|sku", re.IGNORECASE),
-}
 _POINTER = (
     "X needs one interaction a row: a user id and an item id. Convert a users × items matrix "
     "with sklearn_recsys.datasets.interactions_from_matrix(matrix)."
@@ -166,7 +162,7 @@ class Table:
 
     def _look_swapped(self, user: int, item: int) -> bool:
         first, second = self.label(user), self.label(item)
-        return bool(ID_WORDS["item"].search(first) or ID_WORDS["user"].search(second))
+        return mentions(first, "item") or mentions(second, "user")
 
     def _check_ids_are_not_the_index(self, missing: set[str]) -> None:
         """As after `groupby` or `set_index`. One level alone may also be a matrix's rows."""

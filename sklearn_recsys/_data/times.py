@@ -1,6 +1,7 @@
 """Times as users write them, turned into values that sort and subtract."""
 
 import re
+import time
 import warnings
 from contextlib import suppress
 
@@ -31,6 +32,7 @@ _SLIPS = {
     "%M": ("%[HI]", "has minutes, %M, and no hour. The month is %m"),
     "%d": ("%[mbB]", "has a day and no month. The month is %m, and %M is the minute"),
 }
+_YEAR_1990 = 631_152_000  # in Unix seconds
 # The calendar repeats itself after this long.
 _400_YEARS = np.timedelta64(146_097, "D")
 
@@ -88,6 +90,27 @@ def is_date(text: str) -> bool:
     with suppress(ValueError), warnings.catch_warnings(action="ignore"):
         return parse_times(pd.Series([_without_zone_name(text)]), "").dtype.kind == "M"
     return False
+
+
+def epoch_unit(numbers: np.ndarray) -> str | None:
+    """Seconds or milliseconds, if as Unix times all fall between 1990 and a year from now."""
+    if len(numbers):
+        low, high, soon = numbers.min(), numbers.max(), time.time() + 366 * 86_400
+        for unit, scale in [("s", 1), ("ms", 1000)]:
+            if low >= _YEAR_1990 * scale and high <= soon * scale:
+                return unit
+    return None
+
+
+def compact_dates(numbers: np.ndarray, spelling: str) -> np.ndarray | None:
+    """Dates, if all the numbers spell one with eight digits, such as 20240313."""
+    if not 1_011_900 <= numbers.min() <= numbers.max() <= 31_122_099:
+        return None
+    codes, distinct = pd.factorize(numbers)
+    digits = pd.Index(distinct).astype(str).str.removesuffix(".0").str.zfill(8)
+    dates = pd.to_datetime(digits, format=spelling, errors="coerce")
+    likely = (dates.year >= 1900) & (dates.year < 2100)
+    return dates.to_numpy("datetime64[s]")[codes] if likely.all() else None
 
 
 def parse_formatted(values: pd.Series, name: str, pattern: str) -> np.ndarray:

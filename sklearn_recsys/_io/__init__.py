@@ -1,6 +1,7 @@
 """From a user's file to a table. The command line uses only the names that are exported here."""
 
-from .columns import find_columns, id_rank, is_known, names_ratings, position_of
+from .._data.roles import id_rank, names_ratings
+from .columns import find_columns, is_known, position_of
 from .delimited import FileTable
 from .dialect import NUMBER, Known
 from .files import read_text

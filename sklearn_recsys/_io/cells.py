@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.column_kinds import are_dates
-from sklearn_recsys._io.values import compact_dates, epoch_unit
+from sklearn_recsys._data.roles import are_dates
+from sklearn_recsys._data.times import compact_dates, epoch_unit
 
 
 def as_numbers(cells: Sequence[str]) -> np.ndarray:

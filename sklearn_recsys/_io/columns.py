@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._data.column_kinds import TIME_NAMES, are_dates, plain_name
+from sklearn_recsys._data.roles import is_user_name
+from sklearn_recsys._data.times import epoch_unit
 from sklearn_recsys._io.cells import (
     are_lists,
     are_ratings,
@@ -17,7 +19,7 @@ from sklearn_recsys._io.cells import (
     as_numbers,
 )
 from sklearn_recsys._io.delimited import FileTable
-from sklearn_recsys._io.values import epoch_unit, is_among
+from sklearn_recsys._io.values import is_among
 from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys._utils.typing import Column
 
@@ -71,28 +73,6 @@ _LAYOUTS = Message(
     "If each line is a user and then their items, pass ", Argument("layout='lists'"),
     "; if it is a basket of items, ", Argument("layout='baskets'"), ".",
 )  # fmt: skip
-
-
-def is_user_name(name: str) -> bool:
-    return bool(re.fullmatch(f"user|({_USER}|{_MAYBE_USER})id", plain_name(name)))
-
-
-def id_rank(name: str, role: str, alone: bool = False) -> int | None:
-    """How surely a name means the role's ids in a table beside a log: 0 is surest, None not at all.
-
-    A bare "id" counts if the role is `alone` in the table. A bare "stock" is a quantity there.
-    """
-    patterns = [role, _PATTERNS[role][0], *["id"] * alone, *_PATTERNS[role][1:]]
-    sure = (p for p in patterns if p not in (_MAYBE_ITEM, "description"))
-    return next((rank for rank, p in enumerate(sure) if re.fullmatch(p, plain_name(name))), None)
-
-
-def names_ratings(name: str) -> bool:
-    return bool(re.fullmatch(_PATTERNS["rating"][0], plain_name(name)))
-
-
-def names_counts(name: str) -> bool:
-    return bool(re.search(f"({_COUNT})$", plain_name(name)))
 
 
 def is_known(name: str, choices: Mapping[str, Choice]) -> bool:

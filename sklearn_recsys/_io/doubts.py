@@ -14,12 +14,12 @@ from sklearn_recsys._data.column_kinds import (
     plain_name,
 )
 from sklearn_recsys._data.event_types import listed_types
+from sklearn_recsys._data.roles import names_counts
 from sklearn_recsys._io.cells import as_numbers
 from sklearn_recsys._io.columns import (
     EVENT_NAME,
     Choice,
     is_known,
-    names_counts,
 )
 from sklearn_recsys._io.delimited import FileTable
 from sklearn_recsys._io.dialect import NUMBER

@@ -11,9 +11,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.column_kinds import are_dates
+from sklearn_recsys._data.roles import are_dates, is_user_name
 from sklearn_recsys._io.cells import as_numbers
-from sklearn_recsys._io.columns import is_user_name
 from sklearn_recsys._io.dialect import NUMBER, SEPARATORS, split_cells
 from sklearn_recsys._utils.messages import Argument, Message, warn
 

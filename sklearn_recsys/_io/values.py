@@ -4,7 +4,6 @@ Each function takes a column indexed by the file's rows, and works on its distin
 """
 
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -12,11 +11,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from sklearn_recsys._data.column_kinds import YEAR_1990
-from sklearn_recsys._data.times import parse_formatted, parse_times
+from sklearn_recsys._data.roles import MISSING
+from sklearn_recsys._data.times import compact_dates, epoch_unit, parse_formatted, parse_times
 from sklearn_recsys._utils.messages import Argument, Message, warn
 
-MISSING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"]
 _INTEGER = r"(0|-?[1-9][0-9]{0,18})([.,]0+)?"
 # As spreadsheets write long numbers, and as Python writes floats from 9.1e15 on.
 _ROUNDED = r"\d[.,]\d+[eE]\+\d\d|9[1-9]\d{14}\.0"
@@ -222,17 +220,6 @@ def as_times(column: pd.Series, name: str, pattern: str | None = None) -> np.nda
     return times.astype(np.int64, copy=False).view(f"datetime64[{unit}]")
 
 
-def compact_dates(numbers: np.ndarray, spelling: str) -> np.ndarray | None:
-    """Dates, if all the numbers spell one with eight digits, such as 20240313."""
-    if not 1_011_900 <= numbers.min() <= numbers.max() <= 31_122_099:
-        return None
-    codes, distinct = pd.factorize(numbers)
-    digits = pd.Index(distinct).astype(str).str.removesuffix(".0").str.zfill(8)
-    dates = pd.to_datetime(digits, format=spelling, errors="coerce")
-    likely = (dates.year >= 1900) & (dates.year < 2100)
-    return dates.to_numpy("datetime64[s]")[codes] if likely.all() else None
-
-
 def _from_digits(numbers: np.ndarray, rows: pd.Index, name: str) -> np.ndarray:
     """Dates, if the numbers all spell YYYYMMDD. Otherwise the numbers."""
     if (dates := compact_dates(numbers, "%Y%m%d")) is not None:
@@ -249,16 +236,6 @@ def _from_digits(numbers: np.ndarray, rows: pd.Index, name: str) -> np.ndarray:
             "the times stay plain numbers. Correct that row to get dates."
         )
     return numbers
-
-
-def epoch_unit(numbers: np.ndarray) -> str | None:
-    """Seconds or milliseconds, if as Unix times all fall between 1990 and a year from now."""
-    if len(numbers):
-        low, high, soon = numbers.min(), numbers.max(), time.time() + 366 * 86_400
-        for unit, scale in [("s", 1), ("ms", 1000)]:
-            if low >= YEAR_1990 * scale and high <= soon * scale:
-                return unit
-    return None
 
 
 def _writable(array: np.ndarray) -> np.ndarray:
