@@ -1,25 +1,11 @@
-"""Warnings about a finished fit, and about labels that mean nothing."""
+"""Warnings about a finished fit."""
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._utils.messages import Argument, Message, warn
-from .._utils.typing import Matrix
-from .documents import unit_rows
 from .iteration import ROUNDING, Hyperparameters, Solution
 from .steps import update_partition
-
-
-def warn_about_empty_rows(X: Matrix, labels: np.ndarray) -> None:
-    """A noise cluster takes the rows of zeros, and then their label is true."""
-    rows = np.flatnonzero(~unit_rows(X)[1] & (labels >= 0))
-    if len(rows):
-        warn(
-            f"Found no known word in {len(rows):,} of {len(labels):,} documents, the first at "
-            f"position {rows[0]}. Their rows of X are all zeros, so their label, "
-            f"{labels[rows[0]]}, means nothing. Drop them, or set noise= to label them -1. For "
-            "texts that are not in Latin script, give the vectorizer token_pattern=token_pattern()."
-        )
 
 
 def warn_about_fit(solution: Solution, params: Hyperparameters) -> None:

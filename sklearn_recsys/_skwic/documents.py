@@ -33,10 +33,12 @@ def term_scales(rows: Matrix, balance: float | None) -> np.ndarray:
     """(b + mean b)^−balance, where b is a term's mean magnitude over rows of unit length.
 
     The mean of b is over the terms that occur, so that empty columns change nothing. None
-    chooses `balance`: columns with negative values are coordinates, which have no frequency.
+    chooses `balance`. Full columns with negative values are coordinates, which have no frequency.
+    Mostly empty ones are terms, to which hashing may have given a sign.
     """
     if balance is None:
-        balance = 0 if rows.min() < 0 else 0.5
+        is_full = (rows != 0).sum() > 0.5 * rows.shape[0] * rows.shape[1]
+        balance = 0 if is_full and rows.min() < 0 else 0.5
     if not balance:
         return np.ones(rows.shape[1])
     means = abs(rows).sum(axis=0) / rows.shape[0]

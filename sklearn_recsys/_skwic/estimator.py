@@ -19,9 +19,9 @@ from .._utils.params import check_choice, check_flag, check_number
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, Matrix, Seed
-from .checks import warn_about_empty_rows, warn_about_fit
+from .checks import warn_about_fit
 from .documents import Corpus, scale_terms, term_scales, unit_rows
-from .iteration import Hyperparameters, distances_to, partition, solve
+from .iteration import Hyperparameters, distances_to, partition, solve_on_used_terms
 
 
 class Assignment(NamedTuple):
@@ -51,7 +51,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     balance : float in [0, 1] or "auto", default="auto"
         How far frequent terms are scaled down. A term whose mean magnitude over the documents is
         b gets the scale (b + mean b)^−balance, so 0 leaves `X` as it is. "auto" is 0.5, or 0 if
-        `X` has a negative value, as embeddings do.
+        `X` has a negative value and few zeros, as embeddings do.
     m : float >= 1 or "auto", default="auto"
         The fuzzifier. 1 gives crisp clusters. "auto" derives it from the starting distances,
         and is a little over 1 on text, where the textbook value 2 makes all memberships equal.
@@ -193,7 +193,7 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self.term_scales_ = term_scales(rows, params.balance)
         with Threads(self.n_jobs) as threads:
             corpus = Corpus(rows, self.term_scales_, threads)
-            solution = solve(corpus, params, check_random_state(seed))
+            solution = solve_on_used_terms(corpus, params, check_random_state(seed))
 
         self.cluster_centers_ = np.ascontiguousarray(solution.centers)
         self.feature_weights_ = np.ascontiguousarray(solution.weights)
@@ -210,20 +210,10 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def predict(self, X: FeaturesLike) -> np.ndarray:
         """Return the nearest cluster of each row, or -1 if that is the noise cluster.
 
-        A row of zeros, as of a text with no known word, is near to none. Without `noise` it gets
-        the label 0, and a warning counts such rows.
+        A row of zeros, as of a text with no known word, is near to none and gets -1 too.
         """
         check_is_fitted(self)
-        X = self._validate(X)
-        labels = self._assign(X).labels
-        warn_about_empty_rows(X, labels)
-        return labels
-
-    def fit_predict(self, X: FeaturesLike, y: object = None) -> np.ndarray:
-        """Fit, and return `labels_`, with the warning of `predict` about rows of zeros."""
-        self.fit(X)
-        warn_about_empty_rows(self._validate(X), self.labels_)
-        return self.labels_
+        return self._assign(self._validate(X)).labels
 
     def transform(self, X: FeaturesLike) -> np.ndarray:
         """Return the memberships, of shape (n_samples, n_clusters).
@@ -378,5 +368,5 @@ class FuzzySKWIC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             membership, labels = partition(
                 corpus, centers, distances, self.m_, self._noise_distance
             )
-        membership[~nonzero] = 1 / membership.shape[1]
+        membership[~nonzero], labels[~nonzero] = 1 / membership.shape[1], -1
         return Assignment(distances, membership.astype(X.dtype), labels)

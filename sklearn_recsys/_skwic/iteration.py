@@ -1,6 +1,6 @@
 """The fuzzy SKWIC iteration, and the diagnosis of noise magnets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,27 @@ class Solution:
     magnets: np.ndarray
     n_iter: int
     converged: bool
+
+
+def solve_on_used_terms(
+    corpus: Corpus, params: Hyperparameters, rng: np.random.RandomState
+) -> Solution:
+    """Hashing leaves most of a million columns empty, and every step would pay for them."""
+    rows, init = corpus.given.X, params.init
+    is_used = abs(rows).sum(axis=0) > 0
+    if not isinstance(init, str):
+        is_used |= init.any(axis=0)
+    if is_used.mean() > 0.5:
+        return solve(corpus, params, rng)
+    used = np.flatnonzero(is_used)
+    narrow = Corpus(rows[:, used], corpus.scales[used], corpus.given.threads)
+    params = params if isinstance(init, str) else replace(params, init=init[:, used])
+    solution = solve(narrow, params, rng)
+    centers = np.zeros((params.n_clusters, len(is_used)))
+    weights = np.full(centers.shape, 1 / len(is_used))
+    # The distances depend on n times the weights, which stays as it is.
+    centers[:, used], weights[:, used] = solution.centers, solution.weights * is_used.mean()
+    return replace(solution, centers=centers, weights=weights)
 
 
 def solve(corpus: Corpus, params: Hyperparameters, rng: np.random.RandomState) -> Solution:

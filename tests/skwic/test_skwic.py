@@ -1,7 +1,6 @@
 """FuzzySKWIC as a user meets it."""
 
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -190,7 +189,7 @@ def test_empty_documents_are_left_out(model):
     padded = fit(sparse.vstack([stored_zero, X]))
     assert_array_equal(padded.cluster_centers_, model.cluster_centers_)
     assert_array_equal(padded.membership_[:2], 1 / 4)
-    assert_array_equal(padded.labels_, [0, 0, *model.labels_])
+    assert_array_equal(padded.labels_, [-1, -1, *model.labels_])
     assert_array_equal(model.transform(TFIDF.transform(["unseen words"])), 1 / 4)
     assert_array_equal(fit(X, noise=0.4).predict(stored_zero), -1)
     with pytest.raises(ValueError, match=r"n_samples=3 .* n_clusters=4"):
@@ -331,14 +330,9 @@ def test_a_failed_fit_leaves_the_model_as_it_was():
     assert model.predict(X).tolist() == model.labels_.tolist()
 
 
-def test_labels_of_texts_with_no_known_word_get_a_warning():
-    texts = [*TEXTS[:40], "", "?"]
+def test_texts_with_no_known_word_are_in_no_cluster():
     pipeline = make_pipeline(TfidfVectorizer(), FuzzySKWIC(4, n_init=1, random_state=0))
-    with pytest.warns(UserWarning, match="no known word in 2 of 42 documents, .* position 40"):
-        pipeline.fit_predict(texts)
-    with pytest.warns(UserWarning, match="no known word in 1 of 2 documents"):
-        assert pipeline.predict([TEXTS[0], "pasta"])[1] == 0
-    with warnings.catch_warnings(action="error"):
-        pipeline.predict(TEXTS[:5])
-        pipeline.set_params(fuzzyskwic__noise=0.4).fit(texts)
-        assert pipeline.predict(["pasta"]).tolist() == [-1]
+    assert (pipeline.fit_predict([*TEXTS[:40], "", "?"]) == -1).tolist() == [False] * 40 + [
+        True
+    ] * 2
+    assert (pipeline.predict([TEXTS[0], "pasta"]) == -1).tolist() == [False, True]

@@ -24,20 +24,26 @@ def test_short_texts_need_balanced_terms(data_dir):
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
-def test_auto_leaves_a_matrix_with_a_negative_value_alone(container):
+def test_auto_leaves_coordinates_alone(container):
     rows = X.toarray()
     assert_array_equal(
         fit(container(rows)).membership_, fit(container(rows), balance=0.5).membership_
     )
-    rows[0, 0] = -0.01
+    rows -= rows.mean(axis=0)
     model = fit(container(rows))
     assert_array_equal(model.term_scales_, 1)
     assert_array_equal(model.membership_, fit(container(rows), balance=0).membership_)
 
 
+def test_the_empty_columns_of_hashing_change_nothing():
+    wide = fit(sparse.hstack([X, sparse.csr_array((X.shape[0], 9 * X.shape[1]))]))
+    assert_allclose(wide.membership_, fit(X).membership_, atol=1e-3)
+    assert_allclose(wide.feature_weights_.sum(axis=1), 1)
+
+
 def test_the_sign_of_a_term_does_not_matter():
     signs = np.random.default_rng(0).choice([-1.0, 1.0], X.shape[1])
-    signed, plain = fit(X @ sparse.diags(signs), balance=0.5), fit(X)
+    signed, plain = fit(X @ sparse.diags(signs)), fit(X)
     assert_allclose(signed.term_scales_, plain.term_scales_)
     assert_allclose(signed.membership_, plain.membership_, atol=1e-5)
 
