@@ -14,8 +14,9 @@ def interactions_from_matrix(matrix: FeaturesLike) -> tuple[pd.DataFrame, np.nda
     Parameters
     ----------
     matrix : array-like, sparse matrix or DataFrame of shape (n_users, n_items)
-        NaN, a masked cell and a cell that a sparse matrix does not store are missing. A dense
-        or stored 0 is observed. A frame's labels become the ids; otherwise ids count from 0.
+        NaN, a masked cell and a cell that a sparse matrix does not store are missing, and a 0
+        beside them is observed. In a dense matrix that has none of these, 0 is missing if it is
+        the commonest value. A frame's labels become the ids; otherwise ids count from 0.
 
     Returns
     -------
@@ -57,7 +58,7 @@ def interactions_from_matrix(matrix: FeaturesLike) -> tuple[pd.DataFrame, np.nda
         observed = ~np.isnan(cells.data)
         row, column, y = cells.row[observed], cells.col[observed], cells.data[observed]
     else:
-        row, column = np.nonzero(~np.isnan(values))
+        row, column = np.nonzero(_observed(values, np.ma.isMaskedArray(matrix)))
         y = values[row, column]
     user = row.astype(np.int64) if users is None else users[row]
     item = column.astype(np.int64) if items is None else items[column]
@@ -68,6 +69,21 @@ def interactions_from_matrix(matrix: FeaturesLike) -> tuple[pd.DataFrame, np.nda
             "Mark a missing cell with NaN."
         )
     return pd.DataFrame({"user": user, "item": item}), y
+
+
+def _observed(values: np.ndarray, is_masked: bool) -> np.ndarray:
+    gaps, zeros = np.isnan(values), values == 0
+    if is_masked or gaps.any() or not zeros.any():
+        return ~gaps
+    n_zeros = np.count_nonzero(zeros)
+    if n_zeros >= np.unique(values[~zeros], return_counts=True)[1].max(initial=0):
+        return ~zeros
+    if values.min() < 0:
+        return ~gaps
+    raise ValueError(
+        f"matrix has no NaN, and 0 in {n_zeros:,} of its {values.size:,} cells, which may be gaps "
+        "or values. For gaps, put NaN there. For values, pass numpy.ma.array(matrix)."
+    )
 
 
 def _stored_cells(frame: pd.DataFrame) -> sparse.csc_array:

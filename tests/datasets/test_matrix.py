@@ -33,6 +33,14 @@ def test_a_zero_in_a_matrix_is_observed(matrix):
     assert X.assign(y=y).to_numpy().tolist() == [[0, 1, 0], [1, 0, 3]]
 
 
+def test_zeros_are_the_gaps_of_a_matrix_that_has_no_others():
+    stars = np.array([[0, 5, 0], [3, 0, 0]])
+    X, y = interactions_from_matrix(pd.DataFrame(stars))
+    assert X.assign(y=y).to_numpy().tolist() == [[0, 1, 5], [1, 0, 3]]
+    assert interactions_from_matrix(np.ma.array(stars))[1].tolist() == [0, 5, 0, 3, 0, 0]
+    assert interactions_from_matrix([[-1, 0], [1, 1]])[1].tolist() == [-1, 0, 1, 1]
+
+
 def test_a_frame_keeps_its_labels():
     X, _ = interactions_from_matrix(pd.DataFrame(DENSE, [2**53 + 1, 5], ["007", "7"]))
     assert X.to_dict("list") == {"user": [2**53 + 1, 5], "item": ["7", "007"]}
@@ -42,6 +50,7 @@ def test_a_frame_keeps_its_labels():
     ("matrix", "message"),
     [
         ([1, 2], "two axes"),
+        ([[0, 4], [4, 4]], "0 in 1 of its 4 cells, which may be gaps or values"),
         ([[1, np.inf]], "inf for user 0 and item 1"),
         (pd.DataFrame({"name": ["a"], "x": [1]}), "set_index"),
         (pd.DataFrame({"userId": [7], "x": [1]}), "'userId'.*set_index"),
