@@ -37,7 +37,7 @@ class RecommendFromMixin(Mixin):
         with_history: bool = False,
         items: IdsLike | None = None,
         exclude: IdsLike | None = None,
-        exclude_seen: bool = True,
+        exclude_seen: bool | None = None,
         similarity: Similarity | None = None,
         candidates: PairsLike | None = None,
         exclude_pairs: PairsLike | None = None,
@@ -66,11 +66,11 @@ class RecommendFromMixin(Mixin):
         -------
         DataFrame with the columns user, item, score and rank
         """
-        check_flag("exclude_seen", exclude_seen)
         if isinstance(y, Integral):
             # `recommend` takes n in this place.
             raise ValueError(f"y must have a number for each row; got {y}. Did you mean n={y}?")
         ids, query = self._read_histories(X, y, sample_weight, with_history)
+        exclude_seen = self._excludes_seen(exclude_seen)
         keep = item_filter(self.item_ids_, rules, items, exclude, groups, max_per_group)
         # An empty X gets one list. Its user has the code −1, which no rule by user can name.
         asked = Ids(ids, np.arange(len(ids)) if len(ids) else np.array([-1]))

@@ -152,7 +152,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         *,
         items: IdsLike | None = None,
         exclude: IdsLike | None = None,
-        exclude_seen: bool = True,
+        exclude_seen: bool | None = None,
         similarity: Similarity | None = None,
         candidates: PairsLike | None = None,
         exclude_pairs: PairsLike | None = None,
@@ -172,8 +172,9 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             Recommend only from these. Those that the model does not know are left out.
         exclude : list of item ids, default=None
             Never recommend these.
-        exclude_seen : bool, default=True
-            Leave out each user's training items.
+        exclude_seen : bool, default=None
+            Leave out each user's training items. None is True, except for
+            ``MostPopular(per_user=True)``, which is there to list them.
         similarity : {"dot", "cosine", "euclidean"}, default=None
             Rank by this measure between the user's and the item's vectors instead of by the
             prediction. For "euclidean" the score is the distance, nearest first.
@@ -194,7 +195,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             Ranks start at 1. Of tied items, the one with the lower id comes first.
         """
         check_is_fitted(self)
-        check_flag("exclude_seen", exclude_seen)
+        exclude_seen = self._excludes_seen(exclude_seen)
         if users is None:
             asked = Ids(self.user_ids_, np.arange(len(self.user_ids_)))
         else:
@@ -216,7 +217,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         n: int = 10,
         *,
         users: IdsLike | None = None,
-        exclude_seen: bool = True,
+        exclude_seen: bool | None = None,
     ) -> pd.DataFrame:
         """List the users who score each item highest: the audience of a campaign.
 
@@ -228,8 +229,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             The length of each list. A list is shorter if fewer users remain.
         users : list of user ids, default=None
             Choose only from these. Those that the model does not know are left out.
-        exclude_seen : bool, default=True
-            Leave out the users who had the item in training.
+        exclude_seen : bool, default=None
+            Leave out the users who had the item in training. None is as in `recommend`.
 
         Returns
         -------
@@ -237,7 +238,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             The scores are those of `recommend`. Of tied users, the lower id comes first.
         """
         check_is_fitted(self)
-        check_flag("exclude_seen", exclude_seen)
+        exclude_seen = self._excludes_seen(exclude_seen)
         ids, rows = known_queries("item", items, self.item_ids_, "audience")
         keep = ItemFilter.of(self.user_ids_, users, None, "user", "users")
         with Threads(self.n_jobs) as threads:
@@ -269,6 +270,10 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _fit_bytes(self) -> float:
         """An estimate of a fit's memory beside the log, from the ids and the features."""
         return 0
+
+    def _lists_own_items(self) -> bool:
+        """Whether the model is there to list what users have had, and so does by default."""
+        return False
 
     def _review_test(self, table: Table, test: Log) -> None:
         """Warn if these test rows ask what the model was not fitted for."""
@@ -372,6 +377,12 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         _, log = self._read(X, bare=bare)
         scorer = self._scorer(Query(locate(log.users.distinct, self.user_ids_, "user")))
         return scorer, log.users.codes, log.items.positions_in(self.item_ids_, "item")
+
+    def _excludes_seen(self, asked: bool | None = None) -> bool:
+        if asked is None:
+            return not self._lists_own_items()
+        check_flag("exclude_seen", asked)
+        return asked
 
     def _histories(self, query: Query) -> Any:
         """The histories that `query.users` are rows of: the model's own, or those given."""

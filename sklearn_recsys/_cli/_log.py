@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._data.feedback import are_ratings
 from sklearn_recsys._io import names_ratings
 
 from ._events import in_words, read_target
@@ -85,20 +86,9 @@ def read_feedback(args: argparse.Namespace, needs_time: bool) -> Feedback:
             f"No value reaches --min-rating {args.min_rating:g}; the top is {y.max():g}."
         )
     of_events = names["rating"] == names.get("event")
-    kind = args.values or ("counts" if of_events else _guess_kind(y, str(names["rating"])))
+    rated = not of_events and are_ratings(y, named=names_ratings(str(names["rating"])))
+    kind = args.values or ("ratings" if rated else "counts")
     other = "counts" if kind == "ratings" else "ratings"
     doubt = "" if args.values else f" (if they are {other}, pass --values {other})"
     tell(f"The values, from {y.min():g} to {y.max():g}, are taken as {kind}{doubt}.")
     return replace(log, kind=kind)
-
-
-def _guess_kind(y: np.ndarray, name: str = "") -> str:
-    """Ratings spread over a short scale. Counts pile up at the bottom, and trail off."""
-    levels, sizes = np.unique(y, return_counts=True)
-    low, high = levels[0], levels[-1]
-    short = len(levels) > 2 and max(-low, high) <= 100
-    piled = y.mean() - low < 0.3 * (high - low) or (high > 1 and levels[sizes.argmax()] == 1)
-    piled = piled and not (names_ratings(name) and high <= 10)
-    # A scale that goes below 0 is symmetric; orders with a few returns are not.
-    returns = 0 < -low < high / 1.5
-    return "ratings" if short and not piled and not returns else "counts"

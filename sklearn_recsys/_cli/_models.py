@@ -46,7 +46,4 @@ def make_model(name: str, kind: str | None) -> Any:
     model = MODELS[name]()
     if "random_state" in model.get_params():
         model.set_params(random_state=0)
-    if name == "WeightedMF" and kind == "counts":
-        # Its default would fit the counts themselves, and so little but the largest.
-        model.set_params(confidence="log")
     return model

@@ -1,6 +1,7 @@
 """The `score` method of the models that rank."""
 
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from .._base import Mixin, on_snapshot
 from .._utils.typing import TableLike
@@ -32,6 +33,7 @@ class RankingMixin(Mixin):
         -------
         float
         """
-        criteria = Criteria.of(10, None, True)
+        check_is_fitted(self)
+        criteria = Criteria.of(10, None, self._excludes_seen())
         [result] = judge({"the model": self}, X, y, sample_weight, None, criteria)
         return result.report()["ndcg"]

@@ -12,10 +12,10 @@ from .._kernels.vector import MAX_K, as_rows, zero_rows
 from .._solvers.objective import Objective, Observations, Side
 from .._utils.arrays import largest, once, parts_of
 from .._utils.messages import warn
-from .._utils.params import check_choice, check_number
+from .._utils.params import check_number
 from .._utils.threads import Threads
 from .warm_start import resume
-from .weighting import CONFIDENCES, Weighting
+from .weighting import Weighting
 
 # Far above any useful weight, and low enough for the solvers' float32 products.
 MAX_W0 = 1e12
@@ -25,7 +25,6 @@ def check_loss_params(model: Any) -> None:
     check_number("k", model.k, minimum=1, maximum=MAX_K, integer=True)
     check_number("reg_lambda", model.reg_lambda, also=["auto"])
     check_number("w0", model.w0, maximum=MAX_W0)
-    check_choice("confidence", model.confidence, CONFIDENCES)
     for name in ("item_frequency_power", "user_frequency_power"):
         check_number(name, getattr(model, name), minimum=-4, maximum=4)
 

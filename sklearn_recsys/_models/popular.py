@@ -110,7 +110,7 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
         The column of `X` that `half_life` reads.
     per_user : bool, default=False
         Put each user's own items first, by their (faded) number of rows. The overall order breaks
-        ties and fills the list. Own items are listed only with `exclude_seen=False`. They
+        ties and fills the list. `recommend` and `score` then count repeats by default. Own items
         score 1, 2, 3 and so on above the most popular item, with the user's favourite highest.
     user_col, item_col : str or int, default=None
         The id columns of `X`. By default those named "user" and "item", or else the first two.
@@ -130,7 +130,7 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
       user item  score  rank
     0   u3  tea    2.0     1
     1   u3  jam    1.0     2
-    >>> MostPopular(per_user=True).fit(X).recommend("u3", exclude_seen=False)["item"].tolist()
+    >>> MostPopular(per_user=True).fit(X).recommend("u3")["item"].tolist()
     ['egg', 'tea', 'jam']
     """
 
@@ -167,7 +167,7 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
         """With a half-life, the history keeps each row's time."""
         if purpose == "fit":
             self._start_fading(table, log)
-        else:
+        elif purpose == "update":
             self._fade_until(table, log)
         if self._fading is None:
             return log
@@ -219,6 +219,9 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
             # Items whose rows have all faded away are ordered by their numbers of users.
             self._overall = _rounded(np.maximum(self._trend, 0.5**MAX_HALVINGS * n_users))
 
+    def _lists_own_items(self) -> bool:
+        return self._per_user
+
     def _scorer(self, query: Query) -> PopularityScorer:
         overall, n_rows = self._overall, len(query.users)
         if not self._per_user:
@@ -228,7 +231,7 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
         if query.exclude_seen:
             problem = "per_user=True puts users' own items first, and those are left out. Pass "
             warn(Message(problem, Argument("exclude_seen=False"), "."))
-        history = self._training.store.take(query.users)
+        history = self._histories(query).take(query.users)
         own, counts = history.pattern, history.weights
         if self._fading:
             own, places = history.index_pairs()

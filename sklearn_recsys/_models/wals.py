@@ -17,7 +17,7 @@ from .._factors.recommender import FactorRecommender
 from .._factors.shares import Explained, Shares
 from .._factors.weighted_factors import Priors, WeightedFactors
 from .._factors.weighted_loss import WeightedLoss, check_loss_params
-from .._factors.weighting import Confidence, Weighting
+from .._factors.weighting import CONFIDENCES, Confidence, Weighting
 from .._kernels.vector import padded
 from .._solvers import als
 from .._solvers.feature_ridge import FeatureRidge, LinearMap, ridge_bytes
@@ -176,6 +176,7 @@ class WALS(RankingMixin, FactorRecommender):
     def _check_params(self) -> None:
         super()._check_params()
         check_loss_params(self)
+        check_choice("confidence", self.confidence, CONFIDENCES)
         check_number("reg_scaling", self.reg_scaling, maximum=2)
         check_choice("solver", self.solver, ["cg", "cholesky"])
         if self.half_life is not None:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._data.feedback import are_ratings
 from .._data.interactions import Batch, Interactions
 from .._data.pairs import Pairs
 from .._evaluation.mixin import RankingMixin
@@ -12,7 +13,7 @@ from .._factors.recommender import FactorRecommender
 from .._factors.shares import Explained, Shares
 from .._factors.weighted_factors import WeightedFactors
 from .._factors.weighted_loss import WeightedLoss, check_loss_params
-from .._factors.weighting import Confidence, Weighting
+from .._factors.weighting import CONFIDENCES, Confidence, Weighting
 from .._kernels.vector import padded
 from .._solvers import gradient
 from .._solvers.svd import solve_by_svd
@@ -42,9 +43,10 @@ class WeightedMF(RankingMixin, FactorRecommender):
         The weight of an unobserved pair, under `loss="weighted"`.
     loss : {"weighted", "observed", "svd"}, default="weighted"
         "observed" sets w0 to 0. "svd" sets w0 and every w to 1.
-    confidence : {None, "log", "linear", "constant"}, default=None
+    confidence : {"auto", None, "log", "linear", "constant"}, default="auto"
         With None, t is the mean of `y` over a pair's rows and w is the sum of their
-        sample_weight. The others are as in `WALS`.
+        sample_weight. The others are as in `WALS`. "auto" is "log" if the loss is "weighted" and
+        `y` looks like counts, not ratings on a short scale. Otherwise it is None.
     item_frequency_power, user_frequency_power : float, default=0.0
         Multiply w by n_i ** -item_frequency_power · n_u ** -user_frequency_power, keeping its mean.
     solver : {"auto", "gd", "sgd", "minibatch"}, default="auto"
@@ -98,7 +100,7 @@ class WeightedMF(RankingMixin, FactorRecommender):
         reg_lambda: float | Literal["auto"] = "auto",
         w0: float = 0.2,
         loss: Literal["weighted", "observed", "svd"] = "weighted",
-        confidence: Confidence = None,
+        confidence: Confidence | Literal["auto"] = "auto",
         item_frequency_power: float = 0.0,
         user_frequency_power: float = 0.0,
         solver: Literal["auto"] | gradient.Method = "auto",
@@ -135,6 +137,7 @@ class WeightedMF(RankingMixin, FactorRecommender):
     def _check_params(self) -> None:
         super()._check_params()
         check_loss_params(self)
+        check_choice("confidence", self.confidence, ["auto", *CONFIDENCES])
         check_choice("loss", self.loss, ["weighted", "observed", "svd"])
         check_choice("solver", self.solver, ["auto", *gradient.METHODS])
         self._schedule()
@@ -147,11 +150,20 @@ class WeightedMF(RankingMixin, FactorRecommender):
     def _fit_bytes(self) -> float:
         return 24 * padded(self.k) * (len(self.user_ids_) + len(self.item_ids_))
 
+    def _choose_confidence(self, pairs: Pairs) -> Confidence:
+        if self.confidence != "auto":
+            return self.confidence
+        if self.loss != "weighted":
+            return None
+        # Fitting counts themselves would fit little but the largest.
+        means = pairs.means
+        return None if (means == 1).all() or are_ratings(means, pairs.weights) else "log"
+
     def _fit(self, data: Interactions) -> None:
         schedule, is_svd = self._schedule(), self.loss == "svd"
         powers = self.item_frequency_power, self.user_frequency_power
         loss = WeightedLoss(
-            Weighting(self.confidence, *powers, uniform=is_svd),
+            Weighting(self._choose_confidence(data.pairs), *powers, uniform=is_svd),
             w0={"weighted": float(self.w0), "observed": 0.0, "svd": 1.0}[self.loss],
             reg_lambda=0.0 if is_svd and self.reg_lambda == "auto" else self.reg_lambda,
         )

@@ -9,7 +9,7 @@ from command_line import DATA, LOG, scores
 from sklearn.model_selection import cross_validate
 
 from sklearn_recsys import WALS, BayesianMF, CollaborativeFilter, MostPopular
-from sklearn_recsys._cli import _log
+from sklearn_recsys._data.feedback import are_ratings
 from sklearn_recsys.metrics import ranking_scorer
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold
 
@@ -70,7 +70,7 @@ def test_values_flag_overrides_the_guess(cli):
     ],
 )
 def test_ratings_are_told_from_counts(values, kind):
-    assert _log._guess_kind(np.array(values, float)) == kind
+    assert are_ratings(np.array(values, float)) == (kind == "ratings")
 
 
 def test_one_time_for_each_user(cli):

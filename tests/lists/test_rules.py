@@ -1,6 +1,7 @@
 """Rules for lists, against a brute-force ranking of `predict`."""
 
 from collections import Counter
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -91,7 +92,7 @@ def test_every_combination_of_rules(make, n_users, small):
         ranked = ranked.iloc[np.argsort(-ties.to_numpy(), kind="stable")]
     ranked = ranked.sort_values("score", ascending=False, kind="stable")
     assert_every_combination(
-        lambda **rules: model.recommend(users, **rules), users, items, seen, n_users, ranked
+        partial(model.recommend, users, exclude_seen=True), users, items, seen, n_users, ranked
     )
 
 

@@ -10,8 +10,9 @@ from model_files import header_of, reloaded
 from numpy.testing import assert_allclose
 from recommenders import frame
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
-from sklearn_recsys import MostPopular, load
+from sklearn_recsys import MostPopular, load, recommend
 
 
 def random_log(seed):
@@ -58,13 +59,21 @@ def test_a_long_half_life_changes_nothing():
     assert_allclose(faded, plain, rtol=1e-4)
 
 
+def test_own_items_are_listed_and_scored_by_default():
+    model = MostPopular(per_user=True).fit([(1, "tea"), (1, "tea"), (2, "jam"), (3, "jam")])
+    assert model.recommend(1)["item"].tolist() == ["tea", "jam"]
+    assert recommend(make_pipeline(model), 1)["item"].tolist() == ["tea", "jam"]
+    assert model.recommend_users("tea", n=1)["user"].tolist() == [1]
+    assert model.score([(1, "tea")]) == 1
+
+
 def test_hiding_own_items_warns():
     X = random_log(0)
     with pytest.warns(UserWarning, match="exclude_seen=False"):
-        listed = MostPopular(per_user=True).fit(X).recommend()
+        listed = MostPopular(per_user=True).fit(X).recommend(exclude_seen=True)
     assert listed.equals(MostPopular().fit(X).recommend())
     with pytest.warns(UserWarning, match="exclude_seen=False"):
-        MostPopular(per_user=True).fit(X).recommend(candidates=X)
+        MostPopular(per_user=True).fit(X).recommend(candidates=X, exclude_seen=True)
 
 
 def test_answers_survive_set_params_and_saving(tmp_path):

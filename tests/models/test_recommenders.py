@@ -59,10 +59,10 @@ def thirty_items():
 def test_lists_are_never_padded(make):
     X, y = thirty_items()
     model = make(X).fit(X, y)
-    listed = model.recommend(0, n=40)
+    listed = model.recommend(0, n=40, exclude_seen=True)
     assert sorted(listed["item"]) == [25, 26, 27, 28, 29]
     assert listed["rank"].tolist() == [1, 2, 3, 4, 5]
-    assert model.recommend(0, items=[3, 4, 27])["item"].tolist() == [27]
+    assert model.recommend(0, items=[3, 4, 27], exclude_seen=True)["item"].tolist() == [27]
     assert model.recommend(0, items=[]).empty
     assert list(model.recommend([]).columns) == ["user", "item", "score", "rank"]
 
@@ -70,8 +70,9 @@ def test_lists_are_never_padded(make):
 def test_exclusions_leave_a_list_full(make):
     X, y = thirty_items()
     model = make(X).fit(X, y)
-    whole = model.recommend(2, n=30)["item"].tolist()
-    assert model.recommend(2, n=5, exclude=[*whole[:3], 0, 999])["item"].tolist() == whole[3:8]
+    whole = model.recommend(2, n=30, exclude_seen=True)["item"].tolist()
+    listed = model.recommend(2, n=5, exclude=[*whole[:3], 0, 999], exclude_seen=True)
+    assert listed["item"].tolist() == whole[3:8]
     assert len(model.recommend(0, n=30, exclude_seen=False)) == 30
 
 
@@ -80,7 +81,7 @@ def test_lists_are_the_best_predictions_with_ties_by_item(make, small):
     scores = score_matrix(model)
     seen = pd.crosstab(small.X["user"], small.X["item"]).to_numpy() > 0
     best = np.argsort(-np.where(seen, -np.inf, scores).round(11), axis=1, kind="stable")[:, :5]
-    listed = model.recommend(n=5)
+    listed = model.recommend(n=5, exclude_seen=True)
     assert_array_equal(listed["user"], np.repeat(model.user_ids_, 5))
     assert_array_equal(listed["item"], model.item_ids_[best].ravel())
     assert_allclose(listed["score"], np.take_along_axis(scores, best, 1).ravel(), atol=1e-12)
@@ -105,7 +106,7 @@ def test_ids_that_look_alike_stay_apart(make, users, container):
     model = make(pd.DataFrame(columns)).fit(X, [1, 2, 3, 5])
     assert model.user_ids_.tolist() == sorted(users)
     for user, item in zip(users, columns["item"], strict=True):
-        listed = model.recommend(user)
+        listed = model.recommend(user, exclude_seen=True)
         assert listed["user"].tolist() == [user] * 3
         assert item not in listed["item"].tolist()
 
@@ -157,7 +158,7 @@ def test_a_large_and_nearly_empty_matrix(make):
         model.set_params(item_features=model.item_features[:, :8])
     tracemalloc.start()
     model.fit(X, ratings(n))
-    listed = model.recommend([0, n - 1], n=n)
+    listed = model.recommend([0, n - 1], n=n, exclude_seen=True)
     report = ranking_report(model, [(n - 1, n - 1)], n=n)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -245,7 +246,7 @@ def test_ids_that_occur_in_one_fold_only(make, small):
 
 def test_one_hit_in_ten(make, small):
     model = make(small.X).fit(small.X, small.y)
-    third = model.recommend(model.user_ids_[0]).iloc[[2]]
+    third = model.recommend(model.user_ids_[0], exclude_seen=True).iloc[[2]]
     report = ranking_report(model, third[["user", "item"]])
     assert report[["precision", "recall", "ndcg", "mrr"]].tolist() == [0.1, 1, 0.5, 1 / 3]
 

@@ -18,7 +18,7 @@ class Oracle:
         mass, c = np.zeros(shape), np.zeros(shape)
         np.add.at(mass, at, sample_weight)
         np.add.at(c, at, sample_weight * y)
-        if model.confidence is None:
+        if model.confidence in (None, "auto"):  # "auto" only under the SVD loss
             observed, w, self.T = mass > 0, mass, c / np.maximum(mass, 1e-300)
         else:
             observed, self.T = c != 0, (c > 0).astype(float)
@@ -116,7 +116,9 @@ def test_other_vector_widths(k):
 @pytest.mark.parametrize("loss", ["weighted", "observed", "svd"])
 def test_gradient_solvers_reach_the_oracles_minimum(solver, loss):
     data = signed_log(3)
-    model = WeightedMF(k=2, loss=loss, solver=solver, reg_lambda=6, batch_size=16, random_state=0)
+    model = WeightedMF(
+        k=2, loss=loss, solver=solver, reg_lambda=6, confidence=None, batch_size=16, random_state=0
+    )
     model.set_params(item_frequency_power=0.3).fit(*data)
     oracle, U = Oracle(model, *data), model.user_factors_
     assert model.loss_curve_[-1] == pytest.approx(oracle.loss(U, model.item_factors_), 1e-5)
@@ -127,7 +129,9 @@ def test_gradient_solvers_reach_the_oracles_minimum(solver, loss):
 
 def test_a_constant_step_follows_finite_differences():
     data = signed_log(4)
-    model = WeightedMF(k=2, solver="gd", learning_rate=0.5, max_iter=1, tol=0, warm_start=True)
+    model = WeightedMF(
+        k=2, confidence=None, solver="gd", learning_rate=0.5, max_iter=1, tol=0, warm_start=True
+    )
     start = [model.fit(*data).user_factors_.astype(float), model.item_factors_.astype(float)]
     oracle, n_pairs = Oracle(model, *data), len(data[0].drop_duplicates())
     model.fit(*data)
@@ -207,3 +211,21 @@ def test_defaults_learn_planted_tastes_from_100_rows(seed):
         WALS(random_state=0).fit(frame(np.repeat(range(20), 5), np.ravel(items))).recommend(n=3)
     )
     assert (listed["item"] // 10 == listed["user"] % 2).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("values", "loss", "confidence"),
+    [
+        ([1, 1, 1, 2, 3, 900], "weighted", "log"),
+        ([1, 3, 4, 4, 5], "weighted", None),
+        ([1], "weighted", None),
+        ([1, 1, 1, 2, 3, 900], "svd", None),
+    ],
+)
+def test_weighted_mf_tells_counts_from_ratings(small, values, loss, confidence):
+    y, params = np.resize(values, len(small.X)), {"k": 2, "tol": 0, "max_iter": 3, "loss": loss}
+    auto, chosen = (
+        WeightedMF(random_state=0, **params, **more).fit(small.X, y).predict(small.X)
+        for more in ({}, {"confidence": confidence})
+    )
+    assert auto.tolist() == chosen.tolist()
