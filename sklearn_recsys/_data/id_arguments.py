@@ -1,7 +1,7 @@
 """Arguments that choose users or items.
 
 A Series is read by its values, as a column is. One that maps ids to quantities would then choose
-the quantities, so it gets a warning.
+the quantities, so it is refused.
 """
 
 import re
@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.messages import warn
 from .ids import Ids, encode, encode_argument, is_text, locate
 from .roles import mentions, plain_name
 
-# What `value_counts` calls its result, and what shops call theirs.
+_VALUE_COUNTS = ("count", "proportion")
+# What shops call a figure for each item. An unnamed Series may be one too.
 _TALLY = re.compile("none|counts?|proportion|qty|quantity|(in)?stock|units|sales|price|score")
 # This many quantities are unlikely to be all different.
 _MANY = 10
@@ -24,7 +24,7 @@ def read_ids(given: Any, name: str, kind: str, known: np.ndarray | None = None) 
     """Read the argument `name`. `kind` is "user" or "item", and `known` the sorted ids, if any."""
     ids = encode_argument(given, name)
     if isinstance(given, pd.Series) and _index_holds_the_ids(given, ids, kind, known):
-        warn(
+        raise ValueError(
             f"{name} is a Series, which is read by its values, but its index seems to hold the "
             f"{kind} ids. Pass series.index for those, or series.to_numpy() for the values."
         )
@@ -40,6 +40,8 @@ def _index_holds_the_ids(
     )
     if (values_are_named and not index_is_named) or series.empty or index.nlevels > 1:
         return False
+    if series.name in _VALUE_COUNTS:
+        return True
     if _has_row_numbers(series, known) or not index.is_unique:
         return False
     try:
@@ -58,8 +60,11 @@ def _index_holds_the_ids(
         return True
     # Small quantities are ids too where those are 1, 2, 3 and so on. Only the names can tell.
     if index_is_named:
-        return not values_are_named
-    return _is_tally(series) and not len(values.distinct) == len(series) >= _MANY
+        return not values_are_named or series.dtype.kind == "f"
+    if index.name is not None and mentions(str(index.name), "item" if kind == "user" else "user"):
+        return False
+    are_distinct = index.name is None and len(values.distinct) == len(series) >= _MANY
+    return _is_tally(series) and not are_distinct
 
 
 def _is_tally(series: pd.Series) -> bool:

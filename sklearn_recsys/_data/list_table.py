@@ -39,12 +39,7 @@ def read_ranked(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray]:
     if "rank" in columns:
         keys = _ranks(users, columns, label)
     elif "score" in columns:
-        keys = -as_numbers(columns["score"])
-        if np.isnan(keys).any():
-            raise ValueError(
-                f"The score at row {np.isnan(keys).argmax()} of {label} is missing or not a "
-                "number. Correct it, or drop the row."
-            )
+        keys = _minus_scores(columns, label)
     else:
         raise ValueError(
             f"The lists of {label} need a column 'rank' or 'score'. For rows that "
@@ -100,24 +95,37 @@ def read_listed(frame: Any, label: str) -> tuple[Ids, Ids, dict[str, Any]]:
 
 
 def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
+    """The users, the items, and what puts a list in order if the rows do not."""
     users, items, columns = read_listed(frame, label)
-    if "rank" not in columns:
-        orders = {
-            f"{name!r} does not rise": as_numbers(columns[name])
-            for name in filter(RANK_NAME.fullmatch, columns)
-        }
-        if "score" in columns:
-            orders["their scores do not fall"] = -as_numbers(columns["score"])
-        if isinstance(frame, pd.DataFrame) and frame.index.name == "rank":
-            orders["the index 'rank' does not rise"] = pd.factorize(frame.index, sort=True)[0]
-        for fault, values in orders.items():
-            if (pd.Series(values).groupby(users.codes).diff() < 0).any():
-                warn(
-                    f"The lists of {label} have no rank, so they are taken in row order, in which "
-                    f"{fault}. Sort the rows best first, or add a column 'rank'."
-                )
+    if isinstance(frame, pd.DataFrame) and frame.index.name == "rank":
+        columns = {"rank": frame.index.to_numpy()} | columns
+    if "rank" in columns:
+        return users, items, _ranks(users, columns, label)
+    for name in filter(RANK_NAME.fullmatch, columns):
+        if not np.isnan(as_numbers(columns[name])).all():
+            return users, items, _ranks(users, columns | {"rank": columns[name]}, label)
+    if "score" not in columns:
         return users, items, None
-    return users, items, _ranks(users, columns, label)
+    scores, rows = as_numbers(columns["score"]), np.arange(len(users.codes))
+    if not (pd.Series(scores).groupby(users.codes).diff() > 0).any():
+        return users, items, None
+    if _are_reversed(users.codes, rows, scores):
+        raise ValueError(
+            f"The lists of {label} have no rank, and their scores rise down the rows, so either "
+            "end may be the best. Add a column 'rank', or sort the rows by falling score."
+        )
+    rows[np.argsort(_minus_scores(columns, label), kind="stable")] = rows.copy()
+    return users, items, rows
+
+
+def _minus_scores(columns: dict[str, Any], label: str) -> np.ndarray:
+    keys = -as_numbers(columns["score"])
+    if np.isnan(keys).any():
+        raise ValueError(
+            f"The score at row {np.isnan(keys).argmax()} of {label} is missing or not a "
+            "number. Correct it, or drop the row."
+        )
+    return keys
 
 
 def _ranks(users: Ids, columns: dict[str, Any], label: str) -> np.ndarray:
@@ -128,10 +136,15 @@ def _ranks(users: Ids, columns: dict[str, Any], label: str) -> np.ndarray:
             "Correct it, or drop the column to keep the order of the rows."
         )
     if "score" in columns and _are_reversed(users.codes, ranks, as_numbers(columns["score"])):
-        warn(
-            f"In the lists of {label}, scores rise with the rank, and the lowest rank was taken "
-            "for the best. If it is the worst, negate the column 'rank'."
+        problem = (
+            f"In the lists of {label}, scores rise with the rank. If the lowest rank is the worst, "
+            "as with pandas' rank(), negate the column 'rank'. If it is the best, drop 'score'."
         )
+        # Lists by distance come so: with whole ranks, and written best first.
+        is_in_order = not (pd.Series(ranks).groupby(users.codes).diff() < 0).any()
+        if np.asarray(columns["rank"]).dtype.kind == "f" or not is_in_order:
+            raise ValueError(problem)
+        warn(problem)
     return ranks
 
 

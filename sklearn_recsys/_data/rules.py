@@ -1,7 +1,7 @@
 """A shop's rules for its lists, from users' frames, dicts and Series to positions."""
 
-from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Set
+from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._utils.messages import warn
 from .id_arguments import read_ids
-from .ids import Ids, encode_argument, is_collection, locate
+from .ids import Ids, encode_argument, is_collection, is_text, locate
 from .list_table import as_numbers
 from .pairs import Pattern
 from .table import IdColumns, Table
@@ -94,13 +94,29 @@ def _may_have_row_numbers(rule: Any) -> bool:
     return unnamed and rule.index.dtype.kind in "iu" and len(rule) > 0
 
 
-def warn_of_row_numbers(by_item: Any, name: str, column: str, likely: bool = False) -> None:
+def refuse_row_numbers(by_item: object, name: str) -> None:
     """A Series with a name is a frame's column, whose row numbers survive filtering and sorting."""
-    if _may_have_row_numbers(by_item) and (likely or by_item.name is not None):
-        warn(
-            f"The index of {name} has no name, and is taken as item ids. If it holds row numbers, "
-            f"pass frame.set_index('item')[{column!r}]; if ids, {name}.rename_axis('item')."
-        )
+    if (
+        isinstance(by_item, pd.Series)
+        and _may_have_row_numbers(by_item)
+        and by_item.name is not None
+    ):
+        raise _row_numbers_error(name)
+
+
+def _row_numbers_error(name: str) -> ValueError:
+    return ValueError(
+        f"The index of {name} has no name, and may hold row numbers in place of item ids. From a "
+        "table, pass frame.set_index('item')[column]. If they are ids, pass "
+        "series.rename_axis('item')."
+    )
+
+
+def _counts_from_zero(by_item: object) -> bool:
+    """Whether the index is 0, 1, 2 and so on, in any order. Only a catalogue can judge it."""
+    if not (isinstance(by_item, pd.Series) and _may_have_row_numbers(by_item)):
+        return False
+    return by_item.index.min() == 0 and by_item.index.max() == len(by_item) - 1
 
 
 def warn_if_all_unknown(
@@ -147,9 +163,10 @@ class ByItem:
 
     ids: np.ndarray
     values: np.ndarray
+    may_be_rows: bool = False
 
     @classmethod
-    def of(cls, items: Ids, values: np.ndarray, name: str, what: str) -> "ByItem":
+    def of(cls, items: Ids, values: np.ndarray, name: str, what: str, given: object) -> "ByItem":
         of_item = np.empty(len(items.distinct), values.dtype)
         of_item[items.codes] = values
         if (clash := of_item[items.codes] != values).any():
@@ -157,7 +174,14 @@ class ByItem:
                 f"{name} gives the item {items.values[clash][:1].tolist()[0]!r} more than one "
                 f"{what}. Keep one row an item."
             )
-        return cls(items.distinct, of_item)
+        return cls(items.distinct, of_item, _counts_from_zero(given))
+
+    def check_ids(self, item_ids: np.ndarray, name: str, is_whole: bool = True) -> None:
+        """Row numbers pass for ids only where a catalogue, or a part of one, counts likewise."""
+        if self.may_be_rows and len(item_ids):
+            is_inside = not is_text(item_ids) and (locate(item_ids, self.ids, "item") >= 0).all()
+            if not is_inside or (is_whole and item_ids[0] != 0):
+                raise _row_numbers_error(name)
 
     def spread(self, rows: np.ndarray, n_items: int, default: Any) -> np.ndarray:
         """A value for each item of a catalogue, in which the ids are at `rows`, or else −1."""
@@ -168,6 +192,7 @@ class ByItem:
 
 def _items_and_cells(given: Any, name: str, what: str, column: str) -> tuple[Ids, Any]:
     if isinstance(given, pd.Series):
+        refuse_row_numbers(given, name)
         return encode_argument(given.index, f"{name} (items)"), given
     if isinstance(given, Mapping):
         cells = np.fromiter(given.values(), object, len(given))
@@ -191,24 +216,23 @@ def _numbered_groups(groups: Any, name: str) -> tuple[ByItem, list[Any]]:
             f"{name} must give each item one group, and gives {item!r} a list or the like. Choose "
             "one for each item, such as the first."
         ) from None
-    return ByItem.of(items, codes.astype(np.int32), name, "group"), list(names)
+    return ByItem.of(items, codes.astype(np.int32), name, "group", groups), list(names)
 
 
 def read_groups(groups: Any, item_ids: np.ndarray) -> np.ndarray:
     """The group of each of a model's items, as a number from 0, or −1 if it has none."""
     numbered = _numbered_groups(groups, "groups")[0]
-    rows = locate(numbered.ids, item_ids, "item", "groups")
-    n_known = int(np.count_nonzero(rows >= 0))
-    if len(rows) and not n_known:
-        problem = none_known("groups", "item", numbered.ids, item_ids)
+    return cap_groups(numbered, item_ids, "groups")
+
+
+def cap_groups(numbered: ByItem, item_ids: np.ndarray, name: str) -> np.ndarray:
+    """The group of each of a model's items. A cap on none of them could only be a mistake."""
+    numbered.check_ids(item_ids, name)
+    rows = locate(numbered.ids, item_ids, "item", name)
+    if len(rows) and (rows < 0).all():
+        problem = none_known(name, "item", numbered.ids, item_ids)
         raise ValueError(f"{problem} Its index or keys must be the item ids.")
-    warn_of_row_numbers(groups, "groups", "category", _is_range(groups) and n_known < len(item_ids))
     return numbered.spread(rows, len(item_ids), -1)
-
-
-def _is_range(by_item: Any) -> bool:
-    index = getattr(by_item, "index", None)
-    return isinstance(index, pd.RangeIndex) and index.start == 0
 
 
 def rule_pairs(given: Any, name: str, form: str) -> Iterator[tuple[str, Any, Any]]:
@@ -223,23 +247,33 @@ def rule_pairs(given: Any, name: str, form: str) -> Iterator[tuple[str, Any, Any
 def read_cap(name: str, groups: Any, limit: Any) -> tuple[ByItem, np.ndarray]:
     """Each item's group as a number, or −1 if it is not capped, and each group's limit."""
     numbered, names = _numbered_groups(groups, name)
-    warn_of_row_numbers(groups, name, "category")
     if isinstance(limit, Mapping | pd.Series):
         given = {
             group: _limit(f"The limit of {name} for the group {group!r}", number)
             for group, number in limit.items()
         }
-        if names and given and given.keys().isdisjoint(names):
-            warn(
-                f"The limits of {name} are for none of its groups: they have "
-                f"{next(iter(given))!r}, and the groups are like {names[0]!r}."
-            )
+        _check_limits_match(name, list(given), names)
         limits = np.array([given.get(group, np.inf) for group in names])
     else:
         limits = np.full(len(names), _limit(f"The limit of {name}", limit))
     is_capped = np.append(limits < 2**31, False)
     codes = np.where(is_capped[numbered.values], numbered.values, -1)
-    return ByItem(numbered.ids, codes), np.where(is_capped[:-1], limits, 0).astype(np.int64)
+    return replace(numbered, values=codes), np.where(is_capped[:-1], limits, 0).astype(np.int64)
+
+
+def _check_limits_match(name: str, limited: list[Hashable], groups: list[Hashable]) -> None:
+    """A limit may be for a group that is absent today, but not for a misspelt one."""
+    known = set(groups)
+    spellings = {str(group).strip().casefold(): group for group in groups}
+    absent = [group for group in limited if group not in known]
+    for group in absent:
+        if (meant := spellings.get(str(group).strip().casefold())) is not None:
+            raise ValueError(f"{name} limits {group!r}, but the group is {meant!r}. Spell it so.")
+    if groups and absent and len(absent) == len(limited):
+        raise ValueError(
+            f"The limits of {name} are for none of its groups: they have {absent[0]!r}, and the "
+            f"groups are like {groups[0]!r}. Spell them alike."
+        )
 
 
 def _limit(name: str, value: Any) -> float:
@@ -259,5 +293,4 @@ def read_numbers(given: Any, name: str, what: str, column: str, positive: bool =
             f"{cells[wrong].tolist()[0]!r:.80}, which is no finite number{' above 0' * positive}. "
             "Correct it."
         )
-    warn_of_row_numbers(given, name, column)
-    return ByItem.of(items, numbers, name, what)
+    return ByItem.of(items, numbers, name, what, given)

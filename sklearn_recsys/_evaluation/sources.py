@@ -17,6 +17,9 @@ from .._lists.rules import Rules, item_filter
 from .._utils.messages import warn
 from .measures import places
 
+# So many listed items and so many test items do not all differ by chance.
+_MANY_ITEMS = 100
+
 
 @dataclass(frozen=True)
 class Training:
@@ -162,10 +165,13 @@ class OutsideSource:
             return  # so few items may be missed by chance
         if all((locate(items.distinct, ids, "item") < 0).all() for ids in known):
             listed, tested = (ids[:1].tolist()[0] for ids in (items.distinct, self.item_ids))
-            warn(
+            problem = (
                 f"No item of {self.label}, such as {listed!r:.80}, is among the test rows' items, "
-                f"such as {tested!r:.80}, so it scores 0. Check that the ids are spelt alike."
+                f"such as {tested!r:.80}. Check that the ids are spelt alike."
             )
+            if self.trained_ids or min(len(self.item_ids), len(items.distinct)) >= _MANY_ITEMS:
+                raise ValueError(problem)
+            warn(problem)
 
     def _mention_gaps(self, listed: Listed, sizes: np.ndarray, request: Request) -> None:
         n = request.n

@@ -12,7 +12,15 @@ from .._data.id_arguments import read_ids
 from .._data.ids import locate
 from .._data.list_table import as_pandas, read_ranked
 from .._data.pairs import arrange
-from .._data.rules import ByItem, none_known, read_cap, read_groups, read_numbers, rule_pairs
+from .._data.rules import (
+    ByItem,
+    cap_groups,
+    none_known,
+    read_cap,
+    read_groups,
+    read_numbers,
+    rule_pairs,
+)
 from .._utils.messages import warn
 from .._utils.params import check_number
 from .._utils.threads import Threads
@@ -37,19 +45,23 @@ class _ByIds:
     boost: ByItem | None
     pool: int
 
-    def resolved(self, item_ids: np.ndarray) -> tuple[ItemFilter, list[str]]:
-        """The rules for this catalogue, and a warning for each that has none of its items."""
+    def resolved(self, item_ids: np.ndarray, is_whole: bool = True) -> tuple[ItemFilter, list[str]]:
+        """The rules for a catalogue or a part of one, and a warning for each that matches none."""
         n_items, unmatched = len(item_ids), []
 
         def mask(ids: np.ndarray, name: str) -> np.ndarray:
             return spread(ByItem(ids, np.ones(len(ids), bool)), name, False)
 
         def spread(rule: ByItem, name: str, default: Any) -> np.ndarray:
+            rule.check_ids(item_ids, name, is_whole)
             rows = locate(rule.ids, item_ids, "item", name)
             if len(rows) and n_items and (rows < 0).all():
                 problem = none_known(name, "item", rule.ids, item_ids)
                 unmatched.append(f"{problem} Check their spelling.")
             return rule.spread(rows, n_items, default)
+
+        def cap(groups: ByItem, name: str) -> np.ndarray:
+            return cap_groups(groups, item_ids, name) if is_whole else spread(groups, name, -1)
 
         is_allowed = np.ones(n_items, bool) if self.items is None else mask(self.items, "items")
         if self.items is not None and not len(self.items):
@@ -58,7 +70,7 @@ class _ByIds:
             is_allowed &= ~mask(self.exclude, "exclude")
         allowed = None if is_allowed.all() else np.flatnonzero(is_allowed)
         caps = [
-            (spread(groups, f"caps[{number}]", -1), limits)
+            (cap(groups, f"caps[{number}]"), limits)
             for number, (groups, limits) in enumerate(self.caps)
         ]
         quotas = tuple(
@@ -176,7 +188,7 @@ class Rules:
             return select_candidates(score, (len(at), shape[1]), depth, keep)
 
         # A few lists may well have none of a rule's items, so that gets no warning here.
-        keep = self._by_ids.resolved(items.distinct)[0]
+        keep = self._by_ids.resolved(items.distinct, is_whole=False)[0]
         keep = replace(keep, candidates=ItemSets.of(pattern, queries))
         found = lists_under_rules(search, shape, n, keep)
         is_filled = found.items >= 0

@@ -1,11 +1,11 @@
-"""A Series whose ids are in its index gets a warning, and a column of ids gets none."""
+"""A Series whose ids are in its index is refused, and a column of ids is not."""
 
 import pandas as pd
 import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_recsys import WALS, MostPopular, recommend
+from sklearn_recsys import WALS, MostPopular, Rules, recommend
 from sklearn_recsys.metrics import ranking_report, ranking_scorer
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -34,13 +34,12 @@ def model(small):
         lambda model, X, ids: model.similar_users(ids),
         lambda model, X, ids: recommend(make_pipeline(FunctionTransformer(), model), 1, items=ids),
         lambda model, X, ids: ranking_report(model, X, items=ids),
-        lambda model, X, ids: pd.Series(ranking_scorer(items=ids).items),
+        lambda model, X, ids: ranking_scorer(items=ids),
     ],
 )
-def test_every_argument_warns_and_reads_the_values(model, small, call):
-    with pytest.warns(UserWarning, match=r"Pass series\.index"):
-        result = call(model, small.X, STOCK)
-    assert result.equals(call(model, small.X, [3, 7, 5]))
+def test_every_argument_refuses_it(model, small, call):
+    with pytest.raises(ValueError, match=r"Pass series\.index"):
+        call(model, small.X, STOCK)
 
 
 @pytest.mark.parametrize("recode", [lambda ids: ids, lambda ids: ids + 1000])
@@ -49,20 +48,24 @@ def test_every_argument_warns_and_reads_the_values(model, small, call):
     [
         lambda X: X["item"].value_counts(),
         lambda X: X["item"].rename("code").value_counts(),
+        lambda X: X["item"].rename(None).value_counts().drop_duplicates(),
+        lambda X: X.groupby(X["item"].rename("code")).size().drop_duplicates(),
         lambda X: X.groupby("item")["user"].nunique(),
         lambda X: pd.Series([3, 7, 5], X["item"].nlargest(500).unique()[:3], name="Qty"),
         lambda X: X.groupby("item").size().rename("item_price") + 0.5,
     ],
 )
-def test_a_figure_for_each_item_warns(small, recode, make):
+def test_a_figure_for_each_item_is_refused(small, recode, make):
     X = small.X.assign(item=recode(small.X["item"]))
-    with pytest.warns(UserWarning, match=r"Pass series\.index"):
+    with pytest.raises(ValueError, match=r"Pass series\.index"):
         MostPopular().fit(X).recommend(1, items=make(X))
+    with pytest.raises(ValueError, match=r"Pass series\.index"):
+        Rules(exclude=make(X))
 
 
-def test_titles_by_id_warn():
+def test_titles_by_id_are_refused():
     model = MostPopular().fit([("u", "A1"), ("v", "B2")])
-    with pytest.warns(UserWarning, match=r"Pass series\.index"):
+    with pytest.raises(ValueError, match=r"Pass series\.index"):
         model.recommend("u", exclude=pd.Series({"A1": "tea", "B2": "jam"}, name="title"))
 
 

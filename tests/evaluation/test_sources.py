@@ -104,7 +104,6 @@ def test_a_user_with_no_list_scores_zero():
     ("lists", "train", "message", "mrr"),
     [
         (frame(1, ["b", "a"]), [(1, "b")], "fewer than 10 items", 1),
-        (frame(1, ["b", "a"]).assign(score=[1, 2]), None, "scores do not fall", 0.5),
         (frame(1, ["b", "a"]).assign(rank=1), None, "equal rank", 0.5),
     ],
 )
@@ -166,17 +165,30 @@ LIST = pd.DataFrame({"user": "ann", "item": ["tea", "jam", "egg", "fig"], "score
 
 
 @pytest.mark.parametrize(
+    "lists",
+    [
+        LIST.assign(score=[3, 4, 1, 2]),
+        LIST.assign(Position=[2, 1, 3, 4]),
+        LIST.assign(rank=[2, 1, 3, 4]).set_index("rank"),
+    ],
+)
+def test_lists_without_a_rank_follow_the_order_that_they_have(lists):
+    assert ranking_report(lists, [("ann", "tea")])["mrr"] == 0.5
+
+
+@pytest.mark.parametrize(
     ("lists", "message"),
     [
         (LIST.assign(item=LIST["item"].str.upper()), "No item of the source, such as 'EGG'"),
         (LIST.assign(rank=LIST["score"].rank()), "scores rise with the rank"),
-        (LIST.assign(Position=[2, 1, 3, 4]), "'position' does not rise"),
-        (LIST.assign(rank=[2, 1, 3, 4]).set_index("rank"), "index 'rank' does not rise"),
+        (LIST.assign(rank=LIST["score"]), "scores rise with the rank"),
+        (LIST[::-1], "either end may be the best"),
+        (LIST.assign(score=[1, 2, None, 1]), "score at row 2 .* missing"),
     ],
 )
-def test_lists_that_may_be_misread_are_mentioned(lists, message):
-    with pytest.warns(UserWarning, match=message):
-        ranking_report(lists, [("ann", item) for item in ["tea", *"abcdefghi"]])
+def test_lists_that_may_be_misread_are_refused(lists, message):
+    with pytest.raises(ValueError, match=message):
+        ranking_report(lists, [("ann", item) for item in "abcdefghij"], train=[("ann", "rye")])
 
 
 def test_reranked_lists_and_known_items_that_miss_are_not_mentioned():

@@ -18,6 +18,7 @@ from sklearn.base import clone
 
 from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular, Rules, recommend
 from sklearn_recsys._lists import placing
+from sklearn_recsys.metrics import ranking_report
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*exclude_seen=False:UserWarning")
 STRANGER = 10_000
@@ -311,7 +312,6 @@ def test_a_dict_is_no_rules(model):
     [
         {"items": [STRANGER]},
         {"exclude": [STRANGER]},
-        {"caps": [({STRANGER: "a"}, 1)]},
         {"quotas": [([STRANGER], 1)]},
         {"boost": {STRANGER: 2}},
     ],
@@ -323,6 +323,28 @@ def test_a_rule_that_matches_nothing_warns(given, model):
             model.recommend(1, rules=rules)
 
 
-def test_limits_that_match_no_group_warn():
-    with pytest.warns(UserWarning, match="none of its groups"):
-        Rules(caps=[({7: "Tea"}, {"tea": 1})])
+def test_a_cap_that_matches_nothing_is_refused(model):
+    with pytest.raises(ValueError, match=r"caps\[0\] has none of the model's items"):
+        model.recommend(1, rules=Rules(caps=[({STRANGER: "a"}, 1)]))
+    with pytest.raises(ValueError, match="none of its groups"):
+        Rules(caps=[({7: "tea"}, {"jam": 1})])
+    with pytest.raises(ValueError, match="limits 'tea', but the group is 'Tea'"):
+        Rules(caps=[({7: "Tea", 8: "jam"}, {"tea": 1, "jam": 1})])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model, column: model.recommend(0, rules=Rules(caps=[(column, 1)])),
+        lambda model, column: model.recommend(0, groups=column, max_per_group=1),
+        lambda model, column: model.recommend(0, rules=Rules(boost=column)),
+        lambda model, column: ranking_report(model, [(0, model.item_ids_[2])], item_values=column),
+    ],
+)
+def test_row_numbers_are_not_taken_for_items(use):
+    from_0, from_1 = (MostPopular().fit([(0, i), (1, i + 1), (1, i + 2)]) for i in (0, 1))
+    prices = pd.DataFrame({"item": [1, 2, 3], "price": [5, 6, 7], "cost": [1, 1, 1]})
+    for column in (prices["price"], prices["price"][1:], prices["price"] - prices["cost"]):
+        with pytest.raises(ValueError, match="row numbers"):
+            use(from_1, column)
+    assert use(from_0, pd.Series([5, 6, 7])).equals(use(from_0, {0: 5, 1: 6, 2: 7}))

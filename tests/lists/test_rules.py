@@ -213,10 +213,10 @@ def test_other_dicts_are_their_keys(shop):
 def test_likely_mistakes_are_pointed_out(shop):
     with pytest.warns(UserWarning, match="1 users of candidates.*get no list"):
         assert shop.recommend(candidates={STRANGER: [1]}).empty
-    with pytest.warns(UserWarning, match="row numbers"):
+    with pytest.raises(ValueError, match="row numbers"):
         shop.recommend(1, groups=pd.Series(["a"] * 30), max_per_group=1)
     catalogue = pd.DataFrame({"sku": shop.item_ids_, "aisle": "a"})
-    with pytest.warns(UserWarning, match="row numbers"):
+    with pytest.raises(ValueError, match="row numbers"):
         shop.recommend(1, groups=catalogue["aisle"].iloc[[5, 2, 3]], max_per_group=1)
 
 

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ... import __version__
-from ..._data.rules import warn_of_row_numbers
+from ..._data.rules import refuse_row_numbers
 from ..._utils.messages import warn
 from ...plot._report import Look, means_chart, splits_chart
 from ..comparison import FEW_USERS
@@ -284,7 +284,7 @@ def _read_labels(labels: Any) -> dict[Any, object]:
             "labels must be a pandas Series or a dict from item to title; got "
             f"{type(labels).__name__}. From a table, pass frame.set_index('item')['title']."
         )
-    warn_of_row_numbers(labels, "labels", "title")
+    refuse_row_numbers(labels, "labels")
     return {item: title for item, title in labels.items() if pd.isna(title) is not True}
 
 
