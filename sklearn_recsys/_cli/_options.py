@@ -11,7 +11,11 @@ from sklearn_recsys._io import read_named
 
 from ._terminal import tell
 
-_ROLES = ["user", "item", "rating", "time", "event"]
+ROLES = ["user", "item", "rating", "time", "event"]
+# The flags for reading a log, as argparse names them.
+READING = [f"{role}_col" for role in ROLES]
+READING += ["target", "time_cols", "time_format", "sep", "encoding", "layout", "missing"]
+READING += ["event_values"]
 
 
 def positive(text: str) -> int:
@@ -45,10 +49,12 @@ def add_text_options(group: Any) -> None:
     group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
 
 
-def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
+def add_reading_options(
+    parser: argparse.ArgumentParser, what: str, default: str = "detected"
+) -> None:
     group = parser.add_argument_group(
         f"reading {what}",
-        "Most of these are detected from the file. COL is a column's name, or its position from 0.",
+        f"By default these are {default}. COL is a column's name, or its position from 0.",
     )
     holds = {
         "user": "users, or none if the file is one person's",
@@ -57,7 +63,7 @@ def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
         "time": "times, or none; with --layout, 'position' uses each item's place in its line",
         "event": "event types, such as view and purchase, or none",
     }
-    for role in _ROLES:
+    for role in ROLES:
         group.add_argument(
             f"--{role}-col",
             metavar="COL",
@@ -69,7 +75,7 @@ def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
         action="append",
         metavar="TYPE",
         help="the event type that lists should lead to, such as purchase; may be repeated "
-        "(default: all)",
+        "(default: the purchases, or with --event-col all types)",
     )
     group.add_argument(
         "--time-cols",
@@ -100,17 +106,11 @@ def add_reading_options(parser: argparse.ArgumentParser, what: str) -> None:
     )
 
 
-def has_reading_options(args: argparse.Namespace) -> bool:
-    names = ["sep", "encoding", "layout", "missing", "event_values", "time_cols", "time_format"]
-    names += ["target", *(f"{role}_col" for role in _ROLES)]
-    return any(getattr(args, name) is not None for name in names)
-
-
 def read_rows(
     path: str, args: argparse.Namespace, needs_time: bool, id_type: type | None = None
 ) -> tuple[pd.DataFrame, np.ndarray | None, dict[str, str | int]]:
     """Read a log and say which columns were used. Times that nothing uses need not be readable."""
-    choices = {role: getattr(args, f"{role}_col") for role in _ROLES}
+    choices = {role: getattr(args, f"{role}_col") for role in ROLES}
     if args.layout and choices["time"] == "position":
         choices["time"] = True
     if args.time_cols:
@@ -131,8 +131,8 @@ def read_rows(
         values=args.event_values,
     )
     if not args.layout:
-        used = {role: repr(names[role]) for role in _ROLES if role in names}
-        if args.time_cols:
+        used = {role: repr(names[role]) for role in ROLES if role in names}
+        if "time" in used:
             used["time"] = " + ".join(repr(names[r]) for r in names if r.startswith("time"))
         tell("Columns: " + ", ".join(f"{role} {name}" for role, name in used.items()) + ".")
     elif needs_time and choices["time"] is None:

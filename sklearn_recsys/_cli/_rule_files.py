@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.roles import plain_name
+from sklearn_recsys._data.roles import names_labels, plain_name
 from sklearn_recsys._io import as_ratings
 from sklearn_recsys._utils.messages import warn
 
@@ -20,10 +20,17 @@ _NAMES = {
     "group": "(item|product)?(group|category)(id|name|code)?",
     "boost": "boost(factor)?|factor|multiplier",
 }
-# The name of a column of stock, and a cell of it that says there is none.
-_STOCK = r"\w*(stock|onhand|availab|inventory|quantity|qty)\w*"
-_NOTHING = r"0+([.,]0+)?|false|no?|out of stock|sold out"
-_YES_OR_NO = r"[01]([.,]0+)?|true|false|y(es)?|no?"
+# Plain names of a column that says whether an item can be had, or that it cannot.
+_STOCK = "stock|onhand|available|availability|inventory|quantity|qty"
+_IN_STOCK = (
+    f"(is|in|units|current|total)*({_STOCK})((in|on)?({_STOCK})|level|count|status|left|units)*"
+    "|(is)?(active|enabled|published|listed|forsale)"
+)
+_SOLD_OUT = "(is)?(outofstock|soldout|unavailable|notavailable|discontinued|inactive)"
+_YES = "true|t|y(es)?|x|ja|oui|s[ií]|wahr|vrai"
+_NO = "false|f|no?|nein|non|falsch|faux"
+_PRESENT = r"in.?stock|available|(low|limited)(.?stock)?|[1-9]\d*\+|> ?\d+"
+_ABSENT = "out.?of.?stock|sold.?out|(un|not.?)available|discontinued|none"
 
 
 class Bans:
@@ -38,7 +45,7 @@ class Bans:
             pairs = count(len(item.codes), "pair")
             tell(f"{path}: {pairs} to exclude, of the columns {user.name!r} and {item.name!r}.")
         else:
-            warn(f"{path} has no rows, so no pair is excluded.")
+            tell(f"{path} has no rows, so no pair is excluded.")
         _mention_unknown(path, user, "user")
         _mention_unknown(path, item, "item")
 
@@ -57,34 +64,107 @@ class Bans:
 
 
 def read_items(path: str, known: np.ndarray) -> np.ndarray:
+    """The items that may be listed: all of the file's, but those that it shows as sold out."""
     table = read_keyed(path, {"item": known}, 1)
     if not len(table.keys["item"].codes):
         raise ValueError(f"{path} has no items, so every list would be empty.")
-    allowed = _known_items(path, table, known, "to choose from")
-    for name, cells in table.rest.items():
-        if _is_named(_STOCK, str(name)) and (n_sold_out := _count_nothing(as_words(cells))):
-            warn(
-                f"{path}: the column {name!r} shows {count(n_sold_out, 'item')} as sold out, but "
-                "every item of the file may be listed. Leave out those rows."
+    rest = _of_known_items(table)
+    stock = [name for name in rest if _is_named(f"{_IN_STOCK}|{_SOLD_OUT}", name)]
+    for name in [] if stock else rest:
+        if _is_named(rf"\w*({_STOCK})\w*", name):
+            is_doubtful = (rest[name].str.fullmatch(f"0|{_NO}|{_ABSENT}", na=False)).any()
+        else:
+            is_doubtful = len(rest.columns) == 1 and _says_no(rest[name])
+        if is_doubtful:
+            raise ValueError(
+                f"{path}: the column {name!r} has zeros or says no. If those items are not to be "
+                "listed, name it 'stock'. Otherwise remove it."
             )
+    answers = [_answers(path, rest[name], table.sep) for name in stock]
+    amounts = [at for at, name in enumerate(stock) if re.search("quantity|qty", plain_name(name))]
+    if len(amounts) > 1 and any((answers[at] != answers[amounts[0]]).any() for at in amounts):
+        raise ValueError(f"{path}: the stock could be in any of {stock}. Keep one of them.")
+    allowed = _chosen_items(
+        path, table, known, "to choose from", dict(zip(stock, answers, strict=True))
+    )
+    if not len(allowed):
+        raise ValueError(f"{path} shows every item as sold out, so every list would be empty.")
     return allowed
 
 
 def read_quota(path: str, known: np.ndarray) -> np.ndarray:
+    """The file's items, but those for which a column of yes and no says no."""
     table = read_keyed(path, {"item": known}, 1)
     if not len(table.keys["item"].codes):
-        warn(f"{path} has no rows, so its quota is left out.")
+        tell(f"{path} has no rows, so its quota is left out.")
         return known[:0]
-    members = _known_items(path, table, known, "for the quota")
-    for name, cells in table.rest.items():
-        words = as_words(cells).dropna()
-        is_flag = bool(name) and words.str.fullmatch(_YES_OR_NO, case=False).all()
-        if is_flag and (n_denied := _count_nothing(words)):
-            warn(
-                f"{path}: the column {name!r} says no for {count(n_denied, 'item')}, but every "
-                "item of the file counts for the quota. Leave out any rows that should not."
-            )
-    return members
+    rest = _of_known_items(table)
+    flags = [name for name in rest if _says_no(rest[name])]
+    flags = [name for name in rest if plain_name(name) == "quota"] or flags
+    if len(flags) > 1:
+        raise ValueError(
+            f"{path}: any of the columns {flags} may say which items count. Name that one 'quota'."
+        )
+    answers = {name: _answers(path, rest[name], table.sep) for name in flags}
+    return _chosen_items(path, table, known, "for the quota", answers)
+
+
+def _of_known_items(table: KeyedTable) -> pd.DataFrame:
+    """The named columns as words, in the rows whose item is known."""
+    rest = table.rest[table.keys["item"].rows >= 0]
+    # A column without a name is the row number that pandas saves.
+    rest = rest.loc[:, [bool(name) and name != "Unnamed: 0" for name in rest]]
+    rest = rest.loc[:, rest.notna().any()]
+    if rest.columns.has_duplicates:
+        rest = rest.set_axis([f"{name}{' ' * at}" for at, name in enumerate(rest)], axis=1)
+    return pd.DataFrame({name: as_words(rest[name]) for name in rest}, rest.index)
+
+
+def _is_flag(words: pd.Series) -> bool:
+    return bool(words.dropna().str.fullmatch(f"[01]|{_YES}|{_NO}").all())
+
+
+def _says_no(words: pd.Series) -> bool:
+    """Whether this is a column of yes and no, in which some row is not a yes."""
+    is_label = names_labels(str(words.name))
+    return not is_label and _is_flag(words) and not words.str.fullmatch(f"1|{_YES}", na=False).all()
+
+
+def _answers(path: str, words: pd.Series, sep: str | None) -> np.ndarray:
+    """Whether each row's item is let through. An amount says yes if it is above 0."""
+    name = str(words.name)
+    cells = words.replace({f"^({_YES})$": "1", f"^({_NO})$": "0"}, regex=True)
+    is_inverse = _is_named(_SOLD_OUT, name)
+    present, absent = ("0", "1") if is_inverse else ("1", "0")
+    cells = cells.replace({f"^({_PRESENT})$": present, f"^({_ABSENT})$": absent}, regex=True)
+    # Only the sign matters, so 1.200 is not ambiguous here.
+    cells = cells.str.replace(r"(?<=\d)[.,](?=\d)", "", regex=True)
+    try:
+        amounts = as_ratings(cells, name, sep, ", or write yes or no")
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    # Where only some rows are ticked, the empty ones say no.
+    is_ticked = _is_flag(words) and not (_is_named(_IN_STOCK, name) and (amounts == 0).any())
+    if np.isnan(amounts).any() and not is_ticked:
+        raise ValueError(
+            f"{path}, row {words.index[np.isnan(amounts)][0]}: the column {name!r} is empty. "
+            "Fill it in, with 0 if the item is sold out."
+        )
+    return (amounts > 0) != is_inverse
+
+
+def _chosen_items(
+    path: str, table: KeyedTable, known: np.ndarray, purpose: str, answers: dict[str, np.ndarray]
+) -> np.ndarray:
+    """The known items that have a row in which all the `answers` are yes."""
+    item = table.keys["item"]
+    places = item.rows[item.rows >= 0]
+    chosen = np.unique(places[np.all([places >= 0, *answers.values()], axis=0)])
+    n_left = len(np.unique(places)) - len(chosen)
+    left = f"; {n_left:,} left out by {' and '.join(map(repr, answers))}" * bool(n_left)
+    tell(f"{path}: {count(len(chosen), 'item')} {purpose}, of the column {item.name!r}{left}.")
+    _mention_unknown(path, item, "item")
+    return known[chosen]
 
 
 def read_boost(path: str, known: np.ndarray) -> pd.Series:
@@ -103,7 +183,7 @@ def read_boost(path: str, known: np.ndarray) -> pd.Series:
         )
     boost = _by_item(path, item, pd.Series(factors, table.rest.index), known, "factor")
     if boost.empty:
-        warn(f"{path} has no rows, so no item is boosted.")
+        tell(f"{path} has no rows, so no item is boosted.")
         return boost
     tell(
         f"{path}: factors from {boost.min():g} to {boost.max():g}, of the column {chosen!r}, for "
@@ -129,18 +209,6 @@ def read_groups(path: str, known: np.ndarray) -> pd.Series:
 
 def _is_named(pattern: str, name: str) -> bool:
     return bool(re.fullmatch(pattern, plain_name(name)))
-
-
-def _count_nothing(words: pd.Series) -> int:
-    return int(words.str.fullmatch(_NOTHING, case=False, na=False).sum())
-
-
-def _known_items(path: str, table: KeyedTable, known: np.ndarray, purpose: str) -> np.ndarray:
-    item = table.keys["item"]
-    items = known[np.unique(item.places[item.places >= 0])]
-    tell(f"{path}: {count(len(items), 'item')} {purpose}, of the column {item.name!r}.")
-    _mention_unknown(path, item, "item")
-    return items
 
 
 def _value_column(path: str, table: KeyedTable, role: str) -> str:

@@ -12,11 +12,12 @@ from sklearn_recsys import save
 from sklearn_recsys._utils.atomic import as_private_as, taking_turns
 from sklearn_recsys.metrics import ranking_scorer
 
-from ._events import event_params, in_words
+from ._events import event_params, in_words, types_in
 from ._features import add_feature_option, check_takes_features, read_features
 from ._log import Feedback, add_log_options, read_feedback
 from ._models import MODELS, check_suits, make_model, model_name
 from ._output import check_target
+from ._saved import Saved, notes_of_fit
 from ._split import split_log
 from ._terminal import tell
 from ._tuning import grid_for, search, settings
@@ -28,6 +29,7 @@ _NOT_SETTABLE = [
     "user_features", "user_ids", "user_transformer", "verbose", "warm_start", "holdout",
     "event_col", "target",
 ]  # fmt: skip
+_HYBRID = "HybridRecommender"
 _WORDS = {"none": None, "true": True, "false": False}
 
 
@@ -37,9 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--model",
         type=model_name,
         choices=list(MODELS),
-        default="WALS",
         metavar="NAME",
-        help=f"one of {', '.join(MODELS)} (default: WALS)",
+        help=f"one of {', '.join(MODELS)} (default: HybridRecommender)",
     )
     parser.add_argument(
         "--set",
@@ -47,7 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_setting,
         default=[],
         metavar="NAME=VALUE",
-        help="a parameter of the model, such as k=32 or half_life=90D; may be repeated",
+        help="a parameter of the model, such as k=32; may be repeated",
     )
     parser.add_argument(
         "--tune",
@@ -73,13 +74,19 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def run(args: argparse.Namespace) -> None:
     given = dict(args.set)
+    args.model = args.model or _default_model(given)
     _check_request(args, given)
     fades = given.get("half_life") is not None
-    by_time = args.model == "HybridRecommender" or (args.tune and args.split != "random")
+    by_time = args.model == _HYBRID or (args.tune and args.split != "random")
     log = read_feedback(args, needs_time=fades or by_time)
     if fades and "time" not in log.X:
         raise ValueError("half_life needs times. Name their column with --time-col.")
     check_suits(args.model, log.kind)
+    notes = notes_of_fit(args, log.columns)
+    if "event" in log.X:
+        types = types_in(log.X).tolist()
+        # After a log of nothing but purchases, a later file's views must not count.
+        notes |= {"types": types, "target": types if len(types) == 1 else log.target}
     model = make_model(args.model, log.kind).set_params(**given)
     if about_events := event_params(model, log.X, log.target):
         model.set_params(**about_events)
@@ -91,7 +98,11 @@ def run(args: argparse.Namespace) -> None:
         log = log.targets()
     if args.item_features is not None:
         model.set_params(**read_features(args.item_features, log.X["item"]))
-    if args.tune:
+    if args.tune and args.model == _HYBRID:
+        tell("The hybrid tunes its weights on held-out rows in every fit.")
+        if args.split or args.test_size is not None:
+            model.set_params(holdout=split_log(log.X, args).splitter)
+    elif args.tune:
         model.set_params(**_tune(model, log, args))
     shows_progress = "verbose" in model.get_params() and sys.stderr.isatty()
     if shows_progress:
@@ -99,9 +110,16 @@ def run(args: argparse.Namespace) -> None:
     model.fit(log.X, log.y)
     if shows_progress:
         model.set_params(verbose=False)
+    Saved(model, model).note(**notes)
     with taking_turns(args.output), as_private_as([args.file, args.item_features]):
         save(model, args.output)
     tell(f"Saved {args.model} to {args.output}.")
+
+
+def _default_model(given: dict[str, Any]) -> str:
+    """The hybrid, unless the parameters are those of WALS."""
+    hybrid, wals = (MODELS[name]().get_params().keys() for name in (_HYBRID, "WALS"))
+    return "WALS" if given.keys() <= wals and not given.keys() <= hybrid else _HYBRID
 
 
 def _check_request(args: argparse.Namespace, given: dict[str, Any]) -> None:
@@ -113,15 +131,23 @@ def _check_request(args: argparse.Namespace, given: dict[str, Any]) -> None:
     settable = [name for name in model.get_params() if name not in _NOT_SETTABLE]
     for name in given:
         if name not in settable:
-            raise ValueError(f"--set {name!r}: {args.model} takes {', '.join(settable)}.")
+            raise ValueError(
+                f"--set {name!r}: {args.model} takes {', '.join(settable)}. For another model, "
+                "pass --model."
+            )
     model.set_params(**given)._check_params()
-    if args.tune and not grid_for(model, given):
+    if args.tune and args.model != _HYBRID and not grid_for(model, given):
         raise ValueError(f"{args.model} has no parameter left to search. Leave out --tune.")
     for_ranking = args.min_rating is not None or args.include_seen
     if not args.tune and (args.split or args.test_size is not None or for_ranking):
         raise ValueError(
             "--split, --test-size, --min-rating and --include-seen only steer --tune. "
             "Add --tune, or leave them out."
+        )
+    if for_ranking and args.model == _HYBRID:
+        raise ValueError(
+            "The hybrid tunes itself. Leave out --min-rating and --include-seen, or pass "
+            "--model WALS."
         )
     if for_ranking and is_regressor(model):
         raise ValueError(

@@ -8,20 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
 
 from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._lists.placing import UNMET, warn_of_unmet
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.threads import spans
 
-from ._events import rows_for_saved
 from ._ids import cast, positions, some, stranger
-from ._options import add_length_option, add_reading_options, has_reading_options, read_rows
+from ._options import READING, add_length_option, add_reading_options
 from ._output import Output, add_output_options
 from ._rules import FileRules, add_rule_options, rule_files
-from ._saved import load_recommender
-from ._terminal import count, progress
+from ._saved import Saved
+from ._terminal import count, progress, tell
 
 SUMMARY = "List a saved model's best items for some users, for all, or for new ones."
 _BATCH_ROWS = 50_000
@@ -30,7 +28,7 @@ _BATCH_ROWS = 50_000
 @dataclass(frozen=True)
 class _Job:
     users: np.ndarray
-    # What the model calls each of them.
+    # The same, but for a typed id that is not of the model's type, which needs a stand-in.
     aliases: np.ndarray
     # The lists of a run of them, under their aliases, given the arguments of `recommend`.
     lists: Callable[..., pd.DataFrame]
@@ -67,22 +65,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_output_options(parser)
     add_rule_options(parser)
-    add_reading_options(parser, "the history")
+    add_reading_options(parser, "the history", "as in fit")
 
 
 def run(args: argparse.Namespace) -> None:
     output = Output(args, [args.model, args.history, *rule_files(args)])
-    if args.history is None and has_reading_options(args):
+    if args.history is None and any(getattr(args, name) is not None for name in READING):
         raise ValueError(
             "The flags for reading a file describe --history. Add --history, or leave them out."
         )
-    _, model = load_recommender(args.model, with_rows=args.history is not None)
+    saved = Saved.load(args.model, with_rows=args.history is not None)
+    model = saved.model
     if args.reasons and not hasattr(model, "explain_lists"):
         raise ValueError(
             f"{type(model).__name__} has no reasons. Leave out --reasons, or fit another model."
         )
     if args.history is not None:
-        job = _for_history(model, args)
+        job = _for_history(saved, args)
     elif args.user:
         job = _for_typed(model, args.user)
     else:
@@ -125,24 +124,18 @@ def _for_typed(model: Any, texts: list[str]) -> _Job:
     return _Job.by_id(model, ids, aliases)
 
 
-def _for_history(model: Any, args: argparse.Namespace) -> _Job:
-    name = type(model).__name__
+def _for_history(saved: Saved, args: argparse.Namespace) -> _Job:
+    model = saved.model
     if not hasattr(model, "recommend_from"):
-        raise ValueError(f"{name} cannot learn from --history. Fit another model, such as WALS.")
-    fades = getattr(model, "half_life", None) is not None
-    ordered = "order" in getattr(model, "weights_", ())
-    X, y, _ = read_rows(args.history, args, fades or ordered, str)
-    X, usable = rows_for_saved(model, X, args)
-    if ordered and "time" not in X:
-        warn(f"{args.history} has no times, so each user's rows count as one basket.")
-    if y is None and is_regressor(model):
         raise ValueError(
-            f"{name} needs ratings, and {args.history} has none. Add them, or pass --rating-col."
+            f"{type(model).__name__} cannot learn from --history. Fit another model, such as WALS."
         )
-    if fades:
+    rows = saved.read(args.history, args)
+    X, y, usable = rows.X, rows.y, rows.usable
+    if saved.reads_times and "time" not in X:
+        tell(f"{args.history} has no times, so each user's rows count as one basket, made now.")
+    if saved.fades:
         model.set_params(time_col="time")
-        if "time" not in X:
-            warn(f"{args.history} has no times, so each of its rows counts as new.")
 
     codes, texts = pd.factorize(X["item"])
     items = cast(texts.tolist(), model.item_ids_)
@@ -163,10 +156,9 @@ def _for_history(model: Any, args: argparse.Namespace) -> _Job:
             f"The fallback list goes to {count(lost.sum(), 'user')} with no known item: "
             f"{some(ids[lost])}"
         )
-    # The model sees users as their numbers, in runs, and unknown items as one that it lacks.
-    known = model.item_ids_.astype(object)
-    X["user"] = users
-    X["item"] = np.append(known, stranger(known))[np.where(usable, places[codes], -1)]
+    # The model ignores an item that it lacks, and still lists for its user.
+    items = np.where(places >= 0, items, lacking := stranger(model.item_ids_))
+    X["user"], X["item"] = ids[users], np.where(usable, items[codes], lacking)
     order = np.argsort(users, kind="stable")
     starts = np.searchsorted(users[order], np.arange(len(ids) + 1))
 
@@ -177,7 +169,7 @@ def _for_history(model: Any, args: argparse.Namespace) -> _Job:
     def lists(part: slice, **given: Any) -> pd.DataFrame:
         return model.recommend_from(*history(part), **given)
 
-    return _Job(ids, np.arange(len(ids)), lists, history)
+    return _Job(ids, ids, lists, history)
 
 
 def _history_users(column: pd.Series, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,61 +1,47 @@
 """The update command."""
 
 import argparse
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
 
-from sklearn_recsys import HybridRecommender, MostPopular, save
+from sklearn_recsys import MostPopular, save
 from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._utils.atomic import as_private_as, taking_turns
-from sklearn_recsys._utils.messages import warn
 
-from ._events import rows_for_saved
 from ._ids import are_like, cast, positions, some
-from ._options import add_reading_options, read_rows
+from ._options import add_reading_options
 from ._output import check_target
-from ._saved import load_recommender
+from ._repeats import check_is_new
+from ._saved import Rows, Saved
 from ._terminal import count, tell
 
 SUMMARY = "Add a file's rows to a saved model, without fitting it again."
 # Whether a model was fitted with values is judged from about so many of its users.
 _SAMPLE = 1000
-# Fewer pairs could all be repeats by chance.
-_MIN_PAIRS = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from fit or sklearn_recsys.save")
-    parser.add_argument(
-        "file", metavar="FILE", help="the new rows only; a row given twice counts twice"
-    )
+    parser.add_argument("file", metavar="FILE", help="the new rows only")
     parser.add_argument(
         "-o", "--output", metavar="OUT", required=True, help="the file to save, which may be MODEL"
     )
-    add_reading_options(parser, "FILE")
+    add_reading_options(parser, "FILE", "as in fit")
 
 
 def run(args: argparse.Namespace) -> None:
     check_target(args.output, [args.file])
+    if args.user_col is False:
+        raise ValueError("An update must know whose rows these are. Leave out --user-col none.")
     with taking_turns(args.output), as_private_as([args.model, args.file]):
-        _update(args)
-
-
-def _update(args: argparse.Namespace) -> None:
-    saved, model = load_recommender(args.model, with_rows=True)
-    if model._training_log().history is None:
-        raise ValueError(
-            f"{args.model} was fitted on a cluster, and holds no histories to add rows to. "
-            "Fit it again."
-        )
-    X, y = _read(model, args)
-    n_users, n_items = len(model.user_ids_), len(model.item_ids_)
-    # The reader calls the times "time", whatever their name was in fit.
-    own = {"time_col": model.time_col} if getattr(model, "time_col", None) is not None else {}
-    model.set_params(**dict.fromkeys(own, "time")).partial_fit(X, y).set_params(**own)
-    save(saved, args.output)
+        saved = Saved.load(args.model, with_rows=True)
+        model = saved.model
+        n_users, n_items = len(model.user_ids_), len(model.item_ids_)
+        X, y = _read(saved, args)
+        own = {"time_col": model.time_col} if getattr(model, "time_col", None) is not None else {}
+        model.set_params(**dict.fromkeys(own, "time")).partial_fit(X, y).set_params(**own)
+        save(saved.whole, args.output)
     tell(
         f"Added {count(len(X), 'row')}, with {count(len(model.user_ids_) - n_users, 'new user')} "
         f"and {count(len(model.item_ids_) - n_items, 'new item')}. "
@@ -63,25 +49,24 @@ def _update(args: argparse.Namespace) -> None:
     )
 
 
-def _read(model: Any, args: argparse.Namespace) -> tuple[pd.DataFrame, np.ndarray | None]:
+def _read(saved: Saved, args: argparse.Namespace) -> tuple[pd.DataFrame, np.ndarray | None]:
     """The file's rows, with ids of the model's types."""
-    if args.user_col is False:
-        raise ValueError("An update must know whose rows these are. Leave out --user-col none.")
-    fades = getattr(model, "half_life", None) is not None
-    is_hybrid = isinstance(model, HybridRecommender)
-    X, y, _ = read_rows(args.file, args, fades or is_hybrid, str)
-    if fades and "time" not in X:
-        raise ValueError("The model's half_life needs times. Name their column with --time-col.")
-    if is_hybrid and model._fitted_timeline() and "time" not in X:
+    if saved.training.history is None:
+        raise ValueError(
+            f"{args.model} was fitted on a cluster, and holds no histories to add rows to. "
+            "Fit it again."
+        )
+    rows = saved.read(args.file, args)
+    if saved.reads_times and "time" not in rows.X:
         raise ValueError("The model was fitted with times. Name their column with --time-col.")
-    X, kept = rows_for_saved(model, X, args)
-    X, y = X[kept].copy(), None if y is None else y[kept]
-    X["user"] = _as_ids(X["user"], model.user_ids_, "user", args.file)
-    X["item"] = _as_ids(X["item"], model.item_ids_, "item", args.file)
-    if not isinstance(model, MostPopular):
-        _compare_values(model, y, args.file)
-    _mention_old_rows(model, X, args.file)
-    return X, y
+    if args.rating_col is None and args.event_values is None:
+        _check_values(saved, rows, args.file)
+    X = rows.X[rows.usable].copy()
+    X["user"] = _as_ids(X["user"], saved.model.user_ids_, "user", args.file)
+    X["item"] = _as_ids(X["item"], saved.model.item_ids_, "item", args.file)
+    has_clock = "time" in X and not rows.has_positions
+    saved.note(batches=check_is_new(saved, X, has_clock, args.file))
+    return X, None if rows.y is None else rows.y[rows.usable]
 
 
 def _as_ids(column: pd.Series, known: np.ndarray, kind: str, path: str) -> np.ndarray:
@@ -90,53 +75,39 @@ def _as_ids(column: pd.Series, known: np.ndarray, kind: str, path: str) -> np.nd
     fits = are_like(ids, known)
     if known.dtype.kind in "iu":
         # One fraction would turn all of the model's ids into floats.
-        fits &= np.array([not isinstance(value, float) for value in ids])
+        fits &= np.array([not isinstance(value, float) for value in ids], bool)
     if not fits.all():
         raise ValueError(
             f"{path} has the {kind} {some(ids[~fits][:1])}, but the model's {kind}s are whole "
             f"numbers. Check --{kind}-col, or fit again on all the rows."
         )
-    if kind == "item" and (positions(ids, known) < 0).all():
-        warn(
-            f"{path}: the model knew none of its items ({some(ids)}). If they are not all new, "
-            f"check --item-col: the model's own are like {some(known)}"
+    if known.dtype == object and len(ids) > 1 and (positions(ids, known) < 0).all():
+        new, old = (
+            pd.Index(side).astype(str).str.casefold().str.lstrip("0") for side in (ids, known)
         )
-    return encode_argument(ids, kind).values[codes]
+        if (respelt := new.isin(old)).mean() > 0.5:
+            raise ValueError(
+                f"{path}: its {kind}s, such as {some(ids[respelt][:1])}, are the model's own but "
+                "for letter case or leading zeros. Spell them as in the log."
+            )
+    return encode_argument(ids, kind).values[codes] if len(ids) else known[:0]
 
 
-def _compare_values(model: Any, y: np.ndarray | None, path: str) -> None:
+def _check_values(saved: Saved, rows: Rows, path: str) -> None:
     """Values on only one side would put the new rows on another scale than the old."""
-    if y is None and is_regressor(model):
-        raise ValueError(
-            f"{type(model).__name__} needs ratings, and {path} has none. Add them, or pass "
-            "--rating-col."
-        )
-    n_users = len(model.user_ids_)
-    held = model._training_log().store.take(np.arange(0, n_users, n_users // _SAMPLE + 1))
+    if isinstance(saved.model, MostPopular):
+        return
+    n_users = len(saved.model.user_ids_)
+    held = saved.training.store.take(np.arange(0, n_users, n_users // _SAMPLE + 1))
     had_values = not np.allclose(held.totals, held.weights, atol=0)
-    if had_values and y is None:
-        warn(
-            f"The model was fitted with values, and {path} has none, so each row counts as 1. "
-            "To read them, pass --rating-col or --event-values as in fit."
+    if had_values and rows.y is None:
+        raise ValueError(
+            f"The model was fitted with values, and {path} has none. Name their column with "
+            "--rating-col, or pass --rating-col none to count each row as 1."
         )
-    if not had_values and y is not None and (y != 1).any():
-        warn(
-            f"The model seems to have been fitted without values, and {path} has some. "
-            "To ignore them, pass --rating-col none."
-        )
-
-
-def _mention_old_rows(model: Any, X: pd.DataFrame, path: str) -> None:
-    """The usual slips are to pass the whole log, or one day's file twice."""
-    training, pairs = model._training_log(), X[["user", "item"]].drop_duplicates()
-    users, rows = np.unique(
-        positions(pairs["user"].to_numpy(object), model.user_ids_), return_inverse=True
-    )
-    items = positions(pairs["item"].to_numpy(object), model.item_ids_)
-    held = training.store.take(users).distinct()
-    n_held = np.count_nonzero(held.find(rows[items >= 0], items[items >= 0]) >= 0)
-    if n_held >= _MIN_PAIRS and n_held in (len(pairs), training.popularity.sum()):
-        warn(
-            f"The model already had {n_held:,} of the {len(pairs):,} pairs of user and item in "
-            f"{path}. Unless those are repeats, their rows now count twice: pass only new rows."
+    is_known = "options" in saved.notes
+    if not (is_known or had_values) and rows.y is not None and (rows.y != 1).any():
+        raise ValueError(
+            f"The model was fitted without values, or with all at 1, and {path} has others. To "
+            "ignore them, pass --rating-col none. To use them, name their column with --rating-col."
         )

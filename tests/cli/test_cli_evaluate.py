@@ -113,6 +113,6 @@ def test_a_failing_model_does_not_hide_the_others(cli, monkeypatch):
 def test_the_columns_are_named_and_stars_may_pile_up(cli):
     stars = np.where(np.arange(len(LOG)) % 2, 1, DATA.y)
     DATA.X.assign(Stars=stars).rename(columns={"item": "SKU"}).to_csv("stars.csv", index=False)
-    _, err = cli("fit stars.csv -o stars.model")
+    _, err = cli("fit stars.csv -o stars.model --model WALS")
     assert "Columns: user 'user', item 'SKU', rating 'Stars'." in err
     assert "taken as ratings" in err

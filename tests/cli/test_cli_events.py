@@ -75,8 +75,8 @@ def test_a_hybrid_is_fitted_updated_and_asked_as_in_python(cli):
 
     write(new, event=new["event"].replace("cart", "share"))
     for command in (visits, "update m events.csv -o other"):
-        assert "Column 'action' has the event type 'share'," in cli(command, *flags, code=1)[1]
-        assert "Name their column with --event-col" in cli(command, *flags[2:], code=1)[1]
+        assert "has the event type 'share'," in cli(command, *flags, code=1)[1]
+        assert "with --event-col" in cli(f"{command} --event-col none", code=1)[1]
         assert "for the target 'purchase'" in cli(f"{command} --target cart", *flags, code=1)[1]
     assert not Path("other").exists()
 
@@ -118,7 +118,7 @@ def test_without_times_only_target_rows_are_hidden(cli):
 
 def test_another_model_is_fitted_and_asked_with_the_target_rows(cli):
     values = "--event-values view=1,cart=3,purchase=5"
-    _, err = cli(f"fit events.csv {FLAGS} {values} -o m")
+    _, err = cli(f"fit events.csv {FLAGS} {values} --model wals -o m")
     assert "WALS cannot tell event types apart" in err
     assert "taken as counts" in err
     expected = WALS(random_state=0).fit(BOUGHT, np.full(len(BOUGHT), 5))
@@ -128,8 +128,9 @@ def test_another_model_is_fitted_and_asked_with_the_target_rows(cli):
     lists = pd.DataFrame(records(out))
     assert set(lists["user"]) == set(X["user"])
     theirs = lists[lists["user"].isin(BOUGHT["user"])]
-    assert theirs["item"].tolist() == expected.recommend_from(BOUGHT)["item"].tolist()
-    assert "so every row counts" in cli("recommend m --history events.csv --event-col action")[1]
+    own = expected.recommend_from(BOUGHT, np.full(len(BOUGHT), 5))
+    assert theirs["item"].tolist() == own["item"].tolist()
+    assert cli("recommend m --history events.csv --format jsonl")[0] == out
 
 
 @pytest.mark.parametrize("target", ["--target 2,3", "--target 3 --target 2.0"])

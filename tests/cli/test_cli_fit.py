@@ -8,9 +8,9 @@ import pytest
 from command_line import DATA, LOG
 from sklearn.model_selection import cross_validate
 
-from sklearn_recsys import WALS, load
+from sklearn_recsys import WALS, HybridRecommender, load
 from sklearn_recsys._cli import _tuning
-from sklearn_recsys.model_selection import PerUserKFold
+from sklearn_recsys.model_selection import PerUserKFold, TimeSplit
 
 
 def test_fit_saves_what_the_library_fits(cli):
@@ -40,6 +40,14 @@ def test_tune_picks_the_best_and_refits_on_all_rows(cli, monkeypatch, name, scor
     )
     model.set_params(reg_lambda=tuned.reg_lambda).fit(DATA.X, DATA.y)
     np.testing.assert_array_equal(tuned.item_factors_, model.item_factors_)
+
+
+@pytest.mark.parametrize("flags", ["", "--tune", "--tune --test-size 500D"])
+def test_the_default_model_is_the_hybrid(cli, flags):
+    cli(f"fit log.csv -o m --set k=4 {flags}")
+    holdout = TimeSplit(1, test_size="500D") if "500D" in flags else "auto"
+    model = HybridRecommender(k=4, holdout=holdout, random_state=0).fit(DATA.X, DATA.y)
+    pd.testing.assert_frame_equal(load("m").recommend(), model.recommend())
 
 
 def test_unused_dates_need_not_be_readable(cli):

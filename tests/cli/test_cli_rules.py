@@ -117,10 +117,19 @@ def test_boosts_as_users_write_them(cli, text):
     assert items_of(cli, "--boost", text)[0] == [4, 2, 1, 3, 5, 6]
 
 
-def test_a_quota_with_rows_that_say_no_is_pointed_out(cli):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,is_new,price\n5,no,0\n6,yes,3\n",
+        "item,new\n5,\n6,x\n",
+        "item,organic,quota\n5,1,0\n6,0,1\n",
+        '{"item": 5, "new": false}\n{"item": 6, "new": true}\n',
+    ],
+)
+def test_a_quota_counts_only_the_rows_that_say_yes(cli, text):
     saved(MostPopular(), RANKED, None)
-    Path("new").write_text("item,is_new,price\n5,no,0\n6,yes,3\n")
-    assert re.findall("'(.*)' says no for 1", cli("recommend m --quota new:1")[1]) == ["is_new"]
+    Path("new").write_text(text)
+    assert items_of(cli, "-n 2 --quota new:1 --items", "1\n2\n5\n6\n")[0] == [1, 6]
 
 
 def test_a_day_without_boosts_or_new_items_is_no_error(cli):
@@ -200,6 +209,12 @@ def test_groups_as_users_write_them(cli, text):
     [
         ("--items", "item\nA1\nA2\n", "None of its items ('A1', 'A2'"),
         ("--items", "item\n", "has no items"),
+        ("--items", "item,stock\n1,0\n", "every item as sold out"),
+        ("--items", "item,stock\n1,3\n2,\n", "row 3: the column 'stock' is empty"),
+        ("--items", "item,stock\n1,3\n2,soon\n", "'soon' is not a finite number"),
+        ("--items", "item,stock_north\n1,3\n2,0\n", "name it 'stock'"),
+        ("--items", "item,lieferbar\n1,ja\n2,nein\n", "name it 'stock'"),
+        ("--quota rule:1 --items", "item,new,own\n1,no,yes\n2,yes,no\n", "that one 'quota'"),
         ("--items rule --items", "1\n", "--items takes one file"),
         ("--max-per-group 1 --groups rule --groups", "1,a\n", "--groups takes one file"),
         ("--items", "1,2,3\n", "is no header"),
@@ -241,10 +256,21 @@ def test_every_file_of_bans_counts(cli):
     assert items_of(cli, "--exclude-pairs more --exclude-pairs", "ada,3\n")[0] == [4, 5, 6]
 
 
-@pytest.mark.parametrize("text", ["sku,Stock\n2,0\n4,10\n", "sku,in_stock\n2,True\n4,FALSE\n"])
-def test_sold_out_rows_are_pointed_out(cli, text):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sku,Stock\n2,0\n3,-1\n4,10\n",
+        "sku;Qty on hand\n2;0,0\n4;1.200\n",
+        "sku,in_stock\n2,FALSE\n4,True\n",
+        "sku,sold out\n2,yes\n4,\n",
+        "sku,availability\n2,Out of stock\n4,in stock\n",
+        "sku,stock,min_stock,active\n2,5,1,no\n3,0,1,yes\n4,5,0,yes\n",
+        "sku,warehouse,stock\n2,a,0\n4,a,0\n4,b,2\n",
+    ],
+)
+def test_what_is_sold_out_is_not_listed(cli, text):
     saved(MostPopular(), RANKED, None)
-    assert "shows 1 item as sold out" in items_of(cli, "--items", text)[1]
+    assert items_of(cli, "--items", text)[0] == [4]
 
 
 def test_a_day_without_bans_is_no_error(cli):

@@ -71,7 +71,7 @@ def test_negative_numbers_stay_numbers(cli):
         ("fit log.csv -o no/m", 1, "does not exist"),
         ("fit log.csv -o .", 1, "is a folder"),
         ("fit log.csv -o x --set k", 2, "like k=32"),
-        ("fit log.csv -o x --set kk=1", 1, "WALS takes"),
+        ("fit log.csv -o x --set kk=1", 1, "HybridRecommender takes"),
         ("fit absent.csv -o x --set k=1000000", 1, "<= 2000"),
         ("fit log.csv -o x --split time", 1, "--tune"),
         ("fit log.csv -o x --model MostPopular --tune", 1, "no parameter"),

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular, load
+from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular, load, save
 from sklearn_recsys.datasets import make_interactions
 
 COLUMNS = ["user", "item", "time"]
@@ -70,7 +70,7 @@ def test_a_model_is_replaced_only_by_a_complete_one(cli, monkeypatch):
         (NEW.assign(user=["ann", 1, 2]), "", "has the user 'ann', but the model's users are"),
         (NEW.assign(item=[1, 2.5, 3]), "", "has the item 2.5, but the model's items are"),
         (NEW.assign(time=[1, 2, 3]), "", "times are int64, but were datetime64"),
-        (NEW.drop(columns="time"), "", "half_life needs times"),
+        (NEW.drop(columns="time"), "", "was fitted with times"),
         (NEW[:0], "", "a header, and no rows"),
         (NEW, "--user-col none", "whose rows"),
         (NEW, "-o new.csv", "would overwrite the input"),
@@ -112,37 +112,83 @@ def test_a_model_keeps_the_columns_that_it_had_in_python(cli, model, time_col):
     assert_same("m", model.partial_fit(renamed(NEW), NEW["rating"]))
 
 
-def test_values_on_one_side_only_are_mentioned(cli):
-    saved(ItemKNN(), y=None)
-    assert "pass --rating-col none" in cli("update m new.csv -o out")[1]
-    assert "warning" not in cli("update m new.csv -o out --rating-col none")[1]
+def test_values_on_one_side_only_need_a_flag(cli):
+    plain = saved(ItemKNN(), y=None)
+    assert "pass --rating-col none" in cli("update m new.csv -o out", code=1)[1]
+    cli("update m new.csv -o out --rating-col none")
+    assert_same("out", plain.partial_fit(NEW[COLUMNS]))
     saved(ItemKNN())
-    assert "each row counts as 1" in cli("update m new.csv -o out --rating-col none")[1]
+    NEW[COLUMNS].to_csv("new.csv", index=False)
+    assert "count each row as 1" in cli("update m new.csv -o out", code=1)[1]
+    cli("update m new.csv -o out --rating-col none")
     cli("fit log.csv -o m --model CollaborativeFilter --set k=4")
-    assert "needs ratings" in cli("update m new.csv -o out --rating-col none", code=1)[1]
+    assert "needs ratings" in cli("update m new.csv -o out", code=1)[1]
 
 
-def test_a_file_of_nothing_but_new_items_is_mentioned(cli):
-    saved(ItemKNN())
-    NEW.assign(item=[700, 701, 702]).to_csv("new.csv", index=False)
-    assert "knew none of its items" in cli("update m new.csv -o out")[1]
+def test_ids_that_a_spreadsheet_has_respelt_are_refused(cli):
+    saved(MostPopular(), [("a", "007"), ("b", "008"), ("b", "x")], None)
+    Path("new.csv").write_text("user,item\na,8\nc,7\n")
+    assert "leading zeros" in cli("update m new.csv -o out", code=1)[1]
+    Path("new.csv").write_text("user,item\na,5\nc,6\n")
+    assert "2 new items" in cli("update m new.csv -o out")[1]
 
 
-def test_rows_that_the_model_has_had_are_mentioned(cli):
+def test_rows_that_the_model_has_had_are_refused(cli):
     saved(MostPopular(), LOG[:1500], None)
     LOG[1500:].to_csv("new.csv", index=False)
-    assert "had 1,500 of the 1,600 pairs" in cli("update m log.csv -o out")[1]
-    assert "warning" not in cli("update m new.csv -o m")[1]
-    assert "had 100 of the 100 pairs" in cli("update m new.csv -o out")[1]
-    # Mostly repeats, as on a day at a grocer's.
-    pd.concat([LOG[:100], NEW]).to_csv("new.csv", index=False)
-    assert "warning" not in cli("update m new.csv -o out")[1]
+    assert "has 1,500 of the 1,600 pairs" in cli("update m log.csv -o m", code=1)[1]
+    cli("update m new.csv -o m")
+    assert "added to this model before" in cli("update m new.csv -o m", code=1)[1]
+    LOG[:100].to_csv("new.csv", index=False)
+    assert "has 100 of the 100 pairs" in cli("update m new.csv -o m", code=1)[1]
+    assert_same("m", MostPopular().fit(LOG))
+
+
+def test_a_day_of_nothing_but_repeats_is_added(cli):
+    later = LOG[:100].assign(time=NEW["time"][0])
+    later.to_csv("new.csv", index=False)
+    model = saved(MostPopular(half_life="300D"))
+    cli("update m new.csv -o m")
+    assert_same("m", model.partial_fit(later))
+    model = saved(MostPopular(), pd.concat([LOG, LOG[:200]]), None)
+    cli("update m new.csv -o m")
+    assert_same("m", model.partial_fit(later))
+
+
+def test_the_flags_of_fit_hold_for_later_files_even_after_python(cli):
+    def write(rows, name):
+        rows = rows.assign(time=rows["time"].dt.strftime("%d.%m.%y"))
+        rows[["item", "user", "time", "rating"]].set_axis([*"abc", "stars"], axis=1).to_csv(name)
+
+    write(LOG, "old.csv")
+    write(NEW, "new.csv")
+    flags = "--user-col b --item-col a --time-col c --time-format %d.%m.%y --rating-col none"
+    cli(f"fit old.csv -o m --set k=4 --set half_life=300D {flags}")
+    save(load("m").partial_fit(NEW[COLUMNS].assign(item=5)), "m")
+    cli("update m new.csv -o out")
+    days = NEW[COLUMNS].assign(time=NEW["time"].dt.floor("D"))
+    assert_same("out", load("m").partial_fit(days))
+    lists = cli("recommend m --history new.csv")[0]
+    # A file that lacks those columns is read by the usual names.
+    days.to_csv("plain.csv", sep=";", index=False)
+    assert cli("recommend m --history plain.csv")[0] == lists
+    Path("odd.csv").write_text("p,q,r\nx,y,z\n")
+    assert "taken from fit: --user-col" in cli("update m odd.csv -o out", code=1)[1]
+
+
+def test_positions_in_a_new_file_are_the_latest(cli):
+    lines = [f"u{user} " + " ".join(f"i{n}" for n in range(user, 40)) for user in range(3)]
+    Path("old.txt").write_text("\n".join(lines))
+    Path("new.txt").write_text("u0 fresh\nu1 i0 fresh\n")
+    cli("fit old.txt -o m --model MostPopular --set half_life=1 --layout lists --time-col position")
+    cli("update m new.txt -o m")
+    assert load("m").recommend("visitor", n=1)["item"].tolist() == ["fresh"]
 
 
 def test_a_pipeline_stays_one(cli):
     columns = make_column_transformer(("passthrough", ["user", "item"]))
     saved(make_pipeline(columns, WALS(k=4)), DATA.X)
-    assert "without the Pipeline's earlier steps" in cli("update m new.csv -o m")[1]
+    cli("update m new.csv -o m")
     assert isinstance(load("m"), Pipeline)
     assert 700 in load("m")[-1].item_ids_
 
@@ -160,12 +206,27 @@ def test_event_types_are_read_as_in_fit(cli):
     flags = "--event-col action --target purchase"
 
     cli(f"fit old.csv -o m --model MostPopular {flags}")
-    cli(f"update m new.csv -o out {flags}")
+    cli("update m new.csv -o out")
     assert_same("out", MostPopular().fit(log[log["event"] == "purchase"]))
 
     cli(f"fit old.csv -o m --model HybridRecommender --set k=4 {flags}")
-    cli(f"update m new.csv -o out {flags}")
+    cli("update m new.csv -o out")
     assert_same("out", load("m").partial_fit(new))
+
+    # A model from Python, or from an earlier version, does not say what its rows were.
+    saved(MostPopular(), old[old["event"] == "purchase"], None)
+    assert "with --target" in cli("update m new.csv -o m --event-col action", code=1)[1]
+    cli(f"update m new.csv -o m {flags}")
+    assert_same("m", MostPopular().fit(log[log["event"] == "purchase"]))
+
+
+def test_a_day_without_purchases_adds_nothing(cli):
+    Path("old.csv").write_text("user,item,action\na,tea,buy\nb,jam,view\nb,egg,buy\n")
+    Path("new.csv").write_text("user,item,action\nc,tea,View\n")
+    cli("fit old.csv -o m --model MostPopular --event-col action --target buy")
+    assert "Added 0 rows" in cli("update m new.csv -o m")[1]
+    Path("new.csv").write_text("user,item,action\nc,tea,purchase\n")
+    assert "type 'purchase', which" in cli("update m new.csv -o m", code=1)[1]
 
 
 def test_an_accent_in_another_unicode_form_makes_no_new_id(cli):
