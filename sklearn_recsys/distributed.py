@@ -1,14 +1,16 @@
 """Fit and recommend on a Dask cluster, for a log that does not fit on one machine."""
 
 from collections.abc import Hashable
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from sklearn.base import is_regressor
+from sklearn.utils.validation import check_is_fitted
 
 from ._base import BaseRecommender
-from ._lists.rules import Rules
-from ._models.collaborative import CollaborativeFilter
-from ._models.hybrid.estimator import HybridRecommender
-from ._models.knn import ItemKNN
-from ._models.wals import WALS
+from ._base.access import BlockLister, check_fits_on_blocks, check_params, fit_from
+from ._lists.rules import Rules, item_filter
+from ._utils.params import check_number
+from ._utils.threads import Threads
 from ._utils.typing import IdsLike
 
 try:
@@ -19,20 +21,20 @@ except ImportError as error:
         'sklearn_recsys.distributed needs the dask extra. From the source: pip install ".[dask]"'
     ) from error
 
-from ._cluster.fitting import fit_on_cluster
-from ._cluster.lists import lazy_lists
+from ._backend.dask.lists import lazy_lists
+from ._backend.dask.source import DaskLog
+from ._backend.dask.tasks import Cluster
 
 __all__ = ["fit", "recommend"]
 
-_Model = TypeVar("_Model", HybridRecommender, ItemKNN, WALS, CollaborativeFilter)
+_Model = TypeVar("_Model", bound=BaseRecommender)
 
 
 def fit(model: _Model, frame: dask.dataframe.DataFrame, *, y: Hashable | None = None) -> _Model:
     """Fit a model on the current Dask client, with the log spread over its workers.
 
-    With the same `random_state`, the result is that of `model.fit` to within rounding. Above a
-    million rows, the hybrid learns its weights from another sample of users. The model must fit in
-    the memory of the client and of each worker, but the log need not.
+    With the same `random_state`, the result is that of `model.fit` to within rounding. The model
+    must fit in the memory of the client and of each worker, but the log need not.
 
     Parameters
     ----------
@@ -62,8 +64,19 @@ def fit(model: _Model, frame: dask.dataframe.DataFrame, *, y: Hashable | None = 
     >>> model.user_factors_.shape
     (3, 1)
     """
-    _check_frame(frame)
-    fit_on_cluster(model, frame, y)
+    _check_arguments(model, frame)
+    check_params(model)
+    check_fits_on_blocks(model)
+    names = list(frame.columns)
+    if y is not None and not (isinstance(y, str | int) and y in names):
+        given = repr(y) if isinstance(y, str | int) else f"a {type(y).__name__}"
+        raise ValueError(f"y must be the name of one of the frame's columns, {names}; got {given}.")
+    if y is None and is_regressor(model):
+        raise ValueError(
+            f"{type(model).__name__} requires y, the name of the column of ratings among {names}."
+        )
+    with Threads(model.n_jobs) as threads, Cluster() as cluster:
+        fit_from(model, DaskLog(frame, y, cluster, threads))
     return model
 
 
@@ -113,11 +126,19 @@ def recommend(
     >>> lists[lists["user"] == "u2"]["item"].tolist()
     ['jam']
     """
-    _check_frame(frame)
-    return lazy_lists(model, frame, n, items, exclude, rules)
+    _check_arguments(model, frame)
+    check_is_fitted(model)
+    check_number("n", n, minimum=1, integer=True)
+    keep = item_filter(model.item_ids_, rules, items, exclude)
+    return lazy_lists(BlockLister.of(model, n, keep), frame, n)
 
 
-def _check_frame(frame: Any) -> None:
+def _check_arguments(model: object, frame: object) -> None:
+    if not isinstance(model, BaseRecommender):
+        raise TypeError(
+            f"model must be a recommender of sklearn_recsys; got {type(model).__name__}. "
+            "From a search, pass its best_estimator_."
+        )
     if not isinstance(frame, dask.dataframe.DataFrame):
         kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
         raise TypeError(

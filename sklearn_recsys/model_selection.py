@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
+from ._data.clock import Moments
+from ._data.durations import check_duration
 from ._data.ids import encode
-from ._data.recency import check_half_life, length_for
-from ._data.stray_times import warn_of_stray_times
-from ._data.table import IdColumns, Table
+from ._data.periods import period_starts
+from ._data.table import Table
 from ._utils.params import check_number, make_rng
 from ._utils.typing import Column, Duration, Seed, TableLike
 
@@ -30,11 +30,8 @@ class _LogSplitter(BaseCrossValidator):
     item_col: Column
     time_col: str | int
 
-    def _for_model(self, table: Table, columns: IdColumns, time_col: Column) -> Self:
-        """A copy that reads a model's columns of this table where it has none of its own."""
-        return self._with_columns(table, columns.user, columns.item, time_col)
-
     def _with_columns(self, table: Table, user: Column, item: Column, time_col: Column) -> Self:
+        """A copy that reads these columns of the table where it has none of its own."""
         splitter = copy.copy(self)
         if hasattr(self, "user_col"):
             splitter.user_col = user if self.user_col is None else self.user_col
@@ -170,7 +167,7 @@ class TimeSplit(_LogSplitter):
     ----------
     n_splits : int, default=3
     test_size : float, str or timedelta, default=None
-        The length of each test period, counted back from the latest time: a duration such as
+        The length of each test period, counted back from the end of the log: a duration such as
         "14D" for dates, or a number in the unit of a numeric time column. A period includes its
         end and not its start. By default, time is cut into n_splits + 1 periods of about equal
         rows.
@@ -187,15 +184,12 @@ class TimeSplit(_LogSplitter):
     [(array([1]), array([0, 2]))]
     """
 
-    # For a splitter that was pickled without one.
-    test_size: Duration | None = None
-
     def __init__(
         self, n_splits: int = 3, *, test_size: Duration | None = None, time_col: str | int = "time"
     ) -> None:
         check_number("n_splits", n_splits, minimum=1, integer=True)
         if test_size is not None:
-            check_half_life(test_size, "test_size")
+            check_duration(test_size, "test_size")
         self.n_splits = n_splits
         self.test_size = test_size
         self.time_col = time_col
@@ -206,54 +200,9 @@ class TimeSplit(_LogSplitter):
 
     def split(self, X: TableLike, y: object = None, groups: object = None) -> _Splits:
         """Yield the positions of the training rows and of the test rows, for each period."""
-        periods = self._periods(Table(X).times(self.time_col))
-        for period in range(1, self.n_splits + 1):
-            yield np.flatnonzero(periods < period), np.flatnonzero(periods == period)
-
-    def _periods(self, times: np.ndarray, name_rows: bool = True) -> np.ndarray:
-        return self._by_rows(times) if self.test_size is None else self._by_length(times, name_rows)
-
-    def _by_length(self, times: np.ndarray, name_rows: bool) -> np.ndarray:
-        if not len(times):
-            raise ValueError("X has 0 rows, so there is nothing to split.")
-        length = length_for(times, self.test_size, "test_size")
-        if times.dtype.kind != "M" and length < 1 and not (times % 1).any():
-            raise ValueError(
-                f"test_size={self.test_size!r} is under 1, and the times are whole numbers. Give "
-                "a length of time in their unit, not a share of the rows."
-            )
-        warn_of_stray_times(times, self.time_col, harmless=length / 2, name_rows=name_rows)
-        if times.dtype.kind == "i":
-            times = times.astype(np.int64)  # the span may not fit a narrower type
-        ages = times.max() - times
-        # In floats, 0.7 - 0.6 falls just short of 0.1.
-        back = np.floor(np.round(ages / length, 12)) if ages.dtype.kind == "f" else ages // length
-        periods = (self.n_splits - back).clip(0).astype(np.int64)
-        if periods.min() > 0:
-            span = pd.Timedelta(ages.max()) if times.dtype.kind == "M" else ages.max()
-            raise ValueError(
-                f"{self.n_splits} test period(s) of test_size={self.test_size!r} leave no row to "
-                f"train on, since the times span {span}. Lower test_size or n_splits."
-            )
-        if len(np.unique(periods)) <= self.n_splits:
-            raise ValueError(
-                f"One of the last {self.n_splits} periods of test_size={self.test_size!r} has no "
-                f"rows. Make them longer, and check that the latest time, {times.max()}, is right."
-            )
-        return periods
-
-    def _by_rows(self, times: np.ndarray) -> np.ndarray:
-        _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
-        if len(counts) <= self.n_splits:
-            raise ValueError(
-                f"n_splits={self.n_splits} needs {self.n_splits + 1} distinct times, and X has "
-                f"{len(counts)}. Lower n_splits, or use PerUserKFold."
-            )
-        before, start = np.cumsum(counts) - counts, 0
-        periods = np.zeros(len(counts), np.int64)
-        for cut in range(1, self.n_splits + 1):
-            ideal = int(np.abs(before - len(times) * cut / (self.n_splits + 1)).argmin())
-            # However the times bunch up, every period keeps at least one.
-            start = min(max(ideal, start + 1), len(counts) - 1 - self.n_splits + cut)
-            periods[start:] = cut
-        return periods[moments]
+        times = Table(X).times(self.time_col)
+        starts = period_starts(Moments.of(times), self.n_splits, self.test_size)
+        for start, stop in zip(starts, [*starts[1:], None], strict=True):
+            is_train = times < start
+            is_test = ~is_train if stop is None else ~is_train & (times < stop)
+            yield np.flatnonzero(is_train), np.flatnonzero(is_test)

@@ -7,6 +7,10 @@ import numpy as np
 from sklearn_recsys._data.events import Events, Rows
 from sklearn_recsys._models.hybrid.history import History
 from sklearn_recsys._models.hybrid.survey import survey
+from sklearn_recsys._data.clock import Clock, Moments, Pace
+from sklearn_recsys._backend.local import LocalBackend
+from sklearn_recsys._models.hybrid.training import Training
+from sklearn_recsys._utils.threads import Threads
 
 
 def events_of(log, shape):
@@ -18,5 +22,10 @@ def events_of(log, shape):
 
 def history_of(log, shape, is_target=(True,), **settings):
     events = events_of(log, shape)
-    found = survey(events, events.times.max(), np.array(is_target), are_dates=False)
+    clock = Clock("time", np.zeros(1), Pace.ending(Moments.of(events.times)))
+    found = survey(events, np.array(is_target), clock)
     return History(events, replace(found, **settings))
+
+
+def training_of(history, features=None):
+    return Training(history, history.settings, features, LocalBackend(Threads(1)))

@@ -18,6 +18,7 @@ LAYERS = [
     "_io",
     "_lists",
     "_solvers",
+    "_backend",
     "_base",
     "_unwrap",
     "_evaluation",

@@ -1,5 +1,6 @@
 """What a recommender is built on."""
 
+from .fading import HalfLifeMixin
 from .mixins import Mixin, RecommendFromMixin
 from .partial_fit import PartialFitMixin
 from .reasons import ExplainListsMixin
@@ -8,6 +9,7 @@ from .recommender import BaseRecommender, Purpose, Query, on_snapshot
 __all__ = [
     "BaseRecommender",
     "ExplainListsMixin",
+    "HalfLifeMixin",
     "Mixin",
     "PartialFitMixin",
     "Purpose",

@@ -105,8 +105,8 @@ class RecommendFromMixin(Mixin):
         """The model's own rows for the log's users."""
         held = self._training.store.take(locate(log.users.distinct, self.user_ids_, "user"))
         # Under a half-life, they have faded by the time of each user's new rows.
-        if isinstance(log.history_share, np.ndarray):
-            held = held.faded(held.pattern.repeat_by_row(log.history_share))
+        if isinstance(log.kept_share, np.ndarray):
+            held = held.faded(held.pattern.repeat_by_row(log.kept_share))
         return held
 
 

@@ -3,23 +3,19 @@
 import copy
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._backend.local import LocalLog
 from .._data.ids import IndexUpdate, locate, union
 from .._data.interactions import Batch
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, IdsLike, TableLike
 from .mixins import Mixin
-
-
-class _Features(NamedTuple):
-    """The users' or the items' features, as they were passed."""
-
-    table: Any
-    ids: Any
+from .recommender import GivenFeatures
+from .turns import taking_turns
 
 
 class PartialFitMixin(Mixin):
@@ -39,9 +35,9 @@ class PartialFitMixin(Mixin):
         """Add rows, users and items to those held, and bring the model up to date with them.
 
         This is for updates between refits. A factor model solves again for the users and items
-        that the rows touch, and `HybridRecommender` keeps its learned weights. On an unfitted
-        model it is `fit`. If it fails, the model is unchanged. Queries from other threads see the
-        model as it was before or after. Only one thread at a time may update it.
+        that the rows touch, and `HybridRecommender` learns afresh whenever the log has doubled.
+        On an unfitted model it is `fit`. If it fails, the model is unchanged. Updates from several
+        threads take turns, and a query sees the model as it was before or after each.
 
         Parameters
         ----------
@@ -58,18 +54,20 @@ class PartialFitMixin(Mixin):
         self
         """
         given = {
-            "user": _Features(user_features, user_ids),
-            "item": _Features(item_features, item_ids),
+            "user": GivenFeatures(user_features, user_ids),
+            "item": GivenFeatures(item_features, item_ids),
         }
-        for kind, features in given.items():
-            self._check_features(kind, features)
-        # The work is done on a copy, which then replaces the model in one step.
-        draft = copy.copy(self)
-        if self.__sklearn_is_fitted__():
-            draft._add(X, y, sample_weight, given)
-        else:
-            draft._fit_first(X, y, sample_weight, given)
-        self.__dict__ = draft.__dict__
+        with taking_turns(self), Threads(self.n_jobs) as threads:
+            for kind, features in given.items():
+                self._check_features(kind, features)
+            if self.__sklearn_is_fitted__():
+                # The work is done on a copy, which then replaces the model in one step.
+                draft = copy.copy(self)
+                draft._add(X, y, sample_weight, given, threads)
+                self.__dict__ = draft.__dict__
+            else:
+                time_col = getattr(self, "time_col", None)
+                self._fit_from(LocalLog(X, y, sample_weight, time_col, threads), given)
         return self
 
     @abstractmethod
@@ -79,7 +77,7 @@ class PartialFitMixin(Mixin):
         It must replace arrays, and not write to them: copies of the model share them.
         """
 
-    def _check_features(self, kind: str, features: _Features) -> None:
+    def _check_features(self, kind: str, features: GivenFeatures) -> None:
         name, is_fitted = f"{kind}_features", self.__sklearn_is_fitted__()
         if features.table is None:
             if features.ids is not None:
@@ -97,18 +95,9 @@ class PartialFitMixin(Mixin):
                 "Pass all of them in one place."
             )
 
-    def _fit_first(self, X: Any, y: Any, sample_weight: Any, given: dict[str, _Features]) -> None:
-        """`fit` reads features from the parameters, so these stand there while it runs."""
-        params: dict[str, Any] = {}
-        for kind, features in given.items():
-            params |= {f"{kind}_features": features.table, f"{kind}_ids": features.ids}
-        params = {name: value for name, value in params.items() if value is not None}
-        original = {name: getattr(self, name) for name in params}
-        self.set_params(**params)
-        self.fit(X, y, sample_weight)
-        self.set_params(**original)
-
-    def _add(self, X: Any, y: Any, sample_weight: Any, given: dict[str, _Features]) -> None:
+    def _add(
+        self, X: Any, y: Any, sample_weight: Any, given: dict[str, GivenFeatures], threads: Threads
+    ) -> None:
         earlier, store = self._training, self._training.store
         table, log = self._read(X, y, sample_weight)
         log = self._prepare(table, log, "update")
@@ -116,7 +105,7 @@ class PartialFitMixin(Mixin):
         items = self._add_ids("item", self.item_ids_, log.items.distinct, given["item"])
         touched_ids = users.ids[users.touched]
         # Below 1 under a half-life, where the held rows fade as the new ones move time on.
-        share = float(log.history_share)
+        share = float(log.kept_share)
 
         # The touched users' histories, with the items in their new positions.
         before = store.take(locate(touched_ids, self.user_ids_, "user"))
@@ -125,18 +114,18 @@ class PartialFitMixin(Mixin):
             before = before.faded(share)
 
         self.user_ids_, self.item_ids_ = users.ids, items.ids
-        with Threads(self.n_jobs) as threads:
-            after = before.plus(log.block(touched_ids, items.ids, threads))
-            new_users_by_item = after.distinct().column_counts() - before.distinct().column_counts()
-            self._training = replace(
-                earlier.reaching(self._plain_times(table)),
-                popularity=items.grow(earlier.popularity) + new_users_by_item,
-                history=store.updated(users, items, after, share),
-            )
-            self._update(Batch(users, items, before, after, earlier, threads))
+        after = before.plus(log.block(touched_ids, items.ids, threads))
+        new_users_by_item = after.distinct().column_counts() - before.distinct().column_counts()
+        times = table.plain_times(getattr(self, "time_col", None))
+        self._training = replace(
+            earlier.reaching(times).with_coding(clock=log.clock or earlier.clock),
+            popularity=items.grow(earlier.popularity) + new_users_by_item,
+            history=store.updated(users, items, after, share),
+        )
+        self._update(Batch(users, items, before, after, earlier, threads))
 
     def _add_ids(
-        self, kind: str, known: np.ndarray, logged: np.ndarray, given: _Features
+        self, kind: str, known: np.ndarray, logged: np.ndarray, given: GivenFeatures
     ) -> IndexUpdate:
         """Merge the batch's ids into the `known` ones, and its features into `_features`."""
         if kind not in self._features:

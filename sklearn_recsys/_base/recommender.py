@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, Literal, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,13 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.events import Events
+from .._backend import Interactions, LogSource
+from .._backend.local import LocalLog
+from .._data.coding import Coding, ExtraColumns, Summary
 from .._data.features import SideFeatures, feature_params
 from .._data.id_arguments import read_ids
 from .._data.ids import Ids, locate
-from .._data.interactions import Interactions, TrainingLog
+from .._data.interactions import TrainingLog
 from .._data.log import Log, read_log
 from .._data.table import IdColumns, Table
 from .._lists.filters import ItemFilter, known_queries
@@ -28,12 +30,13 @@ from .._lists.scorer import Scorer
 from .._lists.top_n import Lists
 from .._utils.memory import check_memory
 from .._utils.messages import brief_if_printed
-from .._utils.params import check_flag
+from .._utils.params import check_flag, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Column, GroupsLike, IdsLike, PairsLike, Similarity, TableLike
+from .turns import taking_turns
 
-Purpose: TypeAlias = Literal["fit", "update", "query"]
+Purpose: TypeAlias = Literal["update", "query"]
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -47,6 +50,13 @@ class Query:
     given: Any = None
     similarity: Similarity | None = None
     exclude_seen: bool = False
+
+
+class GivenFeatures(NamedTuple):
+    """The users' or the items' features, as they were passed to `partial_fit`."""
+
+    table: Any = None
+    ids: Any = None
 
 
 def on_snapshot(method: Method) -> Method:
@@ -76,6 +86,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     _training: TrainingLog
     # By "item" or "user", if the model was given such features.
     _features: dict[str, SideFeatures]
+    # Whether `_fit` reads its log only as `Blocks`, and so runs on a cluster too.
+    _FITS_ON_BLOCKS: ClassVar[bool] = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -108,25 +120,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         -------
         self
         """
-        with self._refitting() as (draft, previous), Threads(self.n_jobs) as threads:
-            table = Table(X)
-            columns = IdColumns.of(table, self.user_col, self.item_col)
-            if not table.n_rows:
-                raise ValueError("X has 0 rows, and a model needs at least 1 interaction to fit.")
-            log = read_log(table, (columns.user, columns.item), y, sample_weight, threads)
-            log = draft._prepare(table, log, "fit")
-            ids = draft._set_ids(log.users.distinct, log.items.distinct, table.n_rows)
-            # `Events` if `_prepare` has read times, and otherwise `Pairs`.
-            history = log.block(*ids, threads)
-            data = Interactions(*ids, history.pairs(), threads, table, previous)
-            if isinstance(history, Events):
-                data = replace(data, events=history, log=log)
-            types = log.event_types
-            # This frees the rows before the fit, unless `data` holds them.
-            del log
-            training = TrainingLog.of(columns, data.pairs, threads, data.events, types)
-            draft._set_training(training.reaching(self._plain_times(table)))
-            draft._fit(data)
+        with Threads(self.n_jobs) as threads:
+            self._fit_from(LocalLog(X, y, sample_weight, getattr(self, "time_col", None), threads))
         return self
 
     @on_snapshot
@@ -263,9 +258,36 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _check_params(self) -> None:
         """Refuse bad hyperparameters."""
 
+    def _extra_columns(self, table: Table, ids: IdColumns) -> ExtraColumns:
+        """Which columns of `fit`'s table to read beside the ids. It may have only some rows."""
+        return ExtraColumns()
+
+    def _coding(self, summary: Summary) -> Coding:
+        """Check what was read, and say how the history holds it."""
+        return Coding()
+
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
-        """Check or reweight rows before they are summed, or read their times and types."""
+        """Check or reweight later rows before they are summed, or read their times and types."""
         return log
+
+    @property
+    def _scores_from_history(self) -> bool:
+        """Whether `_scorer` reads the users' rows. If not, a cluster's workers go without them."""
+        return True
+
+    def _check_fits_on_blocks(self) -> None:
+        if not self._FITS_ON_BLOCKS:
+            raise TypeError(
+                f"model must be a recommender that can be fitted on a cluster; got "
+                f"{type(self).__name__}. Fit it with its own fit method."
+            )
+        # A bad seed is refused now, not after the log has been read.
+        make_rng(copy.deepcopy(getattr(self, "random_state", None)))
+        for name in [*feature_params("item"), *feature_params("user")]:
+            if getattr(self, name, None) is not None:
+                raise ValueError(
+                    f"{name} is not supported on a cluster. Set it to None, or fit on one machine."
+                )
 
     def _fit_bytes(self) -> float:
         """An estimate of a fit's memory beside the log, from the ids and the features."""
@@ -292,7 +314,19 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             for kind in state["features"]
         }
 
-    # The steps of a fit, which a fit on a cluster takes too.
+    # The steps of a fit.
+
+    def _fit_from(self, source: LogSource, given: dict[str, GivenFeatures] | None = None) -> None:
+        """Features that are `given` stand in for those of the parameters."""
+        with taking_turns(self), self._refitting() as (draft, previous):
+            columns = IdColumns.of(source.table, self.user_col, self.item_col)
+            summary = source.summarize(columns, draft._extra_columns(source.table, columns))
+            coding = draft._coding(summary)
+            ids = draft._set_ids(summary, given or {})
+            history = source.blocks(*ids, coding)
+            training = TrainingLog.of(columns, history, source.backend.threads, coding)
+            draft._set_training(replace(training, latest=summary.latest, y_col=source.y_col))
+            draft._fit(Interactions(*ids, history, source.backend, source.split, previous))
 
     @contextmanager
     def _refitting(self) -> Iterator[tuple[Self, Self | None]]:
@@ -307,34 +341,40 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         for name in vars(self):
             if name.endswith("_") and not name.startswith("_"):
                 delattr(draft, name)
+        # How a command read the earlier log says nothing of this one.
+        vars(draft).pop("_reading", None)
         warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
         previous = self if warm else None
         yield draft, previous
         self.__dict__ = draft.__dict__
 
     def _set_ids(
-        self, users: np.ndarray, items: np.ndarray, n_rows: int
+        self, summary: Summary, given: dict[str, GivenFeatures]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Add the ids that have features to those of the log, and refuse too large a fit."""
         self._features = {}
-        self.user_ids_ = self._fit_features("user", users)
-        self.item_ids_ = self._fit_features("item", items)
+        self.user_ids_ = self._fit_features("user", summary.user_ids, given.get("user"))
+        self.item_ids_ = self._fit_features("item", summary.item_ids, given.get("item"))
         n_entries = sum(features.matrix.size for features in self._features.values())
         # With 32 bytes a row, this is within a factor of two of what benchmarks/memory.py measures.
         check_memory(
-            32 * n_rows + 8 * n_entries + self._fit_bytes(),
+            32 * summary.n_rows + 8 * n_entries + self._fit_bytes(),
             f"A fit of {len(self.user_ids_):,} users and {len(self.item_ids_):,} items",
             "Lower k, or fit on fewer rows or features.",
         )
         return self.user_ids_, self.item_ids_
 
-    def _fit_features(self, kind: str, logged: np.ndarray) -> np.ndarray:
+    def _fit_features(
+        self, kind: str, logged: np.ndarray, given: GivenFeatures | None
+    ) -> np.ndarray:
         """Read the users' or the items' features. Returns their ids and the `logged` ones."""
         table, ids, transformer = (getattr(self, name, None) for name in feature_params(kind))
+        if given is not None and given.table is not None:
+            table, ids = given.table, ids if given.ids is None else given.ids
         if table is None:
             if ids is not None or transformer is not None:
-                given = f"{kind}_ids" if ids is not None else f"{kind}_transformer"
-                raise ValueError(f"{given} is set, but {kind}_features is None. Pass the features.")
+                name = f"{kind}_ids" if ids is not None else f"{kind}_transformer"
+                raise ValueError(f"{name} is set, but {kind}_features is None. Pass the features.")
             return logged
         transformer = None if transformer in (None, "passthrough") else clone(transformer)
         if transformer is not None:
@@ -348,10 +388,6 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
 
     def _n_features(self, kind: str) -> int:
         return len(self._features[kind].names) if kind in self._features else 0
-
-    def _plain_times(self, table: Table) -> np.ndarray | None:
-        """For `TrainingLog.latest`, which even a model that ignores times keeps."""
-        return table.plain_times(getattr(self, "time_col", None))
 
     def _set_training(self, training: TrainingLog) -> None:
         self._training = training
@@ -403,12 +439,3 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
 
     def _training_log(self) -> TrainingLog:
         return self._training
-
-    def _for_workers(self) -> Self:
-        """A copy that can make lists on one thread, without the history if scores need none."""
-        light = copy.copy(self).set_params(n_jobs=1)
-        # Only a scorer can say whether it reads the history, and one of no users costs nothing.
-        no_users = Query(np.empty(0, np.int32))
-        if self._training.history is not None and not self._scorer(no_users).reads_history:
-            light._training = replace(self._training, history=None)
-        return light

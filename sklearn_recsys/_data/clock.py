@@ -1,6 +1,29 @@
-"""Times of any kind as plain numbers, so that a history can hold them."""
+"""Times of any kind as plain numbers, and the one notion of "now".
+
+Now is the latest time that the bulk of the rows has reached. A *stray* row lies beyond it, as one
+with a mistyped year does, and counts as being now.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+
+from .._utils.state import State
+
+# At most this share of a log is stray.
+STRAY_SHARE = 0.05
+# Time goes on for as long as rows come at this share of their usual rate.
+LEAST_RATE = 0.05
+# It also goes on over a usual pause, such as a night: twice the third longest so far. At the
+# least, that is the usual time of so many rows, and this share of the time that the pace covers.
+PAUSE_FACTOR, N_PAUSES, PAUSE_ROWS, PAUSE_SHARE = 2, 3, 50, 0.002
+# Updates that lie wholly ahead are believed after this share of the rows, within these bounds.
+BULK_SHARE, BULK_ROWS = 0.002, (10, 100)
+# Times of this many times the size, which also lie this many spans away, are in another unit.
+UNIT_RATIO, FAR_SPANS = 20, 10
+_YEAR = 366 * 86_400.0
 
 
 def elapsed(times: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -25,8 +48,175 @@ def are_dates(times: np.ndarray) -> bool:
     return times.dtype.kind == "M"
 
 
-def check_same_kind(times: np.ndarray, fitted: np.ndarray) -> None:
-    if are_dates(times) != are_dates(fitted):
-        raise ValueError(
-            f"The times are {times.dtype}, but were {fitted.dtype} in fit. Convert them."
-        )
+class Moments(NamedTuple):
+    """A log's distinct times, in order, and the number of rows of each."""
+
+    times: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, times: np.ndarray) -> "Moments":
+        # Integers sort several times faster than dates.
+        keys = times.view(np.int64) if are_dates(times) else times
+        distinct, counts = np.unique(keys, return_counts=True)
+        return cls(distinct.view(times.dtype), counts)
+
+    def place_of(self, n_rows: float) -> int:
+        """Where the row is that has so many before it."""
+        return min(int(self.counts.cumsum().searchsorted(n_rows, "right")), len(self.times) - 1)
+
+    @property
+    def median(self) -> np.ndarray:
+        """Of shape (1,). Unlike the first or the last time, it is never a stray one."""
+        return self.times[[self.place_of(self.counts.sum() // 2)]]
+
+    @property
+    def now(self) -> np.ndarray:
+        """Of shape (1,)."""
+        times = elapsed(self.times, self.median)
+        return self.times[[times.searchsorted(Pace.of(Moments(times, self.counts)).now)]]
+
+
+def present(times: np.ndarray) -> np.ndarray:
+    """Now, of shape (1,) and of the times' type."""
+    return Moments.of(times).now
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How far a log has come and how fast, in elapsed time. That tells strays from progress."""
+
+    now: float
+    # The rows since some time near the middle of the log, and their longest pauses, in order.
+    since: float
+    n_rows: float
+    pauses: np.ndarray
+    # The rows of the last updates, if all of them were stray.
+    n_ahead: int = 0
+
+    @classmethod
+    def of(cls, moments: Moments) -> "Pace":
+        (times, counts), total = moments, moments.counts.sum()
+        n_sure = moments.place_of(total - 1 - int(STRAY_SHARE * total)) + 1
+        # One moment alone has no pace.
+        n_sure = n_sure if n_sure > 1 else len(times)
+        pace = cls.ending(Moments(times[:n_sure], counts[:n_sure]))
+        return pace._over(times[n_sure:], counts[n_sure:])
+
+    @classmethod
+    def ending(cls, moments: Moments) -> "Pace":
+        """Of a log that has no strays."""
+        times, counts = moments
+        first = max(min(moments.place_of(counts.sum() // 2), len(times) - 1 - N_PAUSES), 0)
+        start = cls(float(times[first]), float(times[first]), float(counts[first]), np.empty(0))
+        return start._past(times[first + 1 :], counts[first + 1 :])
+
+    def after(self, times: np.ndarray) -> "Pace":
+        """Once a batch with these times has come."""
+        later = Moments.of(times[times > self.now])
+        if not len(later.times):
+            return replace(self, n_rows=self.n_rows + len(times), n_ahead=0)
+        if not len(self.pauses):
+            return Pace.of(Moments(*map(np.append, (self.now, self.n_rows), later)))
+        few = np.clip(BULK_SHARE * self.n_rows, *BULK_ROWS) - self.n_ahead
+        # `n_rows` are about half of the log.
+        most = min(max(few, len(times) // 2), 2 * STRAY_SHARE * (self.n_rows + len(times)))
+        n_sure = later.counts.sum() - int(most)
+        sure = later.place_of(n_sure - 1) + 1 if n_sure > 0 else 0
+        pace = self._past(later.times[:sure], later.counts[:sure])
+        pace = pace._over(later.times[sure:], later.counts[sure:])
+        return replace(pace, n_ahead=self.n_ahead + len(times) if times.min() > pace.now else 0)
+
+    def _past(self, times: np.ndarray, counts: np.ndarray) -> "Pace":
+        """At the last of these later moments."""
+        if not len(times):
+            return self
+        pauses = np.sort(np.append(self.pauses, np.diff(times, prepend=self.now)))[-N_PAUSES:]
+        return Pace(float(times[-1]), self.since, self.n_rows + float(counts.sum()), pauses)
+
+    def _over(self, times: np.ndarray, counts: np.ndarray) -> "Pace":
+        """At the last of these later moments that is not stray."""
+        if not len(times):
+            return self
+        ahead, rate = np.append(0, times - self.now), self.n_rows / (self.now - self.since)
+        dense = int(np.argmax(np.append(0, counts.cumsum()) - LEAST_RATE * rate * ahead))
+        usual = max(PAUSE_FACTOR * self.pauses[0], max(PAUSE_ROWS, PAUSE_SHARE * self.n_rows) / rate)
+        near = int(ahead.searchsorted(ahead[dense] + usual, "right")) - 1
+        # The rows within a usual pause count too, unless they only begin a trickle of strays.
+        n = near if near == len(times) or ahead[near + 1] - ahead[near] > usual else dense
+        return self._past(times[:n], counts[:n])
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A fitted model's times: where they are in a table, what they count from, and now."""
+
+    column: str | int
+    # Of shape (1,). None if the model knows only the order of its times, and so counts rows.
+    origin: np.ndarray | None
+    pace: Pace
+
+    @classmethod
+    def of(cls, column: str | int, moments: Moments) -> Self:
+        origin = moments.median
+        return cls(column, origin, Pace.of(Moments(elapsed(moments.times, origin), moments.counts)))
+
+    @property
+    def now(self) -> float:
+        return self.pace.now
+
+    @property
+    def has_dates(self) -> bool:
+        return self.origin is not None and are_dates(self.origin)
+
+    def elapsed(self, times: np.ndarray) -> np.ndarray:
+        if self.origin is None:
+            # As shares of the log, of which the pace has counted half.
+            return self.now + np.sort(times).searchsorted(times, "right") / (2 * self.pace.n_rows)
+        if are_dates(times) != self.has_dates:
+            raise ValueError(
+                f"The times are {times.dtype}, but were {self.origin.dtype} in fit. Convert them."
+            )
+        return elapsed(times, self.origin)
+
+    def after(self, times: np.ndarray) -> Self:
+        """Once a batch with these elapsed times has come."""
+        pace = self.pace.after(times)
+        self.check_unit(times, pace.now)
+        return replace(self, pace=pace)
+
+    def check_unit(self, times: np.ndarray, now: float | None = None) -> None:
+        """Refuse elapsed times such as milliseconds beside seconds. They would lead to `now`."""
+        if self.origin is None:
+            return
+        zero = elapsed(np.zeros(1, self.origin.dtype), self.origin)[0]
+        middle, span = float(np.median(times)), 2 * (self.now - self.pace.since)
+        given, own = abs(middle - zero), abs(self.now - zero)
+        is_early = given < own / UNIT_RATIO and middle < self.now - 2 * span
+        is_late = given > own * UNIT_RATIO and middle > self.now + FAR_SPANS * span
+        if self.has_dates:
+            # A few rows of a mistyped year are only stray.
+            is_late = now is not None and now > self.now + max(FAR_SPANS * span, _YEAR)
+        # A small number by itself, such as day 0, says nothing of its unit.
+        if (is_early or is_late) and (span > 0 or own > _YEAR):
+            raise ValueError(
+                f"The times in column {self.column!r} are about {self._spelled(middle - zero)}, "
+                f"and the model's end at {self._spelled(self.now - zero)}. Convert them to the "
+                "unit that fit had or, if they are right, fit again on all the rows."
+            )
+
+    def _spelled(self, since_zero: float) -> str:
+        if self.has_dates:
+            return str(pd.Timestamp(np.datetime64(round(since_zero), "s")))
+        return f"{since_zero:.15g}"
+
+    def state(self) -> dict[str, Any]:
+        return {"column": self.column, "origin": self.origin} | vars(self.pace)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        origin, pauses = state["origin"], state.array("pauses", None)
+        state.require(origin is None or np.shape(origin) == (1,), "origin", "is not one time")
+        now, since, n_rows, n_ahead = map(state.number, ["now", "since", "n_rows", "n_ahead"])
+        state.require(since < now or not len(pauses), "since", "is not before now")
+        return cls(state["column"], origin, Pace(now, since, n_rows, pauses, int(n_ahead)))

@@ -71,12 +71,16 @@ def read_types(table: Table, log: "Log | None", event_col: str | int) -> Ids:
     types = encode(column, label, table.first_row)
     is_blank = np.array([isinstance(name, str) and not name.strip() for name in types.distinct])
     refuse_missing(is_blank[types.codes])
-    if len(types.distinct) > MAX_TYPES:
-        raise ValueError(
-            f"{label} has {len(types.distinct):,} event types, and the most is {MAX_TYPES}: "
-            f"{listed_types(types.distinct)}. Check event_col, or merge the rare types."
-        )
+    check_few_types(types.distinct, label)
     return types if log is None or log.kept is None else types[log.kept]
+
+
+def check_few_types(names: np.ndarray, label: str) -> None:
+    if len(names) > MAX_TYPES:
+        raise ValueError(
+            f"{label} has {len(names):,} event types, and the most is {MAX_TYPES}: "
+            f"{listed_types(names)}. Check event_col, or merge the rare types."
+        )
 
 
 def target_mask(names: np.ndarray, target: Any) -> np.ndarray:

@@ -47,6 +47,14 @@ class Events(Entries):
         types = np.zeros(n_rows, np.int8) if rows.types is None else rows.types
         return cls._summed(shape, rows.users, rows.items, weights, totals, times, types)
 
+    def until(self, now: float) -> Self:
+        """With every later time as `now`."""
+        if self.times.max(initial=now) <= now:
+            return self
+        pattern, sums = self.pattern, (self.weights, self.totals)
+        shape, times = (pattern.n_rows, pattern.n_columns), self.times.clip(max=now)
+        return self._summed(shape, pattern.rows(), pattern.indices, *sums, times, self.types)
+
     def plus(self, other: Self) -> Self:
         """The events of both, which have the same users and items."""
         both = self.stack([self, other])

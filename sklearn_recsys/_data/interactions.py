@@ -1,47 +1,21 @@
-"""A log as the models see it: positions in place of ids."""
+"""What a model holds of its log, and a batch of new rows for it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
-from .clock import are_dates
+from .blocks import Blocks, OneBlock
+from .clock import Clock, are_dates
+from .coding import Coding
 from .event_types import EventTypes
 from .events import Events
-from .ids import IndexUpdate, locate
-from .log import Log
+from .ids import IndexUpdate
 from .pairs import Pairs, Pattern
 from .store import Store
-from .table import IdColumns, Table
-
-
-@dataclass(frozen=True)
-class Interactions:
-    """The rows given to `fit`."""
-
-    user_ids: np.ndarray
-    item_ids: np.ndarray
-    # On a cluster, blocks that offer `Pairs.total`, `by_row` and `map` and nothing else.
-    pairs: Pairs
-    threads: Threads
-    table: Table
-    # The fitted model to start warm from.
-    previous: Any = None
-    # Only for a model whose history is events: those, and the log that they were summed from.
-    events: Events | None = None
-    log: Log | None = None
-
-    def carry_over(self, kind: str, old: np.ndarray, new: np.ndarray) -> None:
-        """For a warm start, copy the rows of `old` whose ids are still here into `new`."""
-        if old.shape[1] != new.shape[1]:
-            raise ValueError(
-                "warm_start=True needs vectors of the same length as in the previous fit. "
-                "Set warm_start=False to change k or the features."
-            )
-        rows = locate(getattr(self, f"{kind}_ids"), getattr(self.previous, f"{kind}_ids_"), kind)
-        new[rows >= 0] = old[rows[rows >= 0]]
+from .table import IdColumns
 
 
 @dataclass(frozen=True)
@@ -67,12 +41,24 @@ class TrainingLog:
     popularity: np.ndarray
     # None for a model that was fitted on a cluster.
     history: Store | None
-    types: EventTypes | None = None
+    coding: Coding = field(default_factory=Coding)
     # The last of the log's times, of shape (1,), if known. An evaluation reads it, to tell test
     # rows that the model was fitted on from later repeats of them.
     latest: np.ndarray | None = None
     # The column that a fit on a cluster read `y` from. Lists there read it too.
     y_col: Any = None
+
+    @property
+    def types(self) -> EventTypes | None:
+        return self.coding.types
+
+    @property
+    def clock(self) -> Clock | None:
+        """None unless the model reads times."""
+        return self.coding.clock
+
+    def with_coding(self, **changes: Any) -> "TrainingLog":
+        return replace(self, coding=replace(self.coding, **changes))
 
     def reaching(self, times: np.ndarray | None) -> "TrainingLog":
         """With `latest` moved on to the last of these times."""
@@ -115,24 +101,21 @@ class TrainingLog:
     def of(
         cls,
         columns: IdColumns,
-        pairs: Pairs,
+        history: Blocks[Any],
         threads: Threads,
-        events: Events | None = None,
-        types: EventTypes | None = None,
+        coding: Coding | None = None,
     ) -> "TrainingLog":
-        popularity = pairs.total(lambda block: block.distinct().column_counts(threads))
-        is_on_cluster = not isinstance(pairs, Pairs)
-        history = None if is_on_cluster else Store.of(events or pairs)
-        return cls(columns, popularity, history, types)
+        popularity = history.total(lambda block: block.distinct().column_counts(threads))
+        store = Store.of(history) if isinstance(history, OneBlock) else None
+        return cls(columns, popularity, store, coding or Coding())
 
     def state(self) -> dict[str, Any]:
         block = self.history and self.history.whole()
         return {
             "columns": self.columns.state(),
             "popularity": self.popularity,
-            "history": block.state() if isinstance(block, Pairs) else None,
-            "event_history": block.state() if isinstance(block, Events) else None,
-            "event_types": self.types and self.types.state(),
+            "history": block and block.state(),
+            "coding": self.coding.state(),
             "latest": self.latest,
             "y_col": self.y_col,
         }
@@ -140,22 +123,16 @@ class TrainingLog:
     @classmethod
     def from_state(cls, state: State, n_users: int, n_items: int) -> "TrainingLog":
         popularity = state.array("popularity", n_items, dtypes=INTEGERS)
-        types = state.get("event_types") and EventTypes.from_state(state.part("event_types"))
+        coding = Coding.from_state(state.part("coding"))
         block: Pairs | Events | None = None
-        if state.get("event_history") is not None:
-            n_types = len(types.names) if types else 1
-            block = Events.from_state(state.part("event_history"), n_users, n_items, n_types)
+        if state["history"] is not None and coding.keeps_events:
+            n_types = len(coding.types.names) if coding.types else 1
+            block = Events.from_state(state.part("history"), n_users, n_items, n_types)
         elif state["history"] is not None:
             block = Pairs.from_state(state.part("history"), n_users, n_items)
         if block is not None:
             counts = np.bincount(block.distinct().indices, minlength=n_items)
             state.require((counts == popularity).all(), "history", "does not match popularity")
         columns = IdColumns.from_state(state.part("columns"))
-        return cls(
-            columns,
-            popularity,
-            None if block is None else Store.of(block),
-            types,
-            state.get("latest"),
-            state.get("y_col"),
-        )
+        store = None if block is None else Store.of(block)
+        return cls(columns, popularity, store, coding, state["latest"], state["y_col"])

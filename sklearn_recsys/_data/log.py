@@ -1,6 +1,6 @@
 """From X, y and sample_weight to a checked log of interactions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._utils.messages import warn
 from .._utils.threads import Threads
-from .event_types import EventTypes
+from .clock import Clock
 from .events import Events, Rows
 from .ids import Ids, encode_all
 from .pairs import Pairs, collect
@@ -32,13 +32,24 @@ class Log:
     # The table's columns of users and of items.
     columns: tuple[int, int] = (0, 1)
 
-    # A model's `_prepare` may add these. With `elapsed`, its history is events and not pairs.
+    # `Coding` adds these. With `elapsed`, the model's history is events and not pairs.
     elapsed: np.ndarray | None = None
     types: np.ndarray | None = None
-    event_types: EventTypes | None = None
+    # In an update, the model's clock once it has these rows.
+    clock: Clock | None = None
     # The share of its weight that the model's history keeps, now that these rows are the latest:
     # in an update one number, and in a query one for each distinct user.
-    history_share: float | np.ndarray = 1.0
+    kept_share: float | np.ndarray = 1.0
+
+    def weighted(self, weights: np.ndarray) -> "Log":
+        return replace(self, weights=weights if self.weights is None else weights * self.weights)
+
+    def value_range(self) -> tuple[float, float] | None:
+        return None if self.values is None else (float(self.values.min()), float(self.values.max()))
+
+    def count_values(self, groups: Ids) -> np.ndarray:
+        """For each of the rows' groups, how many of its rows have a y that is not 0."""
+        return np.bincount(groups.codes, None if self.values is None else self.values != 0)
 
     def times(self, table: Table, time_col: str | int) -> np.ndarray:
         times = table.times(time_col)

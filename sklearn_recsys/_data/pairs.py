@@ -12,6 +12,7 @@ from .._kernels import sparse as kernels
 from .._utils.arrays import is_repeated, parts_of, touch_pages
 from .._utils.state import State, check_compressed
 from .._utils.threads import Threads, row_spans, spans
+from .blocks import OneBlock
 
 # Under a half-life, older rows keep the weight of so many halvings. They then stay in the history,
 # and their square inside float32.
@@ -121,7 +122,7 @@ class Pattern:
 
 
 @dataclass(frozen=True)
-class Entries:
+class Entries(OneBlock):
     """A pattern of users × items, and arrays with a value for each of its entries."""
 
     pattern: Pattern
@@ -160,21 +161,6 @@ class Pairs(Entries):
     @property
     def means(self) -> np.ndarray:
         return self.totals / self.weights
-
-    # A cluster holds the pairs in blocks of whole rows, behind the same three methods. A fit that
-    # reaches its pairs only through them runs in both places.
-
-    def total(self, function: Callable[["Pairs"], Any]) -> Any:
-        """The sum of function(block) over the blocks."""
-        return function(self)
-
-    def by_row(self, function: Callable[["Pairs"], np.ndarray]) -> np.ndarray:
-        """function(block), whose last axis runs over the block's rows, for all the rows."""
-        return function(self)
-
-    def map(self, function: Callable[["Pairs", slice], Any]) -> Any:
-        """function(block, its rows), kept where the block is."""
-        return function(self, slice(None))
 
     def pairs(self) -> "Pairs":
         """Itself, so that a caller need not know whether it holds `Pairs` or `Events`."""

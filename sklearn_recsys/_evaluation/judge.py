@@ -85,7 +85,7 @@ class _Entry:
             model, log, target_pairs = self.inner, self.inner._training_log(), None
             if wanted is not None and log.history:
                 types = replace(log.types, is_target=are_among(log.types.names, wanted))
-                target_pairs = replace(log, types=types).seen
+                target_pairs = log.with_coding(types=types).seen
             return ModelSource(
                 Training(model.user_ids_, model.item_ids_, log, target_pairs),
                 lambda users, hides_own, n, keep: (

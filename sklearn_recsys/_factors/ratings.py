@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from .._base import Mixin, Purpose
+from .._data.coding import Coding, Summary
 from .._data.interactions import Batch
 from .._data.log import Log
 from .._data.pairs import Pairs
@@ -83,20 +84,24 @@ class RatingMixin(RegressorMixin, Mixin):
         super()._check_params()
         check_flag("clip", self.clip)
 
+    def _coding(self, summary: Summary) -> Coding:
+        self._set_range(*self._required(summary.value_range))
+        return Coding()
+
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
-        if not table.n_rows:
-            return log
-        if log.values is None:
+        if table.n_rows:
+            low, high = self._required(log.value_range())
+            if purpose == "update":
+                self._range = min(low, self._range[0]), max(high, self._range[1])
+        return log
+
+    def _required(self, value_range: tuple[float, float] | None) -> tuple[float, float]:
+        if value_range is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
                 "For a log without ratings, use WALS."
             )
-        low, high = float(log.values.min()), float(log.values.max())
-        if purpose == "fit":
-            self._set_range(low, high)
-        elif purpose == "update":
-            self._range = min(low, self._range[0]), max(high, self._range[1])
-        return log
+        return value_range
 
     def _set_range(self, low: float, high: float) -> None:
         self._range = low, high

@@ -238,6 +238,10 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
             shares=shares,
         )
 
+    @property
+    def _scores_from_history(self) -> bool:
+        return False
+
     def _check_similarity(self, similarity: str) -> None:
         check_choice("similarity", similarity, SIMILARITIES)
         if self._similarity_warning:

@@ -62,10 +62,6 @@ class VectorScorer(Scorer):
     def fallback(self, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         return self.offsets.at(self.users[rows], items)
 
-    @property
-    def reads_history(self) -> bool:
-        return False
-
     def lists(self, n: int, keep: ItemFilter, threads: Threads) -> Lists:
         lists = super().lists(n, keep, threads)
         if self.similarity == "euclidean":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.interactions import Interactions
+from .._backend import Interactions
 
 # The squared length, over all users, below which a direction counts as gone. One target of
 # size 1, fitted exactly, gives a direction the length 1.

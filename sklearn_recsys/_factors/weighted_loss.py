@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._data.interactions import Interactions
+from .._backend import Interactions
 from .._data.pairs import Pairs
 from .._kernels.vector import MAX_K, as_rows, zero_rows
 from .._solvers.objective import Objective, Observations, Side

@@ -65,11 +65,6 @@ class Scorer(ABC):
         """The signals that `reasons` gives positions in, and the fallback's, if there are any."""
         return None
 
-    @property
-    def reads_history(self) -> bool:
-        """Whether scores need the training pairs, which a cluster must then send to its workers."""
-        return True
-
     # Built on the above.
 
     @property

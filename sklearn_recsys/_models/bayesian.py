@@ -7,8 +7,9 @@ from typing import Any, Literal, overload
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from .._backend import Interactions
 from .._base import on_snapshot
-from .._data.interactions import Batch, Interactions
+from .._data.interactions import Batch
 from .._data.pairs import Pairs
 from .._factors.offsets import Offsets
 from .._factors.posteriors import Posteriors

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._data.interactions import Batch, Interactions
+from .._backend import Interactions
+from .._data.interactions import Batch
 from .._data.pairs import Pairs
 from .._factors.offsets import Offsets
 from .._factors.ratings import (
@@ -23,7 +24,7 @@ from .._factors.recommender import FactorRecommender
 from .._factors.shares import Explained, Shares
 from .._factors.warm_start import resume
 from .._kernels.vector import MAX_K, padded, zero_rows
-from .._solvers import als, gradient
+from .._solvers import gradient
 from .._solvers.exact import Regressions
 from .._solvers.objective import Objective, Observations, Side
 from .._utils.params import check_choice, check_number, make_rng
@@ -101,6 +102,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
     """
 
     _STRUCTURAL = ("k", "normalization")
+    _FITS_ON_BLOCKS = True
 
     def __init__(
         self,
@@ -145,6 +147,13 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         check_choice("solver", self.solver, ["als", *gradient.METHODS])
         self._schedule()
 
+    def _check_fits_on_blocks(self) -> None:
+        super()._check_fits_on_blocks()
+        if self.solver != "als":
+            raise ValueError(
+                f"solver={self.solver!r} is not supported on a cluster. Use solver='als'."
+            )
+
     def _schedule(self) -> gradient.Schedule:
         return gradient.Schedule(self.solver, self.learning_rate, self.batch_size)
 
@@ -152,7 +161,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         n_ids = len(self.user_ids_) + len(self.item_ids_)
         return (8 if self.solver == "als" else 24) * padded(self.k + 2) * n_ids
 
-    def _fit(self, data: Interactions, alternate: Any = als.alternate) -> None:
+    def _fit(self, data: Interactions) -> None:
         self._scale = scale = RatingScale.of(data.pairs)
         if isinstance(self.reg_lambda, str):
             self.reg_lambda_ = _auto_penalty(data.pairs, self._training.popularity, scale)
@@ -169,7 +178,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         is_als = self.solver == "als"
         with self._progress(AUTO_MAX_ITER if is_als else gradient.AUTO_MAX_ITER, unit) as progress:
             if is_als:
-                alternate(objective, progress, data.threads)
+                data.backend.alternate(objective, progress)
             else:
                 gradient.descend(objective, schedule, progress, rng, data.threads)
 

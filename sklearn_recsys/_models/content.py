@@ -6,9 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from .._backend import Interactions
 from .._base.explanation import Explanation
 from .._data.features import dense
-from .._data.interactions import Batch, Interactions
+from .._data.interactions import Batch
 from .._data.pairs import Pairs
 from .._factors.offsets import Offsets
 from .._factors.ratings import (

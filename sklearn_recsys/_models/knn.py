@@ -1,6 +1,5 @@
 """Item-to-item nearest neighbours."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +8,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from .._backend import Interactions
 from .._base import BaseRecommender, ExplainListsMixin, PartialFitMixin, Query, on_snapshot
 from .._base.explanation import Explanation, one_pair
-from .._data.interactions import Batch, Interactions
+from .._data.interactions import Batch
 from .._data.pairs import Pairs, Pattern, check_some_likes
 from .._evaluation.mixin import RankingMixin
 from .._kernels.reasons import strongest_entries
@@ -41,7 +41,6 @@ class SparseRowScorer(Scorer):
 
     likes: Pattern
     matrix: sparse.csr_array
-    fills_by_popularity: bool
     # While lists are chosen, an item that no row reaches scores under 0, in order of popularity.
     breaks_ties: bool = False
 
@@ -57,7 +56,7 @@ class SparseRowScorer(Scorer):
         return self._with_ties_broken(by_rows(score, rows, items, threads), items)
 
     def lists(self, n: int, keep: ItemFilter, threads: Threads) -> Lists:
-        ranker = replace(self, breaks_ties=self.fills_by_popularity)
+        ranker = replace(self, breaks_ties=True)
         lists = Scorer.lists(ranker, n, keep, threads)
         return Lists(lists.items, lists.scores.clip(0))
 
@@ -141,8 +140,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
     _liked_by: np.ndarray
     # The pairs that updates have added or taken away since the whole log was last counted.
     _n_changes: int
-    # A format-2 model answers as it did, and so fills a list in order of id.
-    _fills_by_popularity: bool
+    _FITS_ON_BLOCKS = True
 
     def __init__(
         self,
@@ -259,18 +257,17 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
     def _fit_bytes(self) -> float:
         return 12.0 * len(self.item_ids_) * min(self.n_neighbors, len(self.item_ids_))
 
-    def _fit(self, data: Interactions, count: Callable[..., Any] = Neighbors.count) -> None:
-        """A cluster passes its own `count`."""
+    def _fit(self, data: Interactions) -> None:
         self._liked_by = data.pairs.total(lambda pairs: _likes(pairs).column_counts())
         check_some_likes(self._liked_by)
         self._remember(self.n_neighbors, self.popularity_power, self.activity_power, self.min_count)
-        self._fills_by_popularity, self._n_changes, power = True, 0, self._activity_power
+        self._n_changes, power = 0, self._activity_power
         baskets = data.pairs.map(lambda pairs, _: Baskets.of_users(_likes(pairs), power))
-        self.similarities_ = count(self._neighbors, baskets, self._liked_by, data.threads)
+        self.similarities_ = data.backend.count(self._neighbors, baskets, self._liked_by)
         self.similarities_.sort_indices()
 
     def _remember(
-        self, n_neighbors: int, popularity_power: float, activity_power: float, min_count: int = 1
+        self, n_neighbors: int, popularity_power: float, activity_power: float, min_count: int
     ) -> None:
         power = float(popularity_power)
         self._neighbors = Neighbors(int(n_neighbors), 1 - power, power, min_count=int(min_count))
@@ -305,9 +302,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
     def _scorer(self, query: Query) -> SparseRowScorer:
         likes = _likes(self._histories(query).take(query.users))
         users = np.where(likes.row_counts() > 0, query.users, -1)
-        return SparseRowScorer(
-            users, self._training.popularity, likes, self.similarities_, self._fills_by_popularity
-        )
+        return SparseRowScorer(users, self._training.popularity, likes, self.similarities_)
 
     def _get_state(self) -> dict[str, Any]:
         neighbors = self._neighbors
@@ -316,22 +311,15 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
             "liked_by": self._liked_by,
             "n_changes": self._n_changes,
             "fitted_with": fitted,
-            "fills_by_popularity": self._fills_by_popularity,
         }
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
         n_items = len(self.item_ids_)
         state.sparse("similarities_", n_items, n_items)
-        self._fills_by_popularity = bool(state.get("fills_by_popularity"))
-        self._n_changes = 0 if state.get("n_changes") is None else int(state.number("n_changes"))
-        if state.get("fitted_with") is None:
-            # Format 2 has only the parameters and the history.
-            self._remember(self.n_neighbors, self.popularity_power, self.activity_power)
-            self._liked_by = _likes(self._training.store.whole()).column_counts()
-        else:
-            self._remember(*state["fitted_with"])
-            self._liked_by = state.array("liked_by", n_items, dtypes=INTEGERS)
+        self._n_changes = int(state.number("n_changes"))
+        self._remember(*state["fitted_with"])
+        self._liked_by = state.array("liked_by", n_items, dtypes=INTEGERS)
 
 
 def _likes(pairs: Pairs) -> Pattern:

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._base import BaseRecommender, PartialFitMixin, Purpose, Query
-from .._data.clock import elapsed
+from .._backend import Interactions
+from .._base import BaseRecommender, HalfLifeMixin, PartialFitMixin, Purpose, Query
 from .._data.events import Events
-from .._data.interactions import Batch, Interactions
+from .._data.interactions import Batch
 from .._data.log import Log
 from .._data.pairs import MAX_HALVINGS, Pattern, collect
-from .._data.recency import Recency, check_half_life
-from .._data.store import Store
 from .._data.table import Table
 from .._evaluation.mixin import RankingMixin
 from .._lists.filters import ItemFilter, ItemSets
@@ -54,47 +52,8 @@ class PopularityScorer(Scorer):
         shape = len(rows), self.n_items
         return select_candidates(lambda at, i: self.pairs(rows[at], i, threads), shape, n, keep)
 
-    @property
-    def reads_history(self) -> bool:
-        return self.per_user
 
-
-@dataclass(frozen=True)
-class _Fading:
-    """A half-life, for events whose times count from `origin`."""
-
-    recency: Recency
-    origin: np.ndarray
-
-    def shares(self, times: np.ndarray) -> np.ndarray:
-        """The share of its weight that a row of each time has left."""
-        length = check_half_life(self.recency.half_life)
-        if isinstance(length, np.timedelta64):
-            length = length / np.timedelta64(1, "s")
-        return 0.5 ** ((self.now - times) / length)
-
-    @property
-    def now(self) -> np.ndarray:
-        """The latest time seen, as the events count time."""
-        return elapsed(self.recency.latest, self.origin)
-
-    def users_by_item(self, events: Events) -> np.ndarray:
-        """Each user counts once for an item, by their latest row."""
-        pairs, places = events.index_pairs()
-        latest = np.zeros(len(pairs.indices))
-        np.maximum.at(latest, places, self.shares(events.times))
-        return pairs.column_sums(latest).astype(float)
-
-    def state(self) -> dict[str, Any]:
-        return self.recency.state() | {"origin": self.origin}
-
-    @classmethod
-    def from_state(cls, state: State) -> "_Fading":
-        state.require(np.shape(state["origin"]) == (1,), "origin", "is not one time")
-        return cls(Recency.from_state(state), state["origin"])
-
-
-class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
+class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, BaseRecommender):
     """Rank items by their number of distinct users, whatever `y` is.
 
     With `half_life` it lists what is trending, and with `per_user` what to buy again. After
@@ -103,7 +62,7 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
     Parameters
     ----------
     half_life : float, str or timedelta, default=None
-        A row counts half as much for each half-life between its time and the latest time seen.
+        A row counts half as much for each half-life between its time and the end of the log.
         Each user still counts once for an item, by their latest row. A duration such as "30D"
         for dates, or a number in the unit of a numeric time column.
     time_col : str or int, default="time"
@@ -134,9 +93,9 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
     ['egg', 'tea', 'jam']
     """
 
+    _KEEPS_TIMES = True
     _per_user: bool
-    # With a half-life, each item's faded number of users. A format-2 model has no `_fading`.
-    _fading: _Fading | None
+    # With a half-life, each item's faded number of users.
     _trend: np.ndarray | None
     # What the lists are ordered by.
     _overall: np.ndarray
@@ -159,65 +118,50 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
         self.n_jobs = n_jobs
 
     def _check_params(self) -> None:
+        super()._check_params()
         check_flag("per_user", self.per_user)
-        if self.half_life is not None:
-            check_half_life(self.half_life)
 
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
-        """With a half-life, the history keeps each row's time."""
-        if purpose == "fit":
-            self._start_fading(table, log)
-        elif purpose == "update":
-            self._fade_until(table, log)
-        if self._fading is None:
-            return log
-        if not table.n_rows:
-            return replace(log, elapsed=np.empty(0))
-        times = self._fading.recency.times(table, log, self.time_col)
-        return replace(log, values=None, elapsed=elapsed(times, self._fading.origin))
-
-    def _start_fading(self, table: Table, log: Log) -> None:
-        self._fading = self._trend = None
-        if self.half_life is not None:
-            recency, _ = Recency.fit(table, log, self.half_life, self.time_col)
-            self._fading = _Fading(recency, origin=recency.latest)
-
-    def _fade_until(self, table: Table, log: Log) -> None:
-        """Move the present on to the last of these rows, if that is later."""
-        if self._trend is None:
-            return
-        if self._fading is None:
+        if purpose == "update" and self._trend is not None and self._training.clock is None:
             raise ValueError(
-                "This MostPopular was saved by a version that kept no times, and its half_life "
-                "needs them for an update. Fit it again on all the rows."
+                "This MostPopular holds no times, and its half_life needs them for an update. Fit "
+                "it again on all the rows."
             )
-        if table.n_rows:
-            then = self._fading.now
-            recency, _ = self._fading.recency.update(table, log, self.time_col)
-            self._fading = replace(self._fading, recency=recency)
-            self._trend = self._trend * self._fading.shares(then)
+        return super()._prepare(table, log, purpose)
 
     def _fit(self, data: Interactions) -> None:
         self._per_user = bool(self.per_user)
-        if self._fading and data.events:
-            self._trend = self._fading.users_by_item(data.events)
-        self._set_overall()
+        self._set_trend(self._users_by_item(data.history) if self._training.clock else None)
 
     def _update(self, batch: Batch) -> None:
-        if self._fading and self._trend is not None:
-            before, after = map(self._fading.users_by_item, [batch.before, batch.after])
-            self._trend = batch.items.grow(self._trend) + (after - before)
-        self._set_overall()
+        trend = self._trend
+        if trend is not None and (then := batch.earlier.clock):
+            before, after = map(self._users_by_item, [batch.before, batch.after])
+            trend = batch.items.grow(trend) * self._faded(then.now) + (after - before)
+        self._set_trend(trend)
 
-    def _set_overall(self) -> None:
-        n_users = self._training.popularity
-        if self._trend is None:
-            self._overall = n_users
-        elif self._fading is None:
-            self._overall = self._trend
-        else:
+    def _faded(self, times: Any) -> np.ndarray:
+        """The share of its weight that a row of each time has left."""
+        clock, half_life = self._training.clock, self._training.coding.half_life
+        assert clock is not None
+        return 0.5 ** ((clock.now - times) / half_life)
+
+    def _users_by_item(self, events: Events) -> np.ndarray:
+        """Each user counts once for an item, by their latest row."""
+        pairs, places = events.index_pairs()
+        latest = np.zeros(len(pairs.indices))
+        np.maximum.at(latest, places, self._faded(events.times))
+        return pairs.column_sums(latest).astype(float)
+
+    def _set_trend(self, trend: np.ndarray | None) -> None:
+        self._trend, self._overall = trend, self._training.popularity
+        if trend is not None:
             # Items whose rows have all faded away are ordered by their numbers of users.
-            self._overall = _rounded(np.maximum(self._trend, 0.5**MAX_HALVINGS * n_users))
+            self._overall = _rounded(np.maximum(trend, 0.5**MAX_HALVINGS * self._overall))
+
+    @property
+    def _scores_from_history(self) -> bool:
+        return self._per_user
 
     def _lists_own_items(self) -> bool:
         return self._per_user
@@ -233,33 +177,20 @@ class MostPopular(RankingMixin, PartialFitMixin, BaseRecommender):
             warn(Message(problem, Argument("exclude_seen=False"), "."))
         history = self._histories(query).take(query.users)
         own, counts = history.pattern, history.weights
-        if self._fading:
+        if self._training.clock:
             own, places = history.index_pairs()
-            shares = self._fading.shares(history.times).clip(0.5**MAX_HALVINGS)
+            shares = self._faded(history.times).clip(0.5**MAX_HALVINGS)
             counts = _rounded(np.bincount(places, history.weights * shares))
         scores = overall.max() + _places(own, counts, overall)
         return PopularityScorer(query.users, overall, own, scores, True)
 
     def _get_state(self) -> dict[str, Any]:
-        fading = self._fading and self._fading.state()
-        own = {"trend": self._trend, "fading": fading, "per_user": self._per_user}
-        return super()._get_state() | own
+        return super()._get_state() | {"trend": self._trend, "per_user": self._per_user}
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
-        self._trend = self._fading = None
-        if state["trend"] is not None:
-            self._trend = state.array("trend", len(self.item_ids_))
-        if state.get("fading") is not None:
-            self._fading = _Fading.from_state(state.part("fading"))
-        self._per_user = bool(state.get("per_user"))
-        if state.get("own") is not None:
-            # Format 2 has the own items' scores. Faded counts are lost, and these order alike.
-            self._per_user, pairs = True, self._training.store.whole()
-            if self._trend is not None:
-                pairs = replace(pairs, weights=state.array("own", len(pairs.totals)))
-                self._training = replace(self._training, history=Store.of(pairs))
-        self._set_overall()
+        self._per_user, n_items = bool(state["per_user"]), len(self.item_ids_)
+        self._set_trend(None if state["trend"] is None else state.array("trend", n_items))
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

@@ -6,12 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._base import Purpose
-from .._data.interactions import Batch, Interactions
-from .._data.log import Log
+from .._backend import Interactions
+from .._base import HalfLifeMixin
+from .._data.interactions import Batch
 from .._data.pairs import Pairs
-from .._data.recency import Recency, check_half_life
-from .._data.table import Table
 from .._evaluation.mixin import RankingMixin
 from .._factors.recommender import FactorRecommender
 from .._factors.shares import Explained, Shares
@@ -35,7 +33,7 @@ FEW_PAIRS = 5
 LEAST_CG_PENALTY = 1e-5
 
 
-class WALS(RankingMixin, FactorRecommender):
+class WALS(RankingMixin, HalfLifeMixin, FactorRecommender):
     """Matrix factorization for implicit feedback, by weighted alternating least squares.
 
     With s = U_u·V_i, and O the observed pairs, it minimises::
@@ -73,7 +71,7 @@ class WALS(RankingMixin, FactorRecommender):
         Likewise for users. A regression on the features gives a user with no interactions their
         vector, and the others a prior, with which they are solved for once more at the end.
     half_life : float, str or timedelta, default=None
-        A row's weight halves for each half-life between its time and the latest time seen.
+        A row's weight halves for each half-life between its time and the end of the log.
         A duration such as "30D" for dates, or a number in the unit of a numeric time column.
     time_col : str or int, default="time"
         The column of `X` that `half_life` reads.
@@ -116,7 +114,7 @@ class WALS(RankingMixin, FactorRecommender):
     """
 
     _ZERO_IS_UNKNOWN = True
-    _recency: Recency | None
+    _FITS_ON_BLOCKS = True
     # By "user" or "item", from their features to their priors.
     _feature_maps: dict[str, LinearMap]
 
@@ -179,28 +177,10 @@ class WALS(RankingMixin, FactorRecommender):
         check_choice("confidence", self.confidence, CONFIDENCES)
         check_number("reg_scaling", self.reg_scaling, maximum=2)
         check_choice("solver", self.solver, ["cg", "cholesky"])
-        if self.half_life is not None:
-            check_half_life(self.half_life)
-            if self.confidence == "constant":
-                raise ValueError(
-                    "half_life changes nothing under confidence='constant'. Use another confidence."
-                )
-
-    def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
-        if purpose == "fit":
-            self._recency = None
-            if self.half_life is not None:
-                self._recency, log = Recency.fit(table, log, self.half_life, self.time_col)
-        elif self._recency and table.n_rows:
-            if purpose == "query":
-                log = self._recency.query(table, log, self.time_col)
-            else:
-                self._recency, log = self._recency.update(table, log, self.time_col)
-        return log
-
-    def _set_recency(self, recency: Recency | None) -> None:
-        """For a cluster, whose workers weight the rows themselves."""
-        self._recency = recency
+        if self.half_life is not None and self.confidence == "constant":
+            raise ValueError(
+                "half_life changes nothing under confidence='constant'. Use another confidence."
+            )
 
     def _fit_bytes(self) -> float:
         n_ids = len(self.user_ids_) + len(self.item_ids_)
@@ -210,7 +190,7 @@ class WALS(RankingMixin, FactorRecommender):
             ridge_bytes(features.matrix) for features in self._features.values()
         )
 
-    def _fit(self, data: Interactions, alternate: Any = als.alternate) -> None:
+    def _fit(self, data: Interactions) -> None:
         start = partial(als.random_start, rng=make_rng(self.random_state), threads=data.threads)
         weighting = Weighting(self.confidence, self.item_frequency_power, self.user_frequency_power)
         loss = WeightedLoss(weighting, float(self.w0), self.reg_lambda, float(self.reg_scaling))
@@ -223,7 +203,7 @@ class WALS(RankingMixin, FactorRecommender):
             ridge = FeatureRidge(self._feature_rows("item", loss.rated))
         with self._progress(AUTO_MAX_ITER, objective.unit) as progress:
             priors = ridge and ridge.fit_predict
-            alternate(objective, progress, data.threads, exact=exact, item_priors=priors)
+            data.backend.alternate(objective, progress, exact=exact, item_priors=priors)
 
         users, items = loss.solution(objective, progress.losses[-1], data.threads)
         self._feature_maps = {}
@@ -269,17 +249,13 @@ class WALS(RankingMixin, FactorRecommender):
         self._store(self._factors.updated(self._training, batch, self._priors), batch.threads)
 
     def _get_state(self) -> dict[str, Any]:
-        own = {
-            "recency": self._recency and self._recency.state(),
-            "feature_maps": {kind: linear.state() for kind, linear in self._feature_maps.items()},
-        }
-        return super()._get_state() | self._factors.state() | own
+        maps = {kind: linear.state() for kind, linear in self._feature_maps.items()}
+        return super()._get_state() | self._factors.state() | {"feature_maps": maps}
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
         factors = WeightedFactors.from_state(state, self._training)
         self._loss, self._item_gram = factors.loss, factors.item_gram
-        self._recency = state["recency"] and Recency.from_state(state.part("recency"))
         maps = state.part("feature_maps")
         self._feature_maps = {
             kind: LinearMap.from_state(maps.part(kind), self._n_features(kind), self.k)

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._backend import Interactions
 from .._data.feedback import are_ratings
-from .._data.interactions import Batch, Interactions
+from .._data.interactions import Batch
 from .._data.pairs import Pairs
 from .._evaluation.mixin import RankingMixin
 from .._factors.recommender import FactorRecommender

@@ -1,6 +1,6 @@
-"""Reads the hybrid of format 2. The other models' `_set_state` take that format as it is.
+"""Converts format 2 to format 3.
 
-That hybrid had its weights in one vector for each signal, and its log twice: as pairs, and as
+The hybrid had its weights in one vector for each signal, and its log twice: as pairs, and as
 events whose times were only ranks. The old names and orders here are frozen.
 """
 
@@ -26,16 +26,40 @@ from .tree import Kind
 def build(tag: str, parameters: dict, attributes: dict, state: dict | None) -> Any:
     if tag == "HybridRecommender":
         parameters = {"exact": True} | parameters
-        if state is not None:
-            state = state | _converted(State(attributes | state), int(parameters["n_neighbors"]))
+    if state is not None and "popularity" in state:
+        state = dict.fromkeys(["event_history", "event_types", "latest", "y_col"]) | state
+        if tag in _CONVERTERS:
+            state = state | _CONVERTERS[tag](State(attributes | state), parameters)
     return format3.build(tag, parameters, attributes, state)
 
 
-def _converted(old: State, n_neighbors: int) -> dict[str, Any]:
+def _pairs(old: State) -> Pairs:
+    return Pairs.from_state(
+        old.part("history"), len(old.ids("user_ids_")), len(old.ids("item_ids_"))
+    )
+
+
+def _knn(old: State, parameters: dict) -> dict[str, Any]:
+    pairs = _pairs(old)
+    fitted = [parameters[name] for name in ("n_neighbors", "popularity_power", "activity_power")]
+    liked_by = pairs.pattern.only(pairs.totals > 0).column_counts()
+    return {"liked_by": liked_by, "n_changes": 0, "fitted_with": [*fitted, 1]}
+
+
+def _popular(old: State, parameters: dict) -> dict[str, Any]:
+    state = {"per_user": old["own"] is not None, "fading": None}
+    if old["own"] is not None and old["trend"] is not None:
+        # The faded counts were not kept, but the own items' scores order them alike.
+        pairs = _pairs(old)
+        return state | {"history": pairs.state() | {"weights": old.array("own", len(pairs.totals))}}
+    return state
+
+
+def _hybrid(old: State, parameters: dict) -> dict[str, Any]:
     shape = len(old.ids("user_ids_")), len(old.ids("item_ids_"))
     likes, parts = _likes(old.part("events"), *shape), old.part("signals")
-    events = _with_pairs(likes, Pairs.from_state(old.part("history"), *shape))
-    settings = _settings(likes, old["signals"], n_neighbors)
+    events = _with_pairs(likes, _pairs(old))
+    settings = _settings(likes, old["signals"], int(parameters["n_neighbors"]))
     history, signals = History(events, settings), {}
     weights: dict[str, Any] = {}
     for name in old["signals"]:
@@ -46,6 +70,11 @@ def _converted(old: State, n_neighbors: int) -> dict[str, Any]:
         for feature, weight in zip(features, part.array("weights", len(features)), strict=True):
             key = f"{name}.{feature}"
             weights[key] = weights.get(key, 0) + np.array([weight, weight], float)
+    # Each step counted log₂(1 + y) here, and counts 1 today.
+    size = np.log2(1 + likes.totals).mean()
+    for key, factor in [("repeats.steps", size), ("repeats.steps.root", np.sqrt(size))]:
+        if key in weights:
+            weights[key] *= factor
     return {
         "history": None,
         "event_history": events.state(),
@@ -53,6 +82,7 @@ def _converted(old: State, n_neighbors: int) -> dict[str, Any]:
         if old["time_col"] is None
         else {"column": old["time_col"], "origin": None},
         "predicts_next": False,
+        "backlog": None,
         "settings": settings.state(),
         "signals": signals,
         "weights": weights,
@@ -96,7 +126,7 @@ def _settings(likes: Events, signals: dict, n_neighbors: int) -> Settings:
         n_middles=100,
         type_weights=np.ones(1),
         is_target=np.ones(1, bool),
-        has_values=False,
+        has_values=True,
         is_ubiquitous=np.zeros(likes.pattern.n_columns, bool),
         max_events=1e300,
         usual_items=1e300,
@@ -107,7 +137,6 @@ def _settings(likes: Events, signals: dict, n_neighbors: int) -> Settings:
         now=float(likes.times.max()),
         span=1.0,
         half_lives=np.array([0.01, 0.1, 0.3]),
-        is_format_2=True,
     )
 
 
@@ -147,5 +176,7 @@ def _features(name: str, old: State, is_ordered: bool) -> list[str]:
     }[name]
 
 
+_CONVERTERS = {"HybridRecommender": _hybrid, "ItemKNN": _knn, "MostPopular": _popular}
 # These come after today's kinds, and so replace those with the same tags. They are never written.
 KINDS = [Kind(tag, dict, dict, partial(build, tag), holds=True) for tag in ESTIMATORS]
+KINDS.append(format3.SPLITTER)

@@ -26,11 +26,8 @@ def _split(splitter: Any) -> dict[str, Any]:
     return {"name": cls.__name__, "parameters": parameters}
 
 
-KINDS = [
-    Kind(
-        "splitter",
-        lambda value: type(value) in _SPLITTERS.values(),
-        _split,
-        lambda name, parameters: _SPLITTERS[name](**parameters),
-    )
-]
+def build(name: str, parameters: dict[str, Any]) -> Any:
+    return _SPLITTERS[name](**parameters)
+
+
+KINDS = [Kind("splitter", lambda value: type(value) in _SPLITTERS.values(), _split, build)]

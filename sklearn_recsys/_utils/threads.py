@@ -98,8 +98,8 @@ class Threads:
                 self._pool.shutdown()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A cluster's workers get it with the model's functions. The pool and the hold stay here.
-        return Threads, (self._n_jobs,)
+        # A cluster's workers get it with the model's functions, and a task takes one thread.
+        return Threads, (1,)
 
     @property
     def count(self) -> int:

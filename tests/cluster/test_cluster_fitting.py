@@ -17,10 +17,10 @@ from recommenders import score_matrix
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn_recsys._backend.dask import tasks
+from sklearn_recsys._backend.dask.als import _join, _State
 
 from sklearn_recsys import MostPopular, distributed
-from sklearn_recsys._cluster import tasks
-from sklearn_recsys._cluster.als import _join, _State
 from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.objective import Side
@@ -228,10 +228,11 @@ def test_a_bad_row_gives_the_one_machine_error(client, log, column, value):
     assert str(there.value) == str(here.value)
 
 
-def test_a_time_far_in_the_future_is_pointed_out(client, log):
+def test_a_time_far_in_the_future_counts_as_now(client, log):
     rows = log.assign(time=log["time"].where(np.arange(len(log)) != 7, pd.Timestamp("2099-01-01")))
-    with pytest.warns(UserWarning, match=r"1 row\(s\) are dated long after.*: 2099-01-01"):
-        distributed.fit(wals(half_life="3000D", max_iter=1), split(rows, 0, 900, 1800), y="rating")
+    found = distributed.fit(wals(half_life="300D"), split(rows, 0, 900, 1800), y="rating")
+    expected = fit_here(wals(half_life="300D"), rows.assign(time=rows["time"].clip(upper=log["time"].max())))
+    np.testing.assert_allclose(found.loss_curve_, expected.loss_curve_, rtol=1e-3)
 
 
 def test_strings_in_one_partition_and_numbers_in_another(client, log):

@@ -73,3 +73,11 @@ def test_an_empty_cache_file_is_written_afresh(monkeypatch, tmp_path, pattern):
     next(tmp_path.rglob(pattern)).write_bytes(b"")
     assert compiles()
     assert not compiles()
+
+
+def test_two_kinds_of_cpu_have_cache_files_of_other_names(monkeypatch):
+    own = compiling._variant(count.__wrapped__, "key").py_func.__qualname__
+    codegen = compiling.cpu_target.target_context.codegen()
+    triple, *_ = codegen.magic_tuple()
+    monkeypatch.setattr(codegen, "magic_tuple", lambda: (triple, "other", "+avx512f"))
+    assert compiling._variant(count.__wrapped__, "key").py_func.__qualname__ != own

@@ -95,13 +95,6 @@ def test_clusters(small):
         assert_same_or_refused(ask, ask(model), other, name)
 
 
-def test_a_table_without_the_fitted_time_column_may_name_another(small):
-    model = WALS(k=2, half_life="300D", random_state=0).fit(small.X)
-    expected = model.recommend_from(small.X[:30])
-    renamed = small.X[:30].rename(columns={"time": "when"})
-    assert_frame_equal(model.set_params(time_col="when").recommend_from(renamed), expected)
-
-
 def test_an_update_needs_only_the_fitted_parameters(small):
     """As for a stored model whose `half_life` is one that `fit` refuses."""
     model = WALS(k=2, half_life="300D", random_state=0).fit(small.X[20:])

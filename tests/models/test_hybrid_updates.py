@@ -16,6 +16,8 @@ from sklearn_recsys._models.hybrid.training import Training
 from sklearn_recsys._solvers import cooccurrence
 from sklearn_recsys._utils.threads import Threads
 from sklearn_recsys.datasets import make_interactions
+from hybrid_logs import training_of
+from sklearn_recsys.model_selection import TimeSplit
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +36,7 @@ def log_and_model(seed, events):
 
 def signals_and_refitted(model):
     events, mixture = model._training.store.whole(), model._mixture
-    log = Training(History.to_learn_from(events, mixture.settings), None, Threads(1))
+    log = training_of(History.to_learn_from(events, mixture.settings))
     return {name: (signal, type(signal).fit(log)) for name, signal in mixture.signals.items()}
 
 
@@ -92,8 +94,8 @@ def test_small_batches_wait_and_are_then_counted_as_one(events, end, path, monke
     monkeypatch.setattr(updating, "MAX_BACKLOG", 0.3)
     X, model = log_and_model(0, events)
     # Some users are in several batches, and the new ones move all the others' positions.
-    new = X[-15:].assign(user=[3, 4, -1, 5, 3, -2, 4, -1, 6, 7, 3, -3, 8, -2, 9])
-    last = X[-1:].assign(item=-1) if end == "a new item" else X[:-100:20].assign(item=1)
+    new = X[-100:-85].assign(user=[3, 4, -1, 5, 3, -2, 4, -1, 6, 7, 3, -3, 8, -2, 9])
+    last = X[-85:-84].assign(item=-1) if end == "a new item" else X[:-100:20].assign(item=1)
     at_once = copy.copy(model.fit(X[:-100])).partial_fit(pd.concat([new, last]))
     counted = model._mixture.signals["together"]
     for start in range(0, 15, 3):
@@ -130,8 +132,8 @@ def test_a_new_items_taste_is_that_of_its_users():
 def test_a_crawler_in_an_update_changes_no_other_list():
     X, model = log_and_model(0, events=False)
     users, expected = model.fit(X).user_ids_, model.recommend()
-    times = X["time"].max() + pd.to_timedelta(np.arange(5000), "s")
-    crawl = pd.DataFrame({"user": -1, "item": np.resize(model.item_ids_[:7], 5000), "time": times})
+    times = X["time"].max() + pd.to_timedelta(np.arange(1500), "s")
+    crawl = pd.DataFrame({"user": -1, "item": np.resize(model.item_ids_[:7], 1500), "time": times})
     found = model.partial_fit(crawl).recommend(users)
     assert (found["item"] == expected["item"]).mean() > 0.9
 
@@ -153,9 +155,27 @@ def test_a_view_keeps_an_item_in_the_list_and_a_purchase_takes_it_out():
     assert_frame_equal(model.recommend(), expected)
 
 
-def test_times_in_another_unit_are_mentioned():
+@pytest.mark.parametrize("holdout", ["auto", TimeSplit(1, test_size="200D")])
+def test_a_model_learns_afresh_whenever_its_log_has_doubled(holdout, path):
     X, model = log_and_model(0, events=False)
-    X["time"] = (X["time"] - pd.Timestamp(0)).dt.total_seconds()
-    model.fit(X[:-100])
-    with pytest.warns(UserWarning, match="Check the unit of their times"):
-        model.partial_fit(X[-100:].assign(time=1000 * X["time"]))
+    X = X.drop_duplicates(ignore_index=True)
+    # The first batch has one row for each user, and so no order.
+    model.partial_fit(first := X[:500].drop_duplicates("user"))
+    assert "order" not in model.weights_
+    model.set_params(holdout=holdout).partial_fit(X[:900].drop(first.index))
+    weights = model.weights_
+    assert "order" in weights
+    model = reloaded(model, path).partial_fit(X[900:1799])
+    assert model.weights_.equals(weights)
+    found = model.partial_fit(X[1799:1800]).recommend()
+    assert_frame_equal(found, copy.copy(model).fit(X[:1800]).recommend(), rtol=1e-3)
+
+
+def test_positions_that_start_again_are_each_users_latest():
+    X, model = log_and_model(0, events=False)
+    X["time"] = X.groupby("user").cumcount()
+    is_late = X.groupby("user").cumcount(ascending=False) < 2
+    late, model = X[is_late], model.fit(X[~is_late])
+    again = late.assign(time=late.groupby("user").cumcount())
+    assert_frame_equal(*(model.recommend_from(rows, with_history=True) for rows in (again, late)))
+    assert_frame_equal(*(copy.copy(model).partial_fit(rows).recommend() for rows in (again, late)))

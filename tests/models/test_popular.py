@@ -133,7 +133,7 @@ def test_an_old_file_is_updated_unless_it_lacks_the_times(file):
     user, item = model.user_ids_[0], model.item_ids_.max() + 1
     batch = frame([user], [item]).assign(time=pd.Timestamp("2030"))
     if model.half_life is not None and header_of(file)["format"] < 3:
-        with pytest.raises(ValueError, match=r"kept no times.*Fit it again"):
+        with pytest.raises(ValueError, match=r"holds no times.*Fit it again"):
             model.partial_fit(batch)
     else:
         assert model.partial_fit(batch).predict([(model.user_ids_[1], item)]) == 1

@@ -17,6 +17,8 @@ from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular, load
 from sklearn_recsys._models import knn
 from sklearn_recsys._solvers import cooccurrence
 from sklearn_recsys.datasets import make_interactions
+from concurrent.futures import ThreadPoolExecutor
+from sklearn_recsys import WALS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no row in item_features")
 
@@ -310,3 +312,11 @@ def test_a_model_of_format_2_can_be_updated(file, path):
         listed["score"] = parts[:, model.get_feature_names_out() != "content"].sum(axis=1)
     assert new in listed.nlargest(5, "score")["item"].tolist()
     assert_frame_equal(reloaded(model, path).recommend(), model.recommend())
+
+
+def test_updates_from_several_threads_take_turns(small):
+    X = small.X.drop_duplicates(["user", "item"])
+    model = WALS(k=2, random_state=0).fit(X[:400])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(model.partial_fit, [X[start::40] for start in range(40)]))
+    assert len(model.recommend(n=999)) == X["user"].nunique() * X["item"].nunique() - len(X)

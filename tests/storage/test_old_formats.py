@@ -28,6 +28,20 @@ ESTIMATORS = [
 every_format = pytest.mark.parametrize("version", range(1, FORMAT + 1))
 
 
+# The questions to which some files answer by today's rules, by their beginnings.
+CORRECTED = {
+    # The latest items were weighted by `y`, and every time was a step.
+    "format-2/HybridRecommender": (
+        "recommend", "lists", "predict", "fold-in", "transform", "explain"
+    ),
+    # A short list was filled in order of id.
+    "format-2/ItemKNN": ("recommend", "score"),
+    # The update has a stray row.
+    "format-3/HybridRecommender": ("partial_fit, ",),
+    "format-3/MostPopular": ("partial_fit, ",),
+}  # fmt: skip
+
+
 def are_close(found, expected):
     return len(found) == len(expected) and all(
         math.isclose(a, b, rel_tol=1e-4, abs_tol=2e-5) if type(a) is type(b) is float else a == b
@@ -37,6 +51,12 @@ def are_close(found, expected):
 
 def assert_as_recorded(model, file):
     expected, found = json.loads(file.with_suffix(".json").read_text()), answers(model)
+    corrected = CORRECTED.get(f"{file.parent.name}/{file.stem.partition('-')[0]}", ())
+    for name in [name for name in expected if name.startswith(corrected)]:
+        assert len(found[name]) == len(expected[name]) or name == "explain"
+        if name == "predict":
+            assert np.corrcoef(found[name], expected[name])[0, 1] > 0.98
+        del expected[name]
     wrong = {
         name: (found.get(name), value)
         for name, value in expected.items()

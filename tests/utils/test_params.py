@@ -7,6 +7,7 @@ from scipy import sparse
 
 from sklearn_recsys import WALS, BayesianMF, CollaborativeFilter, ContentBasedRegressor, WeightedMF
 from sklearn_recsys._utils.memory import check_memory
+from sklearn_recsys._utils.memory import memory_limit
 
 USERS, ITEMS = ["b", "a", "b", "c"], ["x", "y", "z", "x"]
 
@@ -57,3 +58,19 @@ def test_memory_is_checked_where_there_is_no_sysconf(monkeypatch):
     monkeypatch.delattr("os.sysconf")
     with pytest.raises(MemoryError):
         check_memory(1e18, "It", "")
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/", {"memory.max": "5000"}),
+        ("0::/jobs/night", {"jobs/memory.max": "5000", "jobs/night/memory.max": "max"}),
+        ("4:memory:/docker/1a\n1:cpu:/", {"memory/memory.limit_in_bytes": "5000"}),
+    ],
+)
+def test_a_containers_limit_counts(tmp_path, groups, files):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert memory_limit(tmp_path) == 5000

@@ -1,143 +1,135 @@
 """Where a log's times and event types are, and how their values become those of `Events`."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..._base import Purpose
-from ..._data.clock import are_dates, check_same_kind, elapsed
+from ..._data.clock import are_dates
+from ..._data.coding import Coding, ExtraColumns, Summary, column_after_fit, times_after_fit
 from ..._data.column_kinds import looks_like_times
 from ..._data.event_types import EventTypes, find_type_column, read_types, target_mask
+from ..._data.events import Events
 from ..._data.ids import locate
 from ..._data.interactions import TrainingLog
 from ..._data.log import Log
 from ..._data.table import IdColumns, Table
 from ..._utils.messages import warn
-from ..._utils.state import State
 from ..._utils.typing import Column
 from .settings import Settings
 
 # Numbers this many spans before the log, such as 1, 2, 3 beside Unix times, can only be an order.
 _FAR_BEFORE = 10
+# No position is this many times a hundred steps.
+_FAR_STEPS = 1000
 # As a share of the span: long enough to tell steps apart, and too short for anything to fade.
 _MOMENT = 1e-7
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """The time column of a fitted model."""
-
-    column: str | int
-    # Of shape (1,): the time that counts as 0. None in a model of format 2, which kept only the
-    # order of its times: there, a time is the share of the log that has passed.
-    origin: np.ndarray | None
-
-    @classmethod
-    def of(cls, column: str | int, times: np.ndarray) -> Self:
-        # Unlike the first or the last time, the median is never a stray one.
-        middle = len(times) // 2
-        return cls(column, np.partition(times, middle)[[middle]])
-
-    def read_update(
-        self, table: Table, log: Log, columns: IdColumns, now: float, n_events: int
-    ) -> np.ndarray:
-        column = column_after_fit(table, columns, self.column, "time")
-        if column is None:
-            raise ValueError(
-                f"The model was fitted with the times in column {self.column!r}, which X lacks. "
-                "partial_fit needs the time of each row."
-            )
-        times = log.times(table, column)
-        if self.origin is None:
-            return now + np.sort(times).searchsorted(times, "right") / n_events
-        check_same_kind(times, self.origin)
-        return elapsed(times, self.origin)
-
-    def read_query(self, table: Table, log: Log, training: TrainingLog) -> np.ndarray | None:
-        """The times of a query's rows, as they were given. Rows of ids and types have none."""
-        column = column_after_fit(table, training.columns, self.column, "time")
-        has_types = training.types is not None
-        if column is None and table.n_columns > 2 + has_types:
-            needed = "users, items and types" if has_types else "users and items"
-            raise ValueError(
-                f"The model was fitted with the times in column {self.column!r}, which X lacks. "
-                f"Add it, or pass only {needed}, to take each user's rows as one "
-                "basket."
-            )
-        return None if column is None else log.times(table, column)
-
-    def on_own_scale(self, times: np.ndarray | None, settings: Settings) -> np.ndarray | None:
-        """On the model's own scale, or None if they do not compare with its times."""
-        if times is None or self.origin is None or are_dates(times) != are_dates(self.origin):
-            return None
-        found = elapsed(times, self.origin)
-        is_order = settings.has_clock and found.max() < -_FAR_BEFORE * settings.span
-        return None if is_order and not are_dates(times) else found
-
-    def state(self) -> dict[str, Any]:
-        return {"column": self.column, "origin": self.origin}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        origin = state["origin"]
-        state.require(origin is None or np.shape(origin) == (1,), "origin", "is not one time")
-        return cls(state["column"], origin)
+def extra_columns(
+    table: Table, ids: IdColumns, time_col: Column, event_col: Column, target: Any
+) -> ExtraColumns:
+    taken = [ids.user, ids.item]
+    if event_col is None:
+        check_no_types(table, taken, target)
+    elif table.find(event_col, "event_col") in taken:
+        raise ValueError(f"event_col={event_col!r} is the column of the users or the items.")
+    event = None if event_col is None else table.key(event_col, "event_col")
+    return ExtraColumns(fitted_time_col(table, taken, time_col), event)
 
 
-def read_for_fit(
-    table: Table, log: Log, time_col: Column, event_col: Column, target: Any
-) -> tuple[Timeline | None, Log]:
-    """The time column, if there is one, and the log with its times and types."""
-    taken = list(log.columns)
-    event_types, types = fitted_types(table, log, taken, event_col, target)
-    timeline, times = None, np.broadcast_to(0.0, len(log.users.codes))
-    if (column := fitted_time_col(table, taken, time_col)) is not None:
-        given = log.times(table, column)
-        timeline = Timeline.of(column, given)
-        times = elapsed(given, cast(np.ndarray, timeline.origin))
-    return timeline, replace(log, elapsed=times, types=types, event_types=event_types)
+def coding_of(summary: Summary, target: Any) -> Coding:
+    names, types = summary.type_names, None
+    if summary.columns.event is not None and names is not None:
+        types = EventTypes(summary.columns.event, names, target_mask(names, target))
+        _mention_zero_types(names[np.logical_not(summary.type_has_values)])
+    return Coding(summary.clock(), None, types, keeps_events=True)
 
 
 def read_after_fit(
     table: Table,
     log: Log,
     purpose: Purpose,
-    timeline: Timeline | None,
     training: TrainingLog,
     settings: Settings,
     user_ids: np.ndarray,
 ) -> Log:
     """The log of an update or a query, with its times and types."""
-    times = np.zeros(len(log.users.codes))
-    if not len(times):
-        return replace(log, elapsed=times)
-    if timeline and purpose == "update":
-        n_events = training.store.row_counts().sum()
-        times = timeline.read_update(table, log, training.columns, settings.now, n_events)
-    elif timeline:
-        given = timeline.read_query(table, log, training)
-        if (scaled := timeline.on_own_scale(given, settings)) is not None:
-            times = scaled
-        else:
-            last = _last_times(log.users.distinct, user_ids, training)
-            times = as_latest_steps(given, log.users.codes, last, settings)
+    log = replace(log, elapsed=np.zeros(len(log.users.codes)))
+    if not len(log.users.codes):
+        return log
     if training.types is not None:
         log = replace(log, types=types_after_fit(table, log, training.columns, training.types))
     elif purpose == "update":
         check_no_types(table, list(log.columns), None)
-    return replace(log, elapsed=times)
+    if (clock := training.clock) is None:
+        return log
+    if purpose == "update":
+        given = times_after_fit(table, log, training.columns, clock)
+        times = clock.elapsed(given)
+    else:
+        given, times = query_times(table, log, training, settings)
+    if times is None or (settings.counts_steps and _starts_again(times, log, user_ids, training)):
+        last = _last_times(log.users.distinct, user_ids, training)
+        times = as_latest_steps(given, log.users.codes, last, settings)
+    if purpose == "query":
+        return replace(log, elapsed=times)
+    if settings.counts_steps:
+        if np.median(times) > _FAR_STEPS * settings.span:
+            clock.check_unit(times)
+        return replace(log, elapsed=times)
+    clock = clock.after(times)
+    return replace(log, elapsed=times.clip(max=clock.now), clock=clock)
+
+
+def query_times(
+    table: Table, log: Log, training: TrainingLog, settings: Settings
+) -> tuple[Any, np.ndarray | None]:
+    """A query's times as given and as elapsed, each if there are such.
+
+    Rows of ids and types have neither, and times that do not compare with the model's give only
+    an order.
+    """
+    columns, clock = training.columns, training.clock
+    is_bare = table.n_columns <= 2 + (training.types is not None)
+    if clock is None or (
+        is_bare and column_after_fit(table, columns, clock.column, "time") is None
+    ):
+        return None, None
+    given = times_after_fit(table, log, columns, clock)
+    if clock.origin is None or are_dates(given) != clock.has_dates:
+        return given, None
+    times = clock.elapsed(given)
+    if settings.has_clock and not clock.has_dates and times.max() < -_FAR_BEFORE * settings.span:
+        return given, None
+    return given, times
+
+
+def _starts_again(times: np.ndarray, log: Log, user_ids: np.ndarray, training: TrainingLog) -> bool:
+    """Whether most known users' positions begin where their stored ones do, as a new file's do."""
+    held = _held_events(log.users.distinct, user_ids, training)
+    if held is None or not len(held.times):
+        return False
+    firsts, is_known = np.full(len(log.users.distinct), np.inf), held.pattern.row_counts() > 0
+    np.minimum.at(firsts, log.users.codes, times)
+    return bool(np.mean(firsts[is_known] <= held.times[held.pattern.indptr[:-1][is_known]]) > 0.5)
+
+
+def _held_events(users: np.ndarray, user_ids: np.ndarray, training: TrainingLog) -> Events | None:
+    if training.history is not None:
+        # Visitors' ids need not be of the users' type.
+        with suppress(ValueError):
+            return training.history.take(locate(users, user_ids, "user"))
+    return None
 
 
 def _last_times(users: np.ndarray, user_ids: np.ndarray, training: TrainingLog) -> np.ndarray:
     """Of these users' stored events, or −inf."""
-    if training.history is not None:
-        # Visitors' ids need not be of the users' type.
-        with suppress(ValueError):
-            return training.history.take(locate(users, user_ids, "user")).last_times()
-    return np.full(len(users), -np.inf)
+    held = _held_events(users, user_ids, training)
+    return np.full(len(users), -np.inf) if held is None else held.last_times()
 
 
 def as_latest_steps(
@@ -178,28 +170,6 @@ def _looks_like_times(table: Table, position: int) -> bool:
     return looks_like_times(str(table.name(position)), list(map(str, sample)))
 
 
-def check_event_col(table: Table, taken: list[int], event_col: str | int) -> int:
-    if (position := table.find(event_col, "event_col")) in taken:
-        raise ValueError(f"event_col={event_col!r} is the column of the users or the items.")
-    return position
-
-
-def fitted_types(
-    table: Table, log: Log | None, taken: list[int], event_col: Column, target: Any
-) -> tuple[EventTypes | None, np.ndarray | None]:
-    """The types of `fit`'s table, and each row's code."""
-    if event_col is not None:
-        check_event_col(table, taken, event_col)
-        given = read_types(table, log, event_col)
-        is_target = target_mask(given.distinct, target)
-        types = EventTypes(table.key(event_col, "event_col"), given.distinct, is_target)
-        if log is not None and log.values is not None:
-            _mention_zero_types(given.distinct[np.bincount(given.codes, log.values != 0) == 0])
-        return types, given.codes.astype(np.int8)
-    check_no_types(table, taken, target)
-    return None, None
-
-
 def check_no_types(table: Table, taken: list[int], target: Any) -> None:
     """For a model without `event_col`: refuse a target, and point out a column of types."""
     hint = "Set event_col to the column of each row's type."
@@ -232,15 +202,3 @@ def types_after_fit(table: Table, log: Log, columns: IdColumns, types: EventType
             "lacks. Add it, so that each row says what the user did."
         )
     return types.codes(read_types(table, log, column))
-
-
-def column_after_fit(table: Table, columns: IdColumns, fitted: str | int, usual: str) -> Column:
-    """As with the ids: under the fitted name, the usual one, or in the same layout."""
-    if table.n_columns == 2:
-        return None
-    for key in (fitted, usual):
-        if table.has(key):
-            return key
-    if table.n_columns == columns.n_columns and not (table.names and columns.names):
-        return columns.names.index(fitted) if columns.names else fitted
-    return None

@@ -1,7 +1,8 @@
 """The estimator: its parameters, and the hooks that join the hybrid to the base class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,8 @@ from sklearn.base import TransformerMixin
 from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
 from sklearn.utils.validation import check_is_fitted
 
+from ..._backend import Interactions
+from ..._backend.local import LocalBackend
 from ..._base import (
     BaseRecommender,
     ExplainListsMixin,
@@ -20,12 +23,13 @@ from ..._base import (
     on_snapshot,
 )
 from ..._base.explanation import one_pair
-from ..._data.clock import are_dates
+from ..._data.coding import Coding, ExtraColumns, Summary
 from ..._data.events import Events
-from ..._data.interactions import Batch, Interactions
+from ..._data.interactions import Batch
 from ..._data.log import Log
 from ..._data.pairs import check_some_likes
-from ..._data.table import Table
+from ..._data.store import Store
+from ..._data.table import IdColumns, Table
 from ..._evaluation.evaluation import SplitWarning
 from ..._evaluation.mixin import RankingMixin
 from ..._kernels.vector import MAX_K
@@ -34,24 +38,25 @@ from ..._utils.params import check_flag, check_number, make_rng
 from ..._utils.state import State
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
-from .columns import Timeline, read_after_fit, read_for_fit
+from .columns import coding_of, extra_columns, query_times, read_after_fit
 from .fitting import (
-    automatic_holdout,
     choose_signals,
+    events_of,
     fit_mixture,
     has_repeats,
+    hold_out,
     is_auto,
     is_enough,
-    split_events,
 )
 from .history import History, likes
 from .holdout import MAX_USERS, Holdout
 from .mixture import Mixture
+from .relearning import split_history
 from .scorer import HybridScorer
 from .settings import Settings
 from .signals import SIGNALS
 from .similar import SimilarItemsMixin
-from .survey import present, sample_users, survey, taste_size
+from .survey import sample_users, survey, taste_size
 from .training import Saved, Training
 from .updating import updated
 
@@ -157,8 +162,9 @@ class HybridRecommender(
     """
 
     _mixture: Mixture
-    # None if the log has no times.
-    _timeline: Timeline | None
+    _FITS_ON_BLOCKS = True
+    # The events that the log had when the weights were learned.
+    _n_learned: int
     # Whether the weights were learned on users' last steps, because `holdout` was left to choose.
     _predicts_next: bool
 
@@ -279,49 +285,69 @@ class HybridRecommender(
         learning = 70_000 * min(len(self.user_ids_), MAX_USERS)
         return 8.0 * k * (len(self.user_ids_) + n_items) + neighbors + learning
 
-    def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
-        if purpose == "fit":
-            self._timeline, log = read_for_fit(
-                table, log, self.time_col, self.event_col, self.target
+    def _check_fits_on_blocks(self) -> None:
+        super()._check_fits_on_blocks()
+        holdout: Any = self.holdout
+        if is_auto(holdout):
+            return
+        if type(holdout).__name__ != "TimeSplit":
+            raise ValueError(
+                f"holdout={holdout!r} is not supported on a cluster. Use a TimeSplit, or 'auto', "
+                "which holds out users' last steps or, with time_col=None, random rows."
             )
-            return log
-        fitted = self._timeline, self._training, self._mixture.settings, self.user_ids_
+        if self.time_col is None or holdout.time_col not in (
+            type(holdout)().time_col,
+            self.time_col,
+        ):
+            raise ValueError(
+                f"holdout={holdout!r} splits by the column {holdout.time_col!r}, and the model has "
+                f"time_col={self.time_col!r}. On a cluster, give both the same column."
+            )
+
+    def _extra_columns(self, table: Table, ids: IdColumns) -> ExtraColumns:
+        return extra_columns(table, ids, self.time_col, self.event_col, self.target)
+
+    def _coding(self, summary: Summary) -> Coding:
+        return coding_of(summary, self.target)
+
+    def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
+        fitted = self._training, self._mixture.settings, self.user_ids_
         return read_after_fit(table, log, purpose, *fitted)
 
     def _fit(self, data: Interactions) -> None:
-        assert data.events is not None
-        events, rng = likes(data.events), make_rng(self.random_state)
-        check_some_likes(sizes := events.pattern.row_counts())
-        settings = self._survey(events.take(sample_users(sizes)), present(events.last_times()), rng)
-        history = History.to_learn_from(events, settings)
-        whole = Training(history, self._feature_rows("item"), data.threads)
-        split = None
-        if not is_auto(self.holdout):
-            time_col = self._timeline.column if self._timeline else None
-            split = split_events(self.holdout, data, self._training.columns, time_col)
-
-        def training_without(holdout: Holdout) -> Training:
-            at_the_cut = replace(settings, now=present(holdout.train.last_times()))
-            return replace(whole, history=History(holdout.train, at_the_cut))
-
-        self._learn(whole, history, split, training_without, rng)
-
-    # A fit on a cluster takes these steps too.
-
-    def _set_timeline(self, timeline: Timeline | None) -> None:
-        self._timeline = timeline
-
-    def _fitted_timeline(self) -> Timeline | None:
-        return self._timeline
-
-    def _survey(self, sample: Events, now: float, rng: np.random.Generator) -> Settings:
-        types, timeline = self._training.types, self._timeline
-        is_target = np.ones(1, bool) if types is None else types.is_target
-        has_dates = (
-            timeline is not None and timeline.origin is not None and are_dates(timeline.origin)
+        events, rng, types = data.history, make_rng(self.random_state), self._training.types
+        check_some_likes(sizes := events.by_row(lambda block: likes(block).pattern.row_counts()))
+        sample = events_of(events, sample_users(sizes))
+        settings = self._survey(sample, rng)
+        if settings.has_clock:
+            # Only now is it known that the times are no positions, whose last few are not stray.
+            events = events.map(lambda block, _: block.until(settings.now))
+            if self._training.history is not None:
+                self._training = replace(self._training, history=Store.of(events))
+        self._n_learned = int(events.total(lambda block: len(block.times)))
+        whole = Training.of(events, settings, self._feature_rows("item"), data.backend)
+        names = choose_signals(self.signals, settings, has_repeats(whole), "item" in self._features)
+        holdout, rest = hold_out(whole, self.holdout, data.split, rng)
+        can_learn = is_enough(holdout, self.holdout, settings)
+        if not can_learn:
+            holdout = Holdout.nothing(History.to_learn_from(sample, settings), rng)
+        del sample
+        self._mixture, learned = fit_mixture(
+            names, whole, holdout, rest if can_learn else None, rng, bool(self.verbose)
         )
+        self.weights_, self.holdout_scores_ = learned.totals, learned.scores
+        self._predicts_next = holdout.is_last_steps
+        if types is not None:
+            self.event_weights_ = pd.Series(settings.type_weights, types.names, name="weight")
+
+    def _fitted_timeline(self) -> Any:
+        return self._training.clock
+
+    def _survey(self, sample: Events, rng: np.random.Generator) -> Settings:
+        types = self._training.types
+        is_target = np.ones(1, bool) if types is None else types.is_target
         k, w0 = taste_size(self._training.popularity, len(self.user_ids_))
-        settings = survey(sample, now, is_target, has_dates)
+        settings = survey(sample, is_target, self._training.clock)
         return replace(
             settings,
             uses_order=settings.has_times and (is_auto(self.signals) or "order" in self.signals),
@@ -331,39 +357,16 @@ class HybridRecommender(
             n_neighbors=int(self.n_neighbors),
         )
 
-    def _learn(
-        self,
-        whole: Training,
-        history: History,
-        split: list[Events] | None,
-        training_without: Callable[[Holdout], Training],
-        rng: np.random.Generator,
-    ) -> None:
-        """Fit the signals, and learn their weights on the users of `history`.
-
-        `split` is a splitter's training and test events, or None for the automatic hold-out.
-        """
-        settings = whole.settings
-        names = choose_signals(self.signals, settings, has_repeats(whole), "item" in self._features)
-        if split is None:
-            holdout = automatic_holdout(history.fresh(), rng)
-        else:
-            train, test = (History.to_learn_from(events, settings) for events in split)
-            holdout = Holdout.of(train, test, rng)
-        can_learn = is_enough(holdout, self.holdout, settings)
-        if not can_learn:
-            holdout = Holdout.nothing(history, rng)
-        self._mixture, learned = fit_mixture(
-            names, whole, holdout, training_without if can_learn else None, rng, bool(self.verbose)
-        )
-        self.weights_, self.holdout_scores_ = learned.totals, learned.scores
-        self._predicts_next = holdout.is_last_steps
-        if (types := self._training.types) is not None:
-            self.event_weights_ = pd.Series(whole.settings.type_weights, types.names, name="weight")
-
     def _update(self, batch: Batch) -> None:
-        store, features = self._training.store, self._feature_rows("item")
-        self._mixture = updated(self._mixture, batch, store, features)
+        store, clock = self._training.store, self._training.clock
+        if store.row_counts().sum() < 2 * self._n_learned:
+            now = clock.now if clock else 0.0
+            self._mixture = updated(self._mixture, batch, store, self._feature_rows("item"), now)
+            return
+        self._check_params()
+        events, backend = store.whole(), LocalBackend(batch.threads)
+        split = partial(split_history, events, clock)
+        self._fit(Interactions(self.user_ids_, self.item_ids_, events, backend, split))
 
     # Scoring.
 
@@ -375,15 +378,15 @@ class HybridRecommender(
         return HybridScorer(users, mixture.fallback.scores, events, mixture, self.exact, hides_own)
 
     def _review_test(self, table: Table, test: Log) -> None:
-        training, timeline = self._training, self._timeline
-        if not self._predicts_next or timeline is None or training.history is None:
+        training = self._training
+        if not self._predicts_next or training.history is None:
             return
         try:
-            given = timeline.read_query(table, test, training)
+            times = query_times(table, test, training, self._mixture.settings)[1]
         except ValueError:
             # A test needs no times, so it must not fail for want of them.
             return
-        if (times := timeline.on_own_scale(given, self._mixture.settings)) is not None:
+        if times is not None:
             users = test.users.positions_in(self.user_ids_, "user")
             items = test.items.positions_in(self.item_ids_, "item")
             is_new = (users >= 0) & (items >= 0) & (training.seen.find(users, items) < 0)
@@ -393,15 +396,15 @@ class HybridRecommender(
     # Saving.
 
     def _get_state(self) -> dict[str, Any]:
-        timeline = self._timeline and self._timeline.state()
-        state = super()._get_state() | {"timeline": timeline, "predicts_next": self._predicts_next}
+        state = super()._get_state()
+        state |= {"predicts_next": self._predicts_next, "n_learned": self._n_learned}
         return state | self._mixture.state(self._training.history is not None)
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
         history, types = self._training.history, self._training.types
         state.require(history is None or not history.holds_pairs, "history", "has no events")
-        self._timeline = state["timeline"] and Timeline.from_state(state.part("timeline"))
+        self._n_learned = int(state.number("n_learned"))
         self._predicts_next = bool(state["predicts_next"])
         n_types = 1 if types is None else len(types.names)
         settings = Settings.from_state(state.part("settings"), len(self.item_ids_), n_types)

@@ -1,25 +1,27 @@
 """The steps of a fit: choose the signals, hold rows out, learn the weights, and fit again."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from ..._backend.protocol import Split
+from ..._data.blocks import Blocks
 from ..._data.events import Events
-from ..._data.interactions import Interactions
-from ..._data.table import IdColumns
 from ..._utils.messages import warn
 from ..._utils.threads import Threads
-from ..._utils.typing import Column
 from .candidates import gather
 from .history import History
-from .holdout import MIN_USERS, Holdout, has_last_steps
+from .holdout import MAX_USERS, MIN_USERS, Holdout, has_last_steps
 from .learning import Learned, learn
 from .mixture import Mixture
 from .plan import Plan
 from .settings import Settings
 from .signals import SIGNALS, Signal
+from .survey import sample_users
 from .training import Training
 
 _NEEDS = {
@@ -59,21 +61,46 @@ def automatic_holdout(history: History, rng: np.random.Generator) -> Holdout:
     return (Holdout.last_steps if has_last_steps(history) else Holdout.random)(history, rng)
 
 
-def split_events(
-    splitter: Any, data: Interactions, columns: IdColumns, time_col: Column
-) -> list[Events]:
-    """The training and test events of the last split. Our splitters take the model's columns."""
-    table, log = data.table, data.log
-    assert log is not None
+def events_of(events: Blocks[Events], users: np.ndarray) -> Events:
+    return Events.stack(events.of_users(users, Events.take))
+
+
+def hold_out(
+    whole: Training, splitter: Any, split: Callable[[Any], Split | None], rng: np.random.Generator
+) -> tuple[Holdout, Callable[[], Training]]:
+    """The hold-out of a sample of the users, and what gives the whole log without it."""
+    settings, sides = whole.settings, None
     try:
-        is_ours = hasattr(splitter, "_for_model")
-        adapted = splitter._for_model(table, columns, time_col) if is_ours else splitter
-        *_, last_split = table.split(adapted)
+        sides = None if is_auto(splitter) else split(splitter)
     except ValueError as error:
         raise ValueError(f"The splitter holdout={splitter!r} failed. {error}") from None
-    rows, shape = log.rows(data.user_ids, data.item_ids), (len(data.user_ids), len(data.item_ids))
-    masks = (np.isin(np.arange(table.n_rows), part) for part in last_split)
-    return [Events.of(rows.only(m if log.kept is None else m[log.kept]), shape) for m in masks]
+    sizes = whole.blocks.by_row(lambda history: history.events.pattern.row_counts())
+    # An even sample alone may have few users to learn from, as when targets are rare.
+    if sides is None:
+        usable = whole.blocks.by_row(lambda history: _has_target(settings, history.events))
+    else:
+        usable = sides[1].by_row(partial(_has_target, settings))
+    usable = np.flatnonzero(usable & (sizes > 1))
+    users = sample_users(sizes)
+    if len(usable):
+        users = np.union1d(users, usable[sample_users(sizes[usable], MAX_USERS)])
+    if sides is None:
+        sample = Events.stack(whole.blocks.of_users(users, lambda h, rows: h.events.take(rows)))
+        holdout = automatic_holdout(History(sample, settings), rng)
+        changed = users[holdout.users], holdout.train.take(holdout.users)
+        return holdout, lambda: _until_its_end(whole.with_events(*changed))
+    train, test = (History.to_learn_from(events_of(side, users), settings) for side in sides)
+    rest = partial(Training.of, sides[0], settings, whole.features, whole.backend)
+    return Holdout.of(train, test, rng), lambda: _until_its_end(rest())
+
+
+def _has_target(settings: Settings, events: Events) -> np.ndarray:
+    return events.pattern.row_sums(settings.is_target[events.types]) > 0
+
+
+def _until_its_end(log: Training) -> Training:
+    last = log.blocks.total(lambda history: history.events.times.max(initial=-np.inf), max)
+    return replace(log, settings=replace(log.settings, now=min(float(last), log.settings.now)))
 
 
 def is_enough(holdout: Holdout, splitter: Any, settings: Settings) -> bool:
@@ -97,7 +124,7 @@ def fit_mixture(
     names: list[str],
     whole: Training,
     holdout: Holdout,
-    without_holdout: Callable[[Holdout], Training] | None,
+    without_holdout: Callable[[], Training] | None,
     rng: np.random.Generator,
     verbose: bool,
 ) -> tuple[Mixture, Learned]:
@@ -112,7 +139,7 @@ def fit_mixture(
                 bar.update()
             return signals
 
-        signals = fit_signals(whole if without_holdout is None else without_holdout(holdout), {})
+        signals = fit_signals(whole if without_holdout is None else without_holdout(), {})
         learned = _learn(signals, holdout, rng, whole.threads)
         bar.update()
         if without_holdout is not None:

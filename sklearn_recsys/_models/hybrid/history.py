@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.blocks import OneBlock
 from ..._data.events import Events
 from ..._data.pairs import Pattern
 from ..._utils.lazy import lazy
@@ -31,7 +32,7 @@ def likes(events: Events) -> Events:
     return replace(events, totals=totals).only(totals > 0)
 
 
-class History:
+class History(OneBlock):
     """Unless it says otherwise, an array here has a value for each pair of `pairs`."""
 
     def __init__(self, events: Events, settings: Settings, now: np.ndarray | None = None) -> None:
@@ -48,12 +49,12 @@ class History:
         is_person = events.pattern.row_counts() <= settings.max_events
         return cls(events.only(events.pattern.repeat_by_row(is_person)), settings)
 
-    def fresh(self) -> "History":
+    def fresh(self, settings: Settings | None = None) -> "History":
         """A copy without what was derived, so that what it derives is freed with it."""
         other = copy.copy(self)
         for name in [name for name in vars(other) if isinstance(vars(History).get(name), lazy)]:
             delattr(other, name)
-        other.shared = {}
+        other.shared, other.settings = {}, settings or self.settings
         return other
 
     def by_pair(self, values: np.ndarray | None) -> np.ndarray:
@@ -141,7 +142,7 @@ class History:
         """
         moments, indptr = self.moments, self.events.pattern.indptr
         has_repeats = len(self.places) > len(self.pairs.indices)
-        if self.settings.is_format_2 or (not has_repeats and self.is_specific.all()):
+        if not has_repeats and self.is_specific.all():
             return moments
         starts_step = self.is_specific.copy()
         by_pair = self.places.argsort(kind="stable")
@@ -170,8 +171,6 @@ class History:
 
     @lazy
     def _step_weights(self) -> np.ndarray:
-        if self.settings.is_format_2:
-            return np.log1p(self.events.totals) / np.log(2)
         return self.event_weights * self.is_specific
 
     @lazy

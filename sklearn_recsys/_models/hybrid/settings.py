@@ -43,8 +43,10 @@ class Settings:
     span: float
     half_lives: np.ndarray
 
-    # A model of format 2 takes every time for a step, and weights its latest items by `y`.
-    is_format_2: bool = False
+    @property
+    def counts_steps(self) -> bool:
+        """Whether the times are only each user's positions, such as 1, 2, 3."""
+        return self.has_times and not self.has_clock
 
     @property
     def has_types(self) -> bool:

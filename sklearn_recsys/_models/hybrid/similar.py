@@ -19,7 +19,7 @@ from ..._solvers.blend import reciprocal
 from ..._utils.params import check_choice
 from ..._utils.threads import Threads
 from ..._utils.typing import IdsLike, Matrix
-from .columns import Timeline, as_latest_steps
+from .columns import as_latest_steps
 from .mixture import Mixture
 from .signals import Content, Taste
 
@@ -46,7 +46,6 @@ class _MeanCosines(Scorer):
 
 class SimilarItemsMixin(Mixin):
     _mixture: Mixture
-    _timeline: Timeline | None
 
     @on_snapshot
     def similar_items(
@@ -107,7 +106,7 @@ class SimilarItemsMixin(Mixin):
 
     def _next(self, items: np.ndarray, n: int, keep: ItemFilter) -> Lists:
         settings, visitors, times = self._mixture.settings, np.arange(len(items)), None
-        if self._timeline:
+        if self._training.clock:
             times = as_latest_steps(None, visitors, np.full(len(items), -np.inf), settings)
         best_target = np.where(settings.is_target, settings.type_weights, -1).argmax()
         types = np.full(len(items), best_target, np.int8)

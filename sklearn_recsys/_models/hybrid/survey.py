@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._data.clock import Clock
 from ..._data.events import Events
 from .history import History, likes
 from .settings import Settings
@@ -31,14 +32,6 @@ def spaced(n: int, most: int) -> np.ndarray:
     return np.arange(min(n, most)) * n // min(n, most)
 
 
-def present(last_times: np.ndarray) -> float:
-    """The time that a few users have reached, so that one stray date is not taken for it."""
-    times = last_times[last_times > -np.inf]
-    # The latest 1% of the users are skipped: none of fewer than 10, and at most 20.
-    place = len(times) - 1 - min((len(times) + 90) // 100, 20)
-    return float(np.partition(times, place)[place])
-
-
 def taste_size(users_by_item: np.ndarray, n_users: int) -> tuple[int, float]:
     """`k` and `w0`. A wide, sparse catalogue needs many factors, and a light pull toward 0."""
     n_items, n_shared = np.count_nonzero(users_by_item), np.count_nonzero(users_by_item > 1)
@@ -48,7 +41,7 @@ def taste_size(users_by_item: np.ndarray, n_users: int) -> tuple[int, float]:
     return k, float(np.clip(np.sqrt(users_by_item.sum() / n_users / n_items), 0.03, 0.2))
 
 
-def survey(sample: Events, now: float, is_target: np.ndarray, are_dates: bool) -> Settings:
+def survey(sample: Events, is_target: np.ndarray, clock: Clock | None) -> Settings:
     """What the log decides. The estimator then puts in its parameters, which are 0 here."""
     sample = likes(sample)
     sizes = sample.pattern.row_counts()
@@ -69,7 +62,7 @@ def survey(sample: Events, now: float, is_target: np.ndarray, are_dates: bool) -
         uses_order=False,
         has_clock=False,
         window=2,
-        now=now,
+        now=clock.now if clock else 0.0,
         span=1.0,
         half_lives=np.ones(3),
     )
@@ -83,7 +76,7 @@ def survey(sample: Events, now: float, is_target: np.ndarray, are_dates: bool) -
         has_times=has_times,
         n_middles=N_MIDDLES_WITH_TIMES if has_times else N_MIDDLES,
     )
-    return _with_times(History(history.events, settings), are_dates)
+    return _with_times(History(history.events, settings), clock)
 
 
 def _ubiquitous(history: History) -> np.ndarray:
@@ -104,14 +97,14 @@ def _type_weights(history: History) -> np.ndarray:
     return weights.clip(0.1)
 
 
-def _with_times(history: History, are_dates: bool) -> Settings:
+def _with_times(history: History, clock: Clock | None) -> Settings:
     settings, events = history.settings, history.events
-    if not np.ptp(events.times):
+    if clock is None or not np.ptp(events.times):
         return settings
     has_later_step = history.ages[:-1] > history.ages[1:]
     steps = history.baskets[0]
     window = max(round(WINDOW_ITEMS * steps.n_rows / len(steps.indices)), 2)
-    if not are_dates and _are_positions(events, has_later_step):
+    if _are_positions(events, has_later_step, clock):
         gap = float(np.median(np.diff(events.times)[has_later_step]))
         return replace(settings, window=window, span=100 * gap)
 
@@ -125,11 +118,16 @@ def _with_times(history: History, are_dates: bool) -> Settings:
     return replace(settings, has_clock=True, window=window, span=span, half_lives=half_lives)
 
 
-def _are_positions(events: Events, has_later_step: np.ndarray) -> bool:
-    """Whether the times only count each user's steps: most start alike, and go up by one."""
+def _are_positions(events: Events, has_later_step: np.ndarray, clock: Clock) -> bool:
+    """Whether the times only count each user's steps: most start at 0 or 1, and go up by one."""
+    if clock.origin is None or clock.has_dates or not has_later_step.any():
+        return False
+    first = float(clock.origin[0]) + events.times.min()
+    if abs(first) > 1.5 * np.median(np.diff(events.times)[has_later_step]):
+        return False
     ranks, pattern = np.unique(events.times, return_inverse=True)[1], events.pattern
     firsts, gaps = (
         ranks[pattern.indptr[:-1][pattern.row_counts() > 0]],
         np.diff(ranks)[has_later_step],
     )
-    return bool(len(gaps) and np.median(gaps) == 1 and np.median(firsts) == firsts.min())
+    return bool(np.median(gaps) == 1 and np.median(firsts) == firsts.min())

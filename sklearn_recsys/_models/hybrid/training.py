@@ -1,18 +1,20 @@
 """The rows that signals learn from: a whole log, or an update."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from ..._backend import Backend
+from ..._data.blocks import Blocks
+from ..._data.events import Events
 from ..._data.ids import IndexUpdate
 from ..._data.pairs import Pattern
 from ..._data.store import Store
-from ..._solvers.als import alternate
 from ..._solvers.cooccurrence import Baskets, Neighbors
-from ..._solvers.objective import Objective, Observations
-from ..._utils.progress import Progress
 from ..._utils.threads import Threads
 from ..._utils.typing import Matrix
 from .history import History
@@ -25,42 +27,72 @@ BasketsOf = Callable[[History, np.ndarray | None], Baskets]
 
 @dataclass(frozen=True)
 class Training:
-    """A log on this machine. A signal reaches it only through the methods, as on a cluster."""
+    """A log as the signals read it, on this machine or on a cluster."""
 
-    history: History
+    blocks: Blocks[History]
+    settings: Settings
     features: Matrix | None
-    threads: Threads
+    backend: Backend
+
+    @classmethod
+    def of(
+        cls, events: Blocks[Events], settings: Settings, features: Matrix | None, backend: Backend
+    ) -> Self:
+        return cls(events.map(partial(_history, settings)), settings, features, backend)
 
     @property
-    def settings(self) -> Settings:
-        return self.history.settings
+    def threads(self) -> Threads:
+        return self.backend.threads
 
     def total(self, function: Callable[[History], Sums]) -> Sums:
-        """The sums of function(history) over blocks of whole users."""
-        return function(self.history.fresh())
+        """The sums of function(history) over the blocks."""
+        return self.blocks.total(self._on_copy(function), _add)
+
+    def by_user(self, function: Callable[[History], np.ndarray]) -> np.ndarray:
+        """What function(history) gives for each user, along its last axis."""
+        return self.blocks.by_row(self._on_copy(function))
+
+    def map(self, function: Callable[[History], Any]) -> Any:
+        """For the back end's solvers."""
+        on_copy = self._on_copy(function)
+        return self.blocks.map(lambda history, _: on_copy(history))
 
     def count(
         self, neighbors: Neighbors, baskets: BasketsOf, n_users: np.ndarray
     ) -> sparse.csr_array:
-        return neighbors.count(baskets(self.history.fresh(), None), n_users, self.threads)
-
-    def by_user(self, function: Callable[[History, Threads], np.ndarray]) -> np.ndarray:
-        """What function(history, threads) gives for each user, along its first axis."""
-        return function(self.history.fresh(), self.threads)
+        blocks = self.map(lambda history: baskets(history, None))
+        return self.backend.count(neighbors, blocks, n_users)
 
     def sizes(self) -> np.ndarray:
         """Each user's number of likes."""
-        return self.history.pairs.row_counts()
+        return self.blocks.by_row(lambda history: history.pairs.row_counts())
 
     def likes(self, users: np.ndarray) -> Pattern:
-        return self.history.pairs.take(users)[0]
+        return Pattern.stack(self.blocks.of_users(users, lambda h, rows: h.pairs.take(rows)[0]))
 
-    def observations(self, function: Callable[[History], Observations]) -> Observations:
-        """For the objective of `alternate`."""
-        return function(self.history.fresh())
+    def with_events(self, users: np.ndarray, theirs: Events) -> Self:
+        """The same log, in which these sorted users have other events."""
+        return replace(self, blocks=self.blocks.map(partial(_with_events, users, theirs)))
 
-    def alternate(self, objective: Objective, progress: Progress) -> None:
-        alternate(objective, progress, self.threads)
+    def _on_copy(self, function: Callable[[History], Any]) -> Callable[[History], Any]:
+        """A history keeps what is derived from it, which should be freed with the result."""
+        settings = self.settings
+        return lambda history: function(history.fresh(settings))
+
+
+def _history(settings: Settings, events: Events, rows: slice) -> History:
+    return History.to_learn_from(events, settings)
+
+
+def _add(parts: list[Sums]) -> Sums:
+    return {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
+
+
+def _with_events(users: np.ndarray, theirs: Events, history: History, rows: slice) -> History:
+    order = np.arange(history.pairs.n_rows)
+    is_here = (users >= rows.start) & (users < rows.start + len(order))
+    order[users[is_here] - rows.start] = len(order) + np.flatnonzero(is_here)
+    return History(Events.stack([history.events, theirs]).take(order), history.settings)
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._backend.local import LocalBackend
 from ..._data.events import Events
 from ..._data.interactions import Batch
 from ..._data.store import Store
 from ..._solvers.cooccurrence import is_worth_recounting
-from ..._utils.messages import warn
 from ..._utils.typing import Matrix
 from .backlog import Backlog
 from .history import History
 from .mixture import Mixture
 from .settings import Settings
-from .survey import present
 from .training import Change, Training
 
 # As a share of the log. Beside such a batch, exact counts of the whole log cost little.
@@ -23,9 +22,11 @@ LARGE_BATCH = 1 / 8
 MAX_BACKLOG = 0.02
 
 
-def updated(mixture: Mixture, batch: Batch, store: Store, features: Matrix | None) -> Mixture:
+def updated(
+    mixture: Mixture, batch: Batch, store: Store, features: Matrix | None, now: float
+) -> Mixture:
     """`store` has the new rows."""
-    change = _change_of(batch, store, mixture.settings, features)
+    change = _change_of(batch, store, mixture.settings, features, now)
     signals = {name: s.updated(change) for name, s in mixture.signals.items() if not s.matrices}
     counting = {name: signal for name, signal in mixture.signals.items() if signal.matrices}
     if not counting:
@@ -40,34 +41,22 @@ def updated(mixture: Mixture, batch: Batch, store: Store, features: Matrix | Non
         return Mixture(mixture.signals | signals, mixture.weights, backlog)
 
     if mixture.backlog is not None:
-        change = _change_of(batch, store, mixture.settings, features)
+        change = _change_of(batch, store, mixture.settings, features, now)
     signals |= {name: signal.updated(change) for name, signal in counting.items()}
     return Mixture(mixture.signals | signals, mixture.weights)
 
 
-def _change_of(batch: Batch, store: Store, settings: Settings, features: Matrix | None) -> Change:
+def _change_of(
+    batch: Batch, store: Store, settings: Settings, features: Matrix | None, now: float
+) -> Change:
     """`store` has the new rows, and `settings` are those from before them."""
     settings = replace(settings, is_ubiquitous=batch.items.grow(settings.is_ubiquitous))
-    last_times, users = store.by_user(Events.last_times), batch.users
-    later = replace(settings, now=max(settings.now, present(last_times)))
-    if settings.has_clock and later.now > settings.now + settings.span:
-        warn(
-            "The new rows are later than the model's by more than the whole length of its log, so "
-            "all that it held now looks old. Check the unit of their times, or fit again."
-        )
-
+    later, users = replace(settings, now=now), batch.users
     before, after = batch.before, batch.after
-    # A row dated after `now` was summed at age 0, so its user is summed again, as if touched.
-    ahead = np.setdiff1d(np.flatnonzero(last_times > settings.now), users.touched)
-    if len(ahead):
-        touched, order = np.unique(np.concatenate([users.touched, ahead]), return_index=True)
-        users, others = replace(users, touched=touched), store.take(ahead)
-        before, after = (Events.stack([side, others]).take(order) for side in (before, after))
-
     earlier, history = History.to_learn_from(before, settings), History.to_learn_from(after, later)
     is_new, whole = _is_new(history.events, earlier.events), None
     if is_worth_recounting(batch.earlier.popularity.sum(), int(is_new.sum()), LARGE_BATCH):
-        whole = Training(History.to_learn_from(store.whole(), later), features, batch.threads)
+        whole = Training.of(store.whole(), later, features, LocalBackend(batch.threads))
     return Change(users, batch.items, earlier, history, is_new, whole, features, batch.threads)
 
 

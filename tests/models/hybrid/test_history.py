@@ -34,6 +34,7 @@ def test_a_time_that_brings_no_other_item_is_no_step():
     [
         (lambda user, step: step, False),
         (lambda user, step: 10 * step + 10, False),
+        (lambda user, step: 1_700_000_000 + 604_800 * step, True),
         (lambda user, step: step + user, True),
         (lambda user, step: step * (user + 50), True),
     ],

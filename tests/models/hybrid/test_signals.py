@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from hybrid_logs import history_of
+from hybrid_logs import history_of, training_of
 from scipy import sparse
 
 from sklearn_recsys import WALS
@@ -87,7 +87,7 @@ def fit(name, features=None, typed=False, **settings):
         history = history_of(LOG, SHAPE, [False, True], type_weights=np.array([0.4, 1]), **settings)
     else:
         history = history_of(LOG.drop(columns="event"), SHAPE, **settings)
-    return SIGNALS[name].fit(Training(history, features, Threads(1))), history
+    return SIGNALS[name].fit(training_of(history, features)), history
 
 
 def features_of(plan, history):

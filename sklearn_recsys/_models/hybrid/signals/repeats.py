@@ -38,7 +38,7 @@ class Repeats(Signal):
             "n_items": Own(lambda h: np.log(h.pairs.row_counts()[h.users]), prior=-0.2),
             **_with_root("rate", lambda history: self._rates[history.pairs.indices], 0.15),
         }
-        if settings.has_values or settings.is_format_2:
+        if settings.has_values:
             terms |= _with_root("strength", lambda history: history.strengths, 0)
         if settings.uses_order:
             terms |= _with_root("steps", lambda history: history.faded(LONG_FADE), 0.15)

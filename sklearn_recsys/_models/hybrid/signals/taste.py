@@ -111,15 +111,16 @@ class Taste(Signal):
             U[:, k:] = 0
             U *= 0.01
         else:
-            U, V = log.by_user(partial(warm_start.users, n_passes=2)), zero_rows(len(liked), k)
+            U = as_rows(log.by_user(lambda history: warm_start.users(history, threads, 2).T).T)
+            V = zero_rows(len(liked), k)
             warm_start.vectors.take(liked, axis=0, out=V, mode="clip")
         penalty = auto_penalty(*(count[count > 0] for count in (items_per_user, users_per_item)))
         total = log.total(lambda history: {"strengths": history.strengths.sum()})["strengths"]
         mean = max(float(total / items_per_user.sum()), 1e-30)
-        observations = log.observations(partial(_observations, liked, mean))
+        observations = log.map(partial(_observations, liked, mean))
         users, items = (Side.of(side, dict.fromkeys(range(k), 0.0), penalty) for side in (U, V))
         progress = Progress("", N_ITER if warm_start is None else N_ITER_WARM, 0, False)
-        log.alternate(Objective(observations, users, items, k, settings.w0), progress)
+        log.backend.alternate(Objective(observations, users, items, k, settings.w0), progress)
         basis = eigenbasis(gram(V, threads), users, len(V), k, settings.w0)
         assert basis.other_rotation is not None
         rotate(V, basis.other_rotation, threads)

@@ -9,11 +9,12 @@ import pandas as pd
 from dask.delayed import Delayed
 from distributed import Future
 
-from .._data.event_types import read_types
-from .._data.ids import Ids, encode
-from .._data.log import Log, read_log
-from .._data.table import Table
-from .._utils.threads import Threads
+from ..._data.clock import Moments
+from ..._data.event_types import read_types
+from ..._data.ids import Ids, encode
+from ..._data.log import Log, read_log
+from ..._data.table import Table
+from ..._utils.threads import Threads
 from .tasks import Cluster, lazy, measured
 
 # The client gets so many of the last times, about so many of all the times, and of whole rows.
@@ -85,21 +86,29 @@ class Tally:
 
 @measured
 @dataclass(frozen=True)
-class LogSummary:
+class FrameSummary:
     users: Tally
     items: Tally
+    # These count only the rows whose y is not 0.
     types: Tally | None
     # The lowest and the highest y.
     low: float
     high: float
-    # The last times, in order: enough to show whether the very last are strays.
+    # The last times, in order, and those of every `step`-th row.
     last_times: np.ndarray | None
-    # The times of evenly spaced rows.
     times: np.ndarray | None
+    step: int
 
-    @property
-    def latest(self) -> np.ndarray | None:
-        return None if self.last_times is None else self.last_times[-1:]
+    def moments(self) -> Moments | None:
+        """Exact at the log's end, where the strays are."""
+        if self.times is None or self.last_times is None:
+            return None
+        first = self.last_times[0]
+        early = Moments.of(self.times[self.times <= first])
+        late = Moments.of(self.last_times[self.last_times > first if len(early.times) else ...])
+        return Moments(
+            np.append(early.times, late.times), np.append(early.counts * self.step, late.counts)
+        )
 
 
 def some_rows(cluster: Cluster, frame: Any) -> pd.DataFrame:
@@ -132,9 +141,9 @@ def read_parts(cluster: Cluster, frame: Any, reader: PartitionReader) -> tuple[l
 def summarize(
     cluster: Cluster, parts: list[Future], n_rows: int, reader: PartitionReader
 ) -> Future:
-    def merge(summaries: list[Any]) -> LogSummary:
+    def merge(summaries: list[Any]) -> FrameSummary:
         has_types, has_times = reader.event is not None, reader.time is not None
-        return LogSummary(
+        return FrameSummary(
             Tally.merge([one.users for one in summaries], reader.user),
             Tally.merge([one.items for one in summaries], reader.item),
             Tally.merge([one.types for one in summaries], reader.event) if has_types else None,
@@ -142,6 +151,7 @@ def summarize(
             max(one.high for one in summaries),
             _last(np.concatenate([one.last_times for one in summaries])) if has_times else None,
             np.concatenate([one.times for one in summaries]) if has_times else None,
+            summaries[0].step,
         )
 
     return cluster.reduce(merge, cluster.each(_summary, parts, n_rows // _N_TIMES + 1))
@@ -162,17 +172,18 @@ def _size(part: Part | Exception) -> int | None:
     return None if isinstance(part, Exception) else len(part.log.users.codes)
 
 
-def _summary(part: Part, step: int) -> LogSummary:
+def _summary(part: Part, step: int) -> FrameSummary:
     log, times = part.log, part.times
     values = np.ones(1) if log.values is None else log.values
-    return LogSummary(
+    return FrameSummary(
         Tally.of(log.users),
         Tally.of(log.items),
-        None if part.types is None else Tally.of(part.types),
+        None if part.types is None else Tally(part.types.distinct, log.count_values(part.types)),
         float(values.min()),
         float(values.max()),
         None if times is None else _last(times),
         None if times is None else times[::step].copy(),
+        step,
     )
 
 

@@ -18,13 +18,13 @@ from dask.delayed import Delayed
 from dask.sizeof import sizeof
 from distributed import Future, Scheduler, SchedulerPlugin, get_client
 
-from .._data.events import Events
-from .._data.ids import Ids
-from .._data.log import Log
-from .._data.pairs import Pairs, Pattern
-from .._solvers.cooccurrence import Baskets
-from .._solvers.objective import Observations, Side
-from .._utils.threads import spans
+from ..._data.blocks import OneBlock
+from ..._data.ids import Ids
+from ..._data.log import Log
+from ..._data.pairs import Pattern
+from ..._solvers.cooccurrence import Baskets
+from ..._solvers.objective import Observations, Side
+from ..._utils.threads import spans
 
 # The rows that one task works on. It needs about 100 bytes for each while it sorts them.
 # With fewer, Dask's few milliseconds for each task are a large part of a half-step.
@@ -44,7 +44,7 @@ def measured(kind: type) -> Any:
     return kind
 
 
-for _kind in (Ids, Log, Pattern, Pairs, Events, Baskets, Observations, Side):
+for _kind in (OneBlock, Ids, Log, Pattern, Baskets, Observations, Side):
     measured(_kind)
 
 

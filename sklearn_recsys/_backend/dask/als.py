@@ -16,15 +16,15 @@ import numpy as np
 from distributed import Future
 from sklearn.utils.extmath import row_norms
 
-from .._kernels.als import round_rows
-from .._kernels.vector import as_rows, zero_rows
-from .._solvers import als
-from .._solvers.basis import Basis, gram
-from .._solvers.objective import Observations, Side
-from .._solvers.plan import Pace, Plan
-from .._utils.progress import Progress
-from .._utils.threads import Threads, spans
-from .blocks import Blocks, item_blocks
+from ..._kernels.als import round_rows
+from ..._kernels.vector import as_rows, zero_rows
+from ..._solvers import als
+from ..._solvers.basis import Basis, gram
+from ..._solvers.objective import Observations, Side
+from ..._solvers.plan import Pace, Plan
+from ..._utils.progress import Progress
+from ..._utils.threads import Threads, spans
+from .blocks import DaskBlocks, item_blocks
 from .tasks import Cluster, measured
 
 
@@ -173,7 +173,7 @@ def _loss(users: list[_State], items: list[_State]) -> float:
 class _Half:
     """The users or the items, with their pairs and factors on the workers. Only `collect` waits."""
 
-    def __init__(self, cluster: Cluster, observations: Blocks, start: Side, plan: Plan) -> None:
+    def __init__(self, cluster: Cluster, observations: DaskBlocks, start: Side, plan: Plan) -> None:
         self.cluster, self.observations, self.start, self.plan = cluster, observations, start, plan
         self.homes = cluster.homes(observations.futures)
         home_of = {b: home for home, blocks in self.homes.items() for b in blocks}
@@ -224,13 +224,12 @@ class _Half:
 def alternate(
     objective: Any,
     progress: Progress,
-    threads: Threads,
     *,
     exact: bool = False,
     item_priors: None = None,
 ) -> None:
-    """As `_solvers.als.alternate`, for an objective whose observations are `Blocks`."""
-    cluster, plan = objective.observations.cluster, Plan.of(objective, threads, exact=exact)
+    """As `_solvers.als.alternate`, for an objective whose observations are `DaskBlocks`."""
+    cluster, plan = objective.observations.cluster, Plan.of(objective, Threads(1), exact=exact)
     observations = objective.observations, item_blocks(objective.observations)
     sides = objective.users, objective.items
     users, items = (_Half(cluster, *half, plan) for half in zip(observations, sides, strict=True))

@@ -12,10 +12,10 @@ import numpy as np
 from distributed import Future
 from scipy import sparse
 
-from .._solvers.cooccurrence import Baskets, Neighbors
-from .._solvers.neighbors import scale_rows, top_product
-from .._utils.threads import Threads
-from .blocks import Blocks
+from ..._solvers.cooccurrence import Baskets, Neighbors
+from ..._solvers.neighbors import scale_rows, top_product
+from ..._utils.threads import Threads
+from .blocks import DaskBlocks
 from .tasks import measured
 
 # The most entries that the parts of one range may have between them. Each takes 8 bytes.
@@ -34,9 +34,7 @@ class _Share:
     sizes: np.ndarray
 
 
-def count(
-    neighbors: Neighbors, baskets: Blocks, n_users: np.ndarray, threads: Threads
-) -> sparse.csr_array:
+def count(neighbors: Neighbors, baskets: DaskBlocks, n_users: np.ndarray) -> sparse.csr_array:
     """As `Neighbors.count`, for blocks of `Baskets`, which are then freed."""
     cluster, n_blocks = baskets.cluster, len(baskets.futures)
     # By position and not by where the blocks are, so that a lost worker changes no sum's order.

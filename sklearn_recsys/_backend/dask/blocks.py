@@ -10,20 +10,18 @@ import pandas as pd
 from dask.delayed import Delayed
 from distributed import Future, wait
 
-from .._data.clock import check_same_kind, elapsed
-from .._data.event_types import EventTypes
-from .._data.events import Events, Rows
-from .._data.pairs import Pairs, arrange, collect
-from .._data.recency import Recency, decay
-from .._solvers.objective import Observations
-from .._utils.threads import Threads
-from .reading import LogSummary, Part
+from ..._data.coding import Coding
+from ..._data.events import Events, Rows
+from ..._data.pairs import Pairs, arrange, collect
+from ..._solvers.objective import Observations
+from ..._utils.threads import Threads
+from .reading import FrameSummary, Part
 from .tasks import Cluster, addressed, exchange, lazy
 
 
 @dataclass(frozen=True)
-class Blocks:
-    """Future b holds the rows from cuts[b] up to cuts[b + 1] of a matrix, and all its columns."""
+class DaskBlocks:
+    """`Blocks` in which future b holds a matrix's rows from cuts[b] up to cuts[b + 1]."""
 
     cluster: Cluster
     cuts: np.ndarray
@@ -32,22 +30,19 @@ class Blocks:
     def rows(self) -> list[slice]:
         return [slice(*ends) for ends in pairwise(self.cuts.tolist())]
 
-    def take(self, rows: np.ndarray, function: Callable[[Any, np.ndarray], Any]) -> list[Any]:
-        """function(block, those of the sorted `rows` that it has, as it numbers them)."""
-        parts = np.split(rows, rows.searchsorted(self.cuts[1:-1]))
-        own = [part - start for part, start in zip(parts, self.cuts, strict=False)]
-        return self.cluster.gather(self._apply(function, own))
-
-    # As in `Pairs`, which is one block.
-
     def total(self, function: Callable[[Any], Any], add: Callable[[list[Any]], Any] = sum) -> Any:
         return self.cluster.reduce(add, self._apply(function)).result()
 
     def by_row(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
         return np.concatenate(self.each(function), axis=-1)
 
-    def map(self, function: Callable[[Any, slice], Any]) -> "Blocks":
+    def map(self, function: Callable[[Any, slice], Any]) -> "DaskBlocks":
         return replace(self, futures=self._apply(function, self.rows()))
+
+    def of_users(self, users: np.ndarray, function: Callable[[Any, np.ndarray], Any]) -> list[Any]:
+        parts = np.split(users, users.searchsorted(self.cuts[1:-1]))
+        own = [part - start for part, start in zip(parts, self.cuts, strict=False)]
+        return self.cluster.gather(self._apply(function, own))
 
     # As in `Observations`.
 
@@ -69,56 +64,56 @@ def _call(function: Callable[..., Any], *args: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Coding:
+class Layout:
     """How a log's rows become the numbers that are shuffled, and those a block of users."""
 
     n_items: int
-    valued: bool = False
-    recency: Recency | None = None
-    # Whether blocks are `Events` and not `Pairs`. If so, the time that counts as 0, and the types.
-    as_events: bool = False
-    origin: np.ndarray | None = None
-    types: EventTypes | None = None
+    has_values: bool
+    coding: Coding
 
     def columns(self, part: Part) -> dict[str, np.ndarray]:
         """Those beside the user and the item."""
-        columns = {} if part.log.values is None else {"value": part.log.values}
-        if part.times is not None and self.recency is not None:
-            columns["weight"] = decay(part.times, self.recency.latest, self.recency.half_life)
-        if part.times is not None and self.origin is not None:
-            check_same_kind(part.times, self.origin)
-            columns["time"] = elapsed(part.times, self.origin)
-        if part.types is not None and self.types is not None:
-            columns["type"] = self.types.codes(part.types)
-        return columns
+        log = self.coding.coded(part.log, part.times, part.types)
+        return {name: getattr(log, name) for name in self._dtypes()}
+
+    def _dtypes(self) -> dict[str, type]:
+        """By the field of `Log`."""
+        coding, has_times = self.coding, self.coding.clock is not None
+        used = {
+            "values": self.has_values,
+            "weights": has_times and not coding.keeps_events,
+            "elapsed": has_times and coding.keeps_events,
+            "types": coding.types is not None,
+        }
+        return {name: np.int8 if name == "types" else np.float64 for name in used if used[name]}
 
     def blocks(self, parts: list[Delayed], cuts: np.ndarray) -> list[Delayed]:
         """From `addressed` rows with those columns. All of a user's rows meet in one block."""
-        used = {"value": self.valued, "weight": self.recency, "time": self.origin is not None}
-        dtypes: dict[str, type] = {name: np.float64 for name in used if used[name]}
-        frames = exchange(parts, cuts, **dtypes | ({"type": np.int8} if self.types else {}))
+        frames = exchange(parts, cuts, **self._dtypes())
         return [
             lazy(self.user_block, rows, *ends)
             for rows, ends in zip(frames, pairwise(cuts.tolist()), strict=True)
         ]
 
     def user_block(self, frame: pd.DataFrame, start: int, stop: int) -> Pairs | Events:
-        names = "value", "weight", "time", "type"
+        names = "values", "weights", "elapsed", "types"
         others: list[Any] = [np.array(frame[name]) if name in frame else None for name in names]
         rows = Rows(_positions(frame, "user", start), _positions(frame, "item", 0), *others)
         shape = stop - start, self.n_items
-        return Events.of(rows, shape) if self.as_events else collect(*rows[:4], shape, Threads(1))
+        if self.coding.keeps_events:
+            return Events.of(rows, shape)
+        return collect(*rows[:4], shape, Threads(1))
 
 
 def user_blocks(
-    cluster: Cluster, parts: list[Future], summary: Future, cuts: np.ndarray, coding: Coding
-) -> Blocks:
-    shared = cluster.put((cuts, coding))
+    cluster: Cluster, parts: list[Future], summary: Future, cuts: np.ndarray, layout: Layout
+) -> DaskBlocks:
+    shared = cluster.put((cuts, layout))
     rows = [lazy(_to_users, part, summary, shared) for part in parts]
-    return Blocks(cluster, cuts, cluster.compute(coding.blocks(rows, cuts)))
+    return DaskBlocks(cluster, cuts, cluster.compute(layout.blocks(rows, cuts)))
 
 
-def item_blocks(by_user: Blocks) -> Blocks:
+def item_blocks(by_user: DaskBlocks) -> DaskBlocks:
     """The transpose of blocks of `Observations`, once it is in place."""
     cluster = by_user.cluster
     cuts = cluster.cuts(by_user.total(lambda observations: observations.pattern.column_counts()))
@@ -140,11 +135,11 @@ def item_blocks(by_user: Blocks) -> Blocks:
     ]
     futures = cluster.compute(tasks)
     wait(futures)
-    return Blocks(cluster, cuts, futures)
+    return DaskBlocks(cluster, cuts, futures)
 
 
-def _to_users(part: Part, summary: LogSummary, shared: tuple[np.ndarray, Coding]) -> pd.DataFrame:
-    log, (cuts, coding) = part.log, shared
+def _to_users(part: Part, summary: FrameSummary, shared: tuple[np.ndarray, Layout]) -> pd.DataFrame:
+    log, (cuts, layout) = part.log, shared
     columns = {
         "user": log.users.positions_in(summary.users.ids, "user"),
         "item": log.items.positions_in(summary.items.ids, "item"),
@@ -154,7 +149,7 @@ def _to_users(part: Part, summary: LogSummary, shared: tuple[np.ndarray, Coding]
             "A partition of the frame had other ids when it was read again. Fit on files that do "
             "not change meanwhile."
         )
-    return addressed(cuts, "user", **columns, **coding.columns(part))
+    return addressed(cuts, "user", **columns, **layout.columns(part))
 
 
 def _to_items(

@@ -1,0 +1,1 @@
+"""The protocol on a Dask cluster. Only this package and `distributed.py` import Dask."""

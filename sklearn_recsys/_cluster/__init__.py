@@ -1,1 +1,0 @@
-"""The parts of `sklearn_recsys.distributed`. Only this package and that module import Dask."""
