@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 import psutil
 from sklearn.base import clone
-from sklearn_recsys._backend.dask import counts
 
 from sklearn_recsys import HybridRecommender, ItemKNN, distributed
+from sklearn_recsys._backend.dask import counts
 from sklearn_recsys._models.hybrid import survey
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from sklearn_recsys._backend.local import LocalBackend
+from sklearn_recsys._data.clock import Clock, Moments, Pace
 from sklearn_recsys._data.events import Events, Rows
 from sklearn_recsys._models.hybrid.history import History
 from sklearn_recsys._models.hybrid.survey import survey
-from sklearn_recsys._data.clock import Clock, Moments, Pace
-from sklearn_recsys._backend.local import LocalBackend
 from sklearn_recsys._models.hybrid.training import Training
 from sklearn_recsys._utils.threads import Threads
 

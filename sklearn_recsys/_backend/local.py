@@ -62,8 +62,8 @@ class LocalLog:
             log.value_range(),
             extra,
             None if times is None else Moments.of(times),
-            types and types.distinct,
-            types and log.count_values(types) > 0,
+            None if types is None else types.distinct,
+            None if types is None else log.count_values(types) > 0,
             None if known_times is None else np.fmax.reduce(known_times, keepdims=True),
         )
 

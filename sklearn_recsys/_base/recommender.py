@@ -342,7 +342,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             if name.endswith("_") and not name.startswith("_"):
                 delattr(draft, name)
         # How a command read the earlier log says nothing of this one.
-        vars(draft).pop("_reading", None)
+        draft.__dict__.pop("_reading", None)
         warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
         previous = self if warm else None
         yield draft, previous

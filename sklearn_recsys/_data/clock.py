@@ -140,7 +140,9 @@ class Pace:
             return self
         ahead, rate = np.append(0, times - self.now), self.n_rows / (self.now - self.since)
         dense = int(np.argmax(np.append(0, counts.cumsum()) - LEAST_RATE * rate * ahead))
-        usual = max(PAUSE_FACTOR * self.pauses[0], max(PAUSE_ROWS, PAUSE_SHARE * self.n_rows) / rate)
+        usual = max(
+            PAUSE_FACTOR * self.pauses[0], max(PAUSE_ROWS, PAUSE_SHARE * self.n_rows) / rate
+        )
         near = int(ahead.searchsorted(ahead[dense] + usual, "right")) - 1
         # The rows within a usual pause count too, unless they only begin a trickle of strays.
         n = near if near == len(times) or ahead[near + 1] - ahead[near] > usual else dense

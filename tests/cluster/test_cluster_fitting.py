@@ -17,10 +17,10 @@ from recommenders import score_matrix
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
-from sklearn_recsys._backend.dask import tasks
-from sklearn_recsys._backend.dask.als import _join, _State
 
 from sklearn_recsys import MostPopular, distributed
+from sklearn_recsys._backend.dask import tasks
+from sklearn_recsys._backend.dask.als import _join, _State
 from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.objective import Side
@@ -231,7 +231,9 @@ def test_a_bad_row_gives_the_one_machine_error(client, log, column, value):
 def test_a_time_far_in_the_future_counts_as_now(client, log):
     rows = log.assign(time=log["time"].where(np.arange(len(log)) != 7, pd.Timestamp("2099-01-01")))
     found = distributed.fit(wals(half_life="300D"), split(rows, 0, 900, 1800), y="rating")
-    expected = fit_here(wals(half_life="300D"), rows.assign(time=rows["time"].clip(upper=log["time"].max())))
+    expected = fit_here(
+        wals(half_life="300D"), rows.assign(time=rows["time"].clip(upper=log["time"].max()))
+    )
     np.testing.assert_allclose(found.loss_curve_, expected.loss_curve_, rtol=1e-3)
 
 

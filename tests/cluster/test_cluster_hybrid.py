@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from dask_logs import assert_same_signals, fit_here, hybrid, of_parts, split
 from sklearn.base import clone
-from sklearn_recsys._backend.dask import counts, reading, tasks
 
 from sklearn_recsys import ItemKNN, Rules, distributed, load, save
+from sklearn_recsys._backend.dask import counts, reading, tasks
 from sklearn_recsys._models.hybrid import survey
 from sklearn_recsys.model_selection import PerUserKFold, TimeSplit
 

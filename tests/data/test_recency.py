@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from recommenders import score_matrix, signed_log
-from sklearn_recsys._data.durations import check_duration
-from sklearn_recsys._storage import format3
 
 from sklearn_recsys import WALS
+from sklearn_recsys._data.durations import check_duration
+from sklearn_recsys._storage import format3
 from sklearn_recsys._utils.state import State
 
 
@@ -62,11 +62,13 @@ def test_dormant_users_get_their_own_lists(small):
 
 def test_days_beside_unix_seconds_are_refused(small):
     X = small.X.assign(time=small.X["time"].astype("datetime64[s]").astype("int64"))
-    with pytest.raises(ValueError, match="half_life=30 is in the unit.*pass 2592000"):
+    with pytest.raises(ValueError, match=r"half_life=30 is in the unit.*pass 2592000"):
         WALS(k=2, half_life=30).fit(X)
 
 
-@pytest.mark.parametrize("text", ["6m", "1.5 m", "P6M", "P1M2D", "P1.5D", "PT1.5H", "1,5D", "2,25 hours"])
+@pytest.mark.parametrize(
+    "text", ["6m", "1.5 m", "P6M", "P1M2D", "P1.5D", "PT1.5H", "1,5D", "2,25 hours"]
+)
 def test_a_duration_that_pandas_misreads_is_refused(text):
     with pytest.raises(ValueError, match=r"half_life=.* is ambiguous"):
         WALS(half_life=text).fit([("u", "i")])
@@ -74,7 +76,15 @@ def test_a_duration_that_pandas_misreads_is_refused(text):
 
 @pytest.mark.parametrize(
     ("text", "seconds"),
-    [("6min", 360), ("1h30m", 5400), ("PT6M", 360), ("P1DT6M", 86_760), ("PT0.5S", 0.5), ("1.5h", 5400), ("1,000s", 1000)],
+    [
+        ("6min", 360),
+        ("1h30m", 5400),
+        ("PT6M", 360),
+        ("P1DT6M", 86_760),
+        ("PT0.5S", 0.5),
+        ("1.5h", 5400),
+        ("1,000s", 1000),
+    ],
 )
 def test_a_clear_duration_is_read(text, seconds):
     assert check_duration(text, "half_life") / np.timedelta64(1, "s") == seconds
@@ -82,4 +92,6 @@ def test_a_clear_duration_is_read(text, seconds):
 
 def test_a_stored_ambiguous_half_life_keeps_its_length():
     assert format3._half_life(State({"half_life": "P6M"})) == 360
-    assert format3.SPLITTER.build("TimeSplit", {"test_size": "6m"}).test_size == pd.Timedelta("6min")
+    assert format3.SPLITTER.build("TimeSplit", {"test_size": "6m"}).test_size == pd.Timedelta(
+        "6min"
+    )

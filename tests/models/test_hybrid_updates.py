@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
+from hybrid_logs import training_of
 from model_files import reloaded
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -12,11 +13,8 @@ from pandas.testing import assert_frame_equal
 from sklearn_recsys import HybridRecommender
 from sklearn_recsys._models.hybrid import updating
 from sklearn_recsys._models.hybrid.history import History
-from sklearn_recsys._models.hybrid.training import Training
 from sklearn_recsys._solvers import cooccurrence
-from sklearn_recsys._utils.threads import Threads
 from sklearn_recsys.datasets import make_interactions
-from hybrid_logs import training_of
 from sklearn_recsys.model_selection import TimeSplit
 
 

@@ -17,8 +17,6 @@ from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular, load
 from sklearn_recsys._models import knn
 from sklearn_recsys._solvers import cooccurrence
 from sklearn_recsys.datasets import make_interactions
-from concurrent.futures import ThreadPoolExecutor
-from sklearn_recsys import WALS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no row in item_features")
 

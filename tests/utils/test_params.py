@@ -6,8 +6,7 @@ from recommenders import frame
 from scipy import sparse
 
 from sklearn_recsys import WALS, BayesianMF, CollaborativeFilter, ContentBasedRegressor, WeightedMF
-from sklearn_recsys._utils.memory import check_memory
-from sklearn_recsys._utils.memory import memory_limit
+from sklearn_recsys._utils.memory import check_memory, memory_limit
 
 USERS, ITEMS = ["b", "a", "b", "c"], ["x", "y", "z", "x"]
 

@@ -68,8 +68,8 @@ class DaskLog:
             None if self.y_col is None else (found.low, found.high),
             extra,
             self._moments,
-            found.types and found.types.ids,
-            found.types and found.types.counts > 0,
+            None if found.types is None else found.types.ids,
+            None if found.types is None else found.types.counts > 0,
             self._moments and self._moments.times[-1:],
         )
 

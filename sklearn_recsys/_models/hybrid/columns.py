@@ -45,7 +45,7 @@ def coding_of(summary: Summary, target: Any) -> Coding:
     names, types = summary.type_names, None
     if summary.columns.event is not None and names is not None:
         types = EventTypes(summary.columns.event, names, target_mask(names, target))
-        _mention_zero_types(names[np.logical_not(summary.type_has_values)])
+        _mention_zero_types(names[~np.asarray(summary.type_has_values)])
     return Coding(summary.clock(), None, types, keeps_events=True)
 
 
@@ -67,6 +67,7 @@ def read_after_fit(
         check_no_types(table, list(log.columns), None)
     if (clock := training.clock) is None:
         return log
+    times: np.ndarray | None
     if purpose == "update":
         given = times_after_fit(table, log, training.columns, clock)
         times = clock.elapsed(given)

@@ -14,8 +14,6 @@ from sklearn_recsys._models.hybrid.plan import Plan
 from sklearn_recsys._models.hybrid.shares import Shares
 from sklearn_recsys._models.hybrid.signals import SIGNALS, taste, together
 from sklearn_recsys._models.hybrid.terms import ItemBias
-from sklearn_recsys._models.hybrid.training import Training
-from sklearn_recsys._utils.threads import Threads
 
 SHAPE = N_USERS, N_ITEMS = 30, 25
 EVERY_PAIR = Pattern(
