@@ -10,9 +10,9 @@ from ._models.popular import MostPopular
 from ._models.wals import WALS
 from ._models.weighted_mf import WeightedMF
 from ._skwic.estimator import FuzzySKWIC
-from ._skwic.words import token_pattern
 from ._storage import load, save
 from ._unwrap import recommend
+from ._utils.words import token_pattern
 
 __all__ = [
     "WALS",

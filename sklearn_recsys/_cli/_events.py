@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn_recsys._data.event_types import MAX_TYPES, EventTypes, listed_types
 from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._data.roles import means_purchase
+from sklearn_recsys._io import cast
 
-from ._ids import cast
 from ._terminal import count, tell
 
 

@@ -10,11 +10,11 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys._io import FORMULA
 from sklearn_recsys._utils.messages import printable
 
 # One very long cell should not push every other row off the screen.
 _MAX_PADDING = 60
-FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 

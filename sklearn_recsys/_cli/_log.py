@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._data.feedback import are_ratings
-from sklearn_recsys._io import names_ratings
+from sklearn_recsys._data.roles import names_ratings
 
 from ._events import in_words, read_target
 from ._options import add_reading_options, read_rows

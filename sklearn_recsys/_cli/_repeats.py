@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._data.clock import are_dates
+from sklearn_recsys._io import positions
 
-from ._ids import positions
 from ._saved import Saved
 
 # Without times, fewer rows could all be repeats by chance.

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys import Rules
+from sklearn_recsys._io import Bans, read_boost, read_groups, read_items, read_quota
 
 from ._options import positive
-from ._rule_files import Bans, read_boost, read_groups, read_items, read_quota
+from ._terminal import tell
 
 
 class _Counted(NamedTuple):
@@ -71,14 +72,15 @@ class FileRules:
 
     def __init__(self, args: argparse.Namespace, model: Any, users: np.ndarray) -> None:
         known = model.item_ids_
-        items = read_items(args.items[0], known) if args.items else None
+        items = read_items(args.items[0], known, tell) if args.items else None
         capped = [*((path, args.max_per_group) for path in args.groups), *args.cap]
-        caps = [(read_groups(path, known), limit) for path, limit in capped]
-        quotas = [(read_quota(path, known), fewest) for path, fewest in args.quota]
+        caps = [(read_groups(path, known, tell), limit) for path, limit in capped]
+        quotas = [(read_quota(path, known, tell), fewest) for path, fewest in args.quota]
         self._quotas = [(members, fewest) for members, fewest in quotas if len(members)]
-        boost = read_boost(args.boost[0], known) if args.boost else None
+        boost = read_boost(args.boost[0], known, tell) if args.boost else None
         self._shared = Rules(items=items, caps=caps, quotas=self._quotas, boost=boost)
-        self._bans = [Bans(path, model, users) for path in args.exclude_pairs]
+        ids = {"user": model.user_ids_, "item": known}
+        self._bans = [Bans(path, ids, users, tell) for path in args.exclude_pairs]
 
     def of(self, part: slice, aliases: np.ndarray) -> dict[str, Any]:
         """The arguments for users[part], whom the model is to know as `aliases`."""

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from sklearn_recsys._evaluation.evaluation import SplitWarning
 from sklearn_recsys._utils.messages import Argument, Message, error_message, printable
+from sklearn_recsys._utils.messages import count as count
 
 # The library's messages name its arguments; here they must name flags.
 _FLAGS = {
@@ -73,7 +74,3 @@ def progress(label: str, total: int, unit: str, hidden: bool = False) -> tqdm:
     return tqdm(
         desc=label, total=total, unit=unit, leave=False, disable=hidden or None, file=sys.stderr
     )
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

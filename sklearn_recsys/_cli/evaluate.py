@@ -14,13 +14,13 @@ from sklearn_recsys._evaluation.backtest.study import Study
 from sklearn_recsys._evaluation.backtest.trials import Trial, run_trials
 from sklearn_recsys._evaluation.comparison import FEW_USERS, pool_folds, small_folds_note
 from sklearn_recsys._evaluation.evaluation import Criteria
+from sklearn_recsys._io import read_ranked_lists
 from sklearn_recsys._utils.atomic import as_private_as
 from sklearn_recsys._utils.messages import printable
 
 from ._baselines import list_baselines, mean_baselines
 from ._events import event_params
 from ._features import add_feature_option, check_takes_features, read_features, takes_features
-from ._lists import read_ranked_lists
 from ._log import Feedback, add_log_options, read_feedback
 from ._models import MODELS, RATING_MODELS, check_suits, make_model, model_name
 from ._options import add_length_option, positive
@@ -75,7 +75,9 @@ def run(args: argparse.Namespace) -> int:
     names = args.model or ["HybridRecommender", "WALS", *for_ratings]
     for name in names:
         check_suits(name, log.kind)
-    lists = {f"lists {path}": read_ranked_lists(path, log) for path in args.lists}
+    lists = {
+        f"lists {path}": read_ranked_lists(path, log.X, log.columns, tell) for path in args.lists
+    }
     split = split_log(log.X, args, args.periods, log.is_target)
     if log.kind == "ratings" and args.min_rating is None:
         tell("A hit is any held-out rating above 0 (to count only high ones, pass --min-rating).")

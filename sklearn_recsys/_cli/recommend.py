@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys._data.ids import encode_argument
+from sklearn_recsys._io import cast, positions, some, stranger
 from sklearn_recsys._lists.placing import UNMET, warn_of_unmet
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.threads import spans
 
-from ._ids import cast, positions, some, stranger
 from ._options import READING, add_length_option, add_reading_options
 from ._output import Output, add_output_options
 from ._rules import FileRules, add_rule_options, rule_files

@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from sklearn_recsys import FuzzySKWIC, load, save, token_pattern
+from sklearn_recsys._io import files_in, read_folder, read_stop_words, read_texts
 from sklearn_recsys._skwic.documents import unit_rows
 from sklearn_recsys._unwrap import apply, unwrap
 from sklearn_recsys._utils.atomic import as_private_as
@@ -23,7 +24,6 @@ from sklearn_recsys._utils.typing import Matrix
 from ._options import add_length_option, add_text_options, column, positive
 from ._output import Output, add_output_options, check_target
 from ._terminal import count, tell
-from ._texts import files_in, read_file, read_folder, read_stop_words
 
 SUMMARY = "Find the topics of texts with FuzzySKWIC, and the keywords of each."
 _TOPICS = 8
@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
         output.write([_label(steps, model, _read(args, path, files))])
         return
 
-    stop_words = read_stop_words(args.stop_words, args.encoding)
+    stop_words = read_stop_words(args.stop_words, args.encoding, tell)
     tfidf = TfidfVectorizer(token_pattern=token_pattern(), stop_words=stop_words)
     texts = _read(args, path, files)
     if not any(map(tfidf.build_analyzer(), texts)):
@@ -106,8 +106,8 @@ def _check_request(args: argparse.Namespace, path: Path, inputs: list[Any]) -> N
 
 def _read(args: argparse.Namespace, path: Path, files: list[Path]) -> pd.Series:
     if path.is_dir():
-        return read_folder(path, files, args.encoding)
-    return read_file(path, args.text_col, args.sep, args.encoding)
+        return read_folder(path, files, args.encoding, tell)
+    return read_texts(path, args.text_col, args.sep, args.encoding, tell)
 
 
 def _mention_idle(stop_words: list[str], texts: pd.Series) -> None:

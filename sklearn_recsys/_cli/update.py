@@ -7,9 +7,10 @@ import pandas as pd
 
 from sklearn_recsys import MostPopular, save
 from sklearn_recsys._data.ids import encode_argument
+from sklearn_recsys._io import are_like, cast, positions, some
 from sklearn_recsys._utils.atomic import as_private_as, taking_turns
 
-from ._ids import are_like, cast, positions, some
+from ._features import add_feature_option, read_more_features
 from ._options import add_reading_options
 from ._output import check_target
 from ._repeats import check_is_new
@@ -27,20 +28,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="OUT", required=True, help="the file to save, which may be MODEL"
     )
+    add_feature_option(parser, "each new or changed item")
     add_reading_options(parser, "FILE", "as in fit")
 
 
 def run(args: argparse.Namespace) -> None:
-    check_target(args.output, [args.file])
+    check_target(args.output, [args.file, args.item_features])
     if args.user_col is False:
         raise ValueError("An update must know whose rows these are. Leave out --user-col none.")
-    with taking_turns(args.output), as_private_as([args.model, args.file]):
+    with taking_turns(args.output), as_private_as([args.model, args.file, args.item_features]):
         saved = Saved.load(args.model, with_rows=True)
         model = saved.model
         n_users, n_items = len(model.user_ids_), len(model.item_ids_)
         X, y = _read(saved, args)
+        features = args.item_features and read_more_features(args.item_features, model)
         own = {"time_col": model.time_col} if getattr(model, "time_col", None) is not None else {}
-        model.set_params(**dict.fromkeys(own, "time")).partial_fit(X, y).set_params(**own)
+        model.set_params(**dict.fromkeys(own, "time")).partial_fit(
+            X, y, item_features=features
+        ).set_params(**own)
         save(saved.whole, args.output)
     tell(
         f"Added {count(len(X), 'row')}, with {count(len(model.user_ids_) - n_users, 'new user')} "

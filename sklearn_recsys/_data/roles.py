@@ -133,6 +133,12 @@ def names_labels(name: str) -> bool:
     return bool(_LABEL_NAME.fullmatch(plain_name(name)))
 
 
+def names_codes(name: str) -> bool:
+    """Stricter than `names_labels`: aisle_id, "Brand code" and brandId, but not "paid"."""
+    is_code = re.search(r"(?i:(^|[\W_])(id|code))$|[a-z](Id|ID|Code)$", name)
+    return bool(is_code) or plain_name(name) in ("user", "item", "sku")
+
+
 def unit_of(name: str) -> str | None:
     """The part of a log's time that a column is named for: "year" for ``Order year``."""
     found = re.fullmatch(f"{_OCCASION}({'|'.join(TIME_UNITS)})(ofday)?", plain_name(name))

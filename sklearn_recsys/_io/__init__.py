@@ -1,32 +1,33 @@
 """From a user's file to a table. The command line uses only the names that are exported here."""
 
-from .._data.roles import id_rank, names_ratings
-from .columns import find_columns, is_known, position_of
-from .delimited import FileTable
-from .dialect import NUMBER, Known
-from .files import read_text
+from .catalogue import read_catalogue
+from .keyed import KeyedTable
+from .known_ids import FORMULA, are_like, cast, positions, some, stranger
+from .ranked_lists import read_ranked_lists
 from .read import read_named
-from .selection import Selection, drop_repeated_headers, read_columns, read_table
-from .values import MISSING, as_ids, as_labels, as_ratings, plain_cell
+from .rule_files import Bans, read_boost, read_groups, read_items, read_quota
+from .selection import read_table
+from .texts import files_in, read_folder, read_stop_words, read_texts
 
 __all__ = [
-    "MISSING",
-    "NUMBER",
-    "FileTable",
-    "Known",
-    "Selection",
-    "as_ids",
-    "as_labels",
-    "as_ratings",
-    "drop_repeated_headers",
-    "find_columns",
-    "id_rank",
-    "is_known",
-    "names_ratings",
-    "plain_cell",
-    "position_of",
-    "read_columns",
+    "FORMULA",
+    "Bans",
+    "KeyedTable",
+    "are_like",
+    "cast",
+    "files_in",
+    "positions",
+    "read_boost",
+    "read_catalogue",
+    "read_folder",
+    "read_groups",
+    "read_items",
     "read_named",
+    "read_quota",
+    "read_ranked_lists",
+    "read_stop_words",
     "read_table",
-    "read_text",
+    "read_texts",
+    "some",
+    "stranger",
 ]

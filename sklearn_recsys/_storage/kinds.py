@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._utils.state import check_compressed
-from . import arrow, estimators, frames, splitters, transformers
+from . import arrow, encoder, estimators, frames, splitters, transformers
 from .tree import RAW, Kind, Unsupported
 
 _BIT_GENERATORS = ["MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"]
@@ -167,6 +167,7 @@ KINDS = [
     *arrow.KINDS,
     *frames.KINDS,
     *estimators.KINDS,
+    *encoder.KINDS,
     *splitters.KINDS,
     *transformers.KINDS,
 ]

@@ -4,7 +4,11 @@ import inspect
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
+
+# Takes a line for the user, on how a file was understood.
+Tell = Callable[[str], None]
 
 _LIBRARIES = ("sklearn_recsys", "sklearn", "contextlib")
 # Control codes, line separators, marks that reorder text, and the undecodable bytes of file names.
@@ -47,6 +51,10 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def printable(text: str) -> str:

@@ -9,6 +9,7 @@ from command_line import DATA, scores
 
 from sklearn_recsys import load
 from sklearn_recsys._cli._features import read_features
+from sklearn_recsys._data.features import dense
 
 CATALOGUE = """\
 id;price;aisle_id;tags;About;added;url;shop;organic
@@ -23,8 +24,8 @@ def features(text, logged=(1, 2, 3)):
     Path("items.csv").write_text(text, "utf-8")
     params = read_features("items.csv", pd.Series(logged))
     table, transformer = params["item_features"], params["item_transformer"]
-    matrix = transformer.set_params(sparse_threshold=0).fit_transform(table)
-    names = [name.partition("__")[2] for name in transformer.get_feature_names_out()]
+    matrix = dense(transformer.fit_transform(table))
+    names = [name.rpartition("__")[2] for name in transformer.get_feature_names_out()]
     return pd.DataFrame(matrix, table.index, names)
 
 

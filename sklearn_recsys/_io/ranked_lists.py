@@ -8,28 +8,26 @@ import pandas as pd
 
 from sklearn_recsys._data.list_table import RANK_NAME
 from sklearn_recsys._data.roles import plain_name
-from sklearn_recsys._io import (
-    FileTable,
-    Selection,
-    as_ids,
-    as_labels,
-    as_ratings,
-    find_columns,
-    is_known,
-    read_columns,
-)
+from sklearn_recsys._utils.messages import Tell, count
 from sklearn_recsys._utils.typing import Column
 
-from ._ids import cast
-from ._log import Feedback
-from ._terminal import count, tell
+from .columns import find_columns, is_known
+from .delimited import FileTable
+from .known_ids import cast
+from .selection import Selection, read_columns
+from .values import as_ids, as_labels, as_ratings
 
 _NUMBERS = {"rank": RANK_NAME.pattern, "score": "score"}
 
 
-def read_ranked_lists(path: str, log: Feedback) -> pd.DataFrame:
-    """Its users and items, in the types of the log's, and any rank and score."""
-    named = {role: log.columns.get(role) for role in ("user", "item")}
+def read_ranked_lists(
+    path: str, log: pd.DataFrame, columns: dict[str, str | int], tell: Tell
+) -> pd.DataFrame:
+    """Its users and items, in the types of the log's, and any rank and score.
+
+    `columns` has the names that the roles had in the log's file.
+    """
+    named = {role: columns.get(role) for role in ("user", "item")}
     known, select = partial(is_known, choices=named), partial(_select, named=named)
     with read_columns(path, known, select) as (table, places, frame):
         cells = pd.DataFrame({role: as_labels(frame[at])[0] for role, at in places.items()})
@@ -38,7 +36,7 @@ def read_ranked_lists(path: str, log: Feedback) -> pd.DataFrame:
             raise ValueError("The file has no rows.")
         lists = pd.DataFrame(
             {
-                role: _typed(cells[role], table.names[at], log.X.get(role), table.sep)
+                role: _typed(cells[role], table.names[at], log.get(role), table.sep)
                 for role, at in places.items()
             }
         )

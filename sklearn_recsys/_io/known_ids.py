@@ -11,8 +11,8 @@ import pandas as pd
 
 from sklearn_recsys._data.ids import encode_argument, is_text
 
-from ._formats import FORMULA
-
+# The start of a text that a spreadsheet would run.
+FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 # Tried in turn on a text id that is not known as it stands.
 _RESPELLINGS: list[Callable[[str], str]] = [
     partial(normalize, "NFC"),

@@ -9,19 +9,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from sklearn_recsys._io import (
-    NUMBER,
-    Known,
-    as_labels,
-    id_rank,
-    is_known,
-    plain_cell,
-    read_columns,
-)
-from sklearn_recsys._utils.messages import warn
+from sklearn_recsys._data.roles import id_rank
+from sklearn_recsys._utils.messages import count, warn
 
-from ._ids import cast, positions, some
-from ._terminal import count
+from .columns import is_known
+from .dialect import NUMBER, Known
+from .known_ids import are_like, cast, positions, some
+from .selection import read_columns
+from .values import as_labels, plain_cell
 
 
 @dataclass(frozen=True)
@@ -67,11 +62,13 @@ def read_keyed(
     n_bare: int | None,
     wanted: Known = lambda name: False,
     visitors: Collection = (),
+    all_new: bool = False,
 ) -> KeyedTable:
     """Read a table with a column of ids for each role in `known`, of which some must match.
 
     It may lack a header if it has `n_bare` columns, the ids first. `wanted` recognises the names
     of other columns, which helps to find the header. `visitors` are users who count as a match too.
+    With `all_new`, a column that is named for the ids need hold no known one.
     """
 
     def usual(name: str) -> bool:
@@ -102,7 +99,10 @@ def read_keyed(
         ):
             free = [[at for at in rank if at in frame] for rank in choices[role]]
             read = partial(Key.of, known=known[role], visitors=visitors if role == "user" else ())
-            at, keys[role] = _find_key(frame, names, role, free, read, known[role])
+            is_named = len(free[0]) == 1 and id_rank(names[free[0][0]], role, True) is not None
+            at, keys[role] = _find_key(
+                frame, names, role, free, read, known[role], all_new and is_named
+            )
             frame = frame.drop(columns=at)
     kept = np.all([key.codes >= 0 for key in keys.values()], axis=0)
     if not kept.all():
@@ -152,8 +152,9 @@ def _find_key(
     ranks: list[list[int]],
     read: Callable[[str, pd.Series], Key],
     known: np.ndarray,
+    trusts_name: bool,
 ) -> tuple[int, Key]:
-    """The best-named column that has known ids."""
+    """The best-named column that has known ids, or else with `trusts_name` the best-named."""
     remedy = f"Name the column of {role}s {role!r}"
     tried: list[Key] = []
     for rank in ranks:
@@ -167,6 +168,8 @@ def _find_key(
         tried += keys.values()
     if not tried:
         raise ValueError(f"It has no column of {role}s, only {names[:40]}. {remedy}.")
+    if trusts_name and are_like(tried[0].ids, known).any():
+        return ranks[0][0], tried[0]
     if not len(tried[0].ids):
         raise ValueError(f"Its column {tried[0].name!r} is empty. It must hold the {role}s.")
     like = f"; the known ones are like {some(known)}" if role == "item" else ""

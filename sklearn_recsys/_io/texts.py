@@ -1,4 +1,4 @@
-"""The input of `topics`: texts from a table, a text file or a folder, and stop words."""
+"""Texts from a table, a text file or a folder, and stop words."""
 
 import re
 import warnings
@@ -7,17 +7,13 @@ from typing import cast
 
 import pandas as pd
 
-from sklearn_recsys import token_pattern
 from sklearn_recsys._data.roles import plain_name
-from sklearn_recsys._io import (
-    drop_repeated_headers,
-    position_of,
-    read_table,
-    read_text,
-)
-from sklearn_recsys._utils.messages import Message, warn
+from sklearn_recsys._utils.messages import Message, Tell, count, warn
+from sklearn_recsys._utils.words import token_pattern
 
-from ._terminal import count, tell
+from .columns import position_of
+from .files import read_text
+from .selection import drop_repeated_headers, read_table
 
 _TEXT = (
     "(full|review|comment|message)?(text|body)s?|contents?|(document|article|review|comment"
@@ -34,7 +30,7 @@ def files_in(folder: Path) -> list[Path]:
     )
 
 
-def read_folder(folder: Path, files: list[Path], encoding: str | None) -> pd.Series:
+def read_folder(folder: Path, files: list[Path], encoding: str | None, tell: Tell) -> pd.Series:
     """One text a file, indexed by the file's name."""
     texts, skipped, doubts = {}, [], []
     for path in files:
@@ -53,8 +49,8 @@ def read_folder(folder: Path, files: list[Path], encoding: str | None) -> pd.Ser
     return pd.Series(texts, dtype=object)
 
 
-def read_file(
-    path: Path, column: str | int | None, sep: str | None, encoding: str | None
+def read_texts(
+    path: Path, column: str | int | None, sep: str | None, encoding: str | None, tell: Tell
 ) -> pd.Series:
     """One text a row, indexed by the id column or else by the number of the row."""
     if ".txt" in map(str.lower, path.suffixes) and column is None and sep is None:
@@ -95,7 +91,7 @@ def read_file(
     return texts
 
 
-def read_stop_words(source: str | None, encoding: str | None) -> str | list[str] | None:
+def read_stop_words(source: str | None, encoding: str | None, tell: Tell) -> str | list[str] | None:
     """A vectorizer's `stop_words`. A file is split as the texts are, so its tokens match theirs."""
     if source is None or source.lower() == "english":
         return "english"
@@ -136,5 +132,8 @@ def _guess(table: pd.DataFrame, path: Path) -> int:
     usual = [at for at in filled if _is(_TEXT, names[at])]
     at = max(usual or filled, key=words.__getitem__)
     if not usual and len(names[at].split()) > 3:
-        warn(f"{path}: the first row was taken as the header. If it is a text, add a header.")
+        raise ValueError(
+            f"{path}: its first row, {names[at][:80]!r}, may be a text or a header. Add a header, "
+            "or name the column with --text-col."
+        )
     return at

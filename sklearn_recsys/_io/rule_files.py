@@ -1,4 +1,4 @@
-"""A reader for each kind of rule file. Each tells what it took from the file."""
+"""A reader for each kind of rule file. Each says what it took from the file, through `tell`."""
 
 import re
 from functools import partial
@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.roles import names_labels, plain_name
-from sklearn_recsys._io import as_ratings
-from sklearn_recsys._utils.messages import warn
+from sklearn_recsys._data.roles import names_codes, plain_name
+from sklearn_recsys._utils.messages import Tell, count, warn
 
-from ._ids import cast, some
-from ._keyed import Key, KeyedTable, as_words, read_keyed
-from ._terminal import count, tell
+from .keyed import Key, KeyedTable, as_words, read_keyed
+from .known_ids import cast, some
+from .values import as_ratings
 
 # The usual names of a column, under the one that messages ask for.
 _NAMES = {
@@ -36,8 +35,10 @@ _ABSENT = "out.?of.?stock|sold.?out|(un|not.?)available|discontinued|none"
 class Bans:
     """The banned items, sorted by user."""
 
-    def __init__(self, path: str, model: Any, users: np.ndarray) -> None:
-        known = {"user": model.user_ids_, "item": model.item_ids_}
+    def __init__(
+        self, path: str, known: dict[str, np.ndarray], users: np.ndarray, tell: Tell
+    ) -> None:
+        """`known` has the model's ids by role, and `users` are those who get lists."""
         # Spelt as the file's will be: a history may keep as text what the model has as numbers.
         asked = users if users is known["user"] else cast(map(str, users.tolist()), known["user"])
         user, item = read_keyed(path, known, 2, visitors=asked).keys.values()
@@ -54,7 +55,7 @@ class Bans:
         kept = item.rows >= 0
         owners = numbers[user.codes][kept]
         order = np.argsort(owners)
-        self._items = model.item_ids_[item.rows[kept][order]]
+        self._items = known["item"][item.rows[kept][order]]
         at = pd.Index(distinct, object).get_indexer(pd.Index(asked, object))
         self._starts, self._stops = np.searchsorted(owners[order], [at, at + 1])
 
@@ -63,7 +64,7 @@ class Bans:
         return {alias: self._items[start:stop] for alias, start, stop in each if start < stop}
 
 
-def read_items(path: str, known: np.ndarray) -> np.ndarray:
+def read_items(path: str, known: np.ndarray, tell: Tell) -> np.ndarray:
     """The items that may be listed: all of the file's, but those that it shows as sold out."""
     table = read_keyed(path, {"item": known}, 1)
     if not len(table.keys["item"].codes):
@@ -85,14 +86,14 @@ def read_items(path: str, known: np.ndarray) -> np.ndarray:
     if len(amounts) > 1 and any((answers[at] != answers[amounts[0]]).any() for at in amounts):
         raise ValueError(f"{path}: the stock could be in any of {stock}. Keep one of them.")
     allowed = _chosen_items(
-        path, table, known, "to choose from", dict(zip(stock, answers, strict=True))
+        path, table, known, "to choose from", dict(zip(stock, answers, strict=True)), tell
     )
     if not len(allowed):
         raise ValueError(f"{path} shows every item as sold out, so every list would be empty.")
     return allowed
 
 
-def read_quota(path: str, known: np.ndarray) -> np.ndarray:
+def read_quota(path: str, known: np.ndarray, tell: Tell) -> np.ndarray:
     """The file's items, but those for which a column of yes and no says no."""
     table = read_keyed(path, {"item": known}, 1)
     if not len(table.keys["item"].codes):
@@ -106,7 +107,7 @@ def read_quota(path: str, known: np.ndarray) -> np.ndarray:
             f"{path}: any of the columns {flags} may say which items count. Name that one 'quota'."
         )
     answers = {name: _answers(path, rest[name], table.sep) for name in flags}
-    return _chosen_items(path, table, known, "for the quota", answers)
+    return _chosen_items(path, table, known, "for the quota", answers, tell)
 
 
 def _of_known_items(table: KeyedTable) -> pd.DataFrame:
@@ -126,7 +127,7 @@ def _is_flag(words: pd.Series) -> bool:
 
 def _says_no(words: pd.Series) -> bool:
     """Whether this is a column of yes and no, in which some row is not a yes."""
-    is_label = names_labels(str(words.name))
+    is_label = names_codes(str(words.name))
     return not is_label and _is_flag(words) and not words.str.fullmatch(f"1|{_YES}", na=False).all()
 
 
@@ -154,7 +155,12 @@ def _answers(path: str, words: pd.Series, sep: str | None) -> np.ndarray:
 
 
 def _chosen_items(
-    path: str, table: KeyedTable, known: np.ndarray, purpose: str, answers: dict[str, np.ndarray]
+    path: str,
+    table: KeyedTable,
+    known: np.ndarray,
+    purpose: str,
+    answers: dict[str, np.ndarray],
+    tell: Tell,
 ) -> np.ndarray:
     """The known items that have a row in which all the `answers` are yes."""
     item = table.keys["item"]
@@ -167,7 +173,7 @@ def _chosen_items(
     return known[chosen]
 
 
-def read_boost(path: str, known: np.ndarray) -> pd.Series:
+def read_boost(path: str, known: np.ndarray, tell: Tell) -> pd.Series:
     table = read_keyed(path, {"item": known}, 2, partial(_is_named, _NAMES["boost"]))
     item, chosen = table.keys["item"], _value_column(path, table, "boost")
     try:
@@ -193,7 +199,7 @@ def read_boost(path: str, known: np.ndarray) -> pd.Series:
     return boost
 
 
-def read_groups(path: str, known: np.ndarray) -> pd.Series:
+def read_groups(path: str, known: np.ndarray, tell: Tell) -> pd.Series:
     table = read_keyed(path, {"item": known}, 2, partial(_is_named, _NAMES["group"]))
     item, chosen = table.keys["item"], _value_column(path, table, "group")
     groups = _by_item(path, item, as_words(table.rest[chosen]), known, "group")
