@@ -23,6 +23,15 @@ def training_log(model: BaseRecommender) -> TrainingLog:
     return model._training
 
 
+def reading_notes(model: BaseRecommender) -> dict[str, Any]:
+    """What the commands have noted of the files that they read for it. A new fit forgets them."""
+    return getattr(model, "_reading", {})
+
+
+def note_reading(model: BaseRecommender, **notes: object) -> None:
+    model.__dict__.update(_reading=reading_notes(model) | notes)
+
+
 def check_params(model: BaseRecommender) -> None:
     model._check_params()
 

@@ -34,6 +34,7 @@ from .._utils.params import check_flag, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Column, GroupsLike, IdsLike, PairsLike, Similarity, TableLike
+from .table_encoder import encoder_for
 from .turns import taking_turns
 
 Purpose: TypeAlias = Literal["update", "query"]
@@ -376,7 +377,10 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
                 name = f"{kind}_ids" if ids is not None else f"{kind}_transformer"
                 raise ValueError(f"{name} is set, but {kind}_features is None. Pass the features.")
             return logged
-        transformer = None if transformer in (None, "passthrough") else clone(transformer)
+        if transformer is None:
+            transformer = encoder_for(kind, table, ids)
+        else:
+            transformer = None if transformer == "passthrough" else clone(transformer)
         if transformer is not None:
             setattr(self, f"{kind}_transformer_", transformer)
         self._features[kind] = SideFeatures.fit(kind, table, ids, transformer, logged)

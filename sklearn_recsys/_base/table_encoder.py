@@ -12,8 +12,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.preprocessing import normalize
 
+from .._data.features import dense
 from .._data.roles import MISSING, are_dates, names_codes
-from .._data.table import from_arrow
+from .._data.table import from_arrow, refuse_lazy
 from .._data.times import parse_times
 from .._io.keyed import as_words
 from .._io.values import as_ratings
@@ -50,7 +51,7 @@ class Encoding:
         return [f"{column}__{term}" for term in self.terms or range(len(self.values))]
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """The transformer of a table of features that is not all numbers.
 
     Numbers and dates become their quantile, so that a few high prices do not flatten the rest, and
@@ -95,8 +96,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return np.array([name for names in each for name in names], object)
 
 
-def encoder_for(table: FeaturesLike, ids: object) -> TableEncoder | None:
+def encoder_for(kind: str, table: FeaturesLike, ids: object) -> TableEncoder | None:
     """None for a table that is all numbers, apart from any column that `ids` names."""
+    refuse_lazy(f"{kind}_features", table)
     if sparse.issparse(table) or not hasattr(table, "__len__"):
         return None
     if isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
@@ -230,7 +232,7 @@ def _joined(blocks: list[Matrix]) -> Matrix:
     n_entries = sum(block.size for block in blocks)
     if n_entries < _SPARSE_BELOW * sum(np.prod(block.shape) for block in blocks):
         return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", np.float64)
-    return np.hstack([b.toarray() if sparse.issparse(b) else b for b in blocks], dtype=np.float64)
+    return np.hstack(list(map(dense, blocks)), dtype=np.float64)
 
 
 def _ranks(numbers: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

@@ -83,7 +83,7 @@ def read_more_features(path: str, model: Any) -> pd.DataFrame | pd.Series:
     if isinstance(transformer, TableEncoder):
         return _by_id(table, frame)
     for name in names:
-        if fitted[name].dtype.kind in "iufb":
+        if pd.DataFrame(fitted)[name].dtype.kind in "iufb":
             kind: Kind = (
                 "dates" if are_dates(frame[name].dropna().astype(str).tolist()) else "numbers"
             )

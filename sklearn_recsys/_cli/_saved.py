@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.compose import ColumnTransformer
 
 from sklearn_recsys import load
+from sklearn_recsys._base.access import reading_notes, training_log
 from sklearn_recsys._data.interactions import TrainingLog
 from sklearn_recsys._io import read_table
 from sklearn_recsys._unwrap import check_ids_pass, unwrap
@@ -69,7 +70,7 @@ class Saved:
 
     @property
     def training(self) -> TrainingLog:
-        return self.model._training_log()
+        return training_log(self.model)
 
     @property
     def fades(self) -> bool:
@@ -82,10 +83,7 @@ class Saved:
     @property
     def notes(self) -> dict[str, Any]:
         """What `fit` and `update` have noted of their files. A model from Python has nothing."""
-        return getattr(self.model, "_reading", {})
-
-    def note(self, **notes: Any) -> None:
-        self.model._reading = self.notes | notes
+        return reading_notes(self.model)
 
     def read(self, path: str, args: argparse.Namespace) -> Rows:
         """Read a log as `fit` read its own, but for the flags that are given."""

@@ -9,6 +9,7 @@ from sklearn.base import is_regressor
 from sklearn.metrics import get_scorer
 
 from sklearn_recsys import save
+from sklearn_recsys._base.access import check_params, note_reading
 from sklearn_recsys._utils.atomic import as_private_as, taking_turns
 from sklearn_recsys.metrics import ranking_scorer
 
@@ -17,7 +18,7 @@ from ._features import add_feature_option, check_takes_features, read_features
 from ._log import Feedback, add_log_options, read_feedback
 from ._models import MODELS, check_suits, make_model, model_name
 from ._output import check_target
-from ._saved import Saved, notes_of_fit
+from ._saved import notes_of_fit
 from ._split import split_log
 from ._terminal import tell
 from ._tuning import grid_for, search, settings
@@ -110,7 +111,7 @@ def run(args: argparse.Namespace) -> None:
     model.fit(log.X, log.y)
     if shows_progress:
         model.set_params(verbose=False)
-    Saved(model, model).note(**notes)
+    note_reading(model, **notes)
     with taking_turns(args.output), as_private_as([args.file, args.item_features]):
         save(model, args.output)
     tell(f"Saved {args.model} to {args.output}.")
@@ -135,7 +136,7 @@ def _check_request(args: argparse.Namespace, given: dict[str, Any]) -> None:
                 f"--set {name!r}: {args.model} takes {', '.join(settable)}. For another model, "
                 "pass --model."
             )
-    model.set_params(**given)._check_params()
+    check_params(model.set_params(**given))
     if args.tune and args.model != _HYBRID and not grid_for(model, given):
         raise ValueError(f"{args.model} has no parameter left to search. Leave out --tune.")
     for_ranking = args.min_rating is not None or args.include_seen

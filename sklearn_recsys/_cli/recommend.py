@@ -134,8 +134,6 @@ def _for_history(saved: Saved, args: argparse.Namespace) -> _Job:
     X, y, usable = rows.X, rows.y, rows.usable
     if saved.reads_times and "time" not in X:
         tell(f"{args.history} has no times, so each user's rows count as one basket, made now.")
-    if saved.fades:
-        model.set_params(time_col="time")
 
     codes, texts = pd.factorize(X["item"])
     items = cast(texts.tolist(), model.item_ids_)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys import MostPopular, save
+from sklearn_recsys._base.access import note_reading
 from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._io import are_like, cast, positions, some
 from sklearn_recsys._utils.atomic import as_private_as, taking_turns
@@ -42,10 +43,7 @@ def run(args: argparse.Namespace) -> None:
         n_users, n_items = len(model.user_ids_), len(model.item_ids_)
         X, y = _read(saved, args)
         features = args.item_features and read_more_features(args.item_features, model)
-        own = {"time_col": model.time_col} if getattr(model, "time_col", None) is not None else {}
-        model.set_params(**dict.fromkeys(own, "time")).partial_fit(
-            X, y, item_features=features
-        ).set_params(**own)
+        model.partial_fit(X, y, item_features=features)
         save(saved.whole, args.output)
     tell(
         f"Added {count(len(X), 'row')}, with {count(len(model.user_ids_) - n_users, 'new user')} "
@@ -70,7 +68,7 @@ def _read(saved: Saved, args: argparse.Namespace) -> tuple[pd.DataFrame, np.ndar
     X["user"] = _as_ids(X["user"], saved.model.user_ids_, "user", args.file)
     X["item"] = _as_ids(X["item"], saved.model.item_ids_, "item", args.file)
     has_clock = "time" in X and not rows.has_positions
-    saved.note(batches=check_is_new(saved, X, has_clock, args.file))
+    note_reading(saved.model, batches=check_is_new(saved, X, has_clock, args.file))
     return X, None if rows.y is None else rows.y[rows.usable]
 
 

@@ -187,8 +187,7 @@ def _numeric(kind: str, table: Any, ids: np.ndarray) -> tuple[Matrix, np.ndarray
             if dtype.kind not in "biuf":
                 raise ValueError(
                     f"{kind}_features column {(labels or frame.columns)[position]!r} is {dtype}, "
-                    f"not numbers. Drop it, or set {kind}_transformer to TfidfVectorizer(), "
-                    "OneHotEncoder() or the like."
+                    f"not numbers. Convert it, or fit with a {kind}_transformer that does."
                 )
         matrix = np.ascontiguousarray(frame.to_numpy(np.float64, na_value=np.nan))
         rows, columns = np.nonzero(~np.isfinite(matrix))

@@ -51,7 +51,9 @@ class BayesianMF(RatingMixin, FactorRecommender):
     item_ids : str or array-like, default=None
         The id of each row of `item_features`, or the column that holds it. By default the index.
     item_transformer : transformer, default=None
-        Cloned and fitted on `item_features`, for example a `TfidfVectorizer`.
+        Cloned and fitted on `item_features`, for example a `TfidfVectorizer`. By default a table of
+        numbers is used as it is, and any other, with text, categories, lists, dates or gaps, is
+        turned into numbers.
     user_features, user_ids, user_transformer : default=None
         The same for users. One who has features and no ratings gets a list of their own.
     clip : bool, default=True
@@ -81,7 +83,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
         The free energy (minus the evidence lower bound) of standardised `y`, after each sweep.
     n_iter_ : int
     item_transformer_, user_transformer_ : transformer
-        The fitted transformers, where they were given.
+        The fitted transformers, where there are any.
 
     Examples
     --------

@@ -55,7 +55,9 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
     item_ids : str or array-like, default=None
         The id of each row of `item_features`, or the column that holds it. By default the index.
     item_transformer : transformer, default=None
-        Cloned and fitted on `item_features`, for example a `TfidfVectorizer`.
+        Cloned and fitted on `item_features`, for example a `TfidfVectorizer`. By default a table of
+        numbers is used as it is, and any other, with text, categories, lists, dates or gaps, is
+        turned into numbers.
     reg_lambda : float, default=30.0
         λ. It does not apply to the intercept θ_0.
     normalization : {"bias", "item", "user", None}, default="bias"

@@ -66,7 +66,9 @@ class WALS(RankingMixin, HalfLifeMixin, FactorRecommender):
     item_ids : str or array-like, default=None
         The id of each row of `item_features`, or the column that holds it. By default the index.
     item_transformer : transformer, default=None
-        Cloned and fitted on `item_features`, for example a `TfidfVectorizer`.
+        Cloned and fitted on `item_features`, for example a `TfidfVectorizer`. By default a table of
+        numbers is used as it is, and any other, with text, categories, lists, dates or gaps, is
+        turned into numbers.
     user_features, user_ids, user_transformer : default=None
         Likewise for users. A regression on the features gives a user with no interactions their
         vector, and the others a prior, with which they are solved for once more at the end.

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from command_line import DATA, scores
+from command_line import DATA, saved, scores
 
-from sklearn_recsys import load
+from sklearn_recsys import WALS, load
 from sklearn_recsys._cli._features import read_features
 from sklearn_recsys._data.features import dense
 
@@ -120,3 +120,26 @@ def test_features_that_cannot_work_are_refused(cli, flags, text, words):
 def test_descriptions_in_other_scripts(cli, texts, word):
     found = features("item,about\n" + "".join(f"{i},{text}\n" for i, text in enumerate(texts, 1)))
     assert (found[word] > 0).tolist() == [True, True, False]
+
+
+def test_update_gives_new_items_their_features(cli):
+    items = DATA["items"][["title", "genres", "year"]].rename_axis("sku")
+    new = items.iloc[:2].set_axis(pd.Index([901, 902], name="sku"))
+    items.to_csv("items.csv")
+    new.iloc[:, ::-1].to_csv("more.csv", sep=";")
+    Path("new.csv").write_text("user,item,rating\n1,901,4\n")
+    cli("fit log.csv -o m --model WALS --set k=4 --item-features items.csv")
+    assert "2 new items" in cli("update m new.csv -o out --item-features more.csv")[1]
+    expected = load("m").partial_fit(
+        [(1, 901)], [4], item_features=new[list(load("m").item_features)]
+    )
+    pd.testing.assert_frame_equal(load("out").recommend(), expected.recommend())
+
+    new.drop(columns="genres").to_csv("more.csv")
+    command = "update m new.csv -o m --item-features more.csv"
+    assert "lacks the columns ['genres']" in cli(command, code=1)[1]
+    saved(WALS(k=4, item_features=items[["year"]] / 2000))
+    cli(command)
+    assert 902 in load("m").item_ids_
+    saved(WALS(k=4))
+    assert "not fitted with a table of item features" in cli(command, code=1)[1]

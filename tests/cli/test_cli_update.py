@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from command_line import DATA, LOG, saved
+from command_line import DATA, LOG, records, saved
 from fixtures.saved_models import FIXTURES
 from pandas.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
@@ -238,3 +238,19 @@ def test_an_accent_in_another_unicode_form_makes_no_new_id(cli):
     cli("update m b.csv -o m")
     assert load("m").user_ids_.tolist() == ["Ann", "Jose\u0301", "Zo\u00eb"]
     assert load("m").item_ids_.tolist() == ["egg", "jam", "th\u00e9"]
+
+
+def test_a_hybrid_takes_new_positions_as_each_users_latest(cli):
+    log = make_interactions(200, 40, 3000, order=0.9).X.sort_values("time", kind="stable")
+    lines = log.groupby("user")["item"].agg(lambda items: " ".join(map(str, items)))
+    Path("old.txt").write_text("".join(f"{user} {line}\n" for user, line in lines.items()))
+    Path("new.txt").write_text("1 7 9\n")
+    cli("fit old.txt -o m --set signals=order --layout lists --time-col position")
+    cli("update m new.txt -o out")
+    end = (log["user"] == 1).sum()
+    rows = pd.DataFrame({"user": 1, "item": [7, 9], "time": [end, end + 1]})
+    assert_frame_equal(load("out").recommend(1), load("m").partial_fit(rows).recommend(1))
+    listed = [
+        row["item"] for row in records(cli("recommend m --history new.txt --format jsonl")[0])
+    ]
+    assert listed == load("m").recommend_from(rows)["item"].tolist()

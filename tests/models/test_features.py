@@ -130,12 +130,15 @@ TABLE = pd.DataFrame({"size": [1.0, 2.0, 3.0]}, index=pd.Index([1, 2, 3], name="
         ({"item_features": TABLE, "item_ids": [1, 2, 2]}, "duplicate rows for the item 2"),
         ({"item_features": TABLE, "item_ids": [7, 8, 9]}, "No item of the log"),
         ({"item_features": TABLE, "item_ids": ["1", "2", "3"]}, "item ids are numbers"),
-        ({"item_features": TABLE.replace(2, np.nan)}, "NaN .* column 'size' for the item 2"),
+        ({"item_features": TABLE.replace(2, np.inf)}, "NaN .* column 'size' for the item 2"),
         (
             {"item_features": sparse.csr_array([[1], [0], [np.inf]]), "item_ids": [1, 2, 3]},
             "item 3",
         ),
-        ({"item_features": TABLE.assign(title="tea")}, "'title' is .*item_transformer"),
+        (
+            {"item_features": TABLE.assign(title="tea"), "item_transformer": "passthrough"},
+            "'title' is .*item_transformer",
+        ),
         (
             {"item_features": TABLE.astype(str), "item_transformer": TfidfVectorizer()},
             "made 1 rows from 3 items",

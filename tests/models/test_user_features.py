@@ -102,7 +102,7 @@ def test_features_in_the_first_partial_fit(cls):
     ("params", "words"),
     [
         ({"user_features": None}, "user_ids is set, but user_features is None"),
-        ({"user_transformer": None}, "user_features column 'club'.*user_transformer"),
+        ({"user_transformer": "passthrough"}, "user_features column 'club'.*user_transformer"),
         ({"user_features": pd.concat([PEOPLE] * 2)}, "duplicate rows for the user 0"),
         ({"user_features": PEOPLE[100:]}, "No user of the log"),
         ({"user_features": PEOPLE.astype(str)}, "user ids are numbers"),

@@ -122,7 +122,9 @@ class HybridRecommender(
     item_ids : str or array-like, default=None
         The id of each row of `item_features`, or the column that holds it. By default the index.
     item_transformer : transformer, default=None
-        Cloned and fitted on `item_features`, for example a `TfidfVectorizer`.
+        Cloned and fitted on `item_features`, for example a `TfidfVectorizer`. By default a table of
+        numbers is used as it is, and any other, with text, categories, lists, dates or gaps, is
+        turned into numbers.
     user_col, item_col : str or int, default=None
         The id columns of `X`. By default those named "user" and "item", or else the first two.
     random_state : int, NumPy generator or None, default=None
