@@ -11,11 +11,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import BaseRecommender
+from ._base.access import training_log
 from ._data.id_arguments import read_ids
 from ._data.ids import union
 from ._data.rules import read_pairs
 from ._data.table import Table
-from ._utils.typing import IdsLike
+from ._utils.typing import IdsLike, TableLike
 
 
 def unwrap(
@@ -93,7 +94,7 @@ def recommend(
                 options[name], ids[kind] = asked.values, union(ids[kind], asked.distinct, kind)
         for name in ("candidates", "exclude_pairs"):
             if options.get(name) is not None:
-                pairs = read_pairs(options[name], name, recommender._training_log().columns)
+                pairs = read_pairs(options[name], name, training_log(recommender).columns)
                 sides = dict(zip(ids, pairs, strict=True))
                 options[name] = pd.DataFrame({kind: side.values for kind, side in sides.items()})
                 ids = {kind: union(ids[kind], side.distinct, kind) for kind, side in sides.items()}
@@ -101,9 +102,22 @@ def recommend(
     return recommender.recommend(n=n, **options)
 
 
+def keeps_ids(steps: list[Any], X: TableLike, find: Callable[[Table], tuple[int, int]]) -> bool:
+    """Whether the id columns that `find` picks from the steps' output are columns of X."""
+    before, after = Table(X), Table(apply(steps, X))
+
+    def cells(table: Table, position: int) -> list[object]:
+        return np.asarray(table.column(position), object).tolist()
+
+    return all(
+        any(ids == cells(before, position) for position in range(before.n_columns))
+        for ids in (cells(after, position) for position in find(after))
+    )
+
+
 def check_ids_pass(steps: list[Any], model: BaseRecommender, ids: list[np.ndarray]) -> None:
     """Send the model's ids, and those asked for, through the steps. Raw ones stay the same."""
-    fitted, cause = model._training_log().columns, None
+    fitted, cause = training_log(model).columns, None
     names = list(getattr(steps[0], "feature_names_in_", ())) or None
     width = getattr(steps[0], "n_features_in_", None)
     if width is None:
@@ -111,28 +125,25 @@ def check_ids_pass(steps: list[Any], model: BaseRecommender, ids: list[np.ndarra
     n_rows = max(map(len, ids))
     ids = [np.resize(side, n_rows) for side in ids]
 
-    def passes(columns: list[np.ndarray], sides: list[int]) -> bool:
+    def passes(columns: list[np.ndarray], dtype: type | None) -> bool:
         nonlocal cause
         probe = pd.DataFrame(dict(zip(names or range(width), columns, strict=True)))
         try:
-            table = Table(
-                apply(steps, probe if names else probe.to_numpy(object if len(sides) > 1 else None))
-            )
-            found = fitted.find(table, type(model).__name__)
-            return all(list(table.column(found[side])) == ids[side].tolist() for side in sides)
+            rows = probe if names else probe.to_numpy(dtype)
+            return keeps_ids(steps, rows, lambda table: fitted.find(table, type(model).__name__))
         except Exception as error:  # The steps are the user's own, and may raise anything.
             cause = error
             return False
 
     # Where the ids enter is not known. Try them in every column, then in the likely ones.
-    if all(passes([ids[side]] * width, [side]) for side in (0, 1)):
+    if all(passes([ids[side]] * width, None) for side in (0, 1)):
         return
     for filler in (np.ones(n_rows, int), np.ones(n_rows, "datetime64[s]")):
         columns = [filler] * width
         for side, position in enumerate([fitted.user, fitted.item]):
             name = fitted.names[position].rpartition("__")[2] if fitted.names else None
             columns[names.index(name) if names and name in names else position % width] = ids[side]
-        if passes(columns, [0, 1]):
+        if passes(columns, object):
             return
     raise ValueError(
         f"The Pipeline's earlier steps ({', '.join(type(step).__name__ for step in steps)}) "

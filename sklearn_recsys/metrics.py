@@ -1,8 +1,8 @@
 """Top-N metrics over the whole catalogue: reports, comparisons, backtests and scorers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -11,11 +11,11 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from ._evaluation.backtest.result import Backtest, backtest
 from ._evaluation.comparison import FEW_USERS, Name, check_named, compare
 from ._evaluation.evaluation import Criteria
-from ._evaluation.judge import judge
+from ._evaluation.judge import judge, measure
 from ._evaluation.measures import METRICS, USER_METRICS, Metric, UserMetric
 from ._utils.messages import warn
 from ._utils.params import check_choice
-from ._utils.typing import Column, Id, IdsLike, NumbersLike, SourceLike, TableLike
+from ._utils.typing import Column, IdsLike, NumbersLike, SourceLike, TableLike
 
 __all__ = [
     "Backtest",
@@ -48,9 +48,9 @@ def ranking_report(
     ----------
     model : recommender, search, Pipeline or frame
         A frame of lists has the columns "user" and "item", and is in order of "rank" if it has
-        that column, or else in row order. A recommender from elsewhere needs a method
-        ``recommend(users, n, *, exclude_seen)`` that returns such a frame. A test user with no
-        list scores 0.
+        that column, or else of "score", or else of its rows. A recommender from elsewhere needs a
+        method ``recommend(users, n, *, exclude_seen)`` that returns such a frame. A test user with
+        no list scores 0.
     X : frame, array or list
         Held-out interactions.
     y : array-like of shape (n_rows,), default=None
@@ -78,7 +78,7 @@ def ranking_report(
     target : type or list of types, default=None
         Only rows of these types are relevant, and only they count as seen. By default the
         model's. The seen pairs come from `train`, or from a model that was fitted with
-        `event_col`. Test rows without that column all count, with a warning.
+        `event_col`. The test rows must have that column.
 
     Returns
     -------
@@ -102,9 +102,7 @@ def ranking_report(
         event_col=event_col,
         target=target,
     )
-    raw_ids = items is not None or item_values is not None
-    [result] = judge({"the source": model}, X, y, sample_weight, train, criteria, raw_ids)
-    return pd.Series(result.report())
+    return pd.Series(measure(model, X, y, sample_weight, train, criteria))
 
 
 def ranking_by_user(
@@ -213,32 +211,22 @@ def ranking_comparison(
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _RankingScorer:
     metric: str
-    n: int
-    min_rating: float | None
-    exclude_seen: bool
-    items: tuple[Id, ...] | None = None
-    item_values: tuple[tuple[Id, float], ...] | None = field(default=None, repr=False)
-    event_col: Column = None
-    target: tuple[Id, ...] | None = None
+    criteria: Criteria
 
-    def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        report = ranking_report(
-            estimator,
-            X,
-            y,
-            self.n,
-            min_rating=self.min_rating,
-            exclude_seen=self.exclude_seen,
-            sample_weight=sample_weight,
-            items=self.items,
-            item_values=None if self.item_values is None else dict(self.item_values),
-            event_col=self.event_col,
-            target=self.target,
-        )
-        return float(report[self.metric])
+    def __call__(
+        self,
+        estimator: SourceLike,
+        X: TableLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        return measure(estimator, X, y, sample_weight, None, self.criteria)[self.metric]
+
+    def __repr__(self) -> str:
+        return f"ranking_scorer({self.metric!r}, n={self.criteria.n})"
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner="ranking_scorer")
@@ -262,6 +250,9 @@ def ranking_scorer(
     target: IdsLike | None = None,
 ) -> _RankingScorer:
     """Make a scorer for `scoring=` in searches and cross-validation. It works with `y=None`.
+
+    Where a fold holds out whole users, as K-fold does on a file sorted by user, half of each one's
+    rows is their history and the rest is judged. A test that is later in time is left as it is.
 
     A scorer is not given the training rows. So for a recommender from elsewhere, no test pair
     counts as seen, and "coverage" and "novelty" are NaN. With a `target`, the model must have an
@@ -297,10 +288,4 @@ def ranking_scorer(
         target=target,
     )
     criteria.check_metric(metric, METRICS)
-    allowed = None if criteria.allowed is None else tuple(criteria.allowed.tolist())
-    values = None
-    if (read := criteria.item_values) is not None:
-        values = tuple(zip(read.item_ids.tolist(), read.values.tolist(), strict=True))
-    return _RankingScorer(
-        metric, n, min_rating, exclude_seen, allowed, values, event_col, criteria.target.types
-    )
+    return _RankingScorer(metric, replace(criteria, folds_in=True))

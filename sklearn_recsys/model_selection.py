@@ -9,6 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from ._data.clock import Moments
 from ._data.durations import check_duration
+from ._data.folds import pair_folds
 from ._data.ids import encode
 from ._data.periods import period_starts
 from ._data.table import Table
@@ -86,17 +87,11 @@ class PerUserKFold(_LogSplitter):
     def split(self, X: TableLike, y: object = None, groups: object = None) -> _Splits:
         """Yield the positions of the training rows and of the test rows, for each fold."""
         users, items = _id_codes(Table(X), self.user_col, self.item_col)
-        keys, pair_of_row = np.unique(users.astype(np.int64) << 32 | items, return_inverse=True)
-        if len(keys) < self.n_splits:
+        folds = pair_folds(users, items, self.n_splits, make_rng(self.random_state))
+        if (n_pairs := folds.max(initial=-1) + 1) < self.n_splits:
             raise ValueError(
-                f"n_splits={self.n_splits} is more than the {len(keys)} distinct pairs in X."
+                f"n_splits={self.n_splits} is more than the {n_pairs} distinct pairs in X."
             )
-        rng = make_rng(self.random_state)
-        order = np.argsort(keys >> 32 << 32 | rng.permutation(len(keys)))
-        # Dealing goes on from one user to the next, so the folds are of equal size too.
-        folds = np.empty(len(keys), np.int64)
-        folds[order] = np.arange(len(keys)) % self.n_splits
-        folds = folds[pair_of_row]
         for fold in range(self.n_splits):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 

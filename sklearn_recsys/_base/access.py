@@ -16,6 +16,7 @@ from .._data.table import Table
 from .._lists.filters import ItemFilter
 from .._lists.top_n import Lists
 from .._utils.state import State
+from .._utils.threads import Threads
 from .recommender import BaseRecommender, Query
 
 
@@ -38,6 +39,17 @@ def check_params(model: BaseRecommender) -> None:
 
 def lists_of(model: BaseRecommender, query: Query, n: int, keep: ItemFilter) -> Lists:
     return model._lists(query, n, keep)
+
+
+def histories_of(model: BaseRecommender, table: Table, log: Log) -> Pairs | Events:
+    """Some rows of a table, as the histories of a query of their distinct users."""
+    log = model._prepare(table, log, "query")
+    with Threads(model.n_jobs, holds_blas=False) as threads:
+        return log.block(log.users.distinct, model.item_ids_, threads)
+
+
+def reads_order(model: BaseRecommender) -> bool:
+    return model._READS_ORDER
 
 
 def review_test(model: BaseRecommender, table: Table, test: Log) -> None:

@@ -82,6 +82,9 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     item_col: Column
     n_jobs: int | None
 
+    # Whether a history must come before the rows that it is tested on.
+    _READS_ORDER: ClassVar[bool] = False
+
     user_ids_: np.ndarray
     item_ids_: np.ndarray
     _training: TrainingLog
@@ -299,7 +302,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         return False
 
     def _review_test(self, table: Table, test: Log) -> None:
-        """Warn if these test rows ask what the model was not fitted for."""
+        """Refuse test rows that ask what the model was not fitted for."""
 
     def _get_state(self) -> dict[str, Any]:
         """The private state, under the names that are part of the file format."""

@@ -1,7 +1,6 @@
 """Judge sources of lists on the same held-out rows, over the whole catalogue."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from .._lists.rules import Rules, check_rules
 from .._utils.messages import warn
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.threads import Threads
-from .._utils.typing import Column, IdsLike
+from .._utils.typing import Column, IdsLike, NumbersLike
 from .item_values import ItemValues
 from .measures import novelty, places, user_measures
 from .sources import Listed, Request, Source, Training, check_same_type
@@ -38,6 +37,8 @@ class Criteria:
     target: Target = field(default_factory=Target)
     # They shape the lists, and leave the relevant rows as they are.
     rules: Rules | None = None
+    # Whether users who are held out whole get half of their rows as a history.
+    folds_in: bool = False
 
     @classmethod
     def of(
@@ -47,9 +48,9 @@ class Criteria:
         exclude_seen: bool,
         items: IdsLike | None = None,
         *,
-        item_values: Any = None,
+        item_values: NumbersLike | None = None,
         event_col: Column = None,
-        target: Any = None,
+        target: IdsLike | None = None,
         rules: Rules | None = None,
     ) -> "Criteria":
         check_number("n", n, minimum=1, integer=True)
@@ -83,8 +84,6 @@ class Result:
     def report(self) -> dict[str, float]:
         figures = {name: own.mean() if len(own) else 0 for name, own in self.by_user.items()}
         figures |= {"coverage": self.coverage, "novelty": self.novelty}
-        if "value" in figures:
-            figures["value"] = figures.pop("value")  # last, so that the others keep their places
         return {name: float(value) for name, value in figures.items()}
 
 
@@ -102,10 +101,18 @@ class Answers:
 
     @classmethod
     def of(
-        cls, sources: list[Source], test: Log, criteria: Criteria, train: Training | None
+        cls,
+        sources: list[Source],
+        test: Log,
+        criteria: Criteria,
+        train: Training | None,
+        folded: Training | None = None,
     ) -> "Answers":
-        """A pair is seen for every source if it is in `train` or any source was fitted on it."""
-        known = [*(source.training for source in sources), train]
+        """A pair is seen for every source if it is in `train` or any source was fitted on it.
+
+        So is one of the histories that were `folded` in.
+        """
+        known = [*(source.training for source in sources), train, folded]
         trainings = [training for training in known if training]
         if criteria.target.types is not None:
             trainings = [training for training in trainings if training.target_pairs is not None]
@@ -202,8 +209,6 @@ def _request(test: Log, trainings: list[Training], criteria: Criteria) -> tuple[
         else:
             _mention_repeats(seen[relevant])
             relevant &= ~seen
-    if not relevant.any():
-        warn("No test row is relevant (y > 0, or y >= min_rating, and unseen), so the score is 0.")
 
     pattern = pairs.pattern.only(relevant)
     judged = np.flatnonzero(pattern.row_counts())
@@ -218,9 +223,9 @@ def _mention_new_users(user_ids: np.ndarray, trainings: list[Training]) -> None:
     new = np.all([locate(user_ids, training.user_ids, "user") < 0 for training in trainings], 0)
     if trainings and new.sum() > len(new) / 2:
         warn(
-            f"{new.mean():.0%} of the test users were not in the training rows, so they are scored "
-            "on the fallback list. If most users have several rows, hold out part of each user's "
-            "with cv=sklearn_recsys.model_selection.PerUserKFold().",
+            f"{new.mean():.0%} of the test users were not in the training rows, so the figures are "
+            "mostly those of the fallback list. To judge personal lists, hold out part of each "
+            "user's rows, with PerUserKFold or LeaveLastOut.",
             SplitWarning,
         )
 

@@ -2,22 +2,28 @@
 
 import inspect
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, Query
+from .._base.access import lists_of, review_test, training_log
 from .._data.event_types import listed_types, read_types
-from .._data.ids import Ids
+from .._data.ids import Ids, locate
 from .._data.interactions import TrainingLog
 from .._data.log import Log, read_log
+from .._data.store import Store
 from .._data.table import IdColumns, Table
-from .._unwrap import apply, peel
-from .._utils.messages import warn
+from .._lists.filters import ItemFilter
+from .._unwrap import apply, keeps_ids, peel
 from .._utils.threads import Threads
+from .._utils.typing import SourceLike, TableLike
 from .evaluation import Answers, Criteria, Result
-from .leaks import mention_leaks
+from .fold_in import FoldIn
+from .leaks import refuse_leaks
 from .sources import ModelSource, OutsideSource, Source, Training, check_same_type
 from .targets import Target, are_among
 
@@ -53,16 +59,26 @@ class _Entry:
     def is_ours(self) -> bool:
         return isinstance(self.inner, BaseRecommender)
 
+    def id_columns(self, table: Table) -> tuple[int, int]:
+        if self.is_ours:
+            return training_log(self.inner).columns.find(table, type(self.inner).__name__)
+        chosen = (getattr(self.inner, name, None) for name in ("user_col", "item_col"))
+        return table.id_columns(next(chosen), next(chosen), "name them 'user' and 'item'")
+
     def read(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[IdColumns, Log]:
         table = Table(apply(self.steps, X))
-        if self.is_ours:
-            found = self.inner._training_log().columns.find(table, type(self.inner).__name__)
-        else:
-            chosen = (getattr(self.inner, name, None) for name in ("user_col", "item_col"))
-            found = table.id_columns(next(chosen), next(chosen), "name them 'user' and 'item'")
+        found = self.id_columns(table)
         with Threads(self.inner.n_jobs if self.is_ours else 1) as threads:
             log = read_log(table, found, y, sample_weight, threads)
         return IdColumns(found[0], found[1], table.n_columns, table.names), log
+
+    def check_keeps_ids(self, X: TableLike) -> None:
+        if not keeps_ids(self.steps, X, self.id_columns):
+            raise ValueError(
+                f"The Pipeline's earlier steps in {self.label} change the ids, so its users and "
+                "items cannot be matched with yours. Recommenders take raw ids: remove any "
+                "encoder or other rewriter of them."
+            )
 
     def times(self, X: Any) -> np.ndarray | None:
         return Table(apply(self.steps, X)).plain_times(getattr(self.inner, "time_col", None))
@@ -72,30 +88,73 @@ class _Entry:
         asked = Target.asked_of(self.inner)
         if not self.is_ours:
             return asked
-        if (types := self.inner._training_log().types) is None:
+        if (types := training_log(self.inner).types) is None:
             return Target()
         counts_all = asked.types is None and types.is_target.all()
         return Target.of(
             types.column, None if counts_all else types.names[types.is_target].tolist()
         )
 
-    def source(self, test: Log, train: Training | None, wanted: np.ndarray | None) -> Source:
-        """`wanted` are the types that count, if there is a target and this source knows them."""
+    def training(self, wanted: np.ndarray | None, fold_in: FoldIn | None = None) -> Training:
+        """The rows of one of our models, or else those that are folded in.
+
+        `wanted` are the types that count, if there is a target and this source knows them.
+        """
+        user_ids, log, target_pairs = self.inner.user_ids_, training_log(self.inner), None
+        if fold_in is not None:
+            user_ids, log = fold_in.user_ids, replace(log, history=Store.of(fold_in.histories))
+        if wanted is not None and log.history:
+            types = replace(log.types, is_target=are_among(log.types.names, wanted))
+            target_pairs = log.with_coding(types=types).seen
+        return Training(user_ids, self.inner.item_ids_, log, target_pairs)
+
+    def source(
+        self, test: Log, train: Training | None, wanted: np.ndarray | None, fold_in: FoldIn | None
+    ) -> Source:
         if self.is_ours:
-            model, log, target_pairs = self.inner, self.inner._training_log(), None
-            if wanted is not None and log.history:
-                types = replace(log.types, is_target=are_among(log.types.names, wanted))
-                target_pairs = log.with_coding(types=types).seen
-            return ModelSource(
-                Training(model.user_ids_, model.item_ids_, log, target_pairs),
-                lambda users, hides_own, n, keep: (
-                    model._lists(Query(users, exclude_seen=hides_own), n, keep).items
-                ),
-            )
+            return ModelSource(self.training(wanted), partial(_top_items, self.inner, fold_in))
         given = self.inner if _is_frame(self.inner) else self.inner.recommend
         return OutsideSource(
             self.label, given, test.items.distinct, [train.item_ids] if train else []
         )
+
+
+def _top_items(
+    model: BaseRecommender,
+    fold_in: FoldIn | None,
+    user_ids: np.ndarray,
+    hides_own: bool,
+    n: int,
+    keep: ItemFilter,
+) -> np.ndarray:
+    users = locate(user_ids, model.user_ids_, "user")
+    top = lists_of(model, Query(users, exclude_seen=hides_own), n, keep).items
+    if fold_in is not None:
+        rows = locate(user_ids, fold_in.user_ids, "user")
+        if len(at := np.flatnonzero(rows >= 0)):
+            top[at] = lists_of(model, fold_in.query(rows[at], hides_own), n, keep[at]).items
+    return top
+
+
+def measure(
+    source: SourceLike,
+    X: TableLike,
+    y: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    train: TableLike | None,
+    criteria: Criteria,
+) -> dict[str, float]:
+    """One source's figures."""
+    raw_ids = criteria.allowed is not None or criteria.item_values is not None
+    [result] = judge({"the source": source}, X, y, sample_weight, train, criteria, raw_ids)
+    if not len(result.by_user):
+        raise ValueError(
+            "No test row is relevant, so there is no score. A row must have y > 0 (or reach "
+            "min_rating), be of the target's type, and be new to its user. If the model was fitted "
+            "on these rows, split the log first. To count repeats, pass exclude_seen=False to "
+            "ranking_scorer or ranking_report."
+        )
+    return result.report()
 
 
 def judge(
@@ -128,10 +187,15 @@ def prepare(
     test = reader.read(X, y, sample_weight)[1]
     for entry in entries:
         if entry.steps and raw_ids:
-            _check_keeps_ids(entry, X)
+            entry.check_keeps_ids(X)
         if entry.is_ours and entry is not reader:
             _check_same_ids(test, entry.read(X, y, sample_weight)[1], reader, entry)
     columns, trained = (None, None) if train is None else _read_train(reader, train, test)
+    fold_in = None
+    if criteria.folds_in and reader.is_ours:
+        own_table = Table(apply(reader.steps, X))
+        fold_in = FoldIn.of(reader.inner, own_table, test, not criteria.exclude_seen)
+        test = fold_in.judged if fold_in else test
 
     table = Table(X)
     target = criteria.target.completed({entry.label: entry.target for entry in entries}, table)
@@ -143,17 +207,19 @@ def prepare(
     if columns and trained:
         training = _training(columns, trained, is_target, reader.times(train))
 
-    judged = []
+    judged, folded = [], None
     for entry in entries:
         if entry.is_ours:
-            entry.inner._review_test(Table(apply(entry.steps, X)), test)
-        knows_types = any(entry is other for other in typed)
-        judged.append(entry.source(test, training, wanted if knows_types else None))
+            review_test(entry.inner, Table(apply(entry.steps, X)), test)
+        own_wanted = wanted if any(entry is other for other in typed) else None
+        judged.append(entry.source(test, training, own_wanted, fold_in))
+        if fold_in:
+            folded = entry.training(own_wanted, fold_in)
     if not criteria.exclude_seen:
         known = {label: one.training for label, one in zip(sources, judged, strict=True)}
         trainings = {label: one for label, one in (known | {"train=": training}).items() if one}
-        mention_leaks(trainings, test, reader.times(X))
-    return judged, Answers.of(judged, test, criteria, training)
+        refuse_leaks(trainings, test, reader.times(X))
+    return judged, Answers.of(judged, test, criteria, training, folded)
 
 
 def read_rows(source: Any, X: Any) -> Log:
@@ -179,7 +245,7 @@ def _find_targets(
 
     in_test, in_train = types_of(X, test), types_of(train, trained)
     known = [in_train.distinct] if in_train else []
-    known += [entry.inner._training_log().types.names for entry in typed if entry.is_ours]
+    known += [training_log(entry.inner).types.names for entry in typed if entry.is_ours]
     if in_test:
         # One split of a log whose types were found already may have any of them.
         if known and target.found is None:
@@ -195,9 +261,9 @@ def _find_targets(
     if (is_target := mask(in_test)) is not None:
         test = test.only(is_target)
     elif len(test.users.codes):
-        warn(
-            f"The test rows have no column {target.event_col!r}, so all of them count as "
-            f"{target.argument!r}. If some are of other types, keep that column."
+        raise ValueError(
+            f"The test rows have no column {target.event_col!r}, which says which of them are "
+            f"{target.argument!r}. Keep that column or, if all of them are, add it."
         )
     return wanted, test, mask(in_train)
 
@@ -231,18 +297,6 @@ def _training(
         if is_target is None:
             return Training(*ids, whole)
         return Training(*ids, whole, log.only(is_target).pairs(*ids, threads).pattern)
-
-
-def _check_keeps_ids(entry: _Entry, X: Any) -> None:
-    table, log = Table(X), entry.read(X)[1]
-    for ids in (log.users.values, log.items.values):
-        columns = (np.asarray(table.column(at), object) for at in range(table.n_columns))
-        if not any(ids.tolist() == column.tolist() for column in columns):
-            raise ValueError(
-                f"The Pipeline's earlier steps in {entry.label} change the ids, so its users and "
-                "items cannot be matched with yours. Recommenders take raw ids: remove any "
-                "encoder or other rewriter of them."
-            )
 
 
 def _check_same_ids(test: Log, other: Log, first: _Entry, second: _Entry) -> None:

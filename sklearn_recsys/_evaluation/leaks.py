@@ -9,15 +9,13 @@ from contextlib import suppress
 import numpy as np
 
 from .._data.log import Log
-from .._utils.messages import warn
-from .evaluation import SplitWarning
 from .sources import Training
 
 # Fewer rows could all be repeats by chance.
 _MIN_ROWS = 20
 
 
-def mention_leaks(trainings: dict[str, Training], test: Log, times: np.ndarray | None) -> None:
+def refuse_leaks(trainings: dict[str, Training], test: Log, times: np.ndarray | None) -> None:
     """`trainings` is by label, and `times` are those of the test table, if it has any."""
     trainings = {label: one for label, one in trainings.items() if one.log.history}
     leaks = {label: _count_leaked(one, test, times) for label, one in trainings.items()}
@@ -30,11 +28,10 @@ def mention_leaks(trainings: dict[str, Training], test: Log, times: np.ndarray |
         return  # a train score
     for label, n_leaked in leaks.items():
         if n_leaked:
-            warn(
+            raise ValueError(
                 f"{n_leaked / n_rows:.0%} of the test rows seem to be among the training rows of "
-                f"{label}, so a model fitted on those scores far too high. Split the log first, "
-                "and fit on the training rows alone.",
-                SplitWarning,
+                f"{label}, so it would score far too high. Split the log first, and fit on the "
+                "training rows alone. If they are later repeats, keep the column of times in both."
             )
 
 

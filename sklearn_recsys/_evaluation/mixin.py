@@ -6,7 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import Mixin, on_snapshot
 from .._utils.typing import TableLike
 from .evaluation import Criteria
-from .judge import judge
+from .judge import measure
 
 
 class RankingMixin(Mixin):
@@ -18,7 +18,8 @@ class RankingMixin(Mixin):
     ) -> float:
         """Return the mean NDCG@10 on held-out rows, with every unseen item a candidate.
 
-        If the model has a `target`, only rows of those event types are relevant.
+        If the model has a `target`, only rows of those event types are relevant. Where the rows
+        hold out whole users and are not later in time, half of each one's are their history.
 
         Parameters
         ----------
@@ -34,6 +35,5 @@ class RankingMixin(Mixin):
         float
         """
         check_is_fitted(self)
-        criteria = Criteria.of(10, None, self._excludes_seen())
-        [result] = judge({"the model": self}, X, y, sample_weight, None, criteria)
-        return result.report()["ndcg"]
+        criteria = Criteria(10, None, self._excludes_seen(), folds_in=True)
+        return measure(self, X, y, sample_weight, None, criteria)["ndcg"]

@@ -81,7 +81,7 @@ class Source(Protocol):
 @dataclass(frozen=True)
 class ModelSource:
     training: Training
-    # The n best items of the users at these positions, with −1 after a short list.
+    # The n best items of the users with these ids, with −1 after a short list.
     # The flag says that the model's own seen items are among those left out.
     top: Callable[[np.ndarray, bool, int, ItemFilter], np.ndarray]
 
@@ -91,8 +91,7 @@ class ModelSource:
         for seen in request.seen:
             rows = locate(request.user_ids, seen.user_ids, "user")
             keep = keep.hiding(seen.pattern_over(item_ids), rows)
-        users = locate(request.user_ids, self.training.user_ids, "user")
-        top = self.top(users, self._hides_own(request.seen), request.n, keep)
+        top = self.top(request.user_ids, self._hides_own(request.seen), request.n, keep)
         return Listed(np.nonzero(top >= 0)[0], Ids(item_ids, top[top >= 0]))
 
     def _hides_own(self, hidden: list[Training]) -> bool:

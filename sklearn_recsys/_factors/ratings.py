@@ -4,18 +4,24 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from .._base import Mixin, Purpose
+from .._base import Mixin, Purpose, Query, on_snapshot
 from .._data.coding import Coding, Summary
+from .._data.ids import locate
 from .._data.interactions import Batch
 from .._data.log import Log
 from .._data.pairs import Pairs
 from .._data.table import Table
+from .._evaluation.fold_in import FoldIn, mention_held_out_users
+from .._lists.scorer import Scorer
 from .._utils.messages import warn
 from .._utils.params import check_flag
 from .._utils.state import State
+from .._utils.threads import Threads
 from .._utils.typing import TableLike
 from .offsets import Offsets
 
@@ -76,6 +82,39 @@ class RatingMixin(RegressorMixin, Mixin):
         ndarray of shape (n_rows,)
         """
         return self._clipped(super().predict(X))
+
+    @on_snapshot
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the R² of the predictions.
+
+        Where the rows hold out whole users, as K-fold does on a file sorted by user, half of each
+        one's rows is their history and the rest is judged. A later period is left as it is.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            Held-out ratings, as in `fit`.
+
+        Returns
+        -------
+        float
+        """
+        table, test = self._read(X, y, sample_weight)
+        fold_in = FoldIn.of(self, table, test)
+        test = fold_in.judged if fold_in else test
+        items = test.items.positions_in(self.item_ids_, "item")
+        with Threads(self.n_jobs) as threads:
+            scorer = self._scorer(Query(locate(test.users.distinct, self.user_ids_, "user")))
+            ratings = scorer.predict(test.users.codes, items, threads)
+            if fold_in:
+                rows = test.users.positions_in(fold_in.user_ids, "user")
+                scorer = self._scorer(fold_in.query(np.arange(len(fold_in.user_ids))))
+                ratings[rows >= 0] = scorer.predict(rows[rows >= 0], items[rows >= 0], threads)
+        return float(r2_score(test.values, self._clipped(ratings), sample_weight=test.weights))
+
+    def _predict(self, scorer: Scorer, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        mention_held_out_users(scorer.users, rows, items)
+        return super()._predict(scorer, rows, items)
 
     def _clipped(self, scores: np.ndarray) -> np.ndarray:
         return scores.clip(*self._range) if self.clip else scores

@@ -14,7 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, ExplainListsMixin, PartialFitMixin, Query, on_snapshot
 from .._base.explanation import Explanation, one_pair
+from .._data.ids import locate
 from .._data.interactions import Batch, TrainingLog
+from .._data.log import Log
 from .._data.pairs import Pairs
 from .._lists.filters import ItemFilter
 from .._lists.placing import lists_under_rules
@@ -31,6 +33,7 @@ from .._utils.progress import Progress
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Id, IdsLike, Matrix, Similarity, TableLike
+from .cross_fit import cross_fitted
 from .offsets import Offsets
 from .scorer import VectorScorer
 from .shares import Explained, Shares
@@ -67,6 +70,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
         """Turn each row into features: the user's vector, the item's, and the baseline if any.
 
         The vectors were fitted to the training rows, so the features of those rows leak `y`.
+        For those, a rating model has `fit_transform`.
 
         Parameters
         ----------
@@ -78,12 +82,42 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
         ndarray of shape (n_rows, n_features_out), sparse if the vectors are
         """
         # scikit-learn requires a transformer to refuse an array that has lost a column.
-        scorer, rows, items = self._locate(X, bare=False)
-        users, offsets = scorer.users[rows], self._offsets
+        return self._features_of(self._read(X, bare=False)[1])
+
+    def fit_transform(
+        self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Matrix:
+        """Fit, and turn the same rows into features for the next step of a Pipeline.
+
+        A rating model cross-fits, as `TargetEncoder` does: each fifth of the pairs gets its
+        features from a fit on the others, turned to the basis of the fit on all. So they do not
+        leak `y`, and differ from those of `transform`. That takes six fits. Under 50 pairs, and
+        for a ranking model, this is `fit` and then `transform`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_out), sparse if the vectors are
+        """
+        self.fit(X, y, sample_weight)
+        if is_regressor(self):
+            return cross_fitted(self, X, y, sample_weight)
+        return self._features_of(self._read(X)[1])
+
+    def _features_of(self, log: Log, rotation: np.ndarray | None = None) -> Matrix:
+        scorer = self._scorer(Query(locate(log.users.distinct, self.user_ids_, "user")))
+        users, offsets = scorer.users[log.users.codes], self._offsets
+        items = log.items.positions_in(self.item_ids_, "item")
         blocks = [
             _rows_or(self.user_factors_, users, offsets.new_user_vector),
             _rows_or(self.item_factors_, items, offsets.new_item_vector),
         ]
+        if rotation is not None:
+            blocks = [block @ rotation for block in blocks]
         if offsets.is_baseline:
             blocks.append(offsets.at(users, items)[:, None])
         return _side_by_side(blocks, np.float64)

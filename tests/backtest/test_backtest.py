@@ -225,7 +225,7 @@ def test_a_split_with_few_users_is_marked_and_one_with_none_is_no_score_of_0():
 
 def test_a_hybrid_whose_holdout_does_not_suit_is_warned_of_once(small):
     models = {"popular": MostPopular(), "hybrid": HybridRecommender(signals=["order"])}
-    with pytest.warns(UserWarning, match="hybrid: .*holdout=PerUserKFold") as caught:
+    with pytest.warns(UserWarning, match=r"hybrid.*holdout=PerUserKFold") as caught:
         backtest(models, small.X, cv=PerUserKFold(2))
     assert [warning.filename for warning in caught] == [__file__]
 

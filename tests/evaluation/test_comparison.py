@@ -64,7 +64,7 @@ def test_a_few_users_prove_nothing():
         assert ranking_comparison(sources, frame([1, 2], "a"))["p_value"].tolist() == [1, 0.5]
     with pytest.warns(UserWarning, match="too few"):
         assert ranking_comparison(sources, frame([1], "a"))["low"].isna().all()
-    with pytest.warns(UserWarning, match="No test row"), pytest.raises(ValueError, match="No user"):
+    with pytest.raises(ValueError, match="No user"):
         ranking_comparison(sources, frame([1], "a"), [0])
 
 

@@ -1,4 +1,4 @@
-"""Where repeats count, a model that was fitted on the test rows gets a warning."""
+"""Where repeats count, a model that was fitted on the test rows is refused."""
 
 import numpy as np
 import pandas as pd
@@ -36,20 +36,20 @@ def habits():
 @pytest.mark.parametrize("columns", [["user", "item", "time"], ["user", "item"]])
 def test_the_model_that_had_the_test_rows_is_named(X, columns):
     train, test = (rows[columns] for rows in split(X, LeaveLastOut(2)))
-    with pytest.warns(UserWarning, match="100% of the test rows .* of the source 'leaky'"):
+    with pytest.raises(ValueError, match=r"100% of the test rows .* of the source 'leaky'"):
         compare(test, honest=train, leaky=X[columns])
 
 
-def test_training_that_ran_into_the_test_period_warns(X):
+def test_training_that_ran_into_the_test_period_is_refused(X):
     _, test = split(X, LeaveLastOut(3))
-    with pytest.warns(UserWarning, match="75% of the test rows"):
+    with pytest.raises(ValueError, match="75% of the test rows"):
         compare(test, leaky=X[X["time"] <= test["time"].quantile(0.75)])
 
 
 def test_train_is_checked_too(X):
     _, test = split(X, LeaveLastOut(2))
     lists = MostPopular().fit(X).recommend(exclude_seen=False)
-    with pytest.warns(UserWarning, match="training rows of train="):
+    with pytest.raises(ValueError, match="training rows of train="):
         ranking_report(lists, test, train=X, exclude_seen=False)
 
 
@@ -57,7 +57,7 @@ def test_train_is_checked_too(X):
 def test_times_tell_repeats_from_the_rows_themselves(habits, splitter):
     train, test = split(habits, splitter)
     compare(test, honest=train)
-    with pytest.warns(UserWarning, match="the source 'leaky'"):
+    with pytest.raises(ValueError, match="the source 'leaky'"):
         compare(test, honest=train, leaky=habits)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from recommenders import frame
-from sklearn.model_selection import cross_val_score, train_test_split
+from sklearn.model_selection import train_test_split
 
 from sklearn_recsys import WALS, MostPopular
 from sklearn_recsys.metrics import ranking_report, ranking_scorer
@@ -52,17 +52,15 @@ def test_repeats_count_only_when_asked():
     assert ranking_report(model, test, n=1, exclude_seen=False)["precision"] == 1
 
 
-def test_nothing_relevant_scores_zero():
+@pytest.mark.filterwarnings("ignore:100% of the relevant")
+def test_nothing_relevant_has_no_score():
     model = MostPopular().fit(frame([1, 2], ["a", "b"]))
-    with pytest.warns(UserWarning, match="No test row is relevant"):
-        assert model.score(frame([1], ["b"]), [0]) == 0
+    with pytest.raises(ValueError, match="No test row is relevant"):
+        model.score(frame([1], ["b"]), [0])
+    with pytest.raises(ValueError, match="If the model was fitted on these rows"):
+        model.score(frame([1], ["a"]))
     with pytest.raises(ValueError, match="min_rating=4 needs ratings"):
         ranking_report(model, frame([1], ["b"]), min_rating=4)
-
-
-def test_plain_folds_on_a_sorted_log_warn(small):
-    with pytest.warns(UserWarning, match="PerUserKFold"):
-        cross_val_score(MostPopular(), small.X.sort_values("user"), cv=3)
 
 
 @pytest.mark.filterwarnings("ignore:67% of the test users")
@@ -73,8 +71,8 @@ def test_value_is_the_mean_worth_of_a_lists_hits():
     # The lists are tea and egg, and u3 has nothing relevant.
     report = ranking_report(model, test, n=2, item_values=prices)
     assert report["value"] == (28 + 30) / 2
-    assert report[:-1].equals(ranking_report(model, test, n=2))
-    assert ranking_scorer("value", 2, item_values=prices.to_dict())(model, test) == 29
+    assert report.drop("value").equals(ranking_report(model, test, n=2))
+    assert ranking_scorer("value", 2, item_values=prices.to_dict())(model, test[:1]) == 30
     with pytest.warns(UserWarning, match="1 of the 3 relevant test items"):
         assert ranking_report(model, test, n=2, item_values=prices[1:])["value"] == -1
     with pytest.raises(ValueError, match="Pass item_values"):

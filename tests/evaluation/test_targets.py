@@ -149,17 +149,14 @@ def test_the_scorer_takes_a_target():
     assert scorer(model, TEST) == ranking_report(model, only(TEST), exclude_seen=False)["ndcg"]
 
 
-def test_test_rows_without_types_all_count():
-    model = MostPopular().fit(TRAIN)
-    with pytest.warns(UserWarning, match="no column 'event', so all of them count as 'purchase'"):
-        found = ranking_report(model, only(TEST)[["user", "item"]], train=TRAIN, **BOUGHT)
-    assert found.equals(ranking_report(model, TEST, train=TRAIN, **BOUGHT))
+def test_test_rows_without_types_are_refused():
+    with pytest.raises(ValueError, match="no column 'event', which says which of them"):
+        ranking_report(MostPopular().fit(TRAIN), TEST[["user", "item"]], train=TRAIN, **BOUGHT)
 
 
-def test_a_period_without_a_target_row_scores_0():
-    with pytest.warns(UserWarning, match="No test row is relevant"):
-        found = ranking_report(MostPopular().fit(TRAIN), only(TEST, "view"), train=TRAIN, **BOUGHT)
-    assert found["ndcg"] == 0
+def test_a_period_without_a_target_row_has_no_score():
+    with pytest.raises(ValueError, match="No test row is relevant"):
+        ranking_report(MostPopular().fit(TRAIN), only(TEST, "view"), train=TRAIN, **BOUGHT)
 
 
 @pytest.mark.parametrize(

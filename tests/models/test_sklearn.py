@@ -4,7 +4,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from recommenders import rmse
+from recommenders import ALL, dense, frame, rmse
 from sklearn import config_context
 from sklearn.ensemble import StackingRegressor
 from sklearn.model_selection import GridSearchCV, cross_validate, train_test_split
@@ -99,6 +99,30 @@ def test_stacking_beats_both_of_its_parts(ml100k):
     ]
     stack = StackingRegressor(parts, cv=PerUserKFold(5)).fit(X, y)
     assert rmse(stack, X_test, y_test) < min(rmse(m, X_test, y_test) for m in stack.estimators_)
+
+
+@pytest.mark.parametrize("name", ["CollaborativeFilter", "BayesianMF", "Content", "SparseContent"])
+def test_fit_transform_does_not_leak_y(name, small):
+    def first_score(features):
+        row = dense(features)[0]
+        return np.dot(*np.split(row[:-1], 2)) + row[-1]
+
+    model, other = ALL[name](small.X, random_state=0), small.y.copy()
+    other[0] += 10
+    crossed = [first_score(model.fit_transform(small.X, y)) for y in (small.y, other)]
+    plain = [first_score(model.fit(small.X, y).transform(small.X)) for y in (small.y, other)]
+    assert crossed[1] == pytest.approx(crossed[0], abs=1e-5)
+    assert plain[1] > plain[0] + 0.1
+
+
+def test_cross_fitted_vectors_are_in_the_basis_of_transform():
+    rng = np.random.default_rng(0)
+    X = frame(*np.divmod(rng.permutation(40 * 30), 30))
+    y = (rng.normal(size=(40, 3)) @ rng.normal(size=(3, 30)))[X["user"], X["item"]]
+    model = CollaborativeFilter(k=3, reg_lambda=0.1)
+    weights = np.arange(len(X)) % 9
+    crossed = model.fit_transform(X, y, sample_weight=weights)
+    assert np.corrcoef(crossed.ravel(), model.transform(X).ravel())[0, 1] > 0.97
 
 
 def test_pandas_output(small):

@@ -30,10 +30,8 @@ from ..._data.log import Log
 from ..._data.pairs import check_some_likes
 from ..._data.store import Store
 from ..._data.table import IdColumns, Table
-from ..._evaluation.evaluation import SplitWarning
 from ..._evaluation.mixin import RankingMixin
 from ..._kernels.vector import MAX_K
-from ..._utils.messages import warn
 from ..._utils.params import check_flag, check_number, make_rng
 from ..._utils.state import State
 from ..._utils.threads import Threads
@@ -169,6 +167,7 @@ class HybridRecommender(
     _n_learned: int
     # Whether the weights were learned on users' last steps, because `holdout` was left to choose.
     _predicts_next: bool
+    _READS_ORDER = True
 
     def __init__(
         self,
@@ -391,9 +390,9 @@ class HybridRecommender(
         if times is not None:
             users = test.users.positions_in(self.user_ids_, "user")
             items = test.items.positions_in(self.item_ids_, "item")
-            is_new = (users >= 0) & (items >= 0) & (training.seen.find(users, items) < 0)
-            last = training.store.by_user(Events.last_times)[users[is_new]]
-            _mention_earlier_rows(times[is_new] < last)
+            is_new = training.seen.find(users, items) < 0
+            last = np.where(users >= 0, training.store.by_user(Events.last_times)[users], -np.inf)
+            _refuse_earlier_rows((times < last)[is_new])
 
     # Saving.
 
@@ -414,12 +413,12 @@ class HybridRecommender(
         self._mixture = Mixture.from_state(state, saved)
 
 
-def _mention_earlier_rows(is_earlier: np.ndarray) -> None:
+def _refuse_earlier_rows(is_earlier: np.ndarray) -> None:
     if np.count_nonzero(is_earlier) > len(is_earlier) / 4:
-        warn(
+        raise ValueError(
             f"{is_earlier.mean():.0%} of the test rows are earlier than their user's last training "
-            "row, but HybridRecommender learned to predict what comes next, so it scores far too "
-            "low. Test with LeaveLastOut or TimeSplit, or fit it for a random split with "
-            "holdout=PerUserKFold().",
-            SplitWarning,
+            "row, but HybridRecommender learned to predict what comes next, so its score would be "
+            "far too low. Split by time, with cv=LeaveLastOut() or cv=TimeSplit() from "
+            "sklearn_recsys.model_selection, or fit it for a random split with "
+            "holdout=PerUserKFold()."
         )

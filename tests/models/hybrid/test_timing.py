@@ -84,12 +84,12 @@ def test_a_splitter_keeps_the_columns_that_it_has(X):
     assert scores(two_clocks, holdout=by_back) != scores(X, holdout=by_time)
 
 
-def test_a_random_test_of_a_model_of_the_next_item_warns(X, path):
+def test_a_random_test_of_a_model_of_the_next_item_is_refused(X, path):
     train, test = (X.iloc[rows] for rows in next(PerUserKFold().split(X)))
     save(fit(train), path)
     piped = make_pipeline(FunctionTransformer(), load(path))
     for judge in (load(path).score, lambda rows: ranking_report(piped, rows)):
-        with pytest.warns(UserWarning, match=r"earlier than .* holdout=PerUserKFold\(\)"):
+        with pytest.raises(ValueError, match=r"earlier than .* holdout=PerUserKFold\(\)"):
             judge(test)
     fit(train, holdout=PerUserKFold()).score(test)
     fit(train, time_col=None).score(test)
