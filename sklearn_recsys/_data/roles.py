@@ -13,6 +13,7 @@ from itertools import filterfalse, islice, takewhile
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from .._utils.messages import Message, warn
 from .times import compact_dates, epoch_unit, is_date
@@ -139,6 +140,10 @@ def names_codes(name: str) -> bool:
     return bool(is_code) or plain_name(name) in ("user", "item", "sku")
 
 
+def names_steps(name: str) -> bool:
+    return bool(_STEP_NAME.fullmatch(plain_name(name)))
+
+
 def unit_of(name: str) -> str | None:
     """The part of a log's time that a column is named for: "year" for ``Order year``."""
     found = re.fullmatch(f"{_OCCASION}({'|'.join(TIME_UNITS)})(ofday)?", plain_name(name))
@@ -147,12 +152,15 @@ def unit_of(name: str) -> str | None:
 
 # Cells. Each test takes some cells of one column as text, without the empty ones.
 
-_PURCHASE = "purchase|transaction|buy|bought|order|sale|paid"
+_PURCHASE = "purchase|transaction|buy|bought"
 _EVENT_TYPE = re.compile(
     "(page|product|item)?(view|click|detail|impression|(addto|removefrom)?(cart|basket)"
     f"|checkout|(dis)?like|wishlist|fav(ou?rite)?|skip|play|pv|{_PURCHASE})(e?d|s|item)?"
 )
 _TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d+)?)?\s?([AaPp]\.?[Mm]\.?)?")
+# As spreadsheets write long numbers, and as Python writes floats from 9.1e15 on.
+ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d|9[1-9]\d{14}\.0")
+_PLACEHOLDERS = [*MISSING, "unknown", "(not set)", "undefined"]
 # Dates that `parse_times` refuses, which is better than that they pass for ids.
 _UNREADABLE_DATE = re.compile(r"\d\d-\d\d-\d\d( |$)|\d\d?/[A-Za-z]{3}/\d{4}:")
 
@@ -194,6 +202,12 @@ def are_ratings(cells: Sequence[str]) -> bool:
     return bool(cells) and 2 * (abs(as_numbers(cells)) <= 10).sum() >= len(cells)
 
 
+def are_stars(cells: Sequence[str]) -> bool:
+    """Whether the cells are a few different numbers up to 10, all of them whole or halves."""
+    numbers = as_numbers(list(set(cells)))
+    return len(numbers) >= 3 and bool(np.isin(numbers, np.arange(0, 10.5, 0.5)).all())
+
+
 def are_event_types(cells: Sequence[str]) -> bool:
     """Whether most cells are words such as view and purchase."""
     counts = Counter(cells).most_common(MAX_TYPES)
@@ -201,7 +215,7 @@ def are_event_types(cells: Sequence[str]) -> bool:
 
 
 def means_purchase(event_type: str) -> bool:
-    pattern = f"(product|item|ecommerce)?({_PURCHASE})(e?d|s|item|completed?|placed)?"
+    pattern = f"(product|item|ecommerce)?({_PURCHASE}|order|sale)(e?d|s|item|completed?|placed)?"
     return bool(re.fullmatch(pattern, plain_name(event_type)))
 
 
@@ -249,9 +263,32 @@ def find_role(sample: Sample, role: str, free: Sequence[int]) -> list[int]:
         return only_one(sample, role, _event_columns(sample, free))
     ranks = _by_name(sample, role, free)
     best = ranks[0] if ranks else []
-    if role != "rating" and len(ranks) > 1 and len(best) == 1:
+    if role == "rating" or not best:
+        return only_one(sample, role, best)
+    if len(ranks) > 1 and len(best) == 1:
         best += [at for at in ranks[1] if _is_rival(sample, role, best[0], at)]
-    return only_one(sample, role, best)
+    if sample.own_names[only_one(sample, role, best)[0]] != role:
+        check_may_be_ids(sample, role, best[0])
+    return best
+
+
+def check_may_be_ids(sample: Sample, role: str, at: int) -> None:
+    cells = sample.cells(at)
+    if are_dates(cells) or are_times_of_day(cells):
+        problem = f"Column {sample.label(at)!r} holds times, such as {cells[0][:40]!r}, "
+        raise sample.doubt(role, problem + f"where the {role} belongs.")
+
+
+def check_ids_vary(sample: Sample, role: str, at: int, ids: np.ndarray | ExtensionArray) -> None:
+    """Refuse a whole column, `ids`, that has one placeholder in every row."""
+    if len(ids) < 2 or len(set(ids[:20])) > 1 or not (ids == ids[0]).all():
+        return
+    # Beside other columns that may be the item, any one value is a placeholder.
+    others = [name for name in sample.own_names if name and not has_role(name)]
+    is_odd = role == "item" and len(ids) >= 20 and (others or ids[0] in (0, -1, "0"))
+    if is_odd or str(ids[0]).strip().lower() in _PLACEHOLDERS:
+        problem = f"Column {sample.label(at)!r} holds {str(ids[0])!r} in every row, and no {role}s."
+        raise sample.doubt(role, problem)
 
 
 def only_one(sample: Sample, role: str, candidates: list[int]) -> list[int]:
@@ -382,7 +419,7 @@ def _check_no_time_is_missed(sample: Sample, free: Sequence[int]) -> None:
             problem = f"Column {sample.label(at)!r} may be the time: it holds {cells[0][:40]!r}."
             raise sample.doubt("time", problem)
     for at in free:
-        if _STEP_NAME.fullmatch(plain_name(sample.own_names[at])) and are_numbers(sample.cells(at)):
+        if names_steps(sample.own_names[at]) and are_numbers(sample.cells(at)):
             note = f"There are no times, though {sample.label(at)!r} may put the rows in order. "
             warn(Message(note, sample.advice("time")))
             return

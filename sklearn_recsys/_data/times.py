@@ -8,8 +8,6 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from .._utils.messages import warn
-
 # Two digits after dashes could as well be the day of YY-MM-DD, so they are not taken for a year.
 _YEAR_LAST = r"^(\d\d?)(?:[/.] ?|-(?=\d+-\d{4}))(\d\d?)[/.-] ?(\d{4}|\d\d)(?:$|,?[ T]+(.*))"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -133,9 +131,9 @@ def parse_formatted(values: pd.Series, name: str, pattern: str) -> np.ndarray:
     misfits = np.isnat(times) | text.isin(["now", "today"]).to_numpy()
     _refuse(values, misfits, name, f"does not fit {pattern!r}", "Correct it, or the pattern.")
     if not has_year and {1, 12} <= set(pd.DatetimeIndex(times).month.unique()):
-        warn(
-            f"Column {name!r} has no years, so its January was put before its December. If the "
-            "rows run over a new year, add the year to the file."
+        raise ValueError(
+            f"Column {name!r} has no years, so its January may be before its December or after it. "
+            "Add the year to the file."
         )
     return times
 

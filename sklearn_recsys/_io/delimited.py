@@ -3,67 +3,30 @@
 import io
 import re
 import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
-from types import MappingProxyType
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._io.dialect import (
-    HEAD_CHARS,
-    NUMBER,
-    UNIT,
-    Known,
-    find_dialect,
-    has_header,
-)
-from sklearn_recsys._io.files import Contents
+from sklearn_recsys._io.dialect import HEAD_CHARS, UNIT, find_dialect
+from sklearn_recsys._io.files import Bytes
+from sklearn_recsys._io.header import NUMBER, Grid, Known, Top
 from sklearn_recsys._io.padding import padded_columns
-from sklearn_recsys._utils.messages import Argument, Message, warn
+from sklearn_recsys._utils.messages import Argument, Message
 
 # Where pandas keeps text in Arrow arrays, asking for those spares it a Python string for each cell.
 _IN_ARROW = getattr(pd.Series(dtype=str).dtype, "storage", None) == "pyarrow"
 _TEXT = "large_string[pyarrow]" if _IN_ARROW else str
 
 
-class FileTable(ABC):
-    """A file's table. The columns of `sample` and of loaded frames are labelled by position."""
-
-    names: list[str]  # the header's cells, or empty ones unless `headed`
-    sample: pd.DataFrame  # the first rows, as text
-    headed = True
-    ragged = False
-    sep: str | None = None  # None unless it is delimited text or a workbook
-    skipped = 0  # the rows above the data, with the header
-    # For each column with a number too long for its format to hold exactly, that number.
-    rounded: Mapping[int, float] = MappingProxyType({})
-    # If cells hold objects or lists, a sentence on how to flatten them.
-    nesting = ""
-
-    @abstractmethod
-    def load(self, text: Collection[int] = (), ids: Collection[int] = ()) -> pd.DataFrame:
-        """Read `text` columns as text, and `ids` as integers where that loses nothing, or as text.
-
-        The index counts the file's rows from 1.
-        """
-
-    def cells(self, at: int) -> list[str]:
-        """The first cells of a column, without the empty ones."""
-        return [cell for cell in self.sample[at].tolist() if cell]
-
-    def label(self, at: int) -> str | int:
-        return self.names[at] or at
-
-
-class Delimited(FileTable):
+class Delimited(Grid):
     """A table in UTF-8 text. `path` is a file that holds exactly `data`, if there is one."""
 
     sep: str
 
     def __init__(
         self,
-        data: Contents,
+        data: Bytes,
         path: str | None,
         sep: str | None,
         known: Known,
@@ -73,38 +36,23 @@ class Delimited(FileTable):
     ) -> None:
         text = data[: 5 * HEAD_CHARS].decode(errors="ignore")
         dialect = find_dialect(text, sep, known)
-        if sep is None and dialect.sep == " " and not dialect.named:
-            # Where one column is enough, these may be the words of short texts or names.
-            seconds = [row[1] for row in dialect.rows[dialect.first :] if len(row) > 1]
-            words = 2 * sum(not NUMBER.fullmatch(cell) for cell in seconds) > len(seconds)
-            if (needs_header and dialect.first) or (one_person and words and dialect.named is None):
-                dialect = find_dialect(text, ",", known)
-        if not dialect.width:
+        if (
+            sep is None
+            and dialect.sep == " "
+            and _is_one_column(dialect.top, needs_header, one_person)
+        ):
+            dialect = find_dialect(text, ",", known)
+        top = dialect.top
+        if not top.width:
             raise ValueError(f"No row of a table ends within the first {HEAD_CHARS:,} characters.")
-        first = dialect.first
-        rows = [row for row in dialect.rows[first:] if any(row)]
-        headed = needs_header or dialect.named is not None or has_header(rows, known)
-        self.ragged = not headed and dialect.ragged
-        if headed is None and len(rows[0]) == 2 - one_person and not self.ragged:
-            doubt = f"The first row, {rows[0]}, was read as data. If it is a header, pass its names"
-            roles = "" if one_person else Message(Argument("user="), " and ")
-            warn(Message(doubt, " as ", roles, Argument("item="), "."))
-        self.sep, self.headed, self._quoting = dialect.sep, bool(headed), dialect.quoting
-        self._width = max(map(len, rows))
-        if self.headed:
-            self.names = rows.pop(0)
-        else:
-            filled = (at for row in rows for at, cell in enumerate(row) if cell)
-            self.names = [""] * min(dialect.width, 1 + max(filled))
-        size = len(self.names)
-        if self.sep == " " and size > dialect.width:
+        super().__init__(top, needs_header)
+        self.sep, self._quoting = dialect.sep, dialect.quoting
+        self._width = max(map(len, filter(any, top.rows[top.first :])))
+        if self.sep == " " and len(self.names) > top.width:
             problem = f"The header {self.names} has more names than the rows have cells. "
             remedy = "Quote names that hold spaces, or pass "
             raise ValueError(Message(problem, remedy, Argument("sep="), "."))
-        rows = [(row + [""] * size)[:size] for row in rows]
-        self.sample = pd.DataFrame(rows, columns=range(size), dtype=object)
 
-        self.skipped = first + self.headed
         above = text[: [0, *dialect.ends][self.skipped]].encode()
         self._data, self._start, self._mark = data, len(above), self.sep
         if len(self.sep.encode()) > 1:
@@ -181,6 +129,16 @@ class Delimited(FileTable):
             f"around cells that hold the separator {self.sep!r}, or pass another as "
         )
         return ValueError(Message(problem, Argument("sep="), "."))
+
+
+def _is_one_column(top: Top, needs_header: bool, one_person: bool) -> bool:
+    """Whether what was split at spaces are the words of short texts, or of one person's titles."""
+    if top.known_header:
+        return False
+    seconds = [row[1] for row in top.rows[top.first :] if len(row) > 1]
+    are_words = 2 * sum(not NUMBER.fullmatch(cell) for cell in seconds) > len(seconds)
+    header_is_one_word = needs_header and top.first > 0
+    return header_is_one_word or (one_person and are_words and top.known_header is None)
 
 
 def _all_match(cells: pd.Series, pattern: str) -> bool:

@@ -1,14 +1,13 @@
-"""The separator, the header and the first rows of a delimited file."""
+"""The separator and the quoting of delimited text."""
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
-from sklearn_recsys._data.times import is_date
+from sklearn_recsys._data.roles import SAMPLE_ROWS
+from sklearn_recsys._io.header import Known, Top
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -16,69 +15,35 @@ if TYPE_CHECKING:
 HEAD_CHARS = 100_000  # under the csv module's limit on a field
 UNIT = "\x1f"  # stands in for a longer separator, which pandas' fast parser does not take
 SEPARATORS = ["\t", "::", ";", ",", "|", " "]
-_TITLE_ROWS = 50
-NUMBER = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")  # or a date: at any rate, not a column's name
-
-Known = Callable[[str], bool]
 
 
-@dataclass
-class Dialect:
+class Dialect(NamedTuple):
     sep: str
     quoting: int
-    rows: list[list[str]]  # the first rows of the file, empty ones included
-    ends: list[int]  # the offset in characters at which each row ends
-    width: int  # the usual number of cells in a row
-    share: float  # of the rows that have that width
-    named: int | None  # the first row with two known names
+    top: Top  # the first rows, split in this way
+    ends: list[int]  # the offset in characters at which each of them ends
 
-    @property
-    def first(self) -> int:
-        """The header or, without one, the first row of data. Above it are titles."""
-        if self.named is not None:
-            return self.named
-        filled = [sum(map(bool, row)) for row in self.rows]
-        usual = _commonest([count for count in filled if count])
-        return next(
-            at
-            for at, (row, count) in enumerate(zip(self.rows, filled, strict=True))
-            if count == usual or (len(row) >= self.width and count > usual / 2)
-        )
+    def splits(self, share: float) -> bool:
+        """Whether it shows a known header, or gives this share of the rows one width over 1."""
+        top = self.top
+        return top.known_header is not None or (top.width > 1 and top.usual_share >= share)
 
-    @property
-    def ragged(self) -> bool:
-        """Whether the lines differ in length more than empty cells and a footer would explain."""
-        first = self.first
-        rows = [
-            row
-            for at, row in enumerate(self.rows)
-            if any(row) and (at >= first or NUMBER.fullmatch(row[0]))
-        ]
-        lengths = [len(row) for row in rows]
-        if len(set(lengths)) == 1:  # a spreadsheet fills the lines up with empty cells
-            lengths = [max(at for at, cell in enumerate(row) if cell) for row in rows]
-            if len(set(lengths)) < 3:
-                return False
-        return len(rows) - lengths.count(_commonest(lengths)) >= max(2, len(rows) / 10)
+    def merit(self) -> tuple[bool, float, int]:
+        return self.top.known_header is not None, self.top.usual_share, self.top.width
 
 
 def find_dialect(text: str, sep: str | None, known: Known) -> Dialect:
-    """`known` tells whether a cell is the name of a column that the caller looks for."""
     if sep is not None:
         return _split(text, sep, known)
     present = [sep for sep in SEPARATORS if sep in (",", " ") or sep in text[:HEAD_CHARS]]
     *dialects, spaces = (_split(text, sep, known) for sep in present)
-    plausible = [dialect for dialect in dialects if _merit(dialect) >= (False, 0.5, 2)]
+    plausible = [dialect for dialect in dialects if dialect.splits(0.5)]
     # Spaces also occur inside cells, so they come last, except beside decimal commas.
-    if spaces.width > 2 and not re.search(r"(?<!\d),|,(?!\d+(\s|$))", text[:1000]):
+    if spaces.top.width > 2 and not re.search(r"(?<!\d),|,(?!\d+(\s|$))", text[:1000]):
         plausible = [dialect for dialect in plausible if dialect.sep != ","]
-    if not plausible and _merit(spaces) >= (False, 0.6, 2):
+    if not plausible and spaces.splits(0.6):
         return spaces
-    return max(plausible, key=_merit, default=dialects[present.index(",")])
-
-
-def _merit(dialect: Dialect) -> tuple[bool, float, int]:
-    return dialect.named is not None, dialect.share * (dialect.width > 1), dialect.width
+    return max(plausible, key=Dialect.merit, default=dialects[present.index(",")])
 
 
 def _split(text: str, sep: str, known: Known) -> Dialect:
@@ -95,23 +60,12 @@ def _split(text: str, sep: str, known: Known) -> Dialect:
     for row in reader:
         end += sum(map(len, lines[line : reader.line_num]))
         line = reader.line_num
-        if end == HEAD_CHARS < len(text) or len(rows) == 1000:
+        if end == HEAD_CHARS < len(text) or len(rows) == SAMPLE_ROWS:
             break
-        rows.append([cell.strip() for cell in row[sep == " " and row[:1] == ["#"] :]])
+        is_comment = sep == " " and row[:1] == ["#"]  # as in "# user item"
+        rows.append([cell.strip() for cell in row[is_comment:]])
         ends.append(end)
-    widths = [len(row) for row in rows if any(row)]
-    width = _commonest(widths)
-    # A title such as "Ratings by user and item" has known names too, but not the table's width.
-    # A row of data may have them as ids, but then usually has a number as well.
-    named = (
-        at
-        for at, row in enumerate(rows[:_TITLE_ROWS])
-        if sum(map(known, row)) >= 2
-        and (sep != " " or len(row) == width)
-        and not any(map(NUMBER.fullmatch, row))
-    )
-    share = widths.count(width) / max(len(widths), 1)
-    return Dialect(sep, quoting, rows, ends, width, share, next(named, None))
+    return Dialect(sep, quoting, Top(rows, known, spaced=sep == " "), ends)
 
 
 def split_cells(lines: Iterable[str], sep: str, quoting: int = csv.QUOTE_MINIMAL) -> "Reader":
@@ -122,24 +76,3 @@ def split_cells(lines: Iterable[str], sep: str, quoting: int = csv.QUOTE_MINIMAL
         lines = (line.replace(sep, UNIT) for line in lines)
     mark = sep if len(sep) == 1 else UNIT
     return csv.reader(lines, delimiter=mark, quoting=quoting, skipinitialspace=True)  # type: ignore[arg-type]
-
-
-def _commonest(counts: list[int]) -> int:
-    return max(Counter(counts).items(), key=lambda pair: pair[::-1], default=(0,))[0]
-
-
-def has_header(rows: list[list[str]], known: Known) -> bool | None:
-    """Whether the first of `rows` names the columns; None if nothing shows it either way."""
-    first, *rest = rows
-    if first[0] == "" and first[1:] == [str(place) for place in range(len(first) - 1)]:
-        return True  # as pandas saves a frame whose columns have no names
-    columns = [[row[at] for row in rest if at < len(row) and row[at]] for at in range(len(first))]
-    if known(first[0]) and (len(first) > 4 or (rest and all(map(NUMBER.fullmatch, columns[0])))):
-        return True  # of a wide table, whose other names are item ids
-    if any(map(NUMBER.fullmatch, first)) or any(map(is_date, first[:10])):
-        return False
-    if any(map(known, first)):
-        return True
-    if any(name in column for name, column in zip(first, columns, strict=True)):
-        return False
-    return any(column and all(map(NUMBER.match, column)) for column in columns) or None

@@ -1,81 +1,72 @@
-"""From a file, compressed or not, to its contents in UTF-8."""
+"""From a file, compressed or not, to its bytes."""
 
-import codecs
+import bz2
 import io
+import lzma
 import mmap
 import os
 import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, TypeAlias
 
-import cramjam
-from bs4 import UnicodeDammit
-from bs4.dammit import EncodingDetector
 from xopen import xopen
 
-from sklearn_recsys._utils.messages import Argument, Message, warn
+from sklearn_recsys._utils.messages import Message
 
 MAX_LINE_BYTES = 2**24
 BLOCK = 2**18
-BINARY = re.compile(rb"(?P<zip>PK\x03\x04)|(?P<parquet>PAR1[^ -~])")
-# Each format's signature. Text may start with BZh too, so that of bzip2's first block follows.
-_COMPRESSED = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<xz>\xfd7zXZ\x00)"
-    rb"|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))"
+# A zip that `unpack` leaves as it is can only be a workbook.
+BINARY = re.compile(rb"(?P<workbook>PK\x03\x04|\xd0\xcf\x11\xe0)|(?P<Parquet>PAR1[^ -~])")
+# Text may start with BZh too, so the signature of bzip2's first block follows. Zstandard may start
+# with a frame that is to be skipped.
+COMPRESSED = re.compile(
+    rb"(?P<gz>\x1f\x8b)|(?P<zst>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<xz>\xfd7zXZ\x00)"
+    rb"|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))"
 )
-# An accent or a curly quote in UTF-8, or a word of another alphabet.
-_NOT_WESTERN = re.compile(
-    rb"[\xc0-\xff](?:(?<=[\xc2\xc3])[\x80-\xbf]|(?<=\xe2)\x80[\x80-\xbf]|[\x80-\xff]{3})"
-)
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
-Contents: TypeAlias = bytes | mmap.mmap
-
-
-def read_text(path: str | os.PathLike, encoding: str | None = None) -> str:
-    """The text of a file, compressed or not."""
-    with opened(path) as file:
-        return decode(unpack(file), encoding)
+Bytes: TypeAlias = bytes | mmap.mmap
 
 
 @contextmanager
 def opened(path: str | os.PathLike) -> Iterator[io.BufferedReader]:
     """Open a file. A ValueError meanwhile gains its name."""
     try:
-        # By its descriptor, because xopen would trust a name's extension over the contents.
-        with (
-            Path(path).expanduser().open("rb") as named,
-            open(named.fileno(), "rb", closefd=False) as file,
-        ):
+        with Path(path).expanduser().open("rb") as file:
             yield file
     except ValueError as error:
         raise ValueError(Message(f"{os.fspath(path)}: ", error)) from error
 
 
-def is_plain_utf8(file: io.BufferedReader) -> bool:
-    """Whether a file on disk is UTF-8 as it stands, so that it needs no copy in memory."""
-    start = file.peek()
-    on_disk = file.seekable() and os.fstat(file.fileno()).st_size > 0
-    if not on_disk or start.startswith(codecs.BOM_UTF8):
-        return False
-    if _COMPRESSED.match(start) or BINARY.match(start):
-        return False
+@contextmanager
+def needing_extra(name: str, *damage: type[Exception]) -> Iterator[None]:
+    """Around a call of an optional library. `damage` are the errors that it has for a bad file."""
     try:
-        return not any("\0" in text for text in codecs.iterdecode(_blocks(file), "utf-8"))
-    except UnicodeDecodeError:
-        return False
-    finally:
-        file.seek(0)
+        yield
+    except ImportError as error:
+        raise ImportError(
+            f'This file needs the {name} extra. From the source: pip install ".[{name}]"'
+        ) from error
+    except damage as error:
+        raise ValueError(f"The file is damaged, or has a password ({error}).") from error
 
 
 def unpack(file: io.BufferedReader) -> bytes:
     """The contents of a file, or of the one file in a zip. A workbook is left as it is."""
+    compressed = COMPRESSED.match(file.peek())
+    kind = compressed.lastgroup if compressed else None
     try:
-        compressed = _COMPRESSED.match(file.peek())
-        data = _decompress(file, str(compressed.lastgroup)) if compressed else _read(file)
+        if kind in ("xz", "bz2"):
+            data = _join(_checked(_streams(file, kind)))
+        elif kind:
+            with xopen(file, "rb", threads=0, format=kind) as stream:
+                data = _join(blocks(stream))
+        else:
+            data = _join(blocks(file))
         return _unzip(data) if data.startswith(b"PK\x03\x04") else data
     except (ValueError, MemoryError):
         raise
@@ -83,23 +74,27 @@ def unpack(file: io.BufferedReader) -> bytes:
         raise ValueError(f"The file is damaged or cut short ({error}).") from error
 
 
-def _decompress(file: IO[bytes], kind: str) -> bytes:
-    if kind in ("gzip", "zstd"):
-        with xopen(file, "rb", threads=0) as stream:
-            return _read(stream)
-    # Python's own xz and bzip2 stop in silence before a later stream that is padded or damaged.
-    # cramjam does not, but it cannot stop at a line that is too long, so the start is tried first.
-    packed = file.read()
-    with xopen(io.BytesIO(packed), "rb", threads=0) as stream, suppress(EOFError):
-        list(islice(_blocks(stream), 2 * MAX_LINE_BYTES // BLOCK))
-    codec: Any = getattr(cramjam, kind)
-    return _read(codec.decompress(packed))
+def _streams(file: IO[bytes], kind: str) -> Iterator[bytes]:
+    """`lzma.open` and `bz2.open` stop in silence before a stream that is padded or damaged."""
+    stream, rest = None, b""
+    while packed := rest or file.read(BLOCK):
+        if stream is None or stream.eof:
+            if not (packed := packed.lstrip(b"\0")):
+                rest = b""
+                continue
+            stream = lzma.LZMADecompressor() if kind == "xz" else bz2.BZ2Decompressor()
+        yield stream.decompress(packed, BLOCK)
+        while not (stream.eof or stream.needs_input):
+            yield stream.decompress(b"", BLOCK)
+        rest = stream.unused_data
+    if stream is None or not stream.eof:
+        raise EOFError("its last stream has no end")
 
 
 def _unzip(data: bytes) -> bytes:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         names = [name for name in archive.namelist() if not re.search("/$|^__MACOSX/", name)]
-        if "xl/workbook.xml" in names:
+        if _WORKBOOK_PARTS.intersection(names):
             return data
         if len(names) != 1:
             raise ValueError(
@@ -107,80 +102,35 @@ def _unzip(data: bytes) -> bytes:
                 "Unpack the one to read, or use load_movielens for a MovieLens zip."
             )
         try:
-            return _read(archive.open(names[0]))
+            return _join(blocks(archive.open(names[0])))
         except RuntimeError as error:  # a password, or a method that Python lacks
             raise ValueError(f"The zip cannot be opened ({error}). Unpack it first.") from error
 
 
-def _read(file: IO[bytes]) -> bytes:
-    contents = io.BytesIO()
-    contents.writelines(_blocks(file))
-    return contents.getvalue()
+def _join(parts: Iterable[bytes]) -> bytes:
+    """Unlike `b"".join`, this never holds the parts and the whole at once."""
+    whole = io.BytesIO()
+    whole.writelines(parts)
+    return whole.getvalue()
 
 
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    """The whole stream, unless it is text with a line that is too long."""
-    block, line = file.read(BLOCK), 0
-    is_text = not BINARY.match(block)
-    while block:
-        ends = [end for end in (block.find(b"\n"), block.find(b"\r")) if end >= 0]
-        line += min(ends, default=len(block))
+def blocks(file: IO[bytes]) -> Iterator[bytes]:
+    return _checked(iter(partial(file.read, BLOCK), b""))
+
+
+def _checked(parts: Iterable[bytes]) -> Iterator[bytes]:
+    """The same parts, unless they are text with a line that is too long."""
+    is_text, line = None, 0
+    for part in filter(None, parts):
+        is_text = not BINARY.match(part) if is_text is None else is_text
+        ends = [end for end in (part.find(b"\n"), part.find(b"\r")) if end >= 0]
+        line += min(ends, default=len(part))
         if line > MAX_LINE_BYTES and is_text:
             raise ValueError(
                 f"A line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. "
                 "The file must have one record a line."
             )
         if ends:
-            last = block.rfind(b"\n")
-            line = len(block) - 1 - max(last, block.rfind(b"\r", last + 1))
-        yield block
-        block = file.read(BLOCK)
-
-
-def decode(data: bytes, encoding: str | None = None) -> str:
-    """The text, without a byte-order mark."""
-    unmarked, declared = EncodingDetector.strip_byte_order_mark(data)
-    text: str | None
-    if encoding is not None:
-        try:
-            text = data.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError) as error:
-            problem = f" does not fit ({error}). Pass another, or leave it out."
-            raise ValueError(Message(Argument(f"encoding={encoding!r}"), problem)) from error
-    elif declared:
-        text = _decode_as_declared(unmarked, declared)
-    else:
-        # Latin-1 fits any bytes, so it marks what the library could only guess at.
-        result = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252", "latin-1"])
-        text = None if result.original_encoding == "latin-1" else result.unicode_markup
-        if text and "\0" not in text and result.original_encoding == "windows-1252":
-            _mention_garbling(data)
-    if text is None or "\0" in text:
-        problem = (
-            "The file is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252 without NUL "
-            "characters. Save it as one of these, or pass "
-        )
-        raise ValueError(Message(problem, Argument("encoding="), "."))
-    return text
-
-
-def _mention_garbling(data: bytes) -> None:
-    if found := _NOT_WESTERN.search(data):
-        shown = data[max(found.start() - 8, 0) : found.end()].split()[-1].decode("cp1252")
-        doubt = (
-            f"The file is not all UTF-8, so it was read as Windows-1252, which gives {shown!r}. "
-            "If that is garbled, save the whole file as UTF-8, or pass its encoding as "
-        )
-        warn(Message(doubt, Argument("encoding="), "."))
-
-
-def _decode_as_declared(data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        before = data[: error.start].decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-        line, start = before.count("\n") + 1, before.rpartition("\n")[2]
-        raise ValueError(
-            f"The file's byte-order mark says that it is {encoding.upper()}, but line {line} is "
-            f"not, at the byte 0x{data[error.start]:02X} after {start[-40:]!r}. Correct that line."
-        ) from error
+            last = part.rfind(b"\n")
+            line = len(part) - 1 - max(last, part.rfind(b"\r", last + 1))
+        yield part

@@ -11,9 +11,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys._data.roles import are_dates, is_user_name
-from sklearn_recsys._io.cells import as_numbers
-from sklearn_recsys._io.dialect import NUMBER, SEPARATORS, split_cells
+from sklearn_recsys._data.roles import are_dates, as_numbers, is_user_name
+from sklearn_recsys._io.dialect import SEPARATORS, split_cells
+from sklearn_recsys._io.header import NUMBER
+from sklearn_recsys._io.table import Typed
 from sklearn_recsys._utils.messages import Argument, Message, warn
 
 LineLayout: TypeAlias = Literal["lists", "baskets"]
@@ -34,23 +35,30 @@ _PART_OF_A_LIST = re.compile(r"[\[({][^\])}]*|[^\[({]*[\])}]|'[^']*' '.*'")
 _SEVERAL_NUMBERS = re.compile(r"\d[\d.]*(?:[\s,;|:]+\d[\d.]*)+")
 
 
-def read_lists(text: str, layout: LineLayout, sep: str | None) -> pd.DataFrame:
-    """One row an item, with `user`, `item`, and as `time` its position among the line's items."""
+def lists_of_text(text: str, layout: LineLayout, sep: str | None) -> Typed:
     n_users = int(layout == "lists")
     lines = list(io.StringIO(text, newline=""))
     if sep is None:
         lines = _without_brackets(lines, n_users)
         lines = _without_colons(lines) if n_users else lines
-    mark = sep or _separator(lines) or " "
+    return lists_of_cells(_split(lines, sep or _separator(lines) or " "), layout, sep)
+
+
+def lists_of_cells(lines: list[list[str]], layout: LineLayout, sep: str | None) -> Typed:
+    """One row an item, with `user`, `item`, and as `time` its position among the line's items.
+
+    A `sep` says that the user has looked at the file, so its cells are taken as they are.
+    """
+    n_users = int(layout == "lists")
     rows = {
         number: cells[:n_users] + [cell for cell in cells[n_users:] if cell]
-        for number, cells in enumerate(_split(lines, mark), 1)
+        for number, cells in enumerate(lines, 1)
         if any(cells)
     }
     if sep is None:
         for n_outside in range(n_users + 1):
             _split_again(rows, n_outside, any_words=n_outside < n_users)
-    for number in _titles(rows, n_users):
+    for number in _titles(rows, n_users, first_is_data=sep is not None):
         if n_users and any(map(is_user_name, rows[number][1:])):
             raise ValueError(f"The user must be first on each line. The header is {rows[number]}.")
         del rows[number]
@@ -71,13 +79,13 @@ def read_lists(text: str, layout: LineLayout, sep: str | None) -> pd.DataFrame:
             raise ValueError(Message(problem, "or pass the separator as ", Argument("sep="), "."))
     firsts = [row[0] for row in rows.values()]
     if not n_users and len(rows) > 5 and (np.diff(as_numbers(firsts[:_SAMPLE_LINES])) == 1).all():
-        doubt = "The first cells number the lines, and were read as items. If they are ids, pass "
-        warn(Message(doubt, Argument("layout='lists'"), "."))
+        doubt = "The first cells number the lines, and are no items. Pass "
+        raise ValueError(Message(doubt, Argument("layout='lists'"), "."))
     numbers = np.array(list(rows), np.int64)
     users = np.array(firsts, object) if n_users else numbers
     positions = np.arange(len(items)) - np.repeat(sizes.cumsum() - sizes, sizes)
     columns = {"user": users.repeat(sizes), "item": items, "time": positions}
-    return pd.DataFrame(columns, index=numbers.repeat(sizes))
+    return Typed(pd.DataFrame(columns, index=numbers.repeat(sizes)))
 
 
 def _without_brackets(lines: list[str], n_users: int) -> list[str]:
@@ -163,7 +171,7 @@ def _split_again(rows: dict[int, list[str]], n_outside: int, any_words: bool) ->
                 del rows[number]
 
 
-def _titles(rows: dict[int, list[str]], n_users: int) -> list[int]:
+def _titles(rows: dict[int, list[str]], n_users: int, first_is_data: bool) -> list[int]:
     """The numbers of the first lines, if they are titles or a header."""
     numbers = list(rows)[:_SAMPLE_LINES]
     top = numbers[: min(len(numbers) // 2, _TITLE_LINES)]
@@ -196,17 +204,14 @@ def _titles(rows: dict[int, list[str]], n_users: int) -> list[int]:
         return not row[items] or among_numbers or (set_off and number in unique and has_words(row))
 
     titles = list(takewhile(is_title, top))
-    first = top[len(titles) : len(titles) + 1]
     if any(rows[number][items] for number in titles):
         warn(f"The data starts after line {titles[-1]}. Skipped as a title: {rows[top[0]][:10]}.")
-    elif (
-        first
-        and first[0] in unique
-        and 2 * len(unique) <= len(numbers)
-        and has_words(rows[first[0]][items])
-    ):
-        warn(
-            f"The first line, {rows[first[0]][:10]}, shares nothing with the next ones, and was "
-            "read as data. If it is a title or a header, remove it."
-        )
+    elif top[len(titles) :] and not first_is_data:
+        first = top[len(titles)]
+        if first in unique and 2 * len(unique) <= len(numbers) and has_words(rows[first][items]):
+            problem = (
+                f"The first line, {rows[first][:10]}, shares nothing with the next ones. If it is "
+                "a title, remove it. If it is data, pass the separator as "
+            )
+            raise ValueError(Message(problem, Argument("sep="), "."))
     return titles

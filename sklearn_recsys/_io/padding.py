@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from sklearn_recsys._io.files import BLOCK, Contents
+from sklearn_recsys._io.files import BLOCK, Bytes
 
 _LINE_END = re.compile(rb"[\r\n]")
 
 
-def padded_columns(data: Contents, start: int, sep: str, columns: set[int]) -> set[int]:
+def padded_columns(data: Bytes, start: int, sep: str, columns: set[int]) -> set[int]:
     """Those of `columns` that may have a cell like 007, +7 or -07 from the byte `start` on."""
     found: set[int] = set()
     while start < len(data) and found != columns:

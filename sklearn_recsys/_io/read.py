@@ -2,40 +2,21 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from numbers import Real
-from typing import Any, Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from sklearn_recsys._io.columns import Choice, find_columns, is_known
-from sklearn_recsys._io.delimited import FileTable
-from sklearn_recsys._io.doubts import (
-    check_types_have_values,
-    mention_doubts,
-    mention_times_of_day,
-)
 from sklearn_recsys._io.lists import LineLayout
-from sklearn_recsys._io.selection import Selection, read_columns
-from sklearn_recsys._io.time_parts import join_times
-from sklearn_recsys._io.values import (
-    as_events,
-    as_id_labels,
-    as_ids,
-    as_labels,
-    as_ratings,
-    as_times,
-    find_spellings,
-    from_words,
-)
+from sklearn_recsys._io.log import as_log
+from sklearn_recsys._io.selection import Columns, Selection, read_columns
+from sklearn_recsys._io.table import FileTable
+from sklearn_recsys._io.values import as_labels
 from sklearn_recsys._utils.messages import Argument, Message, warn
 from sklearn_recsys._utils.typing import Column
-
-_ID_DTYPES = {None: None, str: str, "str": str, int: int, "int": int, np.int64: int, "int64": int}
-# A row that lacks one of these is dropped.
-_REQUIRED = ["user", "item", "rating"]
 
 
 def read_interactions(
@@ -47,9 +28,10 @@ def read_interactions(
     time: Column | Sequence[str | int] | bool = None,
     time_format: str | None = None,
     event: Column | Literal[False] = None,
-    id_dtype: type[str | int | np.int64] | Literal["str", "int", "int64"] | None = None,
+    id_dtype: type[str | int] | None = None,
     sep: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     layout: Literal["lists", "baskets"] | None = None,
     missing: str | float | Collection[str | float] | None = None,
     values: Mapping[str, float] | Mapping[int, float] | None = None,
@@ -57,14 +39,14 @@ def read_interactions(
     """Read a file of ratings, plays or orders.
 
     Columns are found by their usual names or, without a header, taken as user, item, rating and
-    time. Rows with no id or no rating are dropped with a warning. Whatever is ambiguous is an
+    time. Rows with no id, rating or time are dropped with a warning. Whatever is ambiguous is an
     error that names the cause.
 
     Parameters
     ----------
     path : path
         Delimited text, the blocks of the Netflix Prize or JSON, compressed or not; Parquet; or
-        xlsx.
+        a workbook (xlsx or xls).
     user, item, rating, time : str or int, optional
         A column's name, or its position from 0. ``rating=False`` and ``time=False`` leave that
         column out. ``user=False`` says that the file is one person's, who becomes user 0.
@@ -74,17 +56,20 @@ def read_interactions(
         A `strptime` pattern for the times, such as ``"%d/%m/%Y"``. Several columns are joined by
         spaces. Without a year in the pattern, the year is 2000.
     event : str or int, optional
-        A column of event types, such as view and purchase, to keep as ``X["event"]``. Words that
-        differ only in letter case are one type, and a missing type is an error. ``event=False``
-        reads no event types, and silences the warning about a column that looks like them.
+        The column of event types, such as view and purchase, which is kept as ``X["event"]``. Words
+        that differ only in letter case are one type, and a missing type is an error.
+        ``event=False`` leaves the column out.
     id_dtype : {str, int}, optional
         By default a column of plain integers (also as ``17001.0``) becomes integers, and any
-        other keeps its spelling as text (``0042``, ``NA``). `str` always keeps the spelling;
-        `int` requires integers.
+        other keeps its spelling as text (``0042``, ``NA``). `str` gives text in both cases
+        (``"17001"``); `int` requires integers.
     sep : str, optional
         The separator. By default it is found among tab, ``::``, ``;``, ``,``, ``|`` and spaces.
     encoding : str, optional
         By default it is found among UTF-8, UTF-16 and Windows-1252.
+    sheet : str, optional
+        The name of a workbook's sheet. By default the visible sheets that have users and items are
+        joined, and must have the same header.
     layout : {"lists", "baskets"}, optional
         For text that is not a table. With "lists" each line is a user and then their items. With
         "baskets" it is only items, and its number from 1 is the user. ``time=True`` gives each
@@ -99,8 +84,8 @@ def read_interactions(
     -------
     X : DataFrame
         `user`, `item` and, if the file has times, `time`. Dates, and Unix seconds or
-        milliseconds, become datetime64 in UTC; other numbers stay numbers. With `event`, also
-        `event`.
+        milliseconds, become datetime64 in UTC; other numbers stay numbers. If the file has event
+        types, also `event`.
     y : ndarray of float, or None if the file has no ratings
 
     Examples
@@ -118,21 +103,21 @@ def read_interactions(
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the path of a file; got a {type(path).__name__}.")
-    if id_dtype not in list(_ID_DTYPES):
+    if id_dtype not in (None, str, int):
         raise ValueError(f"id_dtype must be str, int or None; got {id_dtype!r}.")
-    id_type = _ID_DTYPES[id_dtype]
-    choices: dict[str, Any] = {"user": user, "item": item, "rating": rating}
-    choices |= {"time": list(time) if isinstance(time, tuple) else time, "event": event}
+    times = cast(Choice, list(time) if isinstance(time, tuple) else time)
+    choices = {"user": user, "item": item, "rating": rating, "time": times, "event": event}
     X, y, _ = read_named(
         path,
         choices,
-        id_type=id_type,
+        id_type=id_dtype,
         time_format=time_format,
         sep=sep,
         encoding=encoding,
         layout=layout,
         missing=missing,
         values=values,
+        sheet=sheet,
     )
     return X, y
 
@@ -148,6 +133,7 @@ def read_named(
     layout: LineLayout | None,
     missing: object,
     values: object,
+    sheet: str | None = None,
 ) -> tuple[pd.DataFrame, np.ndarray | None, dict[str, str | int]]:
     """X, y, and for each role the name of its column or, without a header, its position.
 
@@ -158,65 +144,21 @@ def read_named(
     choices = _check_layout(layout, choices)
     if numbers and choices["rating"] is False:
         raise ValueError(Message(Argument("values="), " needs a column of ratings. Leave it out."))
-    one_person = choices["user"] is False
     with read_columns(
         path,
         partial(is_known, choices=choices),
         partial(_select, choices=choices, words=list(numbers), id_type=id_type, form=time_format),
         sep=sep,
         encoding=encoding,
+        sheet=sheet,
         needs_header=False,
-        one_person=one_person,
+        one_person=choices["user"] is False,
         layout=layout,
-    ) as (table, places, frame):
-        names = {role: table.names[at] or role for role, at in places.items()}
-        cells = {role: frame[at].rename(names[role]) for role, at in places.items()}
-        ids = {role: cells[role] for role in ("user", "item") if role in cells}
-        label = as_id_labels if table.sep and id_type is not int else as_labels
-        with ThreadPoolExecutor(2) as pool:
-            labels = dict(zip(ids, pool.map(label, ids.values()), strict=True))
-        keep = np.all([column.notna() for column, _ in labels.values()], axis=0)
-        if spellings:
-            keep &= ~_find_missing(cells, spellings)
-        # Before the rows with no rating are dropped, since the types may give the ratings.
-        events = None
-        if "event" in cells and keep.any():
-            events = as_events(_rows(cells["event"], keep), names["event"], spellings)
-        y = None
-        if "rating" in cells:
-            column, name = _rows(cells["rating"], keep), names["rating"]
-            y = (
-                from_words(column, name, numbers)
-                if numbers
-                else as_ratings(column, name, table.sep)
-            )
-            if events is not None and not numbers:
-                check_types_have_values(events, y, name)
-            if (unrated := np.isnan(y)).any():
-                keep[np.flatnonzero(keep)[unrated]] = False
-                y, events = y[~unrated], None if events is None else events[~unrated]
-        if not len(keep):
-            raise ValueError("There is a header, and no rows.")
-        if not keep.any():
-            raise _no_rows([names[role] for role in _REQUIRED if role in names])
-
-        X = {}
-        if one_person:
-            X["user"] = as_ids(pd.Series(np.zeros(keep.sum(), np.int64)), None, "user", id_type)
-        for role, (column, distinct) in labels.items():
-            if not keep.all():  # a dropped row such as "Total" has no say in the type of the ids
-                column, distinct = label(column[keep])
-            X[role] = as_ids(column, distinct, names[role], id_type)
-        if parts := [_rows(cells[role], keep) for role in cells if role.startswith("time")]:
-            times = join_times(parts, time_format is not None) if parts[1:] else parts[0]
-            X["time"] = as_times(times, " + ".join(part.name for part in parts), time_format)
-        if events is not None:
-            X["event"] = events
-        log = pd.DataFrame(X, copy=False)
-        mention_doubts(table, frame, places, choices, log["item"], None if numbers else y)
-    if not keep.all():
-        _report_dropped(frame[~keep], path, "no id" if y is None else "no id or no rating")
-    return log, y, {role: table.label(at) for role, at in places.items()}
+    ) as columns:
+        X, y, kept = as_log(columns, id_type, time_format, spellings, numbers)
+    if not kept.all():
+        _report_dropped(columns, kept, path)
+    return X, y, {role: columns.table.label(at) for role, at in columns.places.items()}
 
 
 def _select(
@@ -228,8 +170,6 @@ def _select(
 ) -> Selection:
     """`words` stand for ratings, and `form` is the format of the times."""
     places = find_columns(table, choices, words)
-    if choices["time"] is None and "time" in places:
-        mention_times_of_day(table, places)
     ids = [places[role] for role in ("user", "item") if role in places]
     text = list(ids) if id_type is str else []
     if "rating" in places and (words or table.sep == ";"):
@@ -245,12 +185,6 @@ def _select(
     return Selection(places, ids, text)
 
 
-def _no_rows(names: list[str]) -> ValueError:
-    problem = f"No row has a value in each of the columns {', '.join(map(repr, names))}. "
-    remedy = Message(Argument("user="), ", ", Argument("item="), " or ", Argument("rating="))
-    return ValueError(Message(problem, "If one is the wrong column, pass another as ", remedy, "."))
-
-
 def _check_time(time: Choice, time_format: object, layout: object) -> None:
     if isinstance(time, list) and not 1 <= len(time) <= 6:
         raise ValueError(Message(Argument("time"), f" can join 1 to 6 columns; got {time!r}."))
@@ -264,9 +198,9 @@ def _check_time(time: Choice, time_format: object, layout: object) -> None:
         raise ValueError(Message(Argument("time_format="), problem))
 
 
-def _check_missing(missing: object) -> list[str]:
+def _check_missing(missing: object) -> list[str] | None:
     if missing is None:
-        return []
+        return None
     several = isinstance(missing, Iterable) and not isinstance(missing, str | bytes | Mapping)
     spellings = list(missing) if several else [missing]  # type: ignore[call-overload]
     if not all(isinstance(spelling, str | Real) for spelling in spellings):
@@ -288,7 +222,7 @@ def _check_values(values: object) -> dict[str, float]:
 
 
 def _check_layout(layout: object, choices: dict[str, Choice]) -> dict[str, Choice]:
-    """The choices, which with a layout are among the columns that `read_lists` makes."""
+    """The choices, which with a layout are among the columns that `lists_of_cells` makes."""
     if layout not in ("lists", "baskets", None):
         raise ValueError(f"layout must be 'lists', 'baskets' or None; got {layout!r}.")
     if layout is None:
@@ -304,32 +238,12 @@ def _check_layout(layout: object, choices: dict[str, Choice]) -> dict[str, Choic
     return {"user": 0, "item": 1, "rating": False, "time": 2 if choices["time"] else False}
 
 
-def _find_missing(cells: dict[str, pd.Series], spellings: list[str]) -> np.ndarray:
-    """The rows in which an id or the rating is one of the spellings."""
-    found = {role: find_spellings(cells[role], spellings) for role in _REQUIRED if role in cells}
-    # 0 or 99 for "not rated" is likely to be somebody's id as well.
-    numbers = [spelling for spelling in spellings if spelling.isdigit()]
-    if numbers and "rating" in found and found["rating"].any():
-        for role in (role for role in found if role != "rating"):
-            if (lost := find_spellings(cells[role], numbers) & ~found["rating"]).any():
-                doubt = (
-                    f" applies to ids too, and dropped {lost.sum():,} of the rated rows for their "
-                    f"{role}. If that is a real id, leave the option out and filter y."
-                )
-                warn(Message(Argument("missing="), doubt))
-    return np.any(list(found.values()), axis=0)
-
-
-def _rows(column: pd.Series, keep: np.ndarray) -> pd.Series:
-    return column if keep.all() else column[keep]
-
-
-def _report_dropped(rows: pd.DataFrame, path: str | os.PathLike, reason: str) -> None:
-    filled = np.zeros(len(rows), bool)
-    for at in rows:
-        filled |= as_labels(rows[at])[0].notna().to_numpy()
+def _report_dropped(columns: Columns, kept: np.ndarray, path: str | os.PathLike) -> None:
+    rows = columns.frame[~kept]
+    filled = np.any([as_labels(rows[at])[0].notna() for at in rows], axis=0)
+    lacks = " or ".join(["no id", *(f"no {r}" for r in ("rating", "time") if r in columns.places)])
     if count := filled.sum():
         warn(
-            f"{os.fspath(path)}: dropped {count:,} row{'s' if count > 1 else ''} with {reason}, "
+            f"{os.fspath(path)}: dropped {count:,} row{'s' if count > 1 else ''} with {lacks}, "
             f"the first of them row {rows.index[filled][0]}."
         )

@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-import regex
 
 # Variation selectors are marks too, but they only choose a glyph, as they do for emoji.
 _MARKS = r"[[\p{Mn}\p{Mc}]--\p{Block=Variation_Selectors}]"
@@ -50,6 +49,8 @@ def token_pattern() -> str:
 
 def _ranges(properties: str) -> str:
     """The inside of a character class for `re`, which knows no Unicode properties."""
+    import regex  # it is slow to import, and few programs get here
+
     code_points = np.arange(0x110000, dtype="<u4")
     characters = code_points.tobytes().decode("utf-32-le", "surrogatepass")
     runs = regex.findall(f"{properties}+", characters, regex.VERSION1)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sklearn_recsys._io.columns import is_user_name
+from sklearn_recsys._data.roles import is_user_name
 from sklearn_recsys._utils.typing import FeaturesLike
 
 

@@ -1,8 +1,5 @@
 """Which column is which."""
 
-import warnings
-
-import numpy as np
 import pandas as pd
 import pytest
 from exports import CLEAN
@@ -26,21 +23,34 @@ def test_arguments_override(read):
     assert read("1,2,3\n", user=1, item=0) == [[2, 1, 3]]
     assert read("1,2,3\n", rating=False) == [[1, 2]]
     assert read("1§я§3\n".encode("cp1251"), sep="§", encoding="cp1251") == [[1, "я", 3]]
-    assert read("user,user_id,title,movie_id\na,1,b,2\n") == [[1, 2]]
+    assert read("User,user_id,title,movie_id\na,1,b,2\n") == [[1, 2]]
+    assert read("user,user_id,item,movie_id\na,1,b,2\n") == [["a", "b"]]
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("text", "message", "remedy", "first"),
     [
-        ("user,item,hours\n1,2,3.5\n", r"No rating .*\['hours'\]"),
-        ("user,item,wann\n1,2,2024-03-13\n", r"No time .*\['wann'\]"),
-        ("who,what\na,b\n", "was read as data"),
-        ("user,item\nzoë,1\nzoe\u0308,1\n", "two Unicode forms"),
+        ("user,item,Note\n1,2,3.5\n1,3,1\n1,4,5\n", "'Note' may be", {"rating": 2}, [1, 2, 3.5]),
+        ("user,item,wann\n1,2,2024-03-13\n", "'wann' may be the time", {"time": False}, [1, 2]),
+        ("user,item,date_registration\n1,2,-159\n", "be the time", {"time": 2}, [1, 2, -159]),
+        ("who,what\na,b\n", "a header or data", {"user": "who", "item": "what"}, ["a", "b"]),
+        ("ann,tea\nbob,jam\n", "a header or data", {"user": 0, "item": 1}, ["ann", "tea"]),
+        ("user,show\n1,2024-03-13\n", "holds times", {"item": "show"}, [1, "2024-03-13"]),
+        ("".join(f"{700 + n},{1 + n % 5}\n" for n in range(12)), "ratings", {"item": 1}, [700, 1]),
+        ("".join(f"{n},7,8\n" for n in range(9)), "counts the", {"user": 1, "item": 2}, None),
+        ("user,dish,barcode\n1,soup,NA\n2,tea,NA\n", "'NA' in every", {"item": 1}, [1, "soup"]),
+        ("user,dish,sku\n" + "1,soup,X\n2,tea,X\n" * 10, "every row", {"item": 1}, [1, "soup"]),
     ],
 )
-def test_doubts_are_warnings(read, text, message):
-    with pytest.warns(UserWarning, match=message):
-        assert len(read(text)[0]) == 2
+def test_a_doubt_is_an_error_whose_remedy_works(read, text, message, remedy, first):
+    with pytest.raises(ValueError, match=f"{message}.*{next(iter(remedy))}="):
+        read(text)
+    assert read(text, **remedy | ({} if first else {"rating": False}))[0] == (first or [7, 8])
+
+
+def test_users_numbered_from_0_with_a_rating_each_are_no_index(read):
+    rows = [[n, 30 + n, 1 + n % 5] for n in range(9)]
+    assert read("".join("{},{},{}\n".format(*row) for row in rows)) == rows
 
 
 @pytest.mark.parametrize(
@@ -116,37 +126,3 @@ def test_a_line_number_is_not_taken_for_the_item(read):
             read(text)
     text = "Customer,Item No,Item Name\n7,1,figs\n7,2,rice\n8,1,figs\n"
     assert read(text) == [[7, 1], [7, 2], [8, 1]]
-
-
-def test_ids_that_look_like_dates_or_ratings_are_pointed_out(read):
-    dated = "user,item\n1,2024-03-13T10:00:00Z\n"
-    with pytest.warns(UserWarning, match="read as the item, but holds dates"):
-        rows = read(dated)
-    assert read(dated, item="item") == rows
-    stars = "".join(f"{700 + row},{1 + row % 5}\n" for row in range(12))
-    with pytest.warns(UserWarning, match="only 5 numbers up to 10, which look like ratings"):
-        rows = read(stars)
-    assert read(stars, item=1) == rows
-    assert len(read(stars * 100 + "1,31\n")) == 1201
-
-
-NAMES = """user user_id username customer_no client account_id email session_id household_id item
-item_id item_no item_name artist artistName artist_id track track_id trackName song_title title sku
-page page_number stock description barcode rating score qty timestamp timestamp_ms date time t_dat
-event year month day order_number""".split()  # noqa: SIM905
-CELLS = [["1", "2", "1"], ["a", "b", "c"], ["2024-03-13"] * 3, ["10:30"] * 3, ["", "", ""]]
-
-
-def test_any_header_of_known_names_is_read_or_refused(read):
-    warnings.simplefilter("ignore", UserWarning)
-    rng, n_read = np.random.default_rng(0), 0
-    for _ in range(120):
-        header = [rng.choice(NAMES[:9]), *rng.choice(NAMES, rng.integers(1, 5))]
-        columns = [CELLS[at] for at in rng.choice(5, len(header), p=[0.5, 0.35, 0.05, 0.05, 0.05])]
-        try:
-            found = read("\n".join(map(",".join, [header, *zip(*columns, strict=True)])))
-        except ValueError:
-            continue
-        assert len(found) == 3
-        n_read += 1
-    assert n_read > 20

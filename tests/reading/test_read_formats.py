@@ -6,8 +6,8 @@ import gzip
 import io
 import json
 import lzma
-import re
 import sys
+from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
@@ -28,6 +28,9 @@ SAME = {
     },
     **{name: CLEAN.encode(name) for name in ["utf-8-sig", "utf-16", "cp1252"]},
     **{module.__name__: module.compress(CLEAN.encode()) for module in [gzip, bz2, lzma]},
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zstd after a skippable frame": b"\x50\x2a\x4d\x18\x02\0\0\0ab"
+    + pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "zip": zipped(ratings=CLEAN),
     "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
     "decimal comma, spaces, no header": CLEAN[17:].replace(",", " ").replace(".", ","),
@@ -133,18 +136,24 @@ def test_a_nan_id_in_parquet_is_missing(read):
         [{"status": "ok", "data": [{"user": 1, "item": 31}, {"user": 1, "item": 32}]}],
     ],
 )
-@pytest.mark.parametrize("options", [{}, {"layout": "lists"}, {"item": "aid"}])
-def test_nested_json_gets_a_line_that_flattens_it(read, records, options):
-    with pytest.raises(ValueError, match="is nested") as caught:
+@pytest.mark.parametrize("options", [{}, {"item": "aid"}])
+def test_nested_json_is_refused_with_the_way_to_flatten_it(read, records, options):
+    with pytest.raises(ValueError, match="json_normalize") as caught:
         read("\n".join(map(json.dumps, records)), **options)
     assert "pass layout=" not in str(caught.value)
-    line = re.search(r"pandas\.json_normalize.*\)", str(caught.value))[0]
-    flat = eval(line, {"pandas": pd, "records": records})
-    assert flat.filter(like="item").squeeze().tolist() == [31, 32]
+
+
+def test_an_id_in_json_may_hold_a_line_break(read):
+    assert read(json.dumps([{"title": "Kites\npart 2"}]), user=False) == [[0, "Kites\npart 2"]]
+
+
+def test_decimal_ids_in_parquet(read):
+    frame = pd.DataFrame({"user": [Decimal("17.00")], "item": Decimal(8), "rating": Decimal("4.5")})
+    assert read(frame.to_parquet()) == [[17, 8, 4.5]]
 
 
 def test_a_missing_extra_is_named(read, monkeypatch):
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(ImportError, match="xlsx extra"):
         read(SAME["xlsx"])
 
@@ -169,8 +178,9 @@ REFUSED = [
     ("", {}, "empty"),
     (CLEAN, {"encoding": "ascii"}, "encoding='ascii'"),
     ('{"user": 1, "item": 2}\n{"user": 1,\n', {}, "Row 2 is not JSON"),
-    (bytes(range(256)), {}, "not Parquet, xlsx, or text"),
-    (SAME["gzip"][:-9], {}, "cut short"),
+    (bytes(range(256)), {}, "not Parquet, a workbook, or text"),
+    *((SAME[name][:-9], {}, "cut short") for name in ["gzip", "bz2", "lzma", "zstd"]),
+    (CLEAN, {"sheet": "Jan"}, "sheet= is for a workbook"),
     *(
         (SAME[name][:24] + bytes(9) + SAME[name][33:], {}, "damaged")
         for name in ["gzip", "bz2", "lzma"]
@@ -194,17 +204,18 @@ def test_errors_name_the_cause(read, contents, options, message):
         read(contents, **options)
 
 
-@pytest.mark.parametrize(
-    ("name", "shown"),
-    [
-        ("José".encode() + b"\xe9", "JosÃ©"),
-        ("Иван".encode("cp1251"), "Èâàí"),
-        ("足球".encode("gbk"), "×ãÇò"),
-    ],
-)
-def test_text_that_windows_1252_garbles_is_pointed_out(read, name, shown):
-    with pytest.warns(UserWarning, match=f"read as Windows-1252, .*{shown}.*encoding="):
-        read(b"user,item\n" + name + b",1\n")
+@pytest.mark.parametrize(("name", "encoding"), [("Иван", "cp1251"), ("足球", "gbk")])
+def test_text_that_windows_1252_would_garble_is_refused(read, name, encoding):
+    contents = f"user,item\n{name},1\n".encode(encoding)
+    with pytest.raises(ValueError, match="pass encoding="):
+        read(contents)
+    assert read(contents, encoding=encoding) == [[name, 1]]
+
+
+@pytest.mark.parametrize("name", ["José", "Иван", "“quiet”"])
+def test_one_bad_byte_in_utf8_is_named_by_its_line(read, name):
+    with pytest.raises(ValueError, match=r"line 3 is not, at the byte 0xE2 .* that line\.$"):
+        read(f"user,item\n{name},1\n".encode() + b"a\xe2 b,2\n")
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -82,14 +82,15 @@ def test_random_lists_come_back(read):
         ]
 
 
-def test_a_title_is_skipped_or_pointed_out(read):
+def test_a_title_is_skipped_or_refused(read):
     with pytest.warns(UserWarning, match="Skipped as a title"):
         assert read("Plays, March 2024\n" + LISTS, layout="lists") == PAIRS
     for title in ["Till 4\n\n", "# Till 4\n"]:
         with pytest.warns(UserWarning, match="Skipped as a title"):
             assert read(title + BASKETS, layout="baskets")[0][1] == "figs"
-    with pytest.warns(UserWarning, match=r"\['Till 4'\], shares nothing"):
+    with pytest.raises(ValueError, match=r"\['Till 4'\], shares nothing.*sep="):
         read("Till 4\n" + BASKETS, layout="baskets")
+    assert read("salt\n" + BASKETS, layout="baskets", sep=",")[0] == [1, "salt"]
 
 
 @pytest.mark.parametrize("title", ["", "Export\n"])
@@ -190,7 +191,7 @@ def test_what_counts_or_numbers_baskets_is_not_silently_an_item(read):
         assert read(sized, layout="baskets") == IN_BASKETS
     with pytest.raises(ValueError, match=r"number of items.*layout='baskets'"):
         read(sized, layout="lists")
-    with pytest.warns(UserWarning, match=r"number the lines.*layout='lists'"):
+    with pytest.raises(ValueError, match=r"number the lines.*layout='lists'"):
         read("".join(f"{n},{line}\n" for n, line in enumerate(lines)), layout="baskets")
 
 
@@ -214,8 +215,8 @@ def test_a_table_is_not_taken_for_blocks_or_lists(read):
             [2, 31, 5],
             [1, 32, 2],
         ]
-    with pytest.warns(UserWarning, match="'12:' was skipped"):
-        assert read("12:\n801,31,2003-02-17\n") == [[801, 31, pd.Timestamp("2003-02-17")]]
+    with pytest.raises(ValueError, match="'12:' seems to name an item"):
+        read("12:\n801,31,2003-02-17\n")
     with pytest.warns(UserWarning, match="dropped 2 rows"):
         rows = read("1,31,40\n1,32\n2,31,70\n2,33\n3,31,90\n")
     assert rows == [[1, 31, 40], [2, 31, 70], [3, 31, 90]]

@@ -21,10 +21,9 @@ def test_one_persons_file(read):
     assert read("31 4\n32 5\n", user=False) == [[0, 31, 4], [0, 32, 5]]
     names = "Red Fox\nOld Owl\nGrey Sea\n"
     assert read("Title\n" + names, user=False) == [[0, name] for name in names.splitlines()]
-    with pytest.warns(UserWarning, match="was read as data"):
-        assert read(names, user=False) == [[0, name] for name in names.splitlines()]
-    with pytest.warns(UserWarning, match="'user' holds several users"):
-        read("user,item\n1,31\n2,32\n", user=False)
+    with pytest.raises(ValueError, match=r"a header or data.*item="):
+        read(names, user=False)
+    assert read(names, user=False, item=0) == [[0, name] for name in names.splitlines()]
 
 
 def test_event_types_become_numbers(read):
@@ -49,10 +48,17 @@ def test_event_types_become_numbers(read):
     ],
     ids=["named", "usual words", "numbers", "late"],
 )
-def test_unused_event_types_are_pointed_out(read, text):
-    with pytest.warns(UserWarning, match="event types.*values="):
-        rows = read(text)
-    assert read(text, rating=False) == rows
+def test_event_types_are_found_and_kept(read, text):
+    found = read(text)
+    assert {str(row[2]).lower() for row in found} == {
+        line.split(",")[2].lower() for line in text.splitlines()[1:]
+    }
+    assert read(text, event=False) == [row[:2] for row in found]
+
+
+@pytest.mark.parametrize("cells", [[f"gig {n}" for n in range(40)], ["0.5", "2"], ["", ""]])
+def test_a_column_that_is_only_named_like_event_types_is_left_out(read, cells):
+    assert read("user,item,event\n" + "".join(f"1,2,{cell}\n" for cell in cells))[0] == [1, 2]
 
 
 def test_missing_ids_and_ratings(read):
@@ -68,16 +74,17 @@ def test_missing_ids_and_ratings(read):
                 assert [row[2] for row in read(text, missing=missing)] == [9, 7, 10, 8, 6]
 
 
-def test_a_missing_rating_that_is_also_an_id_is_pointed_out(read):
-    with pytest.warns(UserWarning, match="dropped") as caught:
-        assert read("user,item,rating\n99,31,4\n7,31,99\n7,32,3\n", missing=99) == [[7, 32, 3]]
-    assert "dropped 1 of the rated rows for their user" in str(caught[0].message)
+def test_a_number_for_no_rating_costs_no_user_their_rows(read):
+    with pytest.warns(UserWarning, match="dropped 1 row"):
+        found = read("user,item,rating\n99,31,4\n7,31,99\n7,32,3\n", missing=99)
+    assert found == [[99, 31, 4], [7, 32, 3]]
 
 
-def test_minus_one_is_pointed_out_among_ratings_but_not_among_quantities(read):
-    with pytest.warns(UserWarning, match="-1 in 2 of its rows.*missing=-1"):
-        rows = read(UNRATED)
-    assert read(UNRATED.replace("rating", "quantity")) == rows
+def test_minus_one_is_refused_among_ratings_but_not_among_quantities(read):
+    with pytest.raises(ValueError, match=r"-1 in 2 of its rows.*missing=-1.*missing=''"):
+        read(UNRATED)
+    assert [row[2] for row in read(UNRATED, missing="")] == [-1, 9, 7, -1, 10, 8, 6]
+    assert read(UNRATED.replace("rating", "quantity")) == read(UNRATED, missing="")
 
 
 @pytest.mark.parametrize(
@@ -89,7 +96,7 @@ def test_minus_one_is_pointed_out_among_ratings_but_not_among_quantities(read):
         ("title,rating\na,4\n", {}, "user=False"),
         (EVENTS, {"values": {"view": 1}}, "row 3: 'Purchase' is not in values="),
         (EVENTS, {"rating": "action"}, "'view' is not a finite number.*values="),
-        ("user,item\n1,2\n", {"values": WORTH}, "None has the words"),
+        ("user,item\n1,2\n", {"values": WORTH}, "No column has the words"),
         (EVENTS, {"values": WORTH, "rating": False}, "needs a column"),
         *((EVENTS, {"values": bad}, "finite number") for bad in [{}, ["view"], {"view": "1"}]),
         (EVENTS, {"missing": [None]}, "missing must be"),
@@ -103,8 +110,7 @@ def test_errors_name_the_cause(read, text, options, message):
 def test_event_types_before_the_item_are_not_silently_the_item(read):
     text = "7,view,31\n7,buy,32\n"
     assert read(text, values={"view": 1, "buy": 5}) == [[7, 31, 1], [7, 32, 5]]
-    with pytest.warns(UserWarning, match="item, but holds event types"):
-        read(text)
+    assert read(text) == [[7, 31, "view"], [7, 32, "buy"]]
 
 
 def test_event_types_can_be_kept(save, read):
@@ -133,17 +139,8 @@ def test_a_quantity_for_purchases_alone_loses_no_views_unnoticed(read):
     text = "user,item,qty,type\n1,31,{},view\n1,32,2,buy\n1,32,-2,return\n"
     with pytest.raises(ValueError, match=r"'qty' is empty in every row of the type 'view'.*=False"):
         read(text.format(""), event="type")
-    with pytest.warns(UserWarning, match="'qty' is 0 in every row of the type 'view', so"):
-        assert len(read(text.format(0), event="type")) == 3
+    assert [row[3] for row in read(text.format(0))] == [0, 2, -2]
     assert len(read(text.format(""), event="type", rating=False)) == 3
-
-
-@pytest.mark.parametrize("rating", [None, "qty"])
-def test_event_types_that_were_not_named_are_pointed_out(read, rating):
-    text = "user,item,qty,action\n1,31,1,view\n1,32,2,buy\n"
-    with pytest.warns(UserWarning, match="'action' looks like event types.* event="):
-        rows = read(text, rating=rating)
-    assert read(text, rating=rating, event=False) == rows
 
 
 @pytest.mark.parametrize("values", [None, {"view": 1}])

@@ -58,3 +58,24 @@ def test_the_sample_forms(data_dir):
         assert found == tuple(expected[key] for key in ["rows", "users", "items", "sum_y"]), name
         for cell, right in zip(X.iloc[0], expected["first_row"], strict=False):
             assert right == "(any one id)" or str(cell) == str(right), name
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "counts"),
+    [
+        ("barcode_all_na.csv", {"user": "order_id", "item": "dishes_id"}, (24, 8, 7)),
+        ("formula_ids.csv", {"user": False, "item": "ISBN"}, (2, 1, 2)),
+        ("sheet_choice.xlsx", {"user": "CompanyName", "item": "ProductName"}, (5, 3, 3)),
+        ("sheet_a_month.xlsx", {}, (6, 4, 4)),
+        ("old_excel.xls", {}, (3, 2, 2)),
+        ("some_times_empty.csv", {}, (3, 2, 2)),
+        ("title_line_break.json", {"user": False}, (3, 1, 3)),
+    ],
+)
+def test_the_sample_cases(data_dir, name, options, counts):
+    folder = data_dir.parent / "files" / "cases"
+    if not folder.is_dir():
+        pytest.skip("no sample files beside the data sets")
+    warnings.filterwarnings("ignore", ".*: dropped")
+    X, _ = read_interactions(folder / name, **options)
+    assert (len(X), X["user"].nunique(), X["item"].nunique()) == counts

@@ -25,7 +25,7 @@ def test_a_time_is_recognised_in_every_position_and_under_any_name(read, times):
         lines = [[*pair[:at], time, *pair[at:]] for pair, time in zip(pairs, times, strict=True)]
         text = "\n".join(map("\t".join, lines))
         assert read(text) == [[*pair, time] for pair, time in zip(pairs, MOMENTS, strict=True)]
-    with pytest.warns(UserWarning, match=r"No time .*\['wann'\]"):
+    with pytest.raises(ValueError, match="'wann' may be the time"):
         read("user\titem\twann\n" + text)
 
 
@@ -35,8 +35,9 @@ def test_long_ids_are_told_from_unix_times(read):
     assert [row[1] for row in read("1,1710288000,1\n2,1710288007,35\n")] == [1710288000, 1710288007]
     assert read("1000000001,7,4,1710288000\n") == [[1000000001, 7, day, 4]]
     assert read("1,1710288000,700\n", user=0, item=1) == [[1, 1710288000, 700]]
-    with pytest.warns(UserWarning, match="Column 1 .* taken for times"):
-        assert read("1,1710288000,700\n") == [[1, 700, day]]
+    with pytest.raises(ValueError, match=r"Column 1 .* may be times or ids"):
+        read("1,1710288000,700\n")
+    assert read("1,1710288000,700\n", user=0, item=2) == [[1, 700, day]]
 
 
 def test_ids_like_dates_stay_ids(read):
@@ -52,8 +53,6 @@ def test_of_two_times_the_readable_one_is_used(read):
         [1, 2, day]
     ]
     assert read("user,item,timestamp,date\n1,2,,2024-03-13\n") == [[1, 2, day]]
-    with pytest.warns(UserWarning, match="without the times of day in 'Time'"):
-        assert read("user,item,Date,Time\n1,2,2024-03-13,10:30\n") == [[1, 2, day]]
     with pytest.raises(ValueError, match="time could be 'order_date' or 'review_date'"):
         read("user,item,order_date,review_date\n1,2,2024-03-13,2024-03-14\n")
 
@@ -67,25 +66,24 @@ def test_ids_in_the_range_of_unix_times_recur_and_times_do_not(read):
     assert read(as_text(plays)) == plays
     swapped = [[item, user, count] for user, item, count in plays]
     assert read(as_text(swapped)) == swapped
-    assert read(as_text([*row[:2], "view"] for row in plays), rating=False) == [
-        row[:2] for row in plays
-    ]
+    viewed = [[*row[:2], "view"] for row in plays]
+    assert read(as_text(viewed)) == viewed
     orders = [[7 + n // 4, time, item] for n, (time, item, _) in enumerate(plays)]
-    with pytest.warns(UserWarning, match="taken for times"):
-        assert [row[:2] for row in read(as_text(orders))] == [row[::2] for row in orders]
+    with pytest.raises(ValueError, match="may be times or ids"):
+        read(as_text(orders))
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        (lambda n: [1_600_000_000 + n // 3, 70 + n % 4, 31 + n], "taken for ids"),
-        (lambda n: [7 + n % 4, 1_600_000_000 + 99 * n, 1 + n % 5], "taken for ids"),
-        (lambda n: [7, "2024-03-13", f"10:{n:02}:00", 31 + n], "item, but holds times of day"),
-        (lambda n: [7, 31 + n, 1_600_000_000_000_000 + n], "If they are times"),
+        (lambda n: [1_600_000_000 + n // 3, 70 + n % 4, 31 + n], "times or ids"),
+        (lambda n: [7 + n % 4, 1_600_000_000 + 99 * n, 1 + n % 5], "times or ids"),
+        (lambda n: [7, "2024-03-13", f"10:{n:02}:00", 31 + n], "where the item belongs"),
+        (lambda n: [7, 31 + n, 1_600_000_000_000_000 + n], "may be the time"),
     ],
 )
-def test_times_that_were_read_as_something_else_are_mentioned(read, row, message):
-    with pytest.warns(UserWarning, match=message):
+def test_times_that_could_be_read_as_something_else_are_refused(read, row, message):
+    with pytest.raises(ValueError, match=message):
         read(as_text(map(row, range(16))))
 
 
@@ -154,24 +152,45 @@ def test_times_that_cannot_be_joined_or_do_not_fit(read, header, cells, options,
         read(f"user,item,{header}\n1,2,{cells}\n", **{"time": header.split(",")} | options)
 
 
-def test_a_new_year_without_years_is_pointed_out(read):
-    with pytest.warns(UserWarning, match="January was put before its December"):
+def test_a_new_year_without_years_is_refused(read):
+    with pytest.raises(ValueError, match="January may be before its December or after"):
         read("user,item,date\n1,2,12-30\n1,3,1-2\n", time_format="%m-%d")
 
 
 @pytest.mark.parametrize(
-    ("header", "cells", "message"),
+    ("header", "cells", "time"),
     [
-        ("order_number", "3", r"No time .*\['order_number'\]"),
-        ("Order #", "3", r"No time .*\['Order #'\]"),
-        ("date,hour", "2024-03-13,9", r"pass time=\['date', 'hour'\]"),
-        ("date,Time of day", "2024-03-13,9:30", r"pass time=\['date', 'Time of day'\]"),
-        ("WEEK_NO", "3", r"No time .*\['WEEK_NO'\]"),
-        ("day,month,year", "1,2,2024", r"Pass time=\['year', 'month', 'day'\]"),
-        ("Date,Time", "2024-03-13,10:30", r"pass time=\['Date', 'Time'\]"),
+        ("Date,Time", "2024-03-13,10:30", "2024-03-13 10:30"),
+        ("time,date", "9:10 PM,13.03.2024", "2024-03-13 21:10"),
+        ("date,Time of day", "20240313,9:30", "2024-03-13 09:30"),
+        ("date,hour", "2024-03-13,9", "2024-03-13 09:00"),
+        ("day,month,year", "1,2,2024", "2024-02-01"),
+        ("timestamp,hour", "1710288000,9", "2024-03-13"),
+        ("Date,Time", "2024-03-13 08:00,10:30", "2024-03-13 08:00"),
     ],
 )
-def test_what_could_order_the_rows_is_offered_as_the_time_alone(read, header, cells, message):
-    with pytest.warns(UserWarning, match=message) as caught:
-        read(f"user,item,{header}\n1,2,{cells}\n")
-    assert len(caught) == 1
+def test_a_time_in_several_columns_is_joined_unasked(read, header, cells, time):
+    assert read(f"user,item,{header}\n1,2,{cells}\n") == [[1, 2, pd.Timestamp(time)]]
+
+
+@pytest.mark.parametrize("name", ["order_number", "Order #", "WEEK_NO"])
+def test_what_could_order_the_rows_is_offered_as_the_time(read, name):
+    with pytest.warns(UserWarning, match=f"{name}.* in order.*time="):
+        assert read(f"user,item,{name}\n1,2,3\n") == [[1, 2]]
+
+
+def test_a_row_with_no_time_is_dropped_and_counted(read):
+    text = "user,item,date,action\n1,2,2024-03-13,buy\n1,3,,buy\n2,3,2024-03-14,buy\n"
+    with pytest.warns(UserWarning, match="dropped 1 row with no id or no time"):
+        assert [row[:2] for row in read(text)] == [[1, 2], [2, 3]]
+    with pytest.raises(ValueError, match=r"every row of the type 'view'.*time=False"):
+        read(text + "2,4,,view\n")
+    with pytest.raises(ValueError, match=r"empty in most rows.*time=False"):
+        read(text + "2,4,,buy\n" * 2)
+
+
+def test_a_stray_unix_time_is_a_date_like_the_others(read):
+    text = "user,item,time\n" + "1,2,1710288000\n" * 20
+    assert [row[2].year for row in read(text + "1,2,0\n")[-2:]] == [2024, 1970]
+    with pytest.raises(ValueError, match="row 22: 1710288000000 is not a Unix time in the others"):
+        read(text + "1,2,1710288000000\n")

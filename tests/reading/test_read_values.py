@@ -1,7 +1,5 @@
 """Ids, ratings and times."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,21 +17,21 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
         ([str(2**53), str(2**53 + 1), "1.0"], [2**53, 2**53 + 1, 1]),
         *(
             (["1", odd], ["1", odd])
-            for odd in ["01", "+1", "-0", "-01", "1e3", "1.5", "nan", "inf", "True", str(2**63)]
+            for odd in ["01", "+1", "-0", "-01", "1e3", "1.5", "inf", "True", str(2**63)]
         ),
         (["True", "false"], ["True", "false"]),
     ],
 )
 @pytest.mark.parametrize("before", [0, 1200], ids=["early", "late"])
 def test_ids_keep_their_spelling(read, cells, ids, before):
-    warnings.filterwarnings("ignore", ".*holds integers, and 'nan'")
     text = "user,item\n" + "".join(f"{cell},5\n" for cell in cells[:1] * before + cells)
     assert read(text)[before:] == [[user, 5] for user in ids]
 
 
 def test_id_dtype(read):
     text = "user,item\n1,2.0\n"
-    assert read(text, id_dtype=str) == [["1", "2.0"]]
+    assert read(text, id_dtype=str) == [["1", "2"]]
+    assert read(text + "1,2.5\n", id_dtype=str) == [["1", "2.0"], ["1", "2.5"]]
     assert read(text, id_dtype=int) == [[1, 2]]
     assert read(pd.DataFrame({"user": [1], "item": [2]}).to_parquet(), id_dtype=str) == [["1", "2"]]
 
@@ -101,21 +99,20 @@ def test_the_result_can_be_edited(save, form):
     assert rows(X, y) == [[9, 9, 9, 9]]
 
 
-@pytest.mark.parametrize(
-    ("contents", "words"),
-    [
-        ("user,item\n1,5\nNULL,6\nNULL,7\n", "'NULL' in 2 of"),
-        ("user,isbn\n1,9.78031E+12\n2,9.78031E+12\n", "lost digits"),
-        ("".join(f"{row},7,8\n" for row in range(9)), "counts the rows"),
-        ("user,item,time\n" + "1,2,1700000000\n" * 20 + "1,2,0\n", "row 22 holds 0"),
-    ],
-)
-def test_likely_damage_is_pointed_out(read, contents, words):
-    with pytest.warns(UserWarning, match=words):
-        read(contents)
+@pytest.mark.parametrize("id_dtype", [int, str])
+def test_null_among_integers_is_no_id(read, id_dtype):
+    with pytest.warns(UserWarning, match="dropped 2 rows"):
+        found = read("user,item\n1,5\nNULL,6\nNULL,7\n", id_dtype=id_dtype)
+    assert found == [[id_dtype(1), id_dtype(5)]]
 
 
-def test_ids_that_were_stored_as_rounded_numbers_are_pointed_out(read):
+def test_ids_written_as_formulas(read):
+    text = 'Title,ISBN\nFox,"=""0011"""\nOwl,"="""""\nJay,"=""002X"""\n'
+    with pytest.warns(UserWarning, match="dropped 1 row"):
+        assert read(text, user=False, item="ISBN") == [[0, "0011"], [0, "002X"]]
+
+
+def test_ids_that_were_stored_as_rounded_numbers_are_refused(read):
     def log(users):
         return pd.DataFrame({"user": users, "item": [31, 32]})
 
@@ -124,8 +121,9 @@ def test_ids_that_were_stored_as_rounded_numbers_are_pointed_out(read):
         workbook(log=log(long)),
         log(np.array([2**24, 2**24 + 1], np.float32)).to_parquet(),
         log([9.5e15, 9.5e15 + 1]).to_csv(),
+        log(["9.78031E+12", "9.78032E+12"]).to_csv(),
     ]:
-        with pytest.warns(UserWarning, match="'user' has ids .* may have merged"):
+        with pytest.raises(ValueError, match=r"'user', row .* may have merged.* as text"):
             read(contents)
     assert read(workbook(log=log(list(map(str, long))))) == [[long[0], 31], [long[1], 32]]
     assert read(workbook(log=log([1, 2]).assign(order_id=long))) == [[1, 31], [2, 32]]
@@ -134,9 +132,9 @@ def test_ids_that_were_stored_as_rounded_numbers_are_pointed_out(read):
 def test_a_late_flaw_among_text_ids_is_found(read):
     text = "user,item\n" + "ab,5\n" * 1200
     assert read(text + "ab ,5\nuser,item\n")[-1] == ["ab", 5]
-    for late, words in [("9.7E+12,5\n", "lost digits"), ("zoë,5\nzoe\u0308,5\n", "Unicode forms")]:
-        with pytest.warns(UserWarning, match=words):
-            read(text + late)
+    assert read(text + "zoë,5\nzoe\u0308,5\n")[-2:] == [["zoë", 5]] * 2
+    with pytest.raises(ValueError, match="lost digits"):
+        read(text + "9.7E+12,5\n")
     with pytest.raises(ValueError, match="line break"):
         read(text + '"a\nb",5\n')
 
@@ -152,7 +150,6 @@ REFUSED = [
     ("user;item;plays\n1;2;1.250\n1;3;7\n", {}, "'1.250' is ambiguous"),
     (CLEAN + 'a,"b,4\nc,d",5\n', {}, "row 5: .* line break"),
     ("Title\nuser,item,date\n1,2,01/02/2024\n", {}, "row 3: .* ambiguous.*time=False"),
-    ("user,item,date\n1,2,2024-01-02\n1,3,\n", {}, "row 3: .* missing"),
     ("user,item,date\n1,2,24/01/31\n1,3,23/12/25\n", {}, "year may be first or last"),
     ("user,item,date\n1,2,31012024\n1,3,01022024\n", {}, "year last"),
     ('{"user": 1, "item": 3}\n{"user": 1, "item": [1, 2]}\n', {}, "row 2.*explode"),

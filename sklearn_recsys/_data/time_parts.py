@@ -4,32 +4,13 @@ import re
 
 import pandas as pd
 
-from sklearn_recsys._utils.messages import Argument, Message
+from .roles import TIME_UNITS, unit_of
 
-_UNITS = ["year", "month", "day", "hour", "minute", "second"]
 _CLOCK = r"\d\d?(?::\d\d.*| ?[AaPp]\.?[Mm]\.?)"
 
 
-def unit_of(name: str) -> str | None:
-    """The part of a time that a column is named for: "year" for ``Order year``."""
-    name = re.sub(r"(?i)[\W_]?of[\W_]?day$", "", name)  # as in "Hour of day"
-    found = re.search(rf"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:({'|'.join(_UNITS)}))$", name)
-    return found[1].lower() if found else None
-
-
-def named_parts(names: list[str]) -> list[str]:
-    """The names of a year, a month, a day and so on, in that order; none if one of those lacks."""
-    by_unit = {unit_of(name): name for name in names}
-    parts = []
-    for unit in _UNITS:
-        if unit not in by_unit:
-            break
-        parts.append(by_unit[unit])
-    return parts if len(parts) >= 3 else []
-
-
 def join_times(columns: list[pd.Series], has_format: bool) -> pd.Series:
-    """One text a row, from columns that are named as in the file.
+    """One text a row, from named columns.
 
     For a format, the cells stand as they are, with a space between them.
     """
@@ -37,18 +18,18 @@ def join_times(columns: list[pd.Series], has_format: bool) -> pd.Series:
     if has_format:
         return cells[0].str.cat(cells[1:], sep=" ")
     units = [unit_of(str(column.name)) for column in cells]
-    if set(units) == set(_UNITS[: len(units)]):
-        cells = [cells[units.index(unit)] for unit in _UNITS[: len(units)]]
+    if set(units) == set(TIME_UNITS[: len(units)]):
+        cells = [cells[units.index(unit)] for unit in TIME_UNITS[: len(units)]]
     elif len(cells) == 2 and re.fullmatch(_CLOCK, cells[0].iloc[0]):
         cells = cells[::-1]
 
     if len(cells[0].iloc[0]) > 4:
         date, clock = cells[0], cells[1:]
         _require(date, r"[^:]*", "a date without a time of day")
-        _check_order(clock, _UNITS[3:])
+        _check_order(clock, TIME_UNITS[3:])
     else:
         _require(cells[0], r"\d{4}", "a year of four digits, to be followed by month and day")
-        _check_order(cells, _UNITS)
+        _check_order(cells, TIME_UNITS)
         day = cells[2] if len(cells) > 2 else "1"
         date, clock = cells[0] + "-" + cells[1] + "-" + day, cells[3:]
         for column in cells[1:3]:
@@ -59,9 +40,10 @@ def join_times(columns: list[pd.Series], has_format: bool) -> pd.Series:
 def _check_order(cells: list[pd.Series], units: list[str]) -> None:
     for column, unit in zip(cells, units, strict=False):
         if unit_of(str(column.name)) not in (unit, None):
-            problem = f"Column {column.name!r} stands where the {unit} belongs. "
-            remedy = f"List them in the order {', '.join(units[:3])}, or pass "
-            raise ValueError(Message(problem, remedy, Argument("time_format="), "."))
+            raise ValueError(
+                f"Column {column.name!r} stands where the {unit} belongs. List them in the order "
+                f"{', '.join(units[:3])}."
+            )
 
 
 def _join_clock(cells: list[pd.Series]) -> pd.Series:
@@ -89,8 +71,7 @@ def _as_text(column: pd.Series) -> pd.Series:
 def _require(cells: pd.Series, pattern: str, meaning: str) -> None:
     distinct = cells.drop_duplicates()
     if len(misfits := distinct[~distinct.str.fullmatch(pattern)]):
-        problem = (
+        raise ValueError(
             f"Column {cells.name!r}, row {misfits.index[0]}: {misfits.iloc[0][:80]!r} is not "
-            f"{meaning}. Pass a pattern for the cells, with a space between them, as "
+            f"{meaning}."
         )
-        raise ValueError(Message(problem, Argument("time_format="), "."))
