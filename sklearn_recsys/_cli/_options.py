@@ -15,7 +15,7 @@ ROLES = ["user", "item", "rating", "time", "event"]
 # The flags for reading a log, as argparse names them.
 READING = [f"{role}_col" for role in ROLES]
 READING += ["target", "time_cols", "time_format", "sep", "encoding", "layout", "missing"]
-READING += ["event_values"]
+READING += ["event_values", "sheet"]
 
 
 def positive(text: str) -> int:
@@ -88,6 +88,9 @@ def add_reading_options(
     )
     add_text_options(group)
     group.add_argument(
+        "--sheet", metavar="NAME", help="one sheet of a workbook (default: all that have the table)"
+    )
+    group.add_argument(
         "--layout",
         choices=["lists", "baskets"],
         help="each line is a user and then their items, or a basket of items",
@@ -126,6 +129,7 @@ def read_rows(
         time_format=args.time_format,
         sep=args.sep,
         encoding=args.encoding,
+        sheet=args.sheet,
         layout=args.layout,
         missing=args.missing,
         values=args.event_values,

@@ -13,10 +13,11 @@ from sklearn_recsys._data.roles import id_rank
 from sklearn_recsys._utils.messages import count, warn
 
 from .columns import is_known
-from .dialect import NUMBER, Known
+from .header import NUMBER, Known
+from .ids import id_labels
 from .known_ids import are_like, cast, positions, some
 from .selection import read_columns
-from .values import as_labels, plain_cell
+from .values import plain_cell
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Key:
 
     @classmethod
     def of(cls, name: str, column: pd.Series, known: np.ndarray, visitors: Collection) -> "Key":
-        codes, texts = pd.factorize(as_labels(column)[0])
+        codes, texts = pd.factorize(id_labels(column)[0])
         ids = cast(map(str, texts.tolist()), known, visitors)
         places = positions(ids, known)
         matched = (places >= 0) | pd.Index(ids, object).isin(visitors)

@@ -12,10 +12,11 @@ from sklearn_recsys._utils.messages import Tell, count
 from sklearn_recsys._utils.typing import Column
 
 from .columns import find_columns, is_known
-from .delimited import FileTable
+from .ids import as_ids
 from .known_ids import cast
 from .selection import Selection, read_columns
-from .values import as_ids, as_labels, as_ratings
+from .table import FileTable
+from .values import as_labels, as_ratings
 
 _NUMBERS = {"rank": RANK_NAME.pattern, "score": "score"}
 

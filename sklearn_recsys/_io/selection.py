@@ -12,13 +12,13 @@ import pandas as pd
 
 from sklearn_recsys._io.blocks import read_blocks
 from sklearn_recsys._io.columns import NoIdsError
+from sklearn_recsys._io.contents import Contents, open_contents
 from sklearn_recsys._io.delimited import Delimited
 from sklearn_recsys._io.dialect import HEAD_CHARS
 from sklearn_recsys._io.header import Known
 from sklearn_recsys._io.lists import LineLayout, lists_of_cells, lists_of_text
 from sklearn_recsys._io.records import JSON_START, read_json, read_parquet
 from sklearn_recsys._io.table import FileTable
-from sklearn_recsys._io.text import Contents, open_contents
 from sklearn_recsys._io.workbook import Sheet, join_sheets, read_sheets, sheet_rows
 from sklearn_recsys._utils.messages import Argument, Message
 

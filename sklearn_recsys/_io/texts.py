@@ -12,7 +12,7 @@ from sklearn_recsys._utils.messages import Message, Tell, count, warn
 from sklearn_recsys._utils.words import token_pattern
 
 from .columns import position_of
-from .files import read_text
+from .contents import read_text
 from .selection import drop_repeated_headers, read_table
 
 _TEXT = (

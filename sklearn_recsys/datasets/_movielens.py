@@ -20,8 +20,8 @@ import pandas as pd
 from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch
 
+from sklearn_recsys._io.contents import decode
 from sklearn_recsys._io.files import unpack
-from sklearn_recsys._io.text import decode
 from sklearn_recsys._utils.messages import warn
 from sklearn_recsys._utils.params import check_choice
 from sklearn_recsys.datasets._bunch import Dataset
