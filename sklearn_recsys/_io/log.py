@@ -1,6 +1,6 @@
 """From the cells of a log's columns to X and y."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -94,7 +94,7 @@ def _spelt_as_missing(cells: dict[str, pd.Series], spellings: list[str]) -> np.n
     return np.any(found, axis=0)
 
 
-def _check_some(kept: np.ndarray, cells: dict[str, pd.Series], roles: list[str]) -> None:
+def _check_some(kept: np.ndarray, cells: dict[str, pd.Series], roles: Sequence[str]) -> None:
     if not kept.any():
         names = " and ".join(repr(cells[role].name) for role in roles)
         remedy = Message(*(part for role in roles for part in (" or ", Argument(f"{role}="))))

@@ -1,14 +1,12 @@
 """Texts from a table, a text file or a folder, and stop words."""
 
 import re
-import warnings
 from pathlib import Path
-from typing import cast
 
 import pandas as pd
 
 from sklearn_recsys._data.roles import plain_name
-from sklearn_recsys._utils.messages import Message, Tell, count, warn
+from sklearn_recsys._utils.messages import Tell, count, warn
 from sklearn_recsys._utils.words import token_pattern
 
 from .columns import position_of
@@ -32,17 +30,14 @@ def files_in(folder: Path) -> list[Path]:
 
 def read_folder(folder: Path, files: list[Path], encoding: str | None, tell: Tell) -> pd.Series:
     """One text a file, indexed by the file's name."""
-    texts, skipped, doubts = {}, [], []
+    texts, skipped = {}, []
     for path in files:
-        name = path.relative_to(folder).as_posix()
         try:
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                texts[name] = read_text(path, encoding)
-            doubts += [Message(f"{name}: ", cast(Warning, one.message)) for one in caught]
+            texts[path.relative_to(folder).as_posix()] = read_text(path, encoding)
         except ValueError as error:
+            if b"\0" not in path.read_bytes():
+                raise  # a text, and not a picture
             skipped.append(error)
-    if doubts:
-        warn(Message(f"{count(len(doubts), 'file')} may be misread, the first of them ", doubts[0]))
     if skipped:
         warn(f"Skipped {count(len(skipped), 'file')}, the first of them {skipped[0]}")
     tell(f"Read {count(len(texts), 'file')}.")

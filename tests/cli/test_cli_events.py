@@ -144,7 +144,7 @@ def test_several_codes(cli, target):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--target purchase", "Name it with --event-col"),
+        ("--event-col none --target purchase", "Name it with --event-col"),
         ("--event-col action --target buy", "types are 'cart', 'purchase', 'view'"),
         ("--event-col item --target 1", "column"),
         ("--event-col time --time-col none", "and the most is 32: "),
@@ -154,5 +154,5 @@ def test_bad_targets(cli, flags, message):
     assert message in cli(f"evaluate events.csv {flags}", code=1)[1]
 
 
-def test_types_that_were_not_named_get_a_warning(cli):
-    assert "pass it as --event-col" in cli("fit events.csv --model mostpopular -o m")[1]
+def test_types_that_were_not_named_are_found(cli):
+    assert "The target is 'purchase'" in cli("fit events.csv --model mostpopular -o m")[1]

@@ -20,7 +20,6 @@ def test_names_of_columns_are_not_taken_for_arguments(tmp_path, capsys, name):
         in capsys.readouterr().err
     )
     assert main([*command, "--user-col", "0"]) == 0
-    assert f"[{name!r}]. Pass one as --rating-col, or --rating-col none" in capsys.readouterr().err
 
 
 def test_arguments_survive_wrapping_and_pickling():

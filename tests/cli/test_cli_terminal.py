@@ -61,7 +61,7 @@ def test_negative_numbers_stay_numbers(cli):
         ("evaluate no\x1b[2J.csv", 1, r"no\x1b[2J.csv: No such file"),
         ("evaluate log.csv --user-col who", 1, "--user-col must be"),
         ("evaluate log.csv --encoding nope", 1, "--encoding 'nope'"),
-        ("evaluate two.csv", 1, "Pass one as --user-col."),
+        ("evaluate two.csv", 1, "position as --user-col."),
         ("evaluate h.csv", 1, "at least 5 different pairs"),
         ("evaluate log.csv --min-rating 6", 1, "the top is 5"),
         ("evaluate log.csv --split last --time-col none", 1, "needs times"),

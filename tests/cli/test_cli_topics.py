@@ -90,12 +90,11 @@ def test_a_table_named_txt(topics, tmp_path):
     assert topics(tmp_path / "t.txt", "--documents")[0]["document"].tolist() == list(FRAME["id"])
 
 
-def test_a_folder_in_another_encoding_gets_one_warning(topics, tmp_path):
+def test_a_folder_in_another_encoding_is_refused(topics, tmp_path):
     for number, text in enumerate(TEXTS):
         (tmp_path / f"{number}.txt").write_text(f"{text} новости", "cp1251", "replace")
-    err = topics(tmp_path)[1]
-    assert "5 files may be misread, the first of them 0.txt: " in err
-    assert err.count("--encoding") == 1
+    assert "or pass --encoding" in topics(tmp_path, code=1)[1]
+    assert "Read 5 files" in topics(tmp_path, "--encoding", "cp1251")[1]
 
 
 def test_stop_words_that_are_in_no_text_are_pointed_out(topics, tmp_path):
