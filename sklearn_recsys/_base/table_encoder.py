@@ -29,6 +29,8 @@ _UNIT = r"^([$€£¥₹]?) ?(.*\d) ?(\D{0,4})$"
 _LABEL = r"""[^|,;\s\[\]'"](?:[^|,;]*[^|,;\s\[\]'"])?"""
 _MOST_TERMS = 20_000
 _N_QUANTILES = 100
+# Whether a column holds numbers is judged from so many of its cells.
+_SAMPLE = 5000
 # Features with fewer entries than this share are kept as a sparse matrix.
 _SPARSE_BELOW = 0.3
 
@@ -148,17 +150,19 @@ def kind_of(column: pd.Series) -> Kind:
     is_code = names_codes(str(column.name)) or isinstance(column.dtype, pd.CategoricalDtype)
     if cells.dtype.kind in "iufbmM" and not is_code and cells.nunique() > 1:
         return "dates" if cells.dtype.kind == "M" else "numbers"
-    words = _words(column)
-    filled = words[words != ""]
-    if filled.empty or (filled.nunique() == 1 and len(filled) == len(words)):
-        return "not used"
-    if not is_code and filled.nunique() > 1:
-        share = _without_unit(filled)[0].str.fullmatch(_NUMBER).mean()
-        if share < 1 and are_dates([str(cell).strip() for cell in column[words != ""][:1000]]):
+    cells = column[_is_filled(column)]
+    if not is_code and cells.astype(str).nunique() > 1:
+        sample = cells.iloc[:: len(cells) // _SAMPLE + 1]
+        share = _without_unit(_words(sample))[0].str.fullmatch(_NUMBER).mean()
+        if share < 1 and are_dates([str(cell).strip() for cell in sample]):
             return "dates"
         # A word among numbers is a slip, unless there are many, as among sizes.
         if share >= 0.9:
             return "numbers"
+    filled = _words(cells)
+    filled = filled[filled != ""]
+    if filled.empty or (filled.nunique() == 1 and len(filled) == len(column)):
+        return "not used"
     kind: Kind = "text" if _is_text(filled) else "categories"
     return kind if _share_a_term(filled, _counter(kind)) else "not used"
 
@@ -169,7 +173,7 @@ def as_numbers(column: pd.Series, encoding: Encoding, sep: str | None = None) ->
     if column.dtype.kind == "m":
         return column.dt.total_seconds().to_numpy()
     is_typed = column.dtype.kind in "iufbM"
-    filled = (column.notna() if is_typed else _words(column) != "").to_numpy()
+    filled = column.notna().to_numpy() if is_typed else _is_filled(column)
     if not filled.any():
         return numbers
     cells = column[filled]
@@ -264,13 +268,19 @@ def _words(column: pd.Series) -> pd.Series:
     return words.where(words.notna() & ~words.isin(MISSING), "")
 
 
+def _is_filled(column: pd.Series) -> np.ndarray:
+    is_missing = column.astype(str).str.strip().str.lower().isin(MISSING)
+    return (column.notna() & ~is_missing).to_numpy()
+
+
 def _texts(cells: pd.Series) -> pd.Series:
     return cells.astype(str).str.normalize("NFKC").str.strip().str.lower()
 
 
 def _without_unit(cells: pd.Series) -> tuple[pd.Series, str]:
     """The cells without a currency sign or a unit, such as $ or kg, that all have; and that."""
-    if not re.match(_UNIT, cells.iloc[0]):
+    first = re.match(_UNIT, cells.iloc[0])
+    if not (first and (first[1] or first[3])):
         return cells, ""
     parts = cells.str.extract(_UNIT)
     if parts[1].notna().all() and (parts[[0, 2]].nunique() == 1).all():

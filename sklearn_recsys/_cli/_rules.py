@@ -34,7 +34,7 @@ def add_rule_options(parser: argparse.ArgumentParser) -> None:
         "rules", "Each FILE is a table, in any format that fit reads."
     )
     for flag, meaning in [
-        ("--items", "list only these items, such as the stock"),
+        ("--items", "list only these items, but none that a stock column shows as sold out"),
         ("--exclude-pairs", "rows of a user, and an item never to offer them; may be repeated"),
         ("--boost", "rows of an item and a factor; 2 moves the tenth item to about fifth"),
         ("--groups", "with --max-per-group N, the same as --cap FILE:N"),

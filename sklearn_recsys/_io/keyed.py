@@ -173,8 +173,9 @@ def _find_key(
         return ranks[0][0], tried[0]
     if not len(tried[0].ids):
         raise ValueError(f"Its column {tried[0].name!r} is empty. It must hold the {role}s.")
+    shown = f"{some(tried[0].ids)}, " if role == "item" else ""
     like = f"; the known ones are like {some(known)}" if role == "item" else ""
     raise ValueError(
-        f"None of its {role}s ({some(tried[0].ids)}, in the column {tried[0].name!r}) is known"
+        f"None of its {role}s ({shown}in the column {tried[0].name!r}) is known"
         f"{like}. {remedy}, and spell the ids as in the log."
     )

@@ -245,4 +245,6 @@ def _by_item(path: str, item: Key, values: pd.Series, known: np.ndarray, what: s
 
 def _mention_unknown(path: str, key: Key, role: str) -> None:
     if len(unknown := key.ids[~key.matched]):
-        warn(f"{path}: ignored {count(len(unknown), f'unknown {role}')}: {some(unknown)}")
+        # Whoever asks for one user's list should not see others' ids.
+        shown = f": {some(unknown)}" if role == "item" else "."
+        warn(f"{path}: ignored {count(len(unknown), f'unknown {role}')}{shown}")

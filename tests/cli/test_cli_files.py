@@ -175,9 +175,11 @@ def test_commands_on_one_file_take_turns(monkeypatch, other, users):
 
 def test_no_message_shows_other_users(cli):
     model = saved(MostPopular(), [("secret-1", "tea"), ("secret-2", "jam")], None)
-    Path("bans.csv").write_text("user,item\nnobody,tea\n")
+    Path("bans.csv").write_text("user,item\nsecret-3,tea\n")
     told = cli("recommend m --user nobody")[1]
     told += cli("recommend m --exclude-pairs bans.csv", code=1)[1]
+    Path("bans.csv").write_text("user,item\nsecret-1,tea\nsecret-3,tea\n")
+    told += cli("recommend m --user secret-1 --exclude-pairs bans.csv")[1]
     with pytest.raises(ValueError, match="user ids are strings") as error:
         model.recommend(7)
     with pytest.warns(UserWarning, match="none of the model's users") as warned:
