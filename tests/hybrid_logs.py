@@ -7,8 +7,8 @@ import numpy as np
 from sklearn_recsys._backend.local import LocalBackend
 from sklearn_recsys._data.clock import Clock, Moments, Pace
 from sklearn_recsys._data.events import Events, Rows
+from sklearn_recsys._models.hybrid.fit.survey import find_facts
 from sklearn_recsys._models.hybrid.history import History
-from sklearn_recsys._models.hybrid.survey import survey
 from sklearn_recsys._models.hybrid.training import Training
 from sklearn_recsys._utils.threads import Threads
 
@@ -20,12 +20,12 @@ def events_of(log, shape):
     return Events.of(Rows(users, items, y, None, times, types), shape)
 
 
-def history_of(log, shape, is_target=(True,), **settings):
+def history_of(log, shape, is_target=(True,), **facts):
     events = events_of(log, shape)
     clock = Clock("time", np.zeros(1), Pace.ending(Moments.of(events.times)))
-    found = survey(events, np.array(is_target), clock)
-    return History(events, replace(found, **settings))
+    found = find_facts(events, np.array(is_target), clock)
+    return History(events, replace(found, **facts))
 
 
 def training_of(history, features=None):
-    return Training(history, history.settings, features, LocalBackend(Threads(1)))
+    return Training(history, history.facts, features, LocalBackend(Threads(1)))

@@ -23,7 +23,7 @@ CHANCE_GAIN = 0.75
 LEAST_GAIN, CURVATURE_LISTS = 0.001, 500
 # The other features always keep enough to break the ties of a single one.
 MIN_TRUST = 0.02
-# The weights at which a baseline's softmax loss is tried.
+# The weights at which a simple rule's softmax loss is tried.
 SIZES = 0.15, 0.3, 0.6, 1, 1.5
 
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
@@ -113,7 +113,7 @@ def learn_weights(
     lists: Candidates,
     priors: np.ndarray,
     groups: np.ndarray,
-    baselines: np.ndarray,
+    simple_rules: np.ndarray,
     costly: Sequence[np.ndarray] = (),
 ) -> np.ndarray:
     """Minimise the softmax loss of centred lists, then climb their smoothed NDCG.
@@ -121,7 +121,7 @@ def learn_weights(
     Each list must have a relevant place. The first step only scales the `priors` of each of the
     features' `groups`, which few lists suffice for. The second frees every weight, and is convex,
     so it finds the region. The NDCG then gives up the tail for the top. The result is shrunk
-    toward whichever of the `priors` and the rows of `baselines` has the best NDCG, as far as its
+    toward whichever of the `priors` and the rows of `simple_rules` has the best NDCG, as far as its
     lead may be chance. Each of `costly` is some features that get the weight 0 together, if they
     earn next to nothing.
     """
@@ -134,8 +134,8 @@ def learn_weights(
     weights, is_used = _pruned(lists, weights, costly)
 
     best, trust = weights, 1.0
-    if len(baselines):
-        rivals = [*baselines, priors]
+    if len(simple_rules):
+        rivals = [*simple_rules, priors]
         gains, sizes, losses = zip(*(_alone(lists, rival) for rival in rivals), strict=True)
         best, size = rivals[np.argmax(gains)], sizes[np.argmax(gains)]
         lead = max(min(losses) - softmax_loss(lists)(weights)[0], 1e-9)

@@ -12,11 +12,10 @@ import numpy as np
 
 from .._data.events import Events
 from .._data.pairs import Pairs, Pattern
+from .._models.hybrid.facts import Facts
 from .._models.hybrid.history import History
-from .._models.hybrid.settings import Settings
 from .._models.hybrid.signals import SIGNALS
-from .._models.hybrid.signals.base import sums_of
-from .._models.hybrid.survey import spaced
+from .._utils.arrays import spaced
 from .._utils.state import State, check_compressed
 from . import format3
 from .estimators import ESTIMATORS
@@ -60,13 +59,14 @@ def _hybrid(old: State, parameters: dict) -> dict[str, Any]:
     likes, parts = _likes(old.part("events"), *shape), old.part("signals")
     events = _with_pairs(likes, _pairs(old))
     settings = _settings(likes, old["signals"], int(parameters["n_neighbors"]))
-    history, signals = History(events, settings), {}
+    history, signals = History(events, Facts.from_state(State(settings), shape[1], 1)), {}
+    params = format3.signal_params(State(settings))
     weights: dict[str, Any] = {}
     for name in old["signals"]:
         old.require(name in SIGNALS, name, "is not a signal")
         part = parts.part(name)
-        signals[name] = _signal(name, part, history)
-        features = _features(name, part, settings.uses_order)
+        signals[name] = _signal(name, part, history, params.get(name, {}))
+        features = _features(name, part, settings["uses_order"])
         for feature, weight in zip(features, part.array("weights", len(features)), strict=True):
             key = f"{name}.{feature}"
             weights[key] = weights.get(key, 0) + np.array([weight, weight], float)
@@ -83,7 +83,7 @@ def _hybrid(old: State, parameters: dict) -> dict[str, Any]:
         else {"column": old["time_col"], "origin": None},
         "predicts_next": False,
         "backlog": None,
-        "settings": settings.state(),
+        "settings": settings,
         "signals": signals,
         "weights": weights,
     }
@@ -114,34 +114,34 @@ def _with_pairs(likes: Events, pairs: Pairs) -> Events:
     return likes.plus(Events(rest.pattern, rest.weights, totals, nothing.astype(float), nothing))
 
 
-def _settings(likes: Events, signals: dict, n_neighbors: int) -> Settings:
+def _settings(likes: Events, signals: dict, n_neighbors: int) -> dict[str, Any]:
     taste = State(signals.get("taste") or {"w0": 0.1})
     is_step = np.ones(len(likes.times), bool)
     is_step[1:] = (np.diff(likes.times) != 0) | (np.diff(likes.pattern.rows()) != 0)
-    return Settings(
-        k=0,
-        w0=taste.number("w0"),
-        seed=0,
-        n_neighbors=n_neighbors,
-        n_middles=100,
-        type_weights=np.ones(1),
-        is_target=np.ones(1, bool),
-        has_values=True,
-        is_ubiquitous=np.zeros(likes.pattern.n_columns, bool),
-        max_events=1e300,
-        usual_items=1e300,
-        has_times=bool(is_step.sum() > np.count_nonzero(likes.pattern.row_counts())),
-        uses_order="order" in signals,
-        has_clock="trend" in signals,
-        window=max(round(10 * float(is_step.mean())), 2),
-        now=float(likes.times.max()),
-        span=1.0,
-        half_lives=np.array([0.01, 0.1, 0.3]),
-    )
+    return {
+        "k": 0,
+        "w0": taste.number("w0"),
+        "seed": 0,
+        "n_neighbors": n_neighbors,
+        "n_middles": 100,
+        "type_weights": np.ones(1),
+        "is_target": np.ones(1, bool),
+        "has_values": True,
+        "is_ubiquitous": np.zeros(likes.pattern.n_columns, bool),
+        "max_events": 1e300,
+        "usual_items": 1e300,
+        "has_times": bool(is_step.sum() > np.count_nonzero(likes.pattern.row_counts())),
+        "uses_order": "order" in signals,
+        "has_clock": "trend" in signals,
+        "window": max(round(10 * float(is_step.mean())), 2),
+        "now": float(likes.times.max()),
+        "span": 1.0,
+        "half_lives": np.array([0.01, 0.1, 0.3]),
+    }
 
 
-def _signal(name: str, old: State, history: History) -> dict[str, Any]:
-    sums = sums_of(SIGNALS[name], history)
+def _signal(name: str, old: State, history: History, params: dict) -> dict[str, Any]:
+    sums = SIGNALS[name].sums_of(history, params)
     matrices = {"together": ["similarities"], "order": ["nearby", "following"]}.get(name, [])
     state: dict[str, Any] = {"sums": sums, "matrices": {key: old[key] for key in matrices}}
     if name == "trend":

@@ -80,6 +80,11 @@ def _hybrid(old: State, state: dict) -> None:
     settings, events = old.part("settings"), old["event_history"] and _events(old)
     state["n_learned"] = len(events.times) if events else int(old["popularity"].sum())
     state["coding"]["keeps_events"] = True
+    # One record held both the facts about the log and the signals' parameters.
+    state["facts"], params = old["settings"], signal_params(settings)
+    state["signals"] = {
+        name: own | {"params": params.get(name, {})} for name, own in old["signals"].items()
+    }
     if old["timeline"] is None:
         return
     now = settings.number("now")
@@ -92,6 +97,21 @@ def _hybrid(old: State, state: dict) -> None:
         pace = _guessed_pace(old, now, settings.number("span") / 20)
     clock = Clock(old.part("timeline")["column"], old.part("timeline")["origin"], pace)
     state["coding"]["clock"] = clock.state()
+
+
+def signal_params(settings: State) -> dict[str, dict]:
+    def numbers(*names: str) -> dict[str, float]:
+        return {name: settings.number(name) for name in names}
+
+    half_lives = dict(
+        zip(["short", "long", "slow"], settings.array("half_lives", 3).tolist(), strict=True)
+    )
+    return {
+        "taste": numbers("k", "w0", "seed"),
+        "together": numbers("n_neighbors", "n_middles"),
+        "order": numbers("n_middles", "window") | {"n_neighbors": settings["n_neighbors"] * 3 // 2},
+        "trend": half_lives | numbers("usual_items"),
+    }
 
 
 def _splitter(name: str, parameters: dict) -> Any:

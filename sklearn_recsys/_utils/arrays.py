@@ -50,3 +50,8 @@ def touch_pages(arrays: list[np.ndarray], threads: Threads) -> None:
     # One stretch a thread, so that they seldom share a huge page. `fill` would hold the GIL.
     parts = [part for firsts in pages for part in np.array_split(firsts, threads.count)]
     threads.map(lambda part: np.copyto(part, 0), parts)
+
+
+def spaced(n: int, most: int) -> np.ndarray:
+    """At most so many of range(n), at even distances."""
+    return np.arange(min(n, most)) * n // min(n, most)

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from sklearn_recsys import ItemKNN, Rules, distributed, load, save
 from sklearn_recsys._backend.dask import counts, reading, tasks
-from sklearn_recsys._models.hybrid import survey
+from sklearn_recsys._models.hybrid.fit import survey
 from sklearn_recsys.model_selection import PerUserKFold, TimeSplit
 
 BUYING = {"event_col": "event", "target": "purchase"}

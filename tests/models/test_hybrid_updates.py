@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from sklearn_recsys import HybridRecommender
-from sklearn_recsys._models.hybrid import updating
+from sklearn_recsys._models.hybrid import update
 from sklearn_recsys._models.hybrid.history import History
 from sklearn_recsys._solvers import cooccurrence
 from sklearn_recsys.datasets import make_interactions
@@ -34,8 +34,11 @@ def log_and_model(seed, events):
 
 def signals_and_refitted(model):
     events, mixture = model._training.store.whole(), model._mixture
-    log = training_of(History.to_learn_from(events, mixture.settings))
-    return {name: (signal, type(signal).fit(log)) for name, signal in mixture.signals.items()}
+    log = training_of(History.to_learn_from(events, mixture.facts))
+    return {
+        name: (signal, type(signal).fit(log, signal.params))
+        for name, signal in mixture.signals.items()
+    }
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -48,7 +51,7 @@ def test_sums_stay_exact(seed, path):
     order = np.argsort(np.arange(n_rows) + rng.exponential(100, n_rows))
     first, *batches = np.split(order, np.sort(rng.integers(0.8 * n_rows, n_rows, 6)))
     model.fit(X.loc[first], y[first])
-    start, weights = model._mixture.settings.now, model.weights_
+    start, weights = model._mixture.facts.now, model.weights_
     for rows in batches:
         model = reloaded(model, path).partial_fit(X.loc[rows], y[rows])
     # A new item ends any backlog.
@@ -56,7 +59,7 @@ def test_sums_stay_exact(seed, path):
 
     signals = signals_and_refitted(model)
     assert {"trend", "repeats", "order"} <= set(signals)
-    assert model._mixture.settings.now > start
+    assert model._mixture.facts.now > start
     assert model.weights_.equals(weights)
     for signal, refitted in signals.values():
         for name, values in refitted.sums.items():
@@ -89,7 +92,7 @@ def test_order_joins_new_steps_to_earlier_ones():
 @pytest.mark.parametrize("end", ["a new item", "many rows"])
 @pytest.mark.parametrize("events", [False, True])
 def test_small_batches_wait_and_are_then_counted_as_one(events, end, path, monkeypatch):
-    monkeypatch.setattr(updating, "MAX_BACKLOG", 0.3)
+    monkeypatch.setattr(update, "MAX_BACKLOG", 0.3)
     X, model = log_and_model(0, events)
     # Some users are in several batches, and the new ones move all the others' positions.
     new = X[-100:-85].assign(user=[3, 4, -1, 5, 3, -2, 4, -1, 6, 7, 3, -3, 8, -2, 9])
@@ -100,7 +103,7 @@ def test_small_batches_wait_and_are_then_counted_as_one(events, end, path, monke
         assert model.partial_fit(new[start : start + 3])._mixture.signals["together"] is counted
     twin = reloaded(model, path)
     assert_frame_equal(twin.recommend(), model.recommend())
-    assert model._mixture.settings.now > counted.settings.now
+    assert model._mixture.facts.now > counted.facts.now
 
     for each in (model, twin):
         found, expected = each.partial_fit(last)._mixture.signals, at_once._mixture.signals

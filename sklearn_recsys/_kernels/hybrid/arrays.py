@@ -21,7 +21,7 @@ class Model(NamedTuple):
     matrices: tuple[Arrays, ...]
     # A path of one hop has −1 as its FIRST_HOP.
     paths: np.ndarray
-    # Two sets of item vectors, each with their lengths. One that is not in use has no lanes.
+    # Sets of item vectors, each with their lengths. One that only fills a place has no lanes.
     spaces: tuple[tuple[np.ndarray, np.ndarray], ...]
     dots: np.ndarray
     # For a dot that is no cosine, what the user's solved vector is multiplied by.
@@ -38,9 +38,10 @@ class Users(NamedTuple):
     indptr: np.ndarray
     items: np.ndarray
     # Paths and dots × pairs, and own features × pairs.
-    queries: np.ndarray
+    profiles: np.ndarray
     own: np.ndarray
-    solved: np.ndarray
+    # By space, the users' own vectors, for the dots that are no cosines.
+    solved: tuple[np.ndarray, ...]
 
 
 class Search(NamedTuple):

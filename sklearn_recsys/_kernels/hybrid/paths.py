@@ -62,11 +62,11 @@ def _add_row(
 
 
 @helper
-def _add_query(
-    matrix: Arrays, query: Any, power: Any, scratch: Scratch, n_slots: Any, sums: Any
+def _add_profile(
+    matrix: Arrays, profile: Any, power: Any, scratch: Scratch, n_slots: Any, sums: Any
 ) -> Any:
-    """Add query · matrix, where the query is (rows, weights). Returns the new number of slots."""
-    rows, weights = query
+    """Add profile · matrix, for a profile of (rows, weights). Returns the number of slots."""
+    rows, weights = profile
     for at in range(len(rows)):
         if weights[at] == 0:
             continue
@@ -97,8 +97,8 @@ def first_hop(
     kept_columns, kept_weights, kept_sums = middles
     matrix, sums = model.matrices[model.paths[path, FIRST_HOP]], scratch.sums[0]
     start, stop = users.indptr[user], users.indptr[user + 1]
-    query = users.items[start:stop], users.queries[path, start:stop]
-    n_slots = _add_query(matrix, query, PLAIN, scratch, np.uint32(1), sums)
+    profile = users.items[start:stop], users.profiles[path, start:stop]
+    n_slots = _add_profile(matrix, profile, PLAIN, scratch, np.uint32(1), sums)
     most, least, bits = model.paths[path, N_MIDDLES], 0, sums.view(np.int32)
     # Positive floats sort as their bits do.
     for slot in range(np.uint32(1), n_slots):
@@ -140,9 +140,9 @@ def walk(
         _, n_slots = take_slot(scratch, n_slots, users.items[pair])
     for path in range(len(paths)):
         matrix, power = model.matrices[paths[path, MATRIX]], paths[path, POWER]
-        query = users.items[start:stop], users.queries[path, start:stop]
+        profile = users.items[start:stop], users.profiles[path, start:stop]
         if paths[path, FIRST_HOP] >= 0:
-            query = middles[0][path, : ends[path]], middles[1][path, : ends[path]]
-        n_slots = _add_query(matrix, query, power, scratch, n_slots, scratch.sums[path])
+            profile = middles[0][path, : ends[path]], middles[1][path, : ends[path]]
+        n_slots = _add_profile(matrix, profile, power, scratch, n_slots, scratch.sums[path])
         ends[path] = n_slots
     return n_slots

@@ -51,7 +51,7 @@ def fill_bounds(model: Model, search: Search, scratch: Scratch, vectors: Any) ->
         # Mark them as done, so that the rounds of reached items skip them.
         for at in range(n_scanned):
             scratch.partial_scores[scratch.slots[np.uint32(items[at])]] = -np.inf
-    for space in range(2):
+    for space in range(len(model.spaces)):
         rounded, units = search.scanned_vectors[space]
         n_lanes, row = rounded.shape[1], len(model.dots) + 2 * space
         # Each lane is off by at most half a unit.

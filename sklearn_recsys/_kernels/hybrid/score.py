@@ -54,12 +54,12 @@ def user_vectors(model: Model, users: Users, user: int, out: np.ndarray) -> None
         n_blocks = vectors.shape[1] // LANES
         if is_cosine:
             for pair in range(users.indptr[user], users.indptr[user + 1]):
-                weight, item = users.queries[n_paths + row, pair], users.items[pair]
+                weight, item = users.profiles[n_paths + row, pair], users.items[pair]
                 if weight != 0:
                     _add_scaled(out, row, weight * inverse(lengths[item]), vectors, item, n_blocks)
         else:
             for lane in range(vectors.shape[1]):
-                out[row, lane] = users.solved[user, lane] * model.filters[row, lane]
+                out[row, lane] = users.solved[space][user, lane] * model.filters[row, lane]
         weight = model.weights[NEW, 2 * n_paths + row]
         _add_scaled(out, n_dots + 2 * space + is_cosine, weight, out, row, n_blocks)
 
@@ -97,7 +97,7 @@ def exact_score(
 def quick_dots(model: Model, vectors: Any, item: Any) -> Any:
     """What all the dots add to a new item's score."""
     total = np.float32(0)
-    for space in range(2):
+    for space in range(len(model.spaces)):
         item_vectors, lengths = model.spaces[space]
         if item_vectors.shape[1]:
             row = len(model.dots) + 2 * space

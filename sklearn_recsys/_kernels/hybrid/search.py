@@ -49,7 +49,9 @@ def score_users(
     """
     n_paths, (n_users, n_best) = len(model.paths), best[1].shape
     middles, ends = scratch.middles, np.zeros(n_paths, np.int64)
-    vectors = np.empty((len(model.dots) + 4, model.filters.shape[1]), np.float32)
+    vectors = np.empty(
+        (len(model.dots) + 2 * len(model.spaces), model.filters.shape[1]), np.float32
+    )
     features = np.empty(model.weights.shape[1])
     for user in range(n_users):
         n_slots = walk(model, users, user, scratch, middles, ends)
@@ -100,7 +102,9 @@ def _select(
     # in the first space + other_dots. `user_vectors` gives the order of the rows.
     row = len(model.dots)
     slope, other_dots = norm(vectors, row), norm(vectors, row + 1)
-    other_dots += norm(vectors, row + 2) * model.longest[1] + norm(vectors, row + 3)
+    for space in range(1, len(model.spaces)):
+        row += 2
+        other_dots += norm(vectors, row) * model.longest[space] + norm(vectors, row + 1)
     max_dots = slope * model.longest[0] + other_dots
     margin = ROUNDING * (max_dots + (max(abs(low), abs(high)) if low <= high else 0))
 

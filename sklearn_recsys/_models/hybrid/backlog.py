@@ -50,6 +50,6 @@ class Backlog:
             state.require(gaps.min() > 0, name, "has an unknown user, or is not in order")
             return found
 
-        touched, settings = users("touched"), saved.settings
-        sizes = len(touched), len(settings.is_ubiquitous), len(settings.type_weights)
+        touched, facts = users("touched"), saved.facts
+        sizes = len(touched), facts.n_items, len(facts.type_weights)
         return cls(users("old"), touched, Events.from_state(state.part("before"), *sizes))

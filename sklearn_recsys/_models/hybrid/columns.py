@@ -19,7 +19,7 @@ from ..._data.log import Log
 from ..._data.table import IdColumns, Table
 from ..._utils.messages import warn
 from ..._utils.typing import Column
-from .settings import Settings
+from .facts import Facts
 
 # Numbers this many spans before the log, such as 1, 2, 3 beside Unix times, can only be an order.
 _FAR_BEFORE = 10
@@ -54,7 +54,7 @@ def read_after_fit(
     log: Log,
     purpose: Purpose,
     training: TrainingLog,
-    settings: Settings,
+    facts: Facts,
     user_ids: np.ndarray,
 ) -> Log:
     """The log of an update or a query, with its times and types."""
@@ -72,14 +72,14 @@ def read_after_fit(
         given = times_after_fit(table, log, training.columns, clock)
         times = clock.elapsed(given)
     else:
-        given, times = query_times(table, log, training, settings)
-    if times is None or (settings.counts_steps and _starts_again(times, log, user_ids, training)):
+        given, times = query_times(table, log, training, facts)
+    if times is None or (facts.counts_steps and _starts_again(times, log, user_ids, training)):
         last = _last_times(log.users.distinct, user_ids, training)
-        times = as_latest_steps(given, log.users.codes, last, settings)
+        times = as_latest_steps(given, log.users.codes, last, facts)
     if purpose == "query":
         return replace(log, elapsed=times)
-    if settings.counts_steps:
-        if np.median(times) > _FAR_STEPS * settings.span:
+    if facts.counts_steps:
+        if np.median(times) > _FAR_STEPS * facts.span:
             clock.check_unit(times)
         return replace(log, elapsed=times)
     clock = clock.after(times)
@@ -87,7 +87,7 @@ def read_after_fit(
 
 
 def query_times(
-    table: Table, log: Log, training: TrainingLog, settings: Settings
+    table: Table, log: Log, training: TrainingLog, facts: Facts
 ) -> tuple[Any, np.ndarray | None]:
     """A query's times as given and as elapsed, each if there are such.
 
@@ -104,7 +104,7 @@ def query_times(
     if clock.origin is None or are_dates(given) != clock.has_dates:
         return given, None
     times = clock.elapsed(given)
-    if settings.has_clock and not clock.has_dates and times.max() < -_FAR_BEFORE * settings.span:
+    if facts.has_clock and not clock.has_dates and times.max() < -_FAR_BEFORE * facts.span:
         return given, None
     return given, times
 
@@ -134,7 +134,7 @@ def _last_times(users: np.ndarray, user_ids: np.ndarray, training: TrainingLog) 
 
 
 def as_latest_steps(
-    times: np.ndarray | None, users: np.ndarray, last: np.ndarray, settings: Settings
+    times: np.ndarray | None, users: np.ndarray, last: np.ndarray, facts: Facts
 ) -> np.ndarray:
     """Times for rows that have only an order, or not even that. `last` is by user, or −inf."""
     steps = np.ones(len(users), int)
@@ -143,10 +143,10 @@ def as_latest_steps(
         distinct, places = np.unique(keys, return_inverse=True)
         # Each row's rank among its user's distinct times.
         steps += places - distinct.searchsorted(keys >> 32 << 32)
-    if settings.has_clock:
-        return np.maximum(last, settings.now)[users] + steps * (_MOMENT * settings.span)
+    if facts.has_clock:
+        return np.maximum(last, facts.now)[users] + steps * (_MOMENT * facts.span)
     # Without a clock, the span is a hundred steps.
-    return np.where(last > -np.inf, last, 0)[users] + steps * (settings.span / 100)
+    return np.where(last > -np.inf, last, 0)[users] + steps * (facts.span / 100)
 
 
 def fitted_time_col(table: Table, taken: list[int], time_col: Column) -> Column:

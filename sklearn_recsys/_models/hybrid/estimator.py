@@ -27,7 +27,6 @@ from ..._data.coding import Coding, ExtraColumns, Summary
 from ..._data.events import Events
 from ..._data.interactions import Batch
 from ..._data.log import Log
-from ..._data.pairs import check_some_likes
 from ..._data.store import Store
 from ..._data.table import IdColumns, Table
 from ..._evaluation.mixin import RankingMixin
@@ -37,26 +36,17 @@ from ..._utils.state import State
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
 from .columns import coding_of, extra_columns, query_times, read_after_fit
-from .fitting import (
-    choose_signals,
-    events_of,
-    fit_mixture,
-    has_repeats,
-    hold_out,
-    is_auto,
-    is_enough,
-)
-from .history import History, likes
-from .holdout import MAX_USERS, Holdout
+from .facts import Facts
+from .fit.holdout import MAX_USERS
+from .fit.relearning import split_history
+from .fit.steps import Options, fit_hybrid
+from .history import likes
 from .mixture import Mixture
-from .relearning import split_history
-from .scorer import HybridScorer
-from .settings import Settings
+from .score.scorer import HybridScorer
 from .signals import SIGNALS
 from .similar import SimilarItemsMixin
-from .survey import sample_users, survey, taste_size
-from .training import Saved, Training
-from .updating import updated
+from .training import Saved
+from .update import updated
 
 SignalName = Literal["popularity", "taste", "together", "order", "trend", "repeats", "content"]
 
@@ -252,7 +242,7 @@ class HybridRecommender(
         # An unknown user or item has only baselines.
         own, by_signal = items[:0], np.empty((len(totals), 0))
         if min(scorer.users[0], items[0]) >= 0:
-            own, by_signal = scorer.shares(0, items[0])
+            own, by_signal = scorer.contributions(0, items[0])
         for name, total, shares in zip(self._mixture.signals, totals, by_signal, strict=True):
             used = np.flatnonzero(shares)
             named = zip(self.item_ids_[own[used]].tolist(), shares[used].tolist(), strict=True)
@@ -270,11 +260,11 @@ class HybridRecommender(
         check_flag("exact", self.exact)
         names = self.signals
         is_list = isinstance(names, list | tuple | set | np.ndarray | pd.Index) and len(names)
-        is_valid = all(name in list(SIGNALS) for name in names) if is_list else is_auto(names)
+        is_valid = all(name in list(SIGNALS) for name in names) if is_list else _is_auto(names)
         if not is_valid:
             raise ValueError(f"signals must be 'auto' or a list from {[*SIGNALS]}; got {names!r}.")
         holdout = self.holdout
-        if not (is_auto(holdout) or hasattr(holdout, "get_n_splits")):
+        if not (_is_auto(holdout) or hasattr(holdout, "get_n_splits")):
             raise ValueError(
                 f"holdout must be 'auto' or a splitter, such as LeaveLastOut(); got {holdout!r}."
             )
@@ -289,7 +279,7 @@ class HybridRecommender(
     def _check_fits_on_blocks(self) -> None:
         super()._check_fits_on_blocks()
         holdout: Any = self.holdout
-        if is_auto(holdout):
+        if _is_auto(holdout):
             return
         if type(holdout).__name__ != "TimeSplit":
             raise ValueError(
@@ -312,51 +302,30 @@ class HybridRecommender(
         return coding_of(summary, self.target)
 
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
-        fitted = self._training, self._mixture.settings, self.user_ids_
+        fitted = self._training, self._mixture.facts, self.user_ids_
         return read_after_fit(table, log, purpose, *fitted)
 
     def _fit(self, data: Interactions) -> None:
-        events, rng, types = data.history, make_rng(self.random_state), self._training.types
-        check_some_likes(sizes := events.by_row(lambda block: likes(block).pattern.row_counts()))
-        sample = events_of(events, sample_users(sizes))
-        settings = self._survey(sample, rng)
-        if settings.has_clock:
-            # Only now is it known that the times are no positions, whose last few are not stray.
-            events = events.map(lambda block, _: block.until(settings.now))
-            if self._training.history is not None:
-                self._training = replace(self._training, history=Store.of(events))
-        self._n_learned = int(events.total(lambda block: len(block.times)))
-        whole = Training.of(events, settings, self._feature_rows("item"), data.backend)
-        names = choose_signals(self.signals, settings, has_repeats(whole), "item" in self._features)
-        holdout, rest = hold_out(whole, self.holdout, data.split, rng)
-        can_learn = is_enough(holdout, self.holdout, settings)
-        if not can_learn:
-            holdout = Holdout.nothing(History.to_learn_from(sample, settings), rng)
-        del sample
-        self._mixture, learned = fit_mixture(
-            names, whole, holdout, rest if can_learn else None, rng, bool(self.verbose)
+        options = Options(
+            None if _is_auto(self.signals) else self.signals,
+            None if _is_auto(self.holdout) else self.holdout,
+            None if isinstance(self.k, str) else int(self.k),
+            int(self.n_neighbors),
+            bool(self.verbose),
         )
-        self.weights_, self.holdout_scores_ = learned.totals, learned.scores
-        self._predicts_next = holdout.is_last_steps
-        if types is not None:
-            self.event_weights_ = pd.Series(settings.type_weights, types.names, name="weight")
+        features, rng = self._feature_rows("item"), make_rng(self.random_state)
+        fitted = fit_hybrid(data, self._training, features, options, rng)
+        if self._training.history is not None:
+            self._training = replace(self._training, history=Store.of(fitted.events))
+        self._mixture, self._predicts_next = fitted.mixture, fitted.predicts_next
+        self._n_learned = int(fitted.n_events)
+        self.weights_, self.holdout_scores_ = fitted.learned.totals, fitted.learned.scores
+        if (types := self._training.types) is not None:
+            weights = self._mixture.facts.type_weights
+            self.event_weights_ = pd.Series(weights, types.names, name="weight")
 
     def _fitted_timeline(self) -> Any:
         return self._training.clock
-
-    def _survey(self, sample: Events, rng: np.random.Generator) -> Settings:
-        types = self._training.types
-        is_target = np.ones(1, bool) if types is None else types.is_target
-        k, w0 = taste_size(self._training.popularity, len(self.user_ids_))
-        settings = survey(sample, is_target, self._training.clock)
-        return replace(
-            settings,
-            uses_order=settings.has_times and (is_auto(self.signals) or "order" in self.signals),
-            k=k if isinstance(self.k, str) else int(self.k),
-            w0=w0,
-            seed=int(rng.integers(2**31)),
-            n_neighbors=int(self.n_neighbors),
-        )
 
     def _update(self, batch: Batch) -> None:
         store, clock = self._training.store, self._training.clock
@@ -375,7 +344,7 @@ class HybridRecommender(
         check_flag("exact", self.exact)
         mixture, events = self._mixture, likes(self._histories(query).take(query.users))
         users = np.where(events.pattern.row_counts() > 0, query.users, -1)
-        hides_own = query.exclude_seen and not mixture.settings.has_other_types
+        hides_own = query.exclude_seen and not mixture.facts.has_other_types
         return HybridScorer(users, mixture.fallback.scores, events, mixture, self.exact, hides_own)
 
     def _review_test(self, table: Table, test: Log) -> None:
@@ -383,7 +352,7 @@ class HybridRecommender(
         if not self._predicts_next or training.history is None:
             return
         try:
-            times = query_times(table, test, training, self._mixture.settings)[1]
+            times = query_times(table, test, training, self._mixture.facts)[1]
         except ValueError:
             # A test needs no times, so it must not fail for want of them.
             return
@@ -408,8 +377,8 @@ class HybridRecommender(
         self._n_learned = int(state.number("n_learned"))
         self._predicts_next = bool(state["predicts_next"])
         n_types = 1 if types is None else len(types.names)
-        settings = Settings.from_state(state.part("settings"), len(self.item_ids_), n_types)
-        saved = Saved(settings, len(self.user_ids_), history, self._feature_rows("item"))
+        facts = Facts.from_state(state.part("facts"), len(self.item_ids_), n_types)
+        saved = Saved(facts, len(self.user_ids_), history, self._feature_rows("item"))
         self._mixture = Mixture.from_state(state, saved)
 
 
@@ -422,3 +391,7 @@ def _refuse_earlier_rows(is_earlier: np.ndarray) -> None:
             "sklearn_recsys.model_selection, or fit it for a random split with "
             "holdout=PerUserKFold()."
         )
+
+
+def _is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"

@@ -10,7 +10,7 @@ from ..._data.blocks import OneBlock
 from ..._data.events import Events
 from ..._data.pairs import Pattern
 from ..._utils.lazy import lazy
-from .settings import Settings
+from .facts import Facts
 
 # The weight of an event, by how many steps its user has taken since. Beyond the end, it is 0.
 LAST_FADE = np.array([1.0, 0.0])
@@ -35,26 +35,26 @@ def likes(events: Events) -> Events:
 class History(OneBlock):
     """Unless it says otherwise, an array here has a value for each pair of `pairs`."""
 
-    def __init__(self, events: Events, settings: Settings, now: np.ndarray | None = None) -> None:
+    def __init__(self, events: Events, facts: Facts, now: np.ndarray | None = None) -> None:
         """`now` is by user, for histories that were cut at different times."""
-        self.events, self.settings, self._now = likes(events), settings, now
+        self.events, self.facts, self._now = likes(events), facts, now
         # Users × items, and each event's place among those pairs.
         self.pairs, self.places = self.events.index_pairs()
         # For a signal to keep what several of its terms need.
         self.shared: dict[str, Any] = {}
 
     @classmethod
-    def to_learn_from(cls, events: Events, settings: Settings) -> "History":
+    def to_learn_from(cls, events: Events, facts: Facts) -> "History":
         """Without the events of crawlers, whose rows stay but are empty."""
-        is_person = events.pattern.row_counts() <= settings.max_events
-        return cls(events.only(events.pattern.repeat_by_row(is_person)), settings)
+        is_person = events.pattern.row_counts() <= facts.max_events
+        return cls(events.only(events.pattern.repeat_by_row(is_person)), facts)
 
-    def fresh(self, settings: Settings | None = None) -> "History":
+    def fresh(self, facts: Facts | None = None) -> "History":
         """A copy without what was derived, so that what it derives is freed with it."""
         other = copy.copy(self)
         for name in [name for name in vars(other) if isinstance(vars(History).get(name), lazy)]:
             delattr(other, name)
-        other.shared, other.settings = {}, settings or self.settings
+        other.shared, other.facts = {}, facts or self.facts
         return other
 
     def by_pair(self, values: np.ndarray | None) -> np.ndarray:
@@ -70,7 +70,7 @@ class History(OneBlock):
     def least(self, values: np.ndarray) -> np.ndarray:
         return -self.greatest(-values)
 
-    def query(self, values: np.ndarray) -> np.ndarray:
+    def profile(self, values: np.ndarray) -> np.ndarray:
         """Scaled so that each user's sum to 1."""
         return values / np.bincount(self.users, values)[self.users].clip(1e-300)
 
@@ -87,16 +87,16 @@ class History(OneBlock):
     @lazy
     def event_weights(self) -> np.ndarray:
         """By event: what its type counts for."""
-        return self.settings.type_weights[self.events.types]
+        return self.facts.type_weights[self.events.types]
 
     @lazy
     def is_target_event(self) -> np.ndarray:
-        return self.settings.is_target[self.events.types]
+        return self.facts.is_target[self.events.types]
 
     @lazy
     def weights(self) -> np.ndarray:
         """What the pair's best type counts for."""
-        return self.greatest(self.event_weights) if self.settings.has_types else self.ones
+        return self.greatest(self.event_weights) if self.facts.has_types else self.ones
 
     @lazy
     def has_target(self) -> np.ndarray:
@@ -106,7 +106,7 @@ class History(OneBlock):
     def occurrences(self) -> np.ndarray:
         """By event: 1, or in a log without times its number of rows."""
         events = self.events
-        return np.ones(len(events.weights)) if self.settings.has_times else events.weights
+        return np.ones(len(events.weights)) if self.facts.has_times else events.weights
 
     @lazy
     def counts(self) -> np.ndarray:
@@ -123,7 +123,7 @@ class History(OneBlock):
     @lazy
     def is_specific(self) -> np.ndarray:
         """By event: whether its item is not ubiquitous. Only those are in the order of steps."""
-        return ~self.settings.is_ubiquitous[self.events.pattern.indices]
+        return ~self.facts.is_ubiquitous[self.events.pattern.indices]
 
     @lazy
     def moments(self) -> np.ndarray:
@@ -194,25 +194,25 @@ class History(OneBlock):
     @lazy
     def idle(self) -> np.ndarray:
         """How long ago the user's last event was."""
-        if not self.settings.has_clock:
+        if not self.facts.has_clock:
             return np.zeros(len(self.users))
-        now = self.settings.now if self._now is None else self._now[self.users]
+        now = self.facts.now if self._now is None else self._now[self.users]
         return (now - self.events.last_times()[self.users]).clip(0)
 
-    # The queries that most signals share.
+    # The profiles that most signals share.
 
     @lazy
     def all(self) -> np.ndarray:
-        return self.query(self.strengths)
+        return self.profile(self.strengths)
 
     @lazy
     def last(self) -> np.ndarray:
-        return self.query(self.faded(LAST_FADE))
+        return self.profile(self.faded(LAST_FADE))
 
     @lazy
     def short(self) -> np.ndarray:
-        return self.query(self.faded(SHORT_FADE))
+        return self.profile(self.faded(SHORT_FADE))
 
     @lazy
     def long(self) -> np.ndarray:
-        return self.query(self.faded(LONG_FADE))
+        return self.profile(self.faded(LONG_FADE))

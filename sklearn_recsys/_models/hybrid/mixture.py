@@ -9,9 +9,9 @@ import numpy as np
 from ..._utils.lazy import lazy
 from ..._utils.state import State
 from .backlog import Backlog
-from .plan import Plan, Weights, features_of
-from .settings import Settings
-from .signals import SIGNALS, Popularity, Signal, Trend
+from .facts import Facts
+from .score.plan import Plan, Weights, features_of
+from .signals import SIGNALS, Signal
 from .training import Saved
 
 
@@ -29,9 +29,9 @@ class Mixture:
     backlog: Backlog | None = None
 
     @lazy
-    def settings(self) -> Settings:
-        """The latest settings. A signal that waits for the backlog has an older `now`."""
-        return max((signal.settings for signal in self.signals.values()), key=attrgetter("now"))
+    def facts(self) -> Facts:
+        """The latest facts. A signal that waits for the backlog has an older `now`."""
+        return max((signal.facts for signal in self.signals.values()), key=attrgetter("now"))
 
     @lazy
     def plan(self) -> Plan:
@@ -39,11 +39,9 @@ class Mixture:
 
     @lazy
     def fallback(self) -> Fallback:
-        trend, popularity = self.signals.get("trend"), self.signals.get("popularity")
-        if isinstance(trend, Trend):
-            return Fallback("trend", (trend.log_counts("short") + trend.log_counts("long")) / 2)
-        if isinstance(popularity, Popularity):
-            return Fallback("popularity", popularity.log_users())
+        for name, signal in reversed(self.signals.items()):
+            if (scores := signal.fallback()) is not None:
+                return Fallback(name, scores)
         name, signal = next(iter(self.signals.items()))
         return Fallback(name, np.log1p(signal.sums["users"]))
 
@@ -51,7 +49,9 @@ class Mixture:
         """From rows of the plan's features, each signal's part of the score."""
         belongs = [[f.signal == name for name in self.signals] for f in self.plan.features]
         shape = len(self.plan.features), len(self.signals)
-        return self.plan.contributions(features, is_own) @ np.array(belongs, float).reshape(shape)
+        return self.plan.weighted_features(features, is_own) @ np.array(belongs, float).reshape(
+            shape
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {"signals": self.signals, "weights": self.weights, "backlog": self.backlog}
@@ -61,7 +61,7 @@ class Mixture:
         from_history = holds_history and self.backlog is None
         return {
             "backlog": self.backlog and self.backlog.state(),
-            "settings": self.settings.state(),
+            "facts": self.facts.state(),
             "signals": {name: signal.state(from_history) for name, signal in self.signals.items()},
             "weights": {name: np.array(pair) for name, pair in self.weights.items()},
         }

@@ -21,7 +21,6 @@ from ..._utils.threads import Threads
 from ..._utils.typing import IdsLike, Matrix
 from .columns import as_latest_steps
 from .mixture import Mixture
-from .signals import Content, Taste
 
 
 @dataclass(frozen=True)
@@ -87,15 +86,12 @@ class SimilarItemsMixin(Mixin):
         return lists.frame(queries, self.item_ids_, ("item", "neighbor"))
 
     def _alike(self, items: np.ndarray, n: int, keep: ItemFilter) -> Lists:
-        spaces = [
-            signal.vectors if isinstance(signal, Taste) else signal.features
-            for signal in self._mixture.signals.values()
-            if isinstance(signal, Taste | Content)
-        ]
+        found = (signal.item_vectors() for signal in self._mixture.signals.values())
+        spaces = [vectors for vectors in found if vectors is not None]
         if not spaces:
             raise ValueError(
-                "relation='alike' needs the signal 'taste' or 'content', and the model has "
-                f"{[*self._mixture.signals]}. Fit it with one of them, or pass relation='next'."
+                "relation='alike' needs a signal with vectors, such as 'taste', and the model has "
+                f"{[*self._mixture.signals]}. Fit it with one, or pass relation='next'."
             )
         scaled = [(vectors, reciprocal(row_norms(vectors))) for vectors in spaces]
         scorer = _MeanCosines(items, self._training.popularity, scaled)
@@ -105,10 +101,10 @@ class SimilarItemsMixin(Mixin):
         return lists
 
     def _next(self, items: np.ndarray, n: int, keep: ItemFilter) -> Lists:
-        settings, visitors, times = self._mixture.settings, np.arange(len(items)), None
+        facts, visitors, times = self._mixture.facts, np.arange(len(items)), None
         if self._training.clock:
-            times = as_latest_steps(None, visitors, np.full(len(items), -np.inf), settings)
-        best_target = np.where(settings.is_target, settings.type_weights, -1).argmax()
+            times = as_latest_steps(None, visitors, np.full(len(items), -np.inf), facts)
+        best_target = np.where(facts.is_target, facts.type_weights, -1).argmax()
         types = np.full(len(items), best_target, np.int8)
         visits = Rows(visitors, items.astype(np.int32), None, None, times, types)
         given = Events.of(visits, (len(items), len(self.item_ids_)))

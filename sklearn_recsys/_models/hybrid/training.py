@@ -1,4 +1,4 @@
-"""The rows that signals learn from: a whole log, or an update."""
+"""What the signals learn from: a survey, a whole log, an update, or a saved file."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ from ..._data.store import Store
 from ..._solvers.cooccurrence import Baskets, Neighbors
 from ..._utils.threads import Threads
 from ..._utils.typing import Matrix
+from .facts import Facts
 from .history import History
-from .settings import Settings
 
 Sums = dict[str, np.ndarray]
 # The baskets of a history, given which of its events are new in an update, or None in a fit.
@@ -26,19 +26,45 @@ BasketsOf = Callable[[History, np.ndarray | None], Baskets]
 
 
 @dataclass(frozen=True)
+class Survey:
+    """What a signal may go by, to say whether it is possible and to choose its parameters."""
+
+    # Some of the users, with the log's facts.
+    sample: History
+    n_users: int
+    # Each item's number of users.
+    popularity: np.ndarray
+    has_repeats: bool
+    has_features: bool
+    # From the estimator's parameters. `k` is None for "auto".
+    k: int | None
+    n_neighbors: int
+    seed: int
+
+    @property
+    def facts(self) -> Facts:
+        return self.sample.facts
+
+    @property
+    def n_middles(self) -> int:
+        """How many items two hops go on from. With times there are three such paths, not one."""
+        return 40 if self.facts.has_times else 100
+
+
+@dataclass(frozen=True)
 class Training:
     """A log as the signals read it, on this machine or on a cluster."""
 
     blocks: Blocks[History]
-    settings: Settings
+    facts: Facts
     features: Matrix | None
     backend: Backend
 
     @classmethod
     def of(
-        cls, events: Blocks[Events], settings: Settings, features: Matrix | None, backend: Backend
+        cls, events: Blocks[Events], facts: Facts, features: Matrix | None, backend: Backend
     ) -> Self:
-        return cls(events.map(partial(_history, settings)), settings, features, backend)
+        return cls(events.map(partial(_history, facts)), facts, features, backend)
 
     @property
     def threads(self) -> Threads:
@@ -76,12 +102,12 @@ class Training:
 
     def _on_copy(self, function: Callable[[History], Any]) -> Callable[[History], Any]:
         """A history keeps what is derived from it, which should be freed with the result."""
-        settings = self.settings
-        return lambda history: function(history.fresh(settings))
+        facts = self.facts
+        return lambda history: function(history.fresh(facts))
 
 
-def _history(settings: Settings, events: Events, rows: slice) -> History:
-    return History.to_learn_from(events, settings)
+def _history(facts: Facts, events: Events, rows: slice) -> History:
+    return History.to_learn_from(events, facts)
 
 
 def _add(parts: list[Sums]) -> Sums:
@@ -92,7 +118,7 @@ def _with_events(users: np.ndarray, theirs: Events, history: History, rows: slic
     order = np.arange(history.pairs.n_rows)
     is_here = (users >= rows.start) & (users < rows.start + len(order))
     order[users[is_here] - rows.start] = len(order) + np.flatnonzero(is_here)
-    return History(Events.stack([history.events, theirs]).take(order), history.settings)
+    return History(Events.stack([history.events, theirs]).take(order), history.facts)
 
 
 @dataclass(frozen=True)
@@ -101,7 +127,7 @@ class Change:
 
     users: IndexUpdate
     items: IndexUpdate
-    # The histories of `users.touched`: without the new rows under the earlier settings, and with.
+    # The histories of `users.touched`: without the new rows under the earlier facts, and with.
     before: History
     after: History
     # By event of `after`: whether `before` lacks it.
@@ -116,7 +142,7 @@ class Change:
 class Saved:
     """What a signal that is being loaded may use of the rest of the model."""
 
-    settings: Settings
+    facts: Facts
     n_users: int
     history: Store | None
     features: Matrix | None

@@ -42,4 +42,4 @@ def test_a_time_that_brings_no_other_item_is_no_step():
 def test_positions_are_told_from_a_clock(time, is_clock):
     user, step = np.divmod(np.arange(54), 6)
     log = pd.DataFrame({"user": user, "item": step, "y": 1, "time": time(user, step)})
-    assert history_of(log, (9, 6)).settings.has_clock is is_clock
+    assert history_of(log, (9, 6)).facts.has_clock is is_clock

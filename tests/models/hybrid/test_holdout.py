@@ -8,8 +8,8 @@ from recommenders import frame
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
 from sklearn_recsys import HybridRecommender, load, save
-from sklearn_recsys._models.hybrid import fitting
-from sklearn_recsys._models.hybrid.holdout import Holdout
+from sklearn_recsys._models.hybrid.fit import steps
+from sklearn_recsys._models.hybrid.fit.holdout import Holdout
 from sklearn_recsys.metrics import ranking_report
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 
@@ -29,8 +29,8 @@ def test_nothing_is_predictable_in_noise(time_col, holdout):
 
 def test_signals_that_saw_the_held_out_rows_would_fail_that_test(monkeypatch):
     whole = HybridRecommender(k=16, random_state=0).fit(noise())._mixture.signals
-    learn = fitting._learn
-    monkeypatch.setattr(fitting, "_learn", lambda _, *rest: learn(whole, *rest))
+    learn = steps._learn
+    monkeypatch.setattr(steps, "_learn", lambda _, *rest: learn(whole, *rest))
     scores = HybridRecommender(k=16, random_state=0).fit(noise()).holdout_scores_
     assert scores[["taste", "together", "order"]].min() > 0.05
 

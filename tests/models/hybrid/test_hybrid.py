@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from sklearn_recsys import WALS, HybridRecommender, MostPopular, load, save
+from sklearn_recsys._models.hybrid.score.terms import ItemBias
 from sklearn_recsys._models.hybrid.signals import Popularity
-from sklearn_recsys._models.hybrid.terms import ItemBias
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
 from sklearn_recsys.model_selection import LeaveLastOut
@@ -179,7 +179,7 @@ def test_a_term_is_added_in_its_signal_alone_and_earlier_files_still_open(data, 
     def with_a_new_term(signal):
         return terms(signal) | {"late": ItemBias(lambda: signal.sums["late"], prior=0.1)}
 
-    monkeypatch.setattr(Popularity, "summands", lambda history: {"late": history.last})
+    monkeypatch.setattr(Popularity, "summands", lambda history, params: {"late": history.last})
     monkeypatch.setattr(Popularity, "terms", with_a_new_term)
     pd.testing.assert_frame_equal(load(path).recommend(), lists)
     assert len(load(path).partial_fit(data.X[-5:]).recommend()) == len(lists)

@@ -1,15 +1,16 @@
 """The branches that only large logs take, on a small log with their thresholds lowered."""
 
 import copy
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
-from recommenders import score_matrix
 
 from sklearn_recsys import HybridRecommender, load, save
-from sklearn_recsys._models.hybrid import holdout, plan, survey
-from sklearn_recsys._models.hybrid.signals import together
+from sklearn_recsys._models.hybrid.fit import holdout, survey
+from sklearn_recsys._models.hybrid.score import plan
+from sklearn_recsys._models.hybrid.signals import Content, together
 from sklearn_recsys.datasets import make_interactions
 
 
@@ -28,6 +29,8 @@ def model(X):
 def test_a_shortlist_keeps_the_best_items_and_their_scores(model, X, step, few_items, monkeypatch):
     monkeypatch.setattr(plan, "MAX_EXACT_ITEMS", 10)
     monkeypatch.setattr(plan, "FEW_ITEMS", few_items)
+    # A fitted model has made its plan under the usual thresholds.
+    model = pickle.loads(pickle.dumps(model))
     users, items = model.user_ids_[:200], step and model.item_ids_[::step]
     exact = copy.copy(model).set_params(exact=True)
     one_row = X.drop_duplicates("user")[:200]
@@ -53,11 +56,19 @@ def test_lists_without_the_popular_items_stay_exact(X, n_left_out, monkeypatch):
     pd.testing.assert_frame_equal(found, best)
 
 
-def test_lists_by_taste_alone_stay_exact(X, monkeypatch):
-    model = HybridRecommender(k=8, signals=["taste"], random_state=0).fit(X[-6000:])
-    best = np.sort(score_matrix(model))[:, :-11:-1]
+@pytest.mark.parametrize("signals", [["taste"], ["together", "content"]], ids="+".join)
+def test_lists_stay_exact_where_paths_do_not_lead_to_the_best_items(X, signals, monkeypatch):
     monkeypatch.setattr(plan, "MAX_EXACT_ITEMS", 10)
-    np.testing.assert_allclose(model.recommend(exclude_seen=False)["score"], best.ravel())
+    monkeypatch.setattr(Content, "floor", 5)
+    items = X["item"].unique()
+    features = np.random.default_rng(0).normal(size=(len(items), 8))
+    model = HybridRecommender(k=32, signals=signals, item_features=features, item_ids=items)
+    users = model.fit(X).user_ids_[:300]
+    best = copy.copy(model).set_params(exact=True).recommend(users, n=1)
+    pd.testing.assert_frame_equal(model.recommend(users, n=1), best)
+    # A shortlist would have missed some.
+    model._mixture.plan.allows_shortlist = True
+    assert not model.recommend(users, n=1).equals(best)
 
 
 def test_samples_stand_in_for_a_large_log(X, model, path, monkeypatch):

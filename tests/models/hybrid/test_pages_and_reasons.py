@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import cosine_similarity
 
 from sklearn_recsys import HybridRecommender
-from sklearn_recsys._models.hybrid import scorer
+from sklearn_recsys._models.hybrid.score import scorer
 from sklearn_recsys.datasets import make_interactions
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from sklearn_recsys import WALS
 from sklearn_recsys._data.pairs import Pattern
-from sklearn_recsys._models.hybrid.plan import Plan
-from sklearn_recsys._models.hybrid.shares import Shares
+from sklearn_recsys._models.hybrid.score.contributions import Contributions
+from sklearn_recsys._models.hybrid.score.plan import Plan
+from sklearn_recsys._models.hybrid.score.terms import ItemBias
 from sklearn_recsys._models.hybrid.signals import SIGNALS, taste, together
-from sklearn_recsys._models.hybrid.terms import ItemBias
 
 SHAPE = N_USERS, N_ITEMS = 30, 25
 EVERY_PAIR = Pattern(
@@ -78,14 +78,14 @@ def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def fit(name, features=None, typed=False, **settings):
-    settings = {"k": 3, "w0": 0.2, "n_neighbors": N_ITEMS, "n_middles": 5} | settings
-    settings = {"uses_order": True, "is_ubiquitous": np.zeros(N_ITEMS, bool)} | settings
+def fit(name, features=None, typed=False, params=None, **facts):
+    usual = {"k": 3, "w0": 0.2, "seed": 0, "n_neighbors": N_ITEMS, "n_middles": 5}
+    facts = {"uses_order": True, "is_ubiquitous": np.zeros(N_ITEMS, bool)} | facts
     if typed:
-        history = history_of(LOG, SHAPE, [False, True], type_weights=np.array([0.4, 1]), **settings)
+        history = history_of(LOG, SHAPE, [False, True], type_weights=np.array([0.4, 1]), **facts)
     else:
-        history = history_of(LOG.drop(columns="event"), SHAPE, **settings)
-    return SIGNALS[name].fit(training_of(history, features)), history
+        history = history_of(LOG.drop(columns="event"), SHAPE, **facts)
+    return SIGNALS[name].fit(training_of(history, features), usual | (params or {})), history
 
 
 def features_of(plan, history):
@@ -111,7 +111,9 @@ def check(signal, history, expected, atol=1e-5, all_of_them=True):
     np.testing.assert_array_equal(np.sort(best), np.sort(scores)[:, -3:])
 
     groups = np.zeros(len(names), np.int64)
-    shares = Shares(plan, history, plan.users(history), EVERY_PAIR, features, groups).of_all(1)
+    shares = Contributions(plan, history, plan.users(history), EVERY_PAIR, features, groups).of_all(
+        1
+    )
     by_user = np.add.reduceat(shares.reshape(-1, N_ITEMS), history.pairs.indptr[:-1])
     is_personal = [not isinstance(feature.term, ItemBias) for feature in plan.features]
     np.testing.assert_allclose(by_user.ravel(), parts[:, is_personal].sum(axis=1), atol=10 * atol)
@@ -126,7 +128,7 @@ def test_popularity():
 
 
 def test_trend():
-    signal, history = fit("trend", half_lives=np.array([1, 4, 9]), usual_items=10)
+    signal, history = fit("trend", params={"short": 1, "long": 4, "slow": 9, "usual_items": 10})
     says, ages = np.minimum(10 / n, 1), TIME.max() - greatest(TIME)
     counts = (np.log(0.3 + says @ 0.5 ** (ages / life)) for life in (1, 4, 9))
     check(signal, history, dict(zip(["short", "long", "slow"], counts, strict=True)))
@@ -204,7 +206,7 @@ def test_order():
         short_two_hops=top(SHORT @ N) @ N,
         last_two_hops=top(LAST @ N) @ N,
     )
-    check(*fit("order", window=4), expected | {"lateness": np.log(late)})
+    check(*fit("order", params={"window": 4}), expected | {"lateness": np.log(late)})
 
 
 @pytest.mark.parametrize("ordered", [False, True])

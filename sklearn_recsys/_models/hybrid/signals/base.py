@@ -1,8 +1,8 @@
 """What a signal is: sums and counts over a log's users, and the terms that are made of them.
 
-A signal says what it sums. Fitting, updating, saving and a cluster's fit all follow from that. To
-add a term, give it a new name in `terms`, and add any sum or count that it needs. A model that was
-saved without the term gives it the weight 0.
+A signal declares everything about itself here, and the rest of the hybrid knows none by name. To
+add one, write its file and name it in `SIGNALS`. To add a term, give it a new name in `terms`. A
+model that was saved without the term gives it the weight 0.
 """
 
 from abc import ABC, abstractmethod
@@ -15,23 +15,35 @@ from scipy import sparse
 
 from ...._solvers.cooccurrence import Neighbors
 from ...._utils.state import State
+from ...._utils.typing import Matrix
+from ..facts import Facts
 from ..history import History
-from ..settings import Settings
-from ..terms import Term
-from ..training import BasketsOf, Change, Saved, Training
+from ..score.terms import Term
+from ..training import BasketsOf, Change, Saved, Sums, Survey, Training
 
-# A signal's first three fields: its settings, sums and matrices.
-Fields = tuple[Settings, dict[str, np.ndarray], dict[str, sparse.csr_array]]
+# By name, which is part of the file format.
+Params = dict[str, float]
+# A signal's first four fields.
+Fields = tuple[Facts, Params, Sums, dict[str, sparse.csr_array]]
 
 
 @dataclass(frozen=True)
 class Signal(ABC):
+    # What a report says of an item that this signal lifts, if anything.
+    words: ClassVar[str | None] = None
+    # What `is_possible` asks of a log, for an error.
+    needs: ClassVar[str] = ""
+    # Whether a model with this signal lets all its signals use the order of a user's steps.
+    brings_order: ClassVar[bool] = False
+    # Whether its paths reach most of a user's best items, so that a shortlist can rely on them.
+    guides_shortlist: ClassVar[bool] = False
     # The least weight of each of its standardised features.
     floor: ClassVar[float] = -np.inf
 
-    settings: Settings
+    facts: Facts
+    params: Params
     # By item, what `summands` add up to. "users" is always there.
-    sums: dict[str, np.ndarray]
+    sums: Sums
     # Items × items, what `cooccurrences` asks for.
     matrices: dict[str, sparse.csr_array]
 
@@ -40,55 +52,79 @@ class Signal(ABC):
         """By name. The names are part of the file format."""
 
     @classmethod
-    def summands(cls, history: History) -> dict[str, np.ndarray]:
+    def is_possible(cls, survey: Survey) -> bool:
+        return True
+
+    @classmethod
+    def choose_params(cls, survey: Survey) -> Params:
+        return {}
+
+    @classmethod
+    def summands(cls, history: History, params: Params) -> dict[str, np.ndarray]:
         """By name, what each pair adds to its item's sum."""
         return {}
 
     @classmethod
-    def cooccurrences(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
+    def cooccurrences(cls, params: Params) -> dict[str, tuple[Neighbors, BasketsOf]]:
         """By name, the item-to-item counts to make."""
         return {}
 
-    def kept_shares(self, later: Settings) -> dict[str, float]:
-        """For the sums that fade with time, what is left of them under later settings."""
+    def kept_shares(self, duration: float) -> dict[str, float]:
+        """For the sums that fade with time, what is left of them after this long."""
         return {}
+
+    def item_vectors(self) -> Matrix | None:
+        """Those whose cosines say which items are alike, if it has any."""
+        return None
+
+    def fallback(self) -> np.ndarray | None:
+        """Scores for an unknown user, if it has any. The last signal that does gives them."""
+        return None
+
+    def warm_start(self) -> Self | None:
+        """What a second fit can start from. All else is freed before that fit."""
+        return None
 
     # A signal that learns more than sums and counts overrides the methods below.
 
     @classmethod
-    def fit(cls, log: Training, warm_start: Any = None) -> Self:
-        """`warm_start` is the same signal, fitted on most of this log."""
-        return cls(*cls.summed(log))
+    def fit(cls, log: Training, params: Params, warm_start: Self | None = None) -> Self:
+        return cls(*cls.summed(log, params))
 
     @classmethod
-    def summed(cls, log: Training) -> Fields:
-        settings = log.settings
-        sums = log.total(partial(sums_of, cls))
+    def summed(cls, log: Training, params: Params) -> Fields:
+        sums = log.total(partial(cls.sums_of, params=params))
         matrices = {
             name: log.count(neighbors, baskets, sums["users"])
-            for name, (neighbors, baskets) in cls.cooccurrences(settings).items()
+            for name, (neighbors, baskets) in cls.cooccurrences(params).items()
         }
-        return settings, sums, matrices
+        return log.facts, params, sums, matrices
+
+    @classmethod
+    def sums_of(cls, history: History, params: Params) -> Sums:
+        summands = {"users": history.ones} | cls.summands(history, params)
+        return {name: history.pairs.column_sums(v).astype(float) for name, v in summands.items()}
 
     def updated(self, change: Change) -> Self:
-        settings = change.after.settings
-        before, after = (sums_of(type(self), side) for side in (change.before, change.after))
-        shares, sums, matrices = self.kept_shares(settings), {}, {}
+        facts = change.after.facts
+        before, after = (self.sums_of(side, self.params) for side in (change.before, change.after))
+        shares, sums, matrices = self.kept_shares(facts.now - self.facts.now), {}, {}
         for name, values in self.sums.items():
             others = change.items.grow(values) - before[name]
             sums[name] = shares.get(name, 1) * others + after[name]
         for name, matrix in self.matrices.items():
-            neighbors, baskets = self.cooccurrences(settings)[name]
+            neighbors, baskets = self.cooccurrences(self.params)[name]
             if change.whole is not None:
                 matrices[name] = change.whole.count(neighbors, baskets, sums["users"])
             else:
                 start = neighbors.counts_in(matrix, self.sums["users"], change.items)
                 added = baskets(change.after, change.is_new)
                 matrices[name] = neighbors.count(added, sums["users"], change.threads, start)
-        return replace(self, settings=settings, sums=sums, matrices=matrices)
+        return replace(self, facts=facts, sums=sums, matrices=matrices)
 
     def state(self, holds_history: bool) -> dict[str, Any]:
-        return {"sums": self.sums, "matrices": self.matrices}
+        """With `holds_history`, what can be derived from `Saved.history` may be left out."""
+        return {"params": self.params, "sums": self.sums, "matrices": self.matrices}
 
     @classmethod
     def from_state(cls, state: State, saved: Saved) -> Self:
@@ -96,21 +132,15 @@ class Signal(ABC):
 
     @classmethod
     def restored(cls, state: State, saved: Saved) -> Fields:
-        n_items = len(saved.settings.is_ubiquitous)
+        n_items = saved.facts.n_items
+        params = {name: state.part("params").number(name) for name in state["params"]}
         sums = {name: state.part("sums").array(name, n_items) for name in ["users", *state["sums"]]}
         matrices = {
             name: state.part("matrices").sparse(name, n_items, n_items)
             for name in state["matrices"]
         }
-        return saved.settings, sums, matrices
+        return saved.facts, params, sums, matrices
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is derived on first use."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
-
-
-def sums_of(signal: type[Signal], history: History) -> dict[str, np.ndarray]:
-    summands = {"users": history.ones} | signal.summands(history)
-    return {
-        name: history.pairs.column_sums(values).astype(float) for name, values in summands.items()
-    }

@@ -1,7 +1,7 @@
 """What has features like those of the user's items."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -11,30 +11,39 @@ from ...._kernels.vector import MAX_K, as_rows
 from ...._utils.lazy import lazy
 from ...._utils.state import State
 from ...._utils.typing import Matrix
-from ..terms import ALL, LONG, Cosine, Path, Space, Term
-from ..training import Change, Saved, Training
-from .base import Signal
+from ..score.terms import ALL, LONG, Cosine, Path, Space, Term
+from ..training import Change, Saved, Survey, Training
+from .base import Params, Signal
 
 
 @dataclass(frozen=True)
 class Content(Signal):
+    words = "like their items"
+    needs = "item_features"
     # It is all that a new item has, so it must count even where it adds nothing to the others.
     floor = 0.02
 
     # The model's own, which it saves and updates.
     features: Matrix
 
+    @classmethod
+    def is_possible(cls, survey: Survey) -> bool:
+        return survey.has_features
+
+    def item_vectors(self) -> Matrix:
+        return self.features
+
     def terms(self) -> dict[str, Term]:
-        query, n_features = LONG if self.settings.uses_order else ALL, self.features.shape[1]
+        profile, n_features = LONG if self.facts.uses_order else ALL, self.features.shape[1]
         if isinstance(self.features, np.ndarray) and n_features <= MAX_K:
-            return {"cosine": Cosine(query, lambda: self.space, prior=0.15, is_baseline=True)}
+            return {"cosine": Cosine(profile, lambda: self.space, prior=0.15, is_simple_rule=True)}
         path = Path(
-            query,
+            profile,
             lambda: self._by_feature,
             first=lambda: self._by_item,
             n_middles=n_features,
             prior=0.15,
-            is_baseline=True,
+            is_simple_rule=True,
         )
         return {"cosine": path}
 
@@ -51,8 +60,8 @@ class Content(Signal):
         return sparse.csr_array(self._by_item.T)
 
     @classmethod
-    def fit(cls, log: Training, warm_start: Any = None) -> Self:
-        return cls(*cls.summed(log), log.features)
+    def fit(cls, log: Training, params: Params, warm_start: Self | None = None) -> Self:
+        return cls(*cls.summed(log, params), log.features)
 
     def updated(self, change: Change) -> Self:
         return replace(super().updated(change), features=change.features)

@@ -11,25 +11,43 @@ from ...._solvers.neighbors import transposed
 from ...._utils.lazy import lazy
 from ...._utils.threads import Threads
 from ..history import History
-from ..settings import Settings
-from ..terms import LAST, LONG, SHORT, ItemBias, Path, Term
-from ..training import BasketsOf
-from .base import Signal
+from ..score.terms import LAST, LONG, SHORT, ItemBias, Path, Term
+from ..training import BasketsOf, Survey
+from .base import Params, Signal
 
 # A larger step is an import, not a basket. It says nothing of order, and would cost its square.
 MAX_STEP = 500
+# The window reaches about this many items to either side, and at least 2 steps.
+WINDOW_ITEMS = 10
 
 
 class Order(Signal):
+    words = "often comes next"
+    needs = "a time column (time_col) in which some user has more than one time"
+    brings_order = guides_shortlist = True
+
     @classmethod
-    def summands(cls, history: History) -> dict[str, np.ndarray]:
+    def is_possible(cls, survey: Survey) -> bool:
+        return survey.facts.has_times
+
+    @classmethod
+    def choose_params(cls, survey: Survey) -> Params:
+        steps = survey.sample.baskets[0]
+        return {
+            "n_neighbors": survey.n_neighbors * 3 // 2,
+            "n_middles": survey.n_middles,
+            "window": max(round(WINDOW_ITEMS * steps.n_rows / len(steps.indices)), 2),
+        }
+
+    @classmethod
+    def summands(cls, history: History, params: Params) -> dict[str, np.ndarray]:
         """How many events an item has, and how many are near the end of their users' histories."""
         return {"events": history.by_pair(None), "late": history.by_pair(0.7**history.steps_back)}
 
     @classmethod
-    def cooccurrences(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
+    def cooccurrences(cls, params: Params) -> dict[str, tuple[Neighbors, BasketsOf]]:
         """How often the second item is within the window of the first, and how often next."""
-        k, after = settings.n_neighbors * 3 // 2, 1 / np.arange(1, settings.window + 1)
+        k, after = int(params["n_neighbors"]), 1 / np.arange(1, params["window"] + 1)
         # The weights of the steps before an item's own, of that step, and of those after it.
         nearby = np.concatenate([after[::-1] / 2, [1], after])
         following = np.array([0, 0, 0, 1, 0.3])
@@ -42,9 +60,11 @@ class Order(Signal):
         def nearby() -> sparse.csr_array:
             return self.matrices["nearby"]
 
-        two_hops = partial(Path, matrix=nearby, first=nearby, n_middles=self.settings.n_middles)
+        two_hops = partial(
+            Path, matrix=nearby, first=nearby, n_middles=int(self.params["n_middles"])
+        )
         return {
-            "short": Path(SHORT, nearby, prior=0.15, root_prior=0.1, is_baseline=True),
+            "short": Path(SHORT, nearby, prior=0.15, root_prior=0.1, is_simple_rule=True),
             "last": Path(LAST, nearby),
             "long": Path(LONG, nearby, prior=-0.05),
             # Summing the links' roots favours an item that several of the user's items lead to.
@@ -71,7 +91,7 @@ def _steps(band: np.ndarray, history: History, is_new: np.ndarray | None) -> Bas
     sizes = steps.repeat_by_row(steps.row_counts())
     kept = sizes <= MAX_STEP
     weights = sizes**-0.5
-    if history.settings.has_types:
+    if history.facts.has_types:
         weights *= history.weights[history.places[firsts]]
     weights = weights[kept].astype(np.float32)
     is_new = None if is_new is None else is_new[firsts[kept]]

@@ -3,22 +3,27 @@
 import numpy as np
 
 from ..history import History
-from ..terms import ItemBias, Term
-from .base import Signal
+from ..score.terms import ItemBias, Term
+from .base import Params, Signal
 
 
 class Popularity(Signal):
+    words = "popular"
+
     @classmethod
-    def summands(cls, history: History) -> dict[str, np.ndarray]:
-        return {"target_users": history.has_target} if history.settings.has_other_types else {}
+    def summands(cls, history: History, params: Params) -> dict[str, np.ndarray]:
+        return {"target_users": history.has_target} if history.facts.has_other_types else {}
 
     def log_users(self) -> np.ndarray:
         """Of those who have a target event."""
         return np.log1p(self.sums.get("target_users", self.sums["users"]))
 
+    def fallback(self) -> np.ndarray:
+        return self.log_users()
+
     def terms(self) -> dict[str, Term]:
-        terms: dict[str, Term] = {"users": ItemBias(self.log_users, prior=0.1, is_baseline=True)}
-        if self.settings.has_other_types:
+        terms: dict[str, Term] = {"users": ItemBias(self.log_users, prior=0.1, is_simple_rule=True)}
+        if self.facts.has_other_types:
             terms["any_users"] = ItemBias(lambda: np.log1p(self.sums["users"]))
             terms["target_rate"] = ItemBias(self._log_rates, prior=0.3)
         return terms

@@ -7,8 +7,9 @@ import numpy as np
 
 from ...._utils.lazy import lazy
 from ..history import LONG_FADE, History
-from ..terms import ByPair, Own, Term
-from .base import Signal
+from ..score.terms import ByPair, Own, Term
+from ..training import Survey
+from .base import Params, Signal
 
 # The half-lives of a user's own counts, as shares of the log's span.
 HALF_LIVES = {"short": 1 / 100, "medium": 1 / 25, "long": 1 / 6}
@@ -17,46 +18,52 @@ TIME_UNIT = 1 / 300
 
 
 class Repeats(Signal):
+    needs = "a user who has the same item more than once"
+
     @classmethod
-    def summands(cls, history: History) -> dict[str, np.ndarray]:
+    def is_possible(cls, survey: Survey) -> bool:
+        return survey.has_repeats or survey.facts.has_other_types
+
+    @classmethod
+    def summands(cls, history: History, params: Params) -> dict[str, np.ndarray]:
         """The users who came back to an item, and the logs of their mean gaps between times."""
         summands = {"returning": history.counts >= 2}
-        if history.settings.has_other_types:
+        if history.facts.has_other_types:
             summands["target_users"] = history.has_target
-        if history.settings.has_times:
+        if history.facts.has_times:
             gaps = _timing(history).gaps
             summands["gaps"] = gaps > 0
             summands["log_gaps"] = np.log(np.where(gaps > 0, gaps, 1))
         return summands
 
     def terms(self) -> dict[str, Term]:
-        settings = self.settings
+        facts = self.facts
         terms: dict[str, Term] = {
-            "count": Own(lambda history: np.log1p(history.counts), prior=0.3, is_baseline=True),
-            "had": Own(lambda history: history.ones),
+            "count": Own(lambda history: np.log1p(history.counts), prior=0.3, is_simple_rule=True),
+            "had": Own(lambda history: history.ones, is_intercept=True),
             "habit": Own(_habit, prior=0.2),
             "n_items": Own(lambda h: np.log(h.pairs.row_counts()[h.users]), prior=-0.2),
             **_with_root("rate", lambda history: self._rates[history.pairs.indices], 0.15),
         }
-        if settings.has_values:
+        if facts.has_values:
             terms |= _with_root("strength", lambda history: history.strengths, 0)
-        if settings.uses_order:
+        if facts.uses_order:
             terms |= _with_root("steps", lambda history: history.faded(LONG_FADE), 0.15)
-        if settings.has_times:
+        if facts.has_times:
             for name, share in HALF_LIVES.items():
-                terms[name] = Own(partial(_log_faded, share), prior=0.1, is_baseline=True)
+                terms[name] = Own(partial(_log_faded, share), prior=0.1, is_simple_rule=True)
             terms |= {
                 "since": Own(lambda h: _log_time(h, _timing(h).since + h.idle), prior=-0.1),
                 "wait": Own(lambda h: _log_time(h, self._due(h).clip(0))),
                 "overdue": Own(lambda h: np.log1p((-self._due(h)).clip(0) / self._gaps(h))),
-                "soonest": Own(self._soonest, is_baseline=True),
+                "soonest": Own(self._soonest, is_simple_rule=True),
             }
-        if not settings.has_types:
+        if not facts.has_types:
             return terms
-        for code in range(len(settings.type_weights)):
+        for code in range(len(facts.type_weights)):
             terms[f"had_{code}"] = Own(partial(_has_type, code))
             terms[f"count_{code}"] = Own(partial(_log_count_of_type, code), prior=0.1)
-            if settings.has_times:
+            if facts.has_times:
                 terms[f"lately_{code}"] = Own(partial(_lately_of_type, code), prior=0.1)
         return terms
 
@@ -70,7 +77,7 @@ class Repeats(Signal):
     def _usual_gaps(self) -> np.ndarray:
         """By item, the geometric mean of its users' gaps. One that has none takes that of all."""
         logs, counts = self.sums["log_gaps"], self.sums["gaps"]
-        overall = logs.sum() / counts.sum() if counts.any() else np.log(self.settings.span)
+        overall = logs.sum() / counts.sum() if counts.any() else np.log(self.facts.span)
         return np.exp((logs + 0.1 * overall) / (counts + 0.1))
 
     def _gaps(self, history: History) -> np.ndarray:
@@ -87,7 +94,7 @@ class Repeats(Signal):
         is_ahead, least = due > 0, np.full(history.pairs.n_rows, np.inf)
         np.minimum.at(least, history.users[is_ahead], due[is_ahead])
         later = (due - least[history.users]).clip(0)
-        return is_ahead / (1 + later / (TIME_UNIT * history.settings.span))
+        return is_ahead / (1 + later / (TIME_UNIT * history.facts.span))
 
 
 class _Timing(NamedTuple):
@@ -119,12 +126,12 @@ def _habit(history: History) -> np.ndarray:
 
 
 def _log_time(history: History, times: np.ndarray) -> np.ndarray:
-    return np.log1p(times / (TIME_UNIT * history.settings.span))
+    return np.log1p(times / (TIME_UNIT * history.facts.span))
 
 
 def _faded(history: History, share: float, weights: np.ndarray) -> np.ndarray:
     """As of the user's last event."""
-    return history.by_pair(weights * 0.5 ** (history.ages / (share * history.settings.span)))
+    return history.by_pair(weights * 0.5 ** (history.ages / (share * history.facts.span)))
 
 
 def _log_faded(share: float, history: History) -> np.ndarray:
@@ -142,5 +149,5 @@ def _has_type(code: int, history: History) -> np.ndarray:
 def _lately_of_type(code: int, history: History) -> np.ndarray:
     """As of now."""
     share = HALF_LIVES["medium"]
-    left = 0.5 ** (history.idle / (share * history.settings.span))
+    left = 0.5 ** (history.idle / (share * history.facts.span))
     return np.sqrt(left * _faded(history, share, history.events.types == code))

@@ -18,26 +18,45 @@ from ...._utils.progress import Progress
 from ...._utils.state import State
 from ...._utils.threads import Threads
 from ..history import History
-from ..terms import ALL, LAST, SHORT, Cosine, Factors, Space, Term
-from ..training import Change, Saved, Training
-from .base import Signal
+from ..score.terms import ALL, LAST, SHORT, Cosine, Factors, Space, Term
+from ..training import Change, Saved, Survey, Training
+from .base import Params, Signal
 
 N_ITER, N_ITER_WARM = 6, 2
 # Passes of conjugate gradients that solve for a user. Each leaves a tenth of the squared residual.
 N_PASSES = 4
 # Two rows of the solver's diagonals: the Gram matrix's eigenvalues, and 1 for each lane in use.
 EIGENVALUES, IN_USE = 0, 3
+_ONE_THREAD = Threads(1)
 
 
 @dataclass(frozen=True)
 class Taste(Signal):
     """Only the items' vectors are kept. A user's is solved for from their history when needed."""
 
+    words = "suits their taste"
     # In the basis in which their Gram matrix is diagonal, with the solver's `diagonals` for it.
     vectors: np.ndarray
     diagonals: np.ndarray
     penalty: float
     mean_strength: float
+
+    @classmethod
+    def choose_params(cls, survey: Survey) -> Params:
+        """A wide, sparse catalogue needs many factors, and a light pull toward 0."""
+        counts, n_users = survey.popularity, survey.n_users
+        n_shared = np.count_nonzero(counts > 1)
+        k = 64 if n_shared < 8_000 else 128 if n_shared < 25_000 else 192
+        # The factors of a large log are held to about 400 MB.
+        k = min(k, max(10**8 // (n_users + len(counts)) // 64 * 64, 64))
+        w0 = float(np.clip(np.sqrt(counts.sum() / n_users / np.count_nonzero(counts)), 0.03, 0.2))
+        return {"k": survey.k or k, "w0": w0, "seed": survey.seed}
+
+    def item_vectors(self) -> np.ndarray:
+        return self.vectors
+
+    def warm_start(self) -> Self:
+        return self
 
     def terms(self) -> dict[str, Term]:
         def space() -> Space:
@@ -47,12 +66,13 @@ class Taste(Signal):
         # weak factors, let the hold-out correct that.
         sizes = self.diagonals[EIGENVALUES]
         sizes = sizes / max(sizes.sum() / self.diagonals[IN_USE].sum(), 1e-30)
+        factors = partial(Factors, space=space, solver=self)
         terms: dict[str, Term] = {
-            "wals": Factors(lambda: np.ones_like(sizes), space, prior=0.2, is_baseline=True),
-            "broad": Factors(lambda: sizes**0.5, space, prior=-0.1),
-            "niche": Factors(lambda: (sizes + 0.1) ** -0.5, space, prior=0.1),
+            "wals": factors(lambda: np.ones_like(sizes), prior=0.2, is_simple_rule=True),
+            "broad": factors(lambda: sizes**0.5, prior=-0.1),
+            "niche": factors(lambda: (sizes + 0.1) ** -0.5, prior=0.1),
         }
-        if self.settings.uses_order:
+        if self.facts.uses_order:
             return terms | {
                 "last": Cosine(LAST, space),
                 "short": Cosine(SHORT, space, prior=0.3),
@@ -61,10 +81,13 @@ class Taste(Signal):
 
     @lazy
     def space(self) -> Space:
-        return Space.of(self.vectors)
+        return Space.of(self.vectors, follows_paths=True)
 
     def confidences(self, history: History) -> np.ndarray:
         return (history.strengths / self.mean_strength).astype(np.float32)
+
+    def user_vectors(self, history: History) -> np.ndarray:
+        return self.users(history, _ONE_THREAD)
 
     def users(self, history: History, threads: Threads, n_passes: int = N_PASSES) -> np.ndarray:
         """Row by row, so a user's vector does not depend on who else is asked."""
@@ -82,13 +105,14 @@ class Taste(Signal):
         threads: Threads,
     ) -> np.ndarray:
         rows = zero_rows(len(penalties), other.shape[1])
-        terms = penalties, self.diagonals, self.settings.w0
+        terms = penalties, self.diagonals, self.params["w0"]
         improve_rows(observations, rows, other, *terms, n_passes, threads)
         return rows
 
-    def shares(self, items: np.ndarray, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """A user's `items` × `targets`: what each adds to the user's product with that vector."""
-        own, excess = self.vectors[items], weights - self.settings.w0
+    def contributions(self, history: History, pairs: slice, targets: np.ndarray) -> np.ndarray:
+        items = history.pairs.indices[pairs]
+        weights = (history.strengths[pairs] / self.mean_strength).astype(np.float32)
+        own, excess = self.vectors[items], weights - self.params["w0"]
         diagonal = self.diagonals[EIGENVALUES] + np.float32(self.penalty)
         if len(items) < len(diagonal):
             # By the Woodbury identity, a system of the items' size does as well.
@@ -99,15 +123,15 @@ class Taste(Signal):
         return weights[:, None] * (own @ np.linalg.solve(system, targets.T))
 
     @classmethod
-    def fit(cls, log: Training, warm_start: Any = None) -> Self:
-        settings, sums, matrices = cls.summed(log)
-        k, threads = settings.k, log.threads
+    def fit(cls, log: Training, params: Params, warm_start: Self | None = None) -> Self:
+        facts, _, sums, matrices = cls.summed(log, params)
+        k, w0, threads = int(params["k"]), params["w0"], log.threads
         items_per_user, users_per_item = log.sizes(), sums["users"]
         # An item that no one likes has the vector 0, and need not be solved for.
         liked = np.flatnonzero(users_per_item)
         if warm_start is None:
             U, V = zero_rows(len(items_per_user), k), zero_rows(len(liked), k)
-            np.random.default_rng(settings.seed).random(dtype=np.float32, out=U)
+            np.random.default_rng(int(params["seed"])).random(dtype=np.float32, out=U)
             U[:, k:] = 0
             U *= 0.01
         else:
@@ -120,15 +144,15 @@ class Taste(Signal):
         observations = log.map(partial(_observations, liked, mean))
         users, items = (Side.of(side, dict.fromkeys(range(k), 0.0), penalty) for side in (U, V))
         progress = Progress("", N_ITER if warm_start is None else N_ITER_WARM, 0, False)
-        log.backend.alternate(Objective(observations, users, items, k, settings.w0), progress)
-        basis = eigenbasis(gram(V, threads), users, len(V), k, settings.w0)
+        log.backend.alternate(Objective(observations, users, items, k, w0), progress)
+        basis = eigenbasis(gram(V, threads), users, len(V), k, w0)
         assert basis.other_rotation is not None
         rotate(V, basis.other_rotation, threads)
         vectors = V
         if len(liked) < len(users_per_item):
             vectors = zero_rows(len(users_per_item), k)
             vectors[liked] = V
-        return cls(settings, sums, matrices, vectors, basis.diagonals, penalty, mean)
+        return cls(facts, params, sums, matrices, vectors, basis.diagonals, penalty, mean)
 
     def updated(self, change: Change) -> Self:
         """Each item with new users takes a ridge step toward them, shorter the more it has."""
@@ -144,7 +168,7 @@ class Taste(Signal):
         by_item, weights = new.transpose(grown.confidences(after)[is_new_pair], change.threads)
         scores = np.empty(len(weights))
         pair_dots(vectors, items[by_item.rows()], users, by_item.indices, scores)
-        errors = (weights - (weights - self.settings.w0) * scores).astype(np.float32)
+        errors = (weights - (weights - self.params["w0"]) * scores).astype(np.float32)
         # Each earlier user holds the item in place, as a user of the mean length would.
         n_earlier = grown.sums["users"][items] - by_item.row_counts()
         stiffness = n_earlier * np.square(users).sum(axis=1).mean() / self.diagonals[IN_USE].sum()
@@ -160,7 +184,7 @@ class Taste(Signal):
 
     @classmethod
     def from_state(cls, state: State, saved: Saved) -> Self:
-        vectors = as_rows(state.array("vectors", len(saved.settings.is_ubiquitous), None))
+        vectors = as_rows(state.array("vectors", saved.facts.n_items, None))
         diagonals = np.array(state.array("diagonals", 4, vectors.shape[1]), np.float32, order="C")
         numbers = state.number("penalty"), state.number("mean_strength")
         return cls(*cls.restored(state, saved), vectors, diagonals, *numbers)

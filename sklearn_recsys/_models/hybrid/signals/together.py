@@ -11,15 +11,14 @@ from ...._data.pairs import Pattern
 from ...._kernels.hybrid.arrays import SQUARE
 from ...._solvers.cooccurrence import Baskets, Neighbors
 from ...._solvers.neighbors import diagonal, top_product, transposed
+from ...._utils.arrays import spaced
 from ...._utils.lazy import lazy
 from ...._utils.state import INTEGERS, State
 from ...._utils.threads import Threads
 from ..history import History
-from ..settings import Settings
-from ..survey import spaced
-from ..terms import ALL, Path, Term
-from ..training import BasketsOf, Change, Saved, Training
-from .base import Signal
+from ..score.terms import ALL, Path, Term
+from ..training import BasketsOf, Change, Saved, Survey, Training
+from .base import Params, Signal
 
 N_NEAREST = 100
 # The nearest users are looked for in a sample of at most so many users and about so many likes,
@@ -29,33 +28,41 @@ MAX_USERS, MAX_LIKES, USERS_PER_ITEM = 100_000, 3_000_000, 300
 
 @dataclass(frozen=True)
 class Together(Signal):
+    words = "goes with their items"
+    guides_shortlist = True
     # The sample: its users, in order, and their likes.
     sample: np.ndarray
     likes: Pattern
 
     @classmethod
-    def cooccurrences(cls, settings: Settings) -> dict[str, tuple[Neighbors, BasketsOf]]:
+    def choose_params(cls, survey: Survey) -> Params:
+        return {"n_neighbors": survey.n_neighbors, "n_middles": survey.n_middles}
+
+    @classmethod
+    def cooccurrences(cls, params: Params) -> dict[str, tuple[Neighbors, BasketsOf]]:
         """The similarities of ItemKNN."""
-        return {"similarities": (Neighbors(settings.n_neighbors, 0.5, 0.5), _user_baskets)}
+        return {"similarities": (Neighbors(int(params["n_neighbors"]), 0.5, 0.5), _user_baskets)}
 
     def terms(self) -> dict[str, Term]:
         def similarities() -> sparse.csr_array:
             return self.matrices["similarities"]
 
-        path, settings = partial(Path, matrix=similarities), self.settings
+        path, facts = partial(Path, matrix=similarities), self.facts
         terms: dict[str, Term] = {
-            "all": path(ALL, prior=-0.05, root_prior=0.05, is_baseline=True),
+            "all": path(ALL, prior=-0.05, root_prior=0.05, is_simple_rule=True),
             "close": path(ALL, power=SQUARE, root_prior=0.2),
             "rare": path(
                 lambda history: history.all * self._rarity[history.pairs.indices], root_prior=0.05
             ),
         }
-        if settings.has_values:
-            terms["unweighted"] = path(lambda history: history.query(history.weights))
-        if settings.has_other_types:
-            terms["targets"] = path(lambda history: history.query(history.has_target))
+        if facts.has_values:
+            terms["unweighted"] = path(lambda history: history.profile(history.weights))
+        if facts.has_other_types:
+            terms["targets"] = path(lambda history: history.profile(history.has_target))
         return terms | {
-            "two_hops": path(ALL, first=similarities, n_middles=settings.n_middles, prior=-0.05),
+            "two_hops": path(
+                ALL, first=similarities, n_middles=int(self.params["n_middles"]), prior=-0.05
+            ),
             "nearest_users": Path(
                 ALL,
                 lambda: self._items_by_user,
@@ -84,11 +91,11 @@ class Together(Signal):
     # The sample.
 
     @classmethod
-    def fit(cls, log: Training, warm_start: Any = None) -> Self:
+    def fit(cls, log: Training, params: Params, warm_start: Self | None = None) -> Self:
         sizes = log.sizes()
         most = min(MAX_USERS, max(len(sizes) * MAX_LIKES // sizes.sum(), 1))
         sample = spaced(len(sizes), most)
-        return cls(*cls.summed(log), sample, log.likes(sample))
+        return cls(*cls.summed(log, params), sample, log.likes(sample))
 
     def updated(self, change: Change) -> Self:
         """The sample's users get their new likes, and other users join it while it has room."""
@@ -117,10 +124,10 @@ class Together(Signal):
         is_known = len(sample) and sample.min() >= 0 and sample.max() < saved.n_users
         state.require(is_known, "sample", "has an unknown user")
         if saved.history is None:
-            matrix = state.sparse("likes", len(sample), len(saved.settings.is_ubiquitous))
+            matrix = state.sparse("likes", len(sample), saved.facts.n_items)
             likes = Pattern(matrix.indptr.astype(np.int64), matrix.indices, matrix.shape[1])
         else:
-            likes = History.to_learn_from(saved.history.take(sample), saved.settings).pairs
+            likes = History.to_learn_from(saved.history.take(sample), saved.facts).pairs
         return cls(*cls.restored(state, saved), sample, likes)
 
 

@@ -11,9 +11,9 @@ from ..._data.store import Store
 from ..._solvers.cooccurrence import is_worth_recounting
 from ..._utils.typing import Matrix
 from .backlog import Backlog
+from .facts import Facts
 from .history import History
 from .mixture import Mixture
-from .settings import Settings
 from .training import Change, Training
 
 # As a share of the log. Beside such a batch, exact counts of the whole log cost little.
@@ -26,7 +26,7 @@ def updated(
     mixture: Mixture, batch: Batch, store: Store, features: Matrix | None, now: float
 ) -> Mixture:
     """`store` has the new rows."""
-    change = _change_of(batch, store, mixture.settings, features, now)
+    change = _change_of(batch, store, mixture.facts, features, now)
     signals = {name: s.updated(change) for name, s in mixture.signals.items() if not s.matrices}
     counting = {name: signal for name, signal in mixture.signals.items() if signal.matrices}
     if not counting:
@@ -41,19 +41,19 @@ def updated(
         return Mixture(mixture.signals | signals, mixture.weights, backlog)
 
     if mixture.backlog is not None:
-        change = _change_of(batch, store, mixture.settings, features, now)
+        change = _change_of(batch, store, mixture.facts, features, now)
     signals |= {name: signal.updated(change) for name, signal in counting.items()}
     return Mixture(mixture.signals | signals, mixture.weights)
 
 
 def _change_of(
-    batch: Batch, store: Store, settings: Settings, features: Matrix | None, now: float
+    batch: Batch, store: Store, facts: Facts, features: Matrix | None, now: float
 ) -> Change:
-    """`store` has the new rows, and `settings` are those from before them."""
-    settings = replace(settings, is_ubiquitous=batch.items.grow(settings.is_ubiquitous))
-    later, users = replace(settings, now=now), batch.users
+    """`store` has the new rows, and `facts` are those from before them."""
+    facts = replace(facts, is_ubiquitous=batch.items.grow(facts.is_ubiquitous))
+    later, users = replace(facts, now=now), batch.users
     before, after = batch.before, batch.after
-    earlier, history = History.to_learn_from(before, settings), History.to_learn_from(after, later)
+    earlier, history = History.to_learn_from(before, facts), History.to_learn_from(after, later)
     is_new, whole = _is_new(history.events, earlier.events), None
     if is_worth_recounting(batch.earlier.popularity.sum(), int(is_new.sum()), LARGE_BATCH):
         whole = Training.of(store.whole(), later, features, LocalBackend(batch.threads))

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.events import Events
-from ..._data.pairs import Pattern
-from ..._lists.filters import ItemFilter
-from ..._lists.scorer import Reasons, Scorer, by_rows
-from ..._lists.top_n import Lists
-from ..._utils.threads import Threads, spans
-from .history import History
-from .mixture import Mixture
-from .shares import Shares
-from .terms import Cosine
+from ...._data.events import Events
+from ...._data.pairs import Pattern
+from ...._lists.filters import ItemFilter
+from ...._lists.scorer import Reasons, Scorer, by_rows
+from ...._lists.top_n import Lists
+from ...._utils.threads import Threads, spans
+from ..history import History
+from ..mixture import Mixture
+from .contributions import Contributions
 
 BLOCK_USERS = 128
 # A signal's lift is measured from the mean of this many of the user's best new items.
@@ -33,17 +32,7 @@ class HybridScorer(Scorer):
     def history(self, rows: np.ndarray) -> History:
         # A call for one user skips the copy.
         events = self.events if len(rows) == len(self.users) == 1 else self.events.take(rows)
-        return History(events, self.mixture.settings)
-
-    @property
-    def allows_shortlist(self) -> bool:
-        """A shortlist is mostly what the paths reach, and dense features can lift any item."""
-        signals, plan = self.mixture.signals, self.mixture.plan
-        # Content is a `Cosine` only if its features are dense.
-        has_dense_content = "content" in signals and any(
-            f.signal == "content" and isinstance(f.term, Cosine) for f in plan.features
-        )
-        return not self.exact and not has_dense_content and bool({"together", "order"} & {*signals})
+        return History(events, self.mixture.facts)
 
     def block(self, rows: np.ndarray) -> np.ndarray:
         items = np.tile(np.arange(self.n_items, dtype=np.int32), len(rows))
@@ -55,7 +44,7 @@ class HybridScorer(Scorer):
 
     def top_n(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
         lists, plan = Lists.empty(len(rows), n, self.n_items, keep), self.mixture.plan
-        shortlist = self.allows_shortlist
+        shortlist = plan.allows_shortlist and not self.exact
 
         def rank(part: slice) -> None:
             users = plan.users(self.history(rows[part]), with_own=not self.hides_own)
@@ -80,15 +69,15 @@ class HybridScorer(Scorer):
         )
         return parts
 
-    def shares(self, row: int, item: int) -> tuple[np.ndarray, np.ndarray]:
+    def contributions(self, row: int, item: int) -> tuple[np.ndarray, np.ndarray]:
         """A known user's own items, and signals × those: what each adds to one item's score."""
         history, plan = self.history(np.array([row])), self.mixture.plan
         users = plan.users(history)
         given = Pattern(np.array([0, 1]), np.array([item], np.int32), self.n_items)
         features = plan.score(users, given, with_features=True).given[:, 1:]
         groups = [list(self.mixture.signals).index(feature.signal) for feature in plan.features]
-        shares = Shares(plan, history, users, given, features, np.array(groups, np.int64))
-        return history.pairs.indices, shares.of_all(len(self.mixture.signals))
+        parts = Contributions(plan, history, users, given, features, np.array(groups, np.int64))
+        return history.pairs.indices, parts.of_all(len(self.mixture.signals))
 
     def reasons(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> Reasons:
         keys, copies = np.unique(rows.astype(np.int64) << 32 | items, return_inverse=True)
@@ -135,7 +124,7 @@ class HybridScorer(Scorer):
         features = found.given[:, 1:]
         lifts = self.mixture.by_signal(features, _is_own(history, given)) - usual[given.rows()]
         groups = np.zeros(len(plan.features), np.int64)
-        because = Shares(plan, history, users, given, features, groups).largest()
+        because = Contributions(plan, history, users, given, features, groups).largest()
         return np.column_stack([because, lifts.argmax(axis=1), found.given[:, 0]])
 
 

@@ -11,7 +11,7 @@ from .paths import first_hop, powered
 
 
 @kernel
-def share_paths(
+def add_paths(
     model: Model,
     users: Users,
     scratch: Scratch,
@@ -31,7 +31,7 @@ def share_paths(
         first_cell, n_cells = given[0][user], given[0][user + 1] - given[0][user]
         for path in range(len(model.paths)):
             shares = out[groups[path], filled:]
-            rows, weights = users.items[start:stop], users.queries[path, start:stop]
+            rows, weights = users.items[start:stop], users.profiles[path, start:stop]
             gains, has_two_hops = shares, model.paths[path, FIRST_HOP] >= 0
             if has_two_hops:
                 count = first_hop(model, path, users, user, scratch, middles)
@@ -54,19 +54,19 @@ def share_paths(
                 marks[given[1][first_cell + cell]] = 0
             if has_two_hops:
                 first = model.matrices[model.paths[path, FIRST_HOP]]
-                query = users.items[start:stop], users.queries[path, start:stop]
-                _share_middles(first, query, rows, gains, n_cells, marks, shares)
+                profile = users.items[start:stop], users.profiles[path, start:stop]
+                _share_middles(first, profile, rows, gains, n_cells, marks, shares)
         filled += (stop - start) * n_cells
 
 
 @helper
 def _share_middles(
-    first: Arrays, query: Any, middles: Any, gains: Any, n_cells: int, marks: Any, shares: Any
+    first: Arrays, profile: Any, middles: Any, gains: Any, n_cells: int, marks: Any, shares: Any
 ) -> None:
     """Pass each middle's gains back to the items whose first hop reached it."""
     for number in range(len(middles)):
         marks[middles[number]] = number + 1
-    (indptr, indices, data), (items, weights) = first, query
+    (indptr, indices, data), (items, weights) = first, profile
     for pair in range(len(items)):
         item, weight = items[pair], weights[pair]
         if weight != 0:

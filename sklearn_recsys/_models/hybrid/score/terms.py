@@ -7,14 +7,14 @@ its weight, once its feature is standardised, when there is too little to learn 
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from ..._kernels.hybrid.arrays import PLAIN
-from .history import History
+from ...._kernels.hybrid.arrays import PLAIN
+from ..history import History
 
 # A value for each pair of a history.
 ByPair = Callable[[History], np.ndarray]
@@ -26,10 +26,23 @@ class Space(NamedTuple):
 
     vectors: np.ndarray
     lengths: np.ndarray
+    # Whether its best items are mostly among those that paths reach, as for vectors learned from
+    # the same rows. If not, it can lift any item, and lists do without a shortlist.
+    follows_paths: bool
 
     @classmethod
-    def of(cls, vectors: np.ndarray) -> "Space":
-        return cls(vectors, row_norms(vectors))
+    def of(cls, vectors: np.ndarray, follows_paths: bool = False) -> "Space":
+        return cls(vectors, row_norms(vectors), follows_paths)
+
+
+class UserSolver(Protocol):
+    """What gives users their vectors in a space. A space has at most one."""
+
+    def user_vectors(self, history: History) -> np.ndarray:
+        """A row for each user, laid out as the items' vectors are."""
+
+    def contributions(self, history: History, pairs: slice, targets: np.ndarray) -> np.ndarray:
+        """One user's `pairs` × `targets`: what each adds to the user's product with that vector."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,18 +50,18 @@ class Term:
     prior: float = 0.0
     # Whether it is a simple recommender by itself, which the whole must not fall below. A signal's
     # first such term stands for the signal alone.
-    is_baseline: bool = False
+    is_simple_rule: bool = False
 
 
 @dataclass(frozen=True)
 class Path(Term):
-    """s = query · matrix, and √s as a second feature: the first sign of interest says the most."""
+    """s = profile · matrix, and √s as a second feature: the first sign of interest says most."""
 
-    query: ByPair
+    profile: ByPair
     matrix: Callable[[], sparse.csr_array]
     power: int = PLAIN
     root_prior: float = 0.0
-    # For two hops, s = (the largest `n_middles` entries of query · first) · matrix.
+    # For two hops, s = (the largest `n_middles` entries of profile · first) · matrix.
     first: Callable[[], sparse.csr_array] | None = None
     n_middles: int = 0
     # Whether those entries are then squared, and scaled to sum 1.
@@ -57,18 +70,19 @@ class Path(Term):
 
 @dataclass(frozen=True)
 class Cosine(Term):
-    """The mean cosine of the item to the user's items, weighted by the query."""
+    """The mean cosine of the item to the user's items, weighted by the profile."""
 
-    query: ByPair
+    profile: ByPair
     space: Callable[[], Space]
 
 
 @dataclass(frozen=True)
 class Factors(Term):
-    """The product of the user's and the item's factors in "taste", each times its filter."""
+    """The product of the user's and the item's vectors, with each lane times its filter."""
 
     filter: Callable[[], np.ndarray]
     space: Callable[[], Space]
+    solver: UserSolver
 
 
 @dataclass(frozen=True)
@@ -83,3 +97,5 @@ class Own(Term):
     """A feature of each of the user's own items, which is 0 for the others."""
 
     values: ByPair
+    # Whether it is 1 for each, so that its weight is their lead over new items. One term is.
+    is_intercept: bool = False

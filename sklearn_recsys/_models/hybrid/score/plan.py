@@ -3,21 +3,20 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
 
-from ..._data.pairs import Pattern
-from ..._kernels.hybrid.arrays import NEW, OWN, Model, Scratch, Search, Users
-from ..._kernels.hybrid.scan import TILE, round_rows
-from ..._kernels.hybrid.search import score_users
-from ..._kernels.vector import LANES
-from ..._lists.filters import ItemFilter, ItemSets
-from ..._utils.threads import Threads
-from .history import History
-from .signals import Signal, Taste
-from .terms import Cosine, Factors, ItemBias, Own, Path, Term
+from ...._data.pairs import Pattern
+from ...._kernels.hybrid.arrays import NEW, OWN, SPACE, Model, Scratch, Search, Users
+from ...._kernels.hybrid.scan import TILE, round_rows
+from ...._kernels.hybrid.search import score_users
+from ...._kernels.vector import LANES
+from ...._lists.filters import ItemFilter, ItemSets
+from ..history import History
+from ..signals import Signal
+from .terms import Cosine, Factors, ItemBias, Own, Path, Space, Term, UserSolver
 
 # With no more allowed items than this, each is looked at, and the catalogue is not.
 FEW_ITEMS = 2000
@@ -29,10 +28,9 @@ SCANNED_SHARE = 1 / 32
 # A shortlist relies on those items. So a filter turns it off if the share of them that it allows is
 # under this times the share of all items that it allows.
 MIN_SCANNED_RATIO = 0.8
-# The kernel is compiled for each length of a tuple, so the matrices are padded to a multiple.
-_MATRICES = 8
+# The kernel is compiled for each length of a tuple, so matrices and spaces are padded to multiples.
+_MATRICES, _SPACES = 8, 2
 _NO_MASK = np.empty(0, bool)
-_ONE_THREAD = Threads(1)
 
 # By the name of a feature, its weight for a new item and for one of the user's own.
 Weights = dict[str, tuple[float, float]]
@@ -43,7 +41,8 @@ class Feature(NamedTuple):
     signal: str
     term: Term
     prior: float
-    is_baseline: bool
+    is_simple_rule: bool
+    floor: float
 
 
 class Scored(NamedTuple):
@@ -60,9 +59,13 @@ def features_of(signals: dict[str, Signal]) -> list[Feature]:
     for signal_name, signal in signals.items():
         for term_name, term in signal.terms().items():
             name = f"{signal_name}.{term_name}"
-            found.append(Feature(name, signal_name, term, term.prior, term.is_baseline))
+            feature = Feature(
+                name, signal_name, term, term.prior, term.is_simple_rule, signal.floor
+            )
+            found.append(feature)
             if isinstance(term, Path):
-                found.append(Feature(f"{name}.root", signal_name, term, term.root_prior, False))
+                root = {"name": f"{name}.root", "prior": term.root_prior, "is_simple_rule": False}
+                found.append(feature._replace(**root))  # type: ignore[arg-type]
     return found
 
 
@@ -79,20 +82,34 @@ class Plan:
         def of_kind(kind: Any) -> list[Feature]:
             return [feature for feature in features if isinstance(feature.term, kind)]
 
+        def place(feature: Feature) -> tuple[bool, int]:
+            path = cast(Path, feature.term)
+            return path.first is not None, matrices.of(path.matrix())
+
         # Paths of one hop come first, since they reach fewer items. Those that share a matrix are
         # adjacent, so its rows are still cached. The sort is stable, so s and √s stay together.
-        paths, matrices = of_kind(Path), _Numbering()
-        paths.sort(key=lambda f: (f.term.first is not None, matrices.of(f.term.matrix())))  # type: ignore[attr-defined]
-        dots, biases, own = of_kind(Cosine | Factors), of_kind(ItemBias), of_kind(Own)
-        self.features = [*paths, *dots, *biases, *own]
-        self.paths: list[Any] = [feature.term for feature in paths[::2]]
-        self.dots: list[Any] = [feature.term for feature in dots]
-        self.own: list[Any] = [feature.term for feature in own]
-
-        self.n_items = len(next(iter(signals.values())).sums["users"])
-        has_factors = any(isinstance(term, Factors) for term in self.dots)
-        self.taste: Taste | None = signals["taste"] if has_factors else None  # type: ignore[assignment]
-        self.model = self._arrays(matrices, [feature.term for feature in biases])
+        matrices = _Numbering()
+        kinds = [sorted(of_kind(Path), key=place), *map(of_kind, [Cosine | Factors, ItemBias, Own])]
+        self.features = [feature for kind in kinds for feature in kind]
+        ends = np.cumsum([0, *map(len, kinds)]).tolist()
+        # Where each kind of term is among the features.
+        self.at_paths, self.at_dots, self.at_biases, self.at_own = map(slice, ends, ends[1:])
+        terms = [feature.term for feature in self.features]
+        self.paths = cast(list[Path], terms[self.at_paths][::2])
+        self.dots = cast(list[Cosine | Factors], terms[self.at_dots])
+        self.biases = cast(list[ItemBias], terms[self.at_biases])
+        self.own = cast(list[Own], terms[self.at_own])
+        self.n_items = next(iter(signals.values())).facts.n_items
+        self.model = self._arrays(matrices)
+        self.allows_shortlist = any(signal.guides_shortlist for signal in signals.values()) and all(
+            term.space().follows_paths for term in self.dots
+        )
+        # By space.
+        self.solvers: dict[int, UserSolver] = {
+            space: term.solver
+            for term, space in zip(self.dots, self.model.dots[:, SPACE].tolist(), strict=True)
+            if isinstance(term, Factors)
+        }
         self._spare: list[Scratch] = []
         self._weigh(np.array([(weights or {}).get(f.name, (0.0, 0.0)) for f in self.features]).T)
 
@@ -102,7 +119,7 @@ class Plan:
         other._weigh(weights)
         return other
 
-    def _arrays(self, matrices: "_Numbering", biases: list[Any]) -> Model:
+    def _arrays(self, matrices: "_Numbering") -> Model:
         paths = [
             [
                 -1 if path.first is None else matrices.of(path.first()),
@@ -114,15 +131,13 @@ class Plan:
             for path in self.paths
         ]
         self._n_columns = max([self.n_items, *(matrix.shape[1] for matrix in matrices.values)])
-        n_missing = -len(matrices.values) % _MATRICES if matrices.values else _MATRICES
-        padded = matrices.values + [sparse.csr_array((1, 1))] * n_missing
-
+        padded = matrices.padded(_MATRICES, sparse.csr_array((1, 1)))
         spaces = _Numbering()
         dots = [[spaces.of(term.space()), isinstance(term, Cosine)] for term in self.dots]
-        assert len(spaces.values) <= 2, "the kernel takes exactly two spaces"
-        unused = np.empty((0, 0)), np.zeros(self.n_items)
+        unused = Space(np.empty((0, 0)), np.zeros(self.n_items), True)
         vectors = [
-            _for_kernel(space, np.float32, np.float32) for space in [*spaces.values, unused, unused]
+            _for_kernel((space.vectors, space.lengths), np.float32, np.float32)
+            for space in spaces.padded(_SPACES, unused)
         ]
         width = max(LANES, *(space[0].shape[1] for space in vectors))
         filters = np.zeros((len(dots), width), np.float32)
@@ -130,8 +145,8 @@ class Plan:
             if isinstance(term, Factors):
                 row[: len(term.filter())] = term.filter()
 
-        by_item = np.empty((self.n_items, len(biases)))
-        for column, term in enumerate(biases):
+        by_item = np.empty((self.n_items, len(self.biases)))
+        for column, term in enumerate(self.biases):
             by_item[:, column] = term.values()
         return Model(
             matrices=tuple(
@@ -139,20 +154,18 @@ class Plan:
                 for m in padded
             ),
             paths=np.array(paths, np.int64).reshape(-1, 5),
-            spaces=tuple(vectors[:2]),
+            spaces=tuple(vectors),
             dots=np.array(dots, np.int64).reshape(-1, 2),
             filters=filters,
             biases=by_item,
             weights=np.empty((2, 0)),
             offsets=np.empty(0, np.float32),
-            longest=np.array([lengths.max() for _, lengths in vectors[:2]]),
+            longest=np.array([lengths.max() for _, lengths in vectors]),
         )
 
     def _weigh(self, weights: np.ndarray) -> None:
         weights = np.array(weights.reshape(2, len(self.features)), float, order="C")
-        first = 2 * len(self.paths) + len(self.dots)
-        of_biases = weights[NEW, first : first + self.model.biases.shape[1]]
-        offsets = (self.model.biases @ of_biases).astype(np.float32)
+        offsets = (self.model.biases @ weights[NEW, self.at_biases]).astype(np.float32)
         self.model = self.model._replace(weights=weights, offsets=offsets)
         self._by_offset = np.argsort(-offsets, kind="stable").astype(np.int32)
         n_scanned = self.n_items
@@ -177,18 +190,21 @@ class Plan:
     def users(self, history: History, with_own: bool = True) -> Users:
         """The kernel's view of some users. Without own features, own items must not be scored."""
         n_pairs = len(history.pairs.indices)
-        queries = np.zeros((len(self.paths) + len(self.dots), n_pairs), np.float32)
-        for row, term in enumerate(self.paths + self.dots):
+        profiles = np.zeros((len(self.paths) + len(self.dots), n_pairs), np.float32)
+        for row, term in enumerate([*self.paths, *self.dots]):
             if not isinstance(term, Factors):
-                queries[row] = term.query(history)
+                profiles[row] = term.profile(history)
         own = np.empty((len(self.own) if with_own else 0, n_pairs))
         for row in range(len(own)):
             own[row] = self.own[row].values(history)
-        # Without taste it is never read, and only its type matters.
-        solved = self.model.filters
-        if self.taste is not None:
-            solved = self.taste.users(history, _ONE_THREAD)
-        return Users(history.pairs.indptr, history.pairs.indices, queries, own, solved)
+        # A space without a solver has an array that is never read, and only its type matters.
+        solved = tuple(
+            self.solvers[space].user_vectors(history)
+            if space in self.solvers
+            else self.model.filters
+            for space in range(len(self.model.spaces))
+        )
+        return Users(history.pairs.indptr, history.pairs.indices, profiles, own, solved)
 
     def score(
         self,
@@ -214,7 +230,7 @@ class Plan:
         rows = out[: n_users * n_best].reshape(n_users, n_best, width)
         return Scored(best[1], rows, out[n_users * n_best :])
 
-    def contributions(self, features: np.ndarray, is_own: np.ndarray) -> np.ndarray:
+    def weighted_features(self, features: np.ndarray, is_own: np.ndarray) -> np.ndarray:
         """Rows of features, times their weights."""
         return features * self.model.weights[np.where(is_own, OWN, NEW)]
 
@@ -271,6 +287,10 @@ class _Numbering:
         if not any(value is known for known in self.values):
             self.values.append(value)
         return [value is known for known in self.values].index(True)
+
+    def padded(self, multiple: int, filler: Any) -> list[Any]:
+        n_missing = -len(self.values) % multiple if self.values else multiple
+        return self.values + [filler] * n_missing
 
 
 def _for_kernel(arrays: Any, *dtypes: Any) -> Any:

@@ -5,19 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..._solvers.blend import Candidates, learn_weights, reciprocal, spreads
+from ...._solvers.blend import Candidates, learn_weights, reciprocal, spreads
+from ..score.plan import Feature, Weights
+from ..score.terms import ItemBias, Own, Path
 from .candidates import Gathered
-from .plan import Feature, Weights
-from .signals import SIGNALS
-from .terms import ItemBias, Own, Path
 
 # The new items that a user's own are compared with.
 N_RIVALS = 30
 # The priors of an own item: its lead over a new one, and the share that it keeps of its score as
 # a new item. That score is inflated, since the item is part of the user's history.
 OWN_LEAD, OWN_SHARE = 1.5, 0.3
-# A baseline such as "buy again" lists own items first.
-BASELINE_LEAD = 2
+# A simple rule such as "buy again" lists own items first.
+SIMPLE_LEAD = 2
 # The share of its prior that a feature of the item alone has for an own item.
 BIAS_SHARE = 0.5
 # What an own item gets beyond its learned lead, where the hold-out flatters new items.
@@ -48,7 +47,7 @@ def learn(
     if splits_baskets:
         priors = [feature.prior for feature in features] * reciprocal(lists.spreads)
         new = (new + priors * ~is_own) / 2
-    if "repeats" in names:
+    if is_own.any():
         own = _of_own_items(features, names, lists, new, UNTIMED_LEAD * splits_baskets)
     else:
         own = new
@@ -58,7 +57,7 @@ def learn(
     scores = {}
     if lists.n_users:
         for name in names:
-            first = next(f for f in features if f.signal == name and f.is_baseline)
+            first = next(f for f in features if f.signal == name and f.is_simple_rule)
             alone = np.array([feature is first for feature in features], float)
             scores[name] = _ndcg(lists, alone, alone)
         scores["all"] = _ndcg(lists, new, own)
@@ -79,13 +78,13 @@ def _of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
     useful.features[...] *= factors.astype(np.float32)
     useful.center()
     priors = np.array([feature.prior for feature in features])
-    baselines = np.eye(n_features)[[feature.is_baseline for feature in features]]
+    simple_rules = np.eye(n_features)[[feature.is_simple_rule for feature in features]]
     groups = np.unique([feature.signal for feature in features], return_inverse=True)[1]
     # Two hops take most of a list's time, so each is dropped, s and √s together, unless it helps.
     two_hops = [n for n, f in enumerate(features) if isinstance(f.term, Path) and f.term.first]
-    costly = [np.array([n, n + 1]) for n in two_hops[::2] if not features[n].is_baseline]
-    weights = learn_weights(useful, priors, groups, baselines, costly)
-    return np.maximum(weights, [SIGNALS[feature.signal].floor for feature in features]) * factors
+    costly = [np.array([n, n + 1]) for n in two_hops[::2] if not features[n].is_simple_rule]
+    weights = learn_weights(useful, priors, groups, simple_rules, costly)
+    return np.maximum(weights, [feature.floor for feature in features]) * factors
 
 
 def _of_own_items(
@@ -93,8 +92,9 @@ def _of_own_items(
 ) -> np.ndarray:
     """An own item's score is made of its own features, its biases, and each signal's part of the
     score that it would have as a new item. So there are few weights to learn."""
-    # This feature is 1 for every own item, so its weight is their lead over new ones.
-    intercept = next(number for number, f in enumerate(features) if f.name == "repeats.had")
+    intercept = next(
+        n for n, f in enumerate(features) if isinstance(f.term, Own) and f.term.is_intercept
+    )
     direct = [
         n for n, f in enumerate(features) if isinstance(f.term, Own | ItemBias) and n != intercept
     ]
@@ -118,10 +118,10 @@ def _of_own_items(
 
     start = np.array([*priors, *(OWN_SHARE * scales[len(direct) :]), OWN_LEAD, 1])
     groups = np.array([*[0] * len(direct), *[1] * len(names), 2, 3])
-    is_baseline = [term.is_baseline and isinstance(term, Own) for term in terms]
-    baselines = np.eye(len(start))[np.flatnonzero(is_baseline)]
-    baselines[:, -2:] = BASELINE_LEAD, MIN_NEW_SHARE
-    *weights, lead, new_share = learn_weights(both, start, groups, baselines)
+    is_simple_rule = [term.is_simple_rule and isinstance(term, Own) for term in terms]
+    simple_rules = np.eye(len(start))[np.flatnonzero(is_simple_rule)]
+    simple_rules[:, -2:] = SIMPLE_LEAD, MIN_NEW_SHARE
+    *weights, lead, new_share = learn_weights(both, start, groups, simple_rules)
     # Undo the standardising, and rescale so that new items keep their scores.
     weights, new_share = weights * factors, max(new_share, MIN_NEW_SHARE)
     found = mixing @ weights / new_share

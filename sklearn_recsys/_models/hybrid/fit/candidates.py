@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.pairs import Pattern
-from ..._kernels.hybrid.arrays import Users
-from ..._lists.filters import ItemFilter
-from ..._solvers.blend import Candidates, reciprocal, spreads
-from ..._utils.threads import Threads, spans
-from .history import History
+from ...._data.pairs import Pattern
+from ...._kernels.hybrid.arrays import Users
+from ...._lists.filters import ItemFilter
+from ...._solvers.blend import Candidates, reciprocal, spreads
+from ...._utils.threads import Threads, spans
+from ..facts import Facts
+from ..history import History
+from ..score.plan import Plan
+from ..score.terms import ItemBias
 from .holdout import Holdout
-from .plan import Plan
-from .settings import Settings
-from .terms import ItemBias, Own
 
-# A user's new items: their best under the priors, the best by each baseline that is the same for
+# A user's new items: their best under the priors, the best by each simple rule that is the same for
 # all users, and some at random. Then the most of their own items.
 N_BEST, N_POPULAR, N_RANDOM, N_OWN = 150, 10, 20, 100
 # The users on whom the features' scales are first measured.
@@ -37,9 +37,8 @@ class Gathered:
 
 def gather(
     plan: Plan,
-    settings: Settings,
+    facts: Facts,
     holdout: Holdout,
-    with_own: bool,
     rng: np.random.Generator,
     threads: Threads,
 ) -> Gathered:
@@ -49,10 +48,10 @@ def gather(
     orders = [
         np.argsort(-feature.term.values(), kind="stable")[: 20 * N_POPULAR]
         for feature in features
-        if isinstance(feature.term, ItemBias) and feature.is_baseline
+        if isinstance(feature.term, ItemBias) and feature.is_simple_rule
     ]
     drawn = rng.integers(plan.n_items, size=(n_users, N_RANDOM))
-    source = _Source(settings, holdout, orders, drawn, with_own)
+    source = _Source(facts, holdout, orders, drawn)
 
     priors = np.array([feature.prior for feature in features])
     # Unscaled, the biases, which are logs of counts, would drown the other features.
@@ -80,18 +79,17 @@ def gather(
 
 @dataclass(frozen=True)
 class _Source:
-    settings: Settings
+    facts: Facts
     holdout: Holdout
-    # The best items of each baseline that is the same for all, and each user's random ones.
+    # The best items of each simple rule that is the same for all, and each user's random ones.
     orders: list[np.ndarray]
     drawn: np.ndarray
-    with_own: bool
 
     def lists(self, plan: Plan, rows: np.ndarray) -> tuple[Candidates, Candidates]:
         """Of new items and of own ones, for these of the hold-out's users."""
         holdout, numbers = self.holdout, np.arange(len(rows))
         now = None if holdout.now is None else holdout.now[rows]
-        history = History(holdout.train.take(holdout.users[rows]), self.settings, now)
+        history = History(holdout.train.take(holdout.users[rows]), self.facts, now)
         users, pairs = plan.users(history), history.pairs
         popular = [_first_new(order, pairs) for order in self.orders]
         extras = np.sort(np.hstack([*popular, self.drawn[rows]]))
@@ -112,7 +110,7 @@ class _Source:
 
         of_given, n_extras = found.given.reshape(*cells.shape, -1), extras.shape[1]
         # Column 0 is the score, and the own features are last.
-        shared = slice(1, 1 + len(plan.features) - len(plan.own))
+        shared = slice(1, 1 + plan.at_own.start)
         of_new = [found.best[:, :, shared], of_given[:, :n_extras, shared]]
         held = holdout.test.take(holdout.users[rows])[0]
         n_own_held = held.row_sums(pairs.find(held.rows(), held.indices) >= 0).astype(int)
@@ -130,16 +128,15 @@ class _Source:
             else holdout.is_recent[rows].astype(float),
         )
         of_own = of_given[:, n_extras:, 1:].astype(np.float32)
-        n_relevant = n_own_held if self.with_own else np.zeros_like(n_own_held)
+        n_relevant = n_own_held if plan.own else np.zeros_like(n_own_held)
         weights = holdout.user_weights[rows]
         return new, Candidates(of_own, own >= 0, _has(held, own), n_relevant, weights)
 
     def _own_items(self, plan: Plan, users: Users, pairs: Pattern) -> np.ndarray:
         """Each user's most promising, and −1 in the places that are left."""
         longest = self.holdout.train.pattern.row_counts()[self.holdout.users].max()
-        items = np.full((pairs.n_rows, min(N_OWN, longest) if self.with_own else 0), -1)
-        is_own = [isinstance(feature.term, Own) for feature in plan.features]
-        order = np.lexsort((-(plan.model.weights[0, is_own] @ users.own), pairs.rows()))
+        items = np.full((pairs.n_rows, min(N_OWN, longest) if plan.own else 0), -1)
+        order = np.lexsort((-(plan.model.weights[0, plan.at_own] @ users.own), pairs.rows()))
         places = np.arange(len(order)) - pairs.repeat_by_row(pairs.indptr[:-1])
         kept = places < items.shape[1]
         items[pairs.rows()[kept], places[kept]] = pairs.indices[order[kept]]

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._backend.local import split_rows
-from ..._backend.protocol import Split
-from ..._data.clock import Clock
-from ..._data.events import Events, Rows
-from ..._data.table import IdColumns, Table
+from ...._backend.local import split_rows
+from ...._backend.protocol import Split
+from ...._data.clock import Clock
+from ...._data.events import Events, Rows
+from ...._data.table import IdColumns, Table
 
 _COLUMNS = {"user_col": "user", "item_col": "item", "time_col": "time"}
 

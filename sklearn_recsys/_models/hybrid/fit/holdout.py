@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._data.events import Events
-from ..._data.pairs import Pattern
-from .history import History
+from ...._data.events import Events
+from ...._data.pairs import Pattern
+from ..history import History
 
 MAX_USERS = 3000
 # With fewer users to learn from, fixed weights do better.
@@ -73,11 +73,11 @@ class Holdout:
 
         users = rng.permutation(np.flatnonzero(last > start))
         n_recent = len(users)
-        if history.settings.has_clock:
+        if history.facts.has_clock:
             n_recent = max(MIN_RECENT_USERS, round(RECENT_SHARE * len(users)))
             users = users[np.argsort(-last[users], kind="stable")]
         recent = users[:n_recent]
-        learns_own = history.settings.has_other_types or history.counts.max() >= 2
+        learns_own = history.facts.has_other_types or history.counts.max() >= 2
         users = _sample(users[: max(n_recent, MIN_OWN_USERS if learns_own else 0)], rng)
         has_new = last_new[users] == last[users]
         is_earlier, user_weights = _cut_earlier(has_new, last_new[users] > start[users], rng)
@@ -114,7 +114,7 @@ class Holdout:
         users = _sample(np.flatnonzero(is_usable), rng)
 
         has_new = pattern.row_sums(history.by_pair(~whole)[history.places] == 0)[users] > 0
-        has_types = history.settings.has_types
+        has_types = history.facts.has_types
         can_be_earlier = (pattern.row_sums(whole)[users] > 0) & has_types
         is_earlier, user_weights = _cut_earlier(has_new, can_be_earlier, rng)
         whole, loses_a_row = (held & _of_users(pattern, users) for held in (whole, loses_a_row))
@@ -126,9 +126,13 @@ class Holdout:
         )
 
 
-def has_last_steps(history: History) -> bool:
+def automatic_holdout(history: History, rng: np.random.Generator) -> Holdout:
+    return (Holdout.last_steps if _has_last_steps(history) else Holdout.random)(history, rng)
+
+
+def _has_last_steps(history: History) -> bool:
     """Whether enough users have a target event that is not at their first time."""
-    if not history.settings.has_times:
+    if not history.facts.has_times:
         return False
     pattern, times = history.events.pattern, history.events.times
     start = -_greatest_by_row(pattern, -times, history.is_specific)

@@ -1,0 +1,1 @@
+"""From a log to fitted signals and their weights. `steps` gives the order."""

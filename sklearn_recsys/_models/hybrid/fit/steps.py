@@ -1,0 +1,161 @@
+"""The steps of a fit: survey the log, hold rows out, learn the weights, and fit again."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from ...._backend import Interactions
+from ...._data.blocks import Blocks
+from ...._data.events import Events
+from ...._data.interactions import TrainingLog
+from ...._data.pairs import check_some_likes
+from ...._utils.messages import warn
+from ...._utils.threads import Threads
+from ...._utils.typing import Matrix
+from ..facts import Facts
+from ..history import History, likes
+from ..mixture import Mixture
+from ..score.plan import Plan
+from ..signals import SIGNALS, Signal
+from ..training import Survey, Training
+from .candidates import gather
+from .holdout import MIN_USERS, Holdout
+from .learning import Learned, learn
+from .sampling import events_of, hold_out
+from .survey import find_facts, sample_users
+
+
+@dataclass(frozen=True)
+class Options:
+    """The estimator's parameters, with None for "auto"."""
+
+    signals: Collection[str] | None
+    splitter: Any
+    k: int | None
+    n_neighbors: int
+    verbose: bool
+
+
+@dataclass(frozen=True)
+class Fitted:
+    mixture: Mixture
+    learned: Learned
+    # The log, with its stray rows at the present.
+    events: Blocks[Events]
+    n_events: int
+    # Whether the weights were learned on what users did next.
+    predicts_next: bool
+
+
+def fit_hybrid(
+    data: Interactions,
+    training: TrainingLog,
+    features: Matrix | None,
+    options: Options,
+    rng: np.random.Generator,
+) -> Fitted:
+    events, whole, survey = _survey(data, training, features, options, rng)
+    names = _choose_signals(options.signals, survey)
+    uses_order = any(SIGNALS[name].brings_order for name in names)
+    n_events = events.total(lambda block: len(block.times))
+    whole = replace(whole, facts=replace(whole.facts, uses_order=uses_order))
+    params = {name: SIGNALS[name].choose_params(survey) for name in names}
+    holdout, rest = hold_out(whole, options.splitter, data.split, rng)
+    can_learn = _is_enough(holdout, options.splitter, whole.facts)
+    if not can_learn:
+        holdout, rest = Holdout.nothing(survey.sample, rng), lambda: whole
+    # In a log with repeats and no times, a random hold-out takes items out of baskets.
+    splits_baskets = survey.has_repeats and not whole.facts.has_times
+    del survey
+
+    n_steps = len(names) * (1 + can_learn) + 1
+    with tqdm(total=n_steps, desc="HybridRecommender", disable=not options.verbose) as bar:
+
+        def fit_signals(log: Training, starts: dict[str, Any]) -> dict[str, Signal]:
+            signals = {}
+            for name in names:
+                signals[name] = SIGNALS[name].fit(log, params[name], starts.pop(name, None))
+                bar.update()
+            return signals
+
+        signals = fit_signals(rest(), {})
+        learned = _learn(signals, holdout, splits_baskets, rng, data.threads)
+        bar.update()
+        if can_learn:
+            starts = {name: signal.warm_start() for name, signal in signals.items()}
+            del signals
+            signals = fit_signals(whole, starts)
+    return Fitted(
+        Mixture(signals, learned.weights), learned, events, n_events, holdout.is_last_steps
+    )
+
+
+def _survey(
+    data: Interactions,
+    training: TrainingLog,
+    features: Matrix | None,
+    options: Options,
+    rng: np.random.Generator,
+) -> tuple[Blocks[Events], Training, Survey]:
+    events: Blocks[Events] = data.history
+    sizes = events.by_row(lambda block: likes(block).pattern.row_counts())
+    check_some_likes(sizes)
+    sample = events_of(events, sample_users(sizes))
+    is_target = np.ones(1, bool) if training.types is None else training.types.is_target
+    facts = find_facts(sample, is_target, training.clock)
+    if facts.has_clock:
+        # Only here is it known that the times are no positions, whose last few are not stray.
+        events = events.map(lambda block, _: block.until(facts.now))
+    whole = Training.of(events, facts, features, data.backend)
+    n_repeats = whole.total(lambda history: {"repeats": (history.counts >= 2).sum()})["repeats"]
+    survey = Survey(
+        History.to_learn_from(sample, facts),
+        len(data.user_ids),
+        training.popularity,
+        bool(n_repeats),
+        features is not None,
+        options.k,
+        options.n_neighbors,
+        seed=int(rng.integers(2**31)),
+    )
+    return events, whole, survey
+
+
+def _choose_signals(wanted: Collection[str] | None, survey: Survey) -> list[str]:
+    possible = [name for name, signal in SIGNALS.items() if signal.is_possible(survey)]
+    for name in () if wanted is None else wanted:
+        if name not in possible:
+            raise ValueError(f"signals has {name!r}, which needs {SIGNALS[name].needs}.")
+    return [name for name in possible if wanted is None or name in wanted]
+
+
+def _is_enough(holdout: Holdout, splitter: Any, facts: Facts) -> bool:
+    """Whether weights can be learned. If not, warn if `holdout` or `target` was set."""
+    n_users = len(holdout.users)
+    if n_users < MIN_USERS and splitter is not None:
+        warn(
+            f"holdout={splitter!r} leaves {n_users} user(s) with rows on both sides, and learning "
+            f"the weights takes {MIN_USERS}. The signals get fixed weights. Hold out more."
+        )
+    elif n_users < MIN_USERS and facts.has_other_types:
+        warn(
+            f"Learning the weights takes {MIN_USERS} users with a target event that can be held "
+            f"out, and this log has {n_users}. The signals get fixed weights. Fit on more rows, or "
+            "add a more frequent type to target."
+        )
+    return n_users >= MIN_USERS
+
+
+def _learn(
+    signals: dict[str, Signal],
+    holdout: Holdout,
+    splits_baskets: bool,
+    rng: np.random.Generator,
+    threads: Threads,
+) -> Learned:
+    plan, facts = Plan(signals), next(iter(signals.values())).facts
+    lists = gather(plan, facts, holdout, rng, threads)
+    return learn(plan.features, list(signals), lists, splits_baskets and bool(plan.own))

@@ -1,0 +1,1 @@
+"""From the signals and their weights to scores, lists and reasons."""
