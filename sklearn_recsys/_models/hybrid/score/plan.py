@@ -146,8 +146,8 @@ class Plan:
                 row[: len(term.filter())] = term.filter()
 
         by_item = np.empty((self.n_items, len(self.biases)))
-        for column, term in enumerate(self.biases):
-            by_item[:, column] = term.values()
+        for column, bias in enumerate(self.biases):
+            by_item[:, column] = bias.values()
         return Model(
             matrices=tuple(
                 _for_kernel((m.indptr, m.indices, m.data), np.int64, np.int32, np.float32)
