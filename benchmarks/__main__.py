@@ -21,7 +21,6 @@ SECTIONS = [
     "hybrid",
     "raw_logs",
     "hybrid_speed",
-    "hybrid_release",
     "hybrid_lists",
     "updates",
     "latency",

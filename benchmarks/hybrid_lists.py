@@ -21,14 +21,14 @@ from sklearn_recsys.metrics import ranking_report
 
 from . import logs, raw_logs
 from .harness import DOCS, seconds_for_each, table, take_turns
-from .hybrid_release import wide_log
 from .hybrid_speed import generated_log
 from .latency import milliseconds
 from .peers import Coded
 
 LISTS = """\
 Top-10 lists on one thread, on the million generated rows of [Hybrid speed](#hybrid-speed) and on
-the wide log of [Hybrid release](#hybrid-release). Lists a second are for all users in one call. One
+a wide log, `make_interactions(60_000, 1_000_000, 1_500_000, n_tastes=100, order=0.5)`.
+Lists a second are for all users in one call. One
 call is timed for each of {n:,} random users. kNN is `implicit`'s cosine model with 200 neighbours,
 which is given positions and returns arrays, where ours go from raw ids to a frame."""
 
@@ -43,6 +43,10 @@ SHORTLIST = """\
 The share of the top 10 of `exact=True` that the shortlist keeps, on every log of these benchmarks
 with over 20,000 items, for 2,000 users. "One row" gives `recommend_from` each user's last row
 alone. "Filtered" allows a random fifth of the items."""
+
+
+def wide_log():
+    return make_interactions(60_000, 1_000_000, 1_500_000, n_tastes=100, order=0.5).X
 
 
 def speeds(X, hybrid, n_calls):

@@ -20,16 +20,20 @@ from ._utils.typing import IdsLike, TableLike
 
 
 def unwrap(
-    model: Any, kind: type = BaseRecommender, name: str = "a recommender of sklearn_recsys"
-) -> tuple[list[Any], Any]:
+    model: BaseEstimator,
+    kind: type = BaseRecommender,
+    name: str = "a recommender of sklearn_recsys",
+) -> tuple[list[BaseEstimator], BaseEstimator]:
     """The fitted transformers that come before the estimator of this kind, and the estimator."""
     steps, model = peel(model, lambda inner: isinstance(inner, kind), name)
     check_is_fitted(model)
     return steps, model
 
 
-def peel(model: Any, is_wanted: Callable[[Any], bool], name: str) -> tuple[list[Any], Any]:
-    steps: list[Any] = []
+def peel(
+    model: BaseEstimator, is_wanted: Callable[[object], bool], name: str
+) -> tuple[list[BaseEstimator], BaseEstimator]:
+    steps: list[BaseEstimator] = []
     # A frozen estimator has all the attributes of the one inside it.
     while isinstance(model, FrozenEstimator) or not is_wanted(model):
         if isinstance(model, Pipeline):
@@ -50,14 +54,14 @@ def peel(model: Any, is_wanted: Callable[[Any], bool], name: str) -> tuple[list[
     return steps, model
 
 
-def apply(steps: list[Any], X: Any) -> Any:
+def apply(steps: list[BaseEstimator], X: TableLike) -> TableLike:
     for step in steps:
         X = step.transform(X)
     return X
 
 
 def recommend(
-    model: BaseEstimator, users: IdsLike | None = None, n: int = 10, **options: object
+    model: BaseEstimator, users: IdsLike | None = None, n: int = 10, **options: Any
 ) -> pd.DataFrame:
     """List the best items for each user, from a recommender, a fitted search or a Pipeline.
 
@@ -102,7 +106,9 @@ def recommend(
     return recommender.recommend(n=n, **options)
 
 
-def keeps_ids(steps: list[Any], X: TableLike, find: Callable[[Table], tuple[int, int]]) -> bool:
+def keeps_ids(
+    steps: list[BaseEstimator], X: TableLike, find: Callable[[Table], tuple[int, int]]
+) -> bool:
     """Whether the id columns that `find` picks from the steps' output are columns of X."""
     before, after = Table(X), Table(apply(steps, X))
 
@@ -115,7 +121,9 @@ def keeps_ids(steps: list[Any], X: TableLike, find: Callable[[Table], tuple[int,
     )
 
 
-def check_ids_pass(steps: list[Any], model: BaseRecommender, ids: list[np.ndarray]) -> None:
+def check_ids_pass(
+    steps: list[BaseEstimator], model: BaseRecommender, ids: list[np.ndarray]
+) -> None:
     """Send the model's ids, and those asked for, through the steps. Raw ones stay the same."""
     fitted, cause = training_log(model).columns, None
     names = list(getattr(steps[0], "feature_names_in_", ())) or None

@@ -1,7 +1,5 @@
 """A reason for each row of some lists."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -75,7 +73,7 @@ class ExplainListsMixin(RecommendFromMixin):
         return frame
 
 
-def _with_any_user(lists: Any) -> Any:
+def _with_any_user(lists: TableLike) -> TableLike:
     """The one list of an empty history has None as its user, which would be refused as an id."""
     return as_pandas(lists).assign(user=0) if "user" in getattr(lists, "columns", ()) else lists
 
@@ -102,7 +100,7 @@ def _reasons(
     return because, signals, scores
 
 
-def _or_missing(ids: np.ndarray, positions: np.ndarray) -> Any:
+def _or_missing(ids: np.ndarray, positions: np.ndarray) -> pd.api.extensions.ExtensionArray:
     """ids[positions], in a dtype that can hold a missing value for −1 and changes no id."""
     values = ids[positions]
     column = pd.Series(pd.array(values) if ids.dtype.kind in "biu" else values)

@@ -29,7 +29,6 @@ from .._lists.rules import Rules, item_filter
 from .._lists.scorer import Scorer
 from .._lists.top_n import Lists
 from .._utils.memory import check_memory
-from .._utils.messages import brief_if_printed
 from .._utils.params import check_flag, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
@@ -97,10 +96,6 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = True
         return tags
-
-    @wraps(BaseEstimator.get_params)
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return brief_if_printed(super().get_params(deep))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_training")

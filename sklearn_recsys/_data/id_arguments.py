@@ -5,11 +5,11 @@ the quantities, so it is refused.
 """
 
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._utils.typing import IdsLike
 from .ids import Ids, encode, encode_argument, is_text, locate
 from .roles import mentions, plain_name
 
@@ -20,7 +20,7 @@ _TALLY = re.compile("none|counts?|proportion|qty|quantity|(in)?stock|units|sales
 _MANY = 10
 
 
-def read_ids(given: Any, name: str, kind: str, known: np.ndarray | None = None) -> Ids:
+def read_ids(given: IdsLike, name: str, kind: str, known: np.ndarray | None = None) -> Ids:
     """Read the argument `name`. `kind` is "user" or "item", and `known` the sorted ids, if any."""
     ids = encode_argument(given, name)
     if isinstance(given, pd.Series) and _index_holds_the_ids(given, ids, kind, known):

@@ -1,13 +1,14 @@
 """A table of lists that were made elsewhere, checked and put in order."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .._utils.messages import warn
 from .._utils.threads import Threads
+from .._utils.typing import TableLike
 from .ids import Ids, encode
 from .pairs import arrange
 from .table import Table
@@ -15,7 +16,7 @@ from .table import Table
 RANK_NAME = re.compile("rank|ranking|position|pos|slot")
 
 
-def read_list_table(frame: Any, label: str) -> tuple[Ids, Ids]:
+def read_list_table(frame: TableLike, label: str) -> tuple[Ids, Ids]:
     """The rows' users and items, by user and best first."""
     users, items, ranks = _columns(frame, label)
     _refuse_repeats(users, items, label)
@@ -33,7 +34,7 @@ def read_list_table(frame: Any, label: str) -> tuple[Ids, Ids]:
     return Ids(users.distinct, rows), Ids(items.distinct, listed)
 
 
-def read_ranked(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray]:
+def read_ranked(frame: TableLike, label: str) -> tuple[Ids, Ids, np.ndarray]:
     """The rows' users and items, and the rows from the lowest rank or else the highest score."""
     users, items, columns = read_listed(frame, label)
     if "rank" in columns:
@@ -49,19 +50,19 @@ def read_ranked(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray]:
     return users, items, np.argsort(keys, kind="stable")
 
 
-def as_pandas(frame: Any) -> pd.DataFrame:
+def as_pandas(frame: TableLike) -> pd.DataFrame:
     if isinstance(frame, pd.DataFrame):
         return frame
     table = Table(frame)
     return pd.DataFrame({name: table.column(at) for at, name in enumerate(table.names or ())})
 
 
-def as_numbers(column: Any) -> np.ndarray:
+def as_numbers(column: ArrayLike) -> np.ndarray:
     """NaN stands for whatever is no number."""
     return pd.to_numeric(pd.Series(column), errors="coerce").to_numpy(np.float64, na_value=np.nan)
 
 
-def read_listed(frame: Any, label: str) -> tuple[Ids, Ids, dict[str, Any]]:
+def read_listed(frame: TableLike, label: str) -> tuple[Ids, Ids, dict[str, ArrayLike]]:
     """The rows' users and items, and the columns that give an order, by their lower-case names."""
     if not hasattr(frame, "columns"):
         raise TypeError(
@@ -94,7 +95,7 @@ def read_listed(frame: Any, label: str) -> tuple[Ids, Ids, dict[str, Any]]:
     return users, items, columns
 
 
-def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
+def _columns(frame: TableLike, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
     """The users, the items, and what puts a list in order if the rows do not."""
     users, items, columns = read_listed(frame, label)
     if isinstance(frame, pd.DataFrame) and frame.index.name == "rank":
@@ -118,7 +119,7 @@ def _columns(frame: Any, label: str) -> tuple[Ids, Ids, np.ndarray | None]:
     return users, items, rows
 
 
-def _minus_scores(columns: dict[str, Any], label: str) -> np.ndarray:
+def _minus_scores(columns: dict[str, ArrayLike], label: str) -> np.ndarray:
     keys = -as_numbers(columns["score"])
     if np.isnan(keys).any():
         raise ValueError(
@@ -128,7 +129,7 @@ def _minus_scores(columns: dict[str, Any], label: str) -> np.ndarray:
     return keys
 
 
-def _ranks(users: Ids, columns: dict[str, Any], label: str) -> np.ndarray:
+def _ranks(users: Ids, columns: dict[str, ArrayLike], label: str) -> np.ndarray:
     ranks = as_numbers(columns["rank"])
     if np.isnan(ranks).any():
         raise ValueError(

@@ -1,6 +1,6 @@
 """A shop's rules for its lists, from users' frames, dicts and Series to positions."""
 
-from collections.abc import Hashable, Iterator, Mapping, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Real
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.messages import warn
+from .._utils.typing import GroupsLike, IdsLike, PairsLike
 from .id_arguments import read_ids
 from .ids import Ids, encode_argument, is_collection, is_text, locate
 from .list_table import as_numbers
@@ -17,7 +18,7 @@ from .pairs import Pattern
 from .table import IdColumns, Table
 
 
-def read_pairs(rule: Any, name: str, columns: IdColumns) -> tuple[Ids, Ids]:
+def read_pairs(rule: PairsLike, name: str, columns: IdColumns) -> tuple[Ids, Ids]:
     """The users and the items of a table of pairs, or of a mapping from user to items."""
     labels = f"{name} (users)", f"{name} (items)"
     try:
@@ -36,7 +37,7 @@ def read_pairs(rule: Any, name: str, columns: IdColumns) -> tuple[Ids, Ids]:
     return users, encode_argument(items, labels[1])
 
 
-def _id_columns(rule: Any, columns: IdColumns) -> tuple[Any, Any]:
+def _id_columns(rule: PairsLike, columns: IdColumns) -> tuple[Any, Any]:
     """Stricter than `predict`: a rule read from the wrong columns would silently do nothing."""
     rule = list(rule) if isinstance(rule, Set | Iterator | pd.MultiIndex) else rule
     if len(getattr(rule, "shape", ())) == 1 or (
@@ -57,7 +58,9 @@ def _id_columns(rule: Any, columns: IdColumns) -> tuple[Any, Any]:
     return table.column(user), table.column(item)
 
 
-def _by_user(rule: Any, columns: IdColumns) -> tuple[list[Any], Any, list[int]]:
+def _by_user(
+    rule: Mapping[Any, IdsLike] | pd.Series, columns: IdColumns
+) -> tuple[list[Any], Any, list[int]]:
     """The users, all their items end to end, and how many each has."""
     if isinstance(rule, pd.Series):
         if _may_have_row_numbers(rule):
@@ -89,9 +92,8 @@ def _as_sized(items: Any) -> Any:
     return list(items) if is_collection(items) else [items]
 
 
-def _may_have_row_numbers(rule: Any) -> bool:
-    unnamed = isinstance(rule, pd.Series) and rule.index.name is None
-    return unnamed and rule.index.dtype.kind in "iu" and len(rule) > 0
+def _may_have_row_numbers(series: pd.Series) -> bool:
+    return series.index.name is None and series.index.dtype.kind in "iu" and len(series) > 0
 
 
 def refuse_row_numbers(by_item: object, name: str) -> None:
@@ -183,14 +185,14 @@ class ByItem:
             if not is_inside or (is_whole and item_ids[0] != 0):
                 raise _row_numbers_error(name)
 
-    def spread(self, rows: np.ndarray, n_items: int, default: Any) -> np.ndarray:
+    def spread(self, rows: np.ndarray, n_items: int, default: float) -> np.ndarray:
         """A value for each item of a catalogue, in which the ids are at `rows`, or else −1."""
         values = np.full(n_items, default, self.values.dtype)
         values[rows[rows >= 0]] = self.values[rows >= 0]
         return values
 
 
-def _items_and_cells(given: Any, name: str, what: str, column: str) -> tuple[Ids, Any]:
+def _items_and_cells(given: object, name: str, what: str, column: str) -> tuple[Ids, Any]:
     if isinstance(given, pd.Series):
         refuse_row_numbers(given, name)
         return encode_argument(given.index, f"{name} (items)"), given
@@ -203,7 +205,7 @@ def _items_and_cells(given: Any, name: str, what: str, column: str) -> tuple[Ids
     )
 
 
-def _numbered_groups(groups: Any, name: str) -> tuple[ByItem, list[Any]]:
+def _numbered_groups(groups: GroupsLike, name: str) -> tuple[ByItem, list[Any]]:
     """Each item's group as a number from 0, or −1 if it has none, and the groups' names."""
     items, cells = _items_and_cells(groups, name, "group", "category")
     try:
@@ -219,7 +221,7 @@ def _numbered_groups(groups: Any, name: str) -> tuple[ByItem, list[Any]]:
     return ByItem.of(items, codes.astype(np.int32), name, "group", groups), list(names)
 
 
-def read_groups(groups: Any, item_ids: np.ndarray) -> np.ndarray:
+def read_groups(groups: GroupsLike, item_ids: np.ndarray) -> np.ndarray:
     """The group of each of a model's items, as a number from 0, or −1 if it has none."""
     numbered = _numbered_groups(groups, "groups")[0]
     return cap_groups(numbered, item_ids, "groups")
@@ -235,7 +237,9 @@ def cap_groups(numbered: ByItem, item_ids: np.ndarray, name: str) -> np.ndarray:
     return numbered.spread(rows, len(item_ids), -1)
 
 
-def rule_pairs(given: Any, name: str, form: str) -> Iterator[tuple[str, Any, Any]]:
+def rule_pairs(
+    given: Iterable[Sequence[Any]] | None, name: str, form: str
+) -> Iterator[tuple[str, Any, Any]]:
     """The pairs of a list of rules, each after its name for messages."""
     is_list = is_collection(given) and not isinstance(given, Mapping | pd.Series | pd.DataFrame)
     for number, pair in enumerate(() if given is None else given if is_list else [None]):
@@ -244,7 +248,9 @@ def rule_pairs(given: Any, name: str, form: str) -> Iterator[tuple[str, Any, Any
         yield f"{name}[{number}]", pair[0], pair[1]
 
 
-def read_cap(name: str, groups: Any, limit: Any) -> tuple[ByItem, np.ndarray]:
+def read_cap(
+    name: str, groups: GroupsLike, limit: int | Mapping[Any, int] | pd.Series
+) -> tuple[ByItem, np.ndarray]:
     """Each item's group as a number, or −1 if it is not capped, and each group's limit."""
     numbered, names = _numbered_groups(groups, name)
     if isinstance(limit, Mapping | pd.Series):
@@ -276,14 +282,16 @@ def _check_limits_match(name: str, limited: list[Hashable], groups: list[Hashabl
         )
 
 
-def _limit(name: str, value: Any) -> float:
+def _limit(name: str, value: float) -> float:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not (is_number and value >= 0 and value == np.floor(float(value))):
         raise ValueError(f"{name} must be a whole number >= 0; got {value!r:.80}.")
     return float(value)
 
 
-def read_numbers(given: Any, name: str, what: str, column: str, positive: bool = False) -> ByItem:
+def read_numbers(
+    given: object, name: str, what: str, column: str, positive: bool = False
+) -> ByItem:
     """A finite number for each item. `what` it is, and its likely `column`, are for messages."""
     items, cells = _items_and_cells(given, name, what, column)
     numbers = as_numbers(cells)

@@ -103,7 +103,7 @@ def mention_held_out_users(users: np.ndarray, rows: np.ndarray, items: np.ndarra
 
 def are_nearly_all(is_new: np.ndarray) -> bool:
     """A fold of a sorted file shares at most its first and its last user with the others."""
-    n_known = np.count_nonzero(~is_new)
+    n_known = int(np.count_nonzero(~is_new))
     return n_known < len(is_new) / 2 and n_known <= max(2, (1 - _NEARLY_ALL) * len(is_new))
 
 

@@ -1,12 +1,14 @@
 """From the arguments of the functions in `metrics` to each source's result."""
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import BaseRecommender, Query
@@ -20,7 +22,7 @@ from .._data.table import IdColumns, Table
 from .._lists.filters import ItemFilter
 from .._unwrap import apply, keeps_ids, peel
 from .._utils.threads import Threads
-from .._utils.typing import SourceLike, TableLike
+from .._utils.typing import Recommends, SourceLike, TableLike
 from .evaluation import Answers, Criteria, Result
 from .fold_in import FoldIn
 from .leaks import refuse_leaks
@@ -35,11 +37,11 @@ class _Entry:
     """A source as it was passed, less the search or Pipeline around it."""
 
     label: str
-    steps: list[Any]
-    inner: Any
+    steps: list[BaseEstimator]
+    inner: SourceLike
 
     @classmethod
-    def of(cls, label: str, source: Any) -> "_Entry":
+    def of(cls, label: str, source: SourceLike) -> "_Entry":
         if _is_frame(source):
             return cls(label, [], source)
         steps, inner = peel(source, lambda model: hasattr(model, "recommend"), _WANTED)
@@ -59,16 +61,23 @@ class _Entry:
     def is_ours(self) -> bool:
         return isinstance(self.inner, BaseRecommender)
 
+    @property
+    def model(self) -> BaseRecommender:
+        assert isinstance(self.inner, BaseRecommender)
+        return self.inner
+
     def id_columns(self, table: Table) -> tuple[int, int]:
         if self.is_ours:
-            return training_log(self.inner).columns.find(table, type(self.inner).__name__)
+            return training_log(self.model).columns.find(table, type(self.inner).__name__)
         chosen = (getattr(self.inner, name, None) for name in ("user_col", "item_col"))
         return table.id_columns(next(chosen), next(chosen), "name them 'user' and 'item'")
 
-    def read(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[IdColumns, Log]:
+    def read(
+        self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> tuple[IdColumns, Log]:
         table = Table(apply(self.steps, X))
         found = self.id_columns(table)
-        with Threads(self.inner.n_jobs if self.is_ours else 1) as threads:
+        with Threads(self.model.n_jobs if self.is_ours else 1) as threads:
             log = read_log(table, found, y, sample_weight, threads)
         return IdColumns(found[0], found[1], table.n_columns, table.names), log
 
@@ -80,7 +89,7 @@ class _Entry:
                 "encoder or other rewriter of them."
             )
 
-    def times(self, X: Any) -> np.ndarray | None:
+    def times(self, X: TableLike) -> np.ndarray | None:
         return Table(apply(self.steps, X)).plain_times(getattr(self.inner, "time_col", None))
 
     @property
@@ -88,7 +97,7 @@ class _Entry:
         asked = Target.asked_of(self.inner)
         if not self.is_ours:
             return asked
-        if (types := training_log(self.inner).types) is None:
+        if (types := training_log(self.model).types) is None:
             return Target()
         counts_all = asked.types is None and types.is_target.all()
         return Target.of(
@@ -100,20 +109,20 @@ class _Entry:
 
         `wanted` are the types that count, if there is a target and this source knows them.
         """
-        user_ids, log, target_pairs = self.inner.user_ids_, training_log(self.inner), None
+        user_ids, log, target_pairs = self.model.user_ids_, training_log(self.model), None
         if fold_in is not None:
             user_ids, log = fold_in.user_ids, replace(log, history=Store.of(fold_in.histories))
-        if wanted is not None and log.history:
+        if wanted is not None and log.history and log.types:
             types = replace(log.types, is_target=are_among(log.types.names, wanted))
             target_pairs = log.with_coding(types=types).seen
-        return Training(user_ids, self.inner.item_ids_, log, target_pairs)
+        return Training(user_ids, self.model.item_ids_, log, target_pairs)
 
     def source(
         self, test: Log, train: Training | None, wanted: np.ndarray | None, fold_in: FoldIn | None
     ) -> Source:
         if self.is_ours:
-            return ModelSource(self.training(wanted), partial(_top_items, self.inner, fold_in))
-        given = self.inner if _is_frame(self.inner) else self.inner.recommend
+            return ModelSource(self.training(wanted), partial(_top_items, self.model, fold_in))
+        given = self.inner if _is_frame(self.inner) else cast(Recommends, self.inner).recommend
         return OutsideSource(
             self.label, given, test.items.distinct, [train.item_ids] if train else []
         )
@@ -158,11 +167,11 @@ def measure(
 
 
 def judge(
-    sources: dict[str, Any],
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    train: Any,
+    sources: Mapping[str, SourceLike],
+    X: TableLike,
+    y: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    train: TableLike | None,
     criteria: Criteria,
     raw_ids: bool = True,
 ) -> list[Result]:
@@ -172,11 +181,11 @@ def judge(
 
 
 def prepare(
-    sources: dict[str, Any],
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    train: Any,
+    sources: Mapping[str, SourceLike],
+    X: TableLike,
+    y: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    train: TableLike | None,
     criteria: Criteria,
     raw_ids: bool = True,
 ) -> tuple[list[Source], Answers]:
@@ -194,7 +203,7 @@ def prepare(
     fold_in = None
     if criteria.folds_in and reader.is_ours:
         own_table = Table(apply(reader.steps, X))
-        fold_in = FoldIn.of(reader.inner, own_table, test, not criteria.exclude_seen)
+        fold_in = FoldIn.of(reader.model, own_table, test, not criteria.exclude_seen)
         test = fold_in.judged if fold_in else test
 
     table = Table(X)
@@ -210,7 +219,7 @@ def prepare(
     judged, folded = [], None
     for entry in entries:
         if entry.is_ours:
-            review_test(entry.inner, Table(apply(entry.steps, X)), test)
+            review_test(entry.model, Table(apply(entry.steps, X)), test)
         own_wanted = wanted if any(entry is other for other in typed) else None
         judged.append(entry.source(test, training, own_wanted, fold_in))
         if fold_in:
@@ -222,21 +231,26 @@ def prepare(
     return judged, Answers.of(judged, test, criteria, training, folded)
 
 
-def read_rows(source: Any, X: Any) -> Log:
+def read_rows(source: SourceLike, X: TableLike) -> Log:
     """The users and items of X, from the columns in which this source finds them."""
     return _Entry.of("the source", source).read(X)[1]
 
 
-def _is_frame(source: Any) -> bool:
+def _is_frame(source: SourceLike) -> bool:
     return hasattr(source, "columns") and hasattr(source, "shape")
 
 
 def _find_targets(
-    target: Target, typed: list[_Entry], X: Any, test: Log, train: Any, trained: Log | None
+    target: Target,
+    typed: list[_Entry],
+    X: TableLike,
+    test: Log,
+    train: TableLike | None,
+    trained: Log | None,
 ) -> tuple[np.ndarray | None, Log, np.ndarray | None]:
     """The types that count, the test rows that have one, and which of the training rows do."""
 
-    def types_of(rows: Any, log: Log | None) -> Ids | None:
+    def types_of(rows: TableLike, log: Log | None) -> Ids | None:
         if log is None or target.event_col is None or not len(log.users.codes):
             return None
         # A Pipeline's earlier steps may make the column that its model reads.
@@ -245,7 +259,8 @@ def _find_targets(
 
     in_test, in_train = types_of(X, test), types_of(train, trained)
     known = [in_train.distinct] if in_train else []
-    known += [training_log(entry.inner).types.names for entry in typed if entry.is_ours]
+    fitted = (training_log(entry.model).types for entry in typed if entry.is_ours)
+    known += [types.names for types in fitted if types]
     if in_test:
         # One split of a log whose types were found already may have any of them.
         if known and target.found is None:
@@ -276,7 +291,7 @@ def _check_spelt_alike(tested: np.ndarray, trained: np.ndarray) -> None:
         )
 
 
-def _read_train(reader: _Entry, train: Any, test: Log) -> tuple[IdColumns, Log]:
+def _read_train(reader: _Entry, train: TableLike, test: Log) -> tuple[IdColumns, Log]:
     try:
         columns, log = reader.read(train)
     except ValueError as error:

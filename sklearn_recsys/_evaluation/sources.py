@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from .._data.pairs import Pattern
 from .._lists.filters import ItemFilter
 from .._lists.rules import Rules, item_filter
 from .._utils.messages import warn
+from .._utils.typing import TableLike
 from .measures import places
 
 # So many listed items and so many test items do not all differ by chance.
@@ -109,7 +110,7 @@ class OutsideSource:
     # For messages, such as "the source 'live'".
     label: str
     # A table of lists, or a function like `recommend` that returns one.
-    given: Any
+    given: TableLike | Callable[..., TableLike]
     # The test items, whose type the listed ones must have.
     item_ids: np.ndarray
     # The items of the training rows, where those are given.

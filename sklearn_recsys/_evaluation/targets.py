@@ -1,27 +1,26 @@
 """Which event types an evaluation counts: those that were asked for, or those of the sources."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .._data.event_types import find_type_column, target_mask
-from .._data.ids import is_collection, locate, union
+from .._data.ids import locate, union
 from .._data.table import Table
-from .._utils.typing import Column
+from .._utils.typing import Column, Id, IdsLike
 
 
 @dataclass(frozen=True)
 class Target:
     event_col: Column = None
     # None counts every row.
-    types: tuple[Any, ...] | None = None
+    types: tuple[Id, ...] | None = None
     # Sorted, if they were found in a whole log already. One split of it may lack some.
     found: np.ndarray | None = None
 
     @classmethod
-    def of(cls, event_col: Any, target: Any) -> "Target":
+    def of(cls, event_col: object, target: IdsLike | None) -> "Target":
         if isinstance(event_col, bool) or not isinstance(event_col, str | int | np.integer | None):
             raise TypeError(
                 f"event_col must be the name or the position of a column; got {event_col!r:.80}."
@@ -29,16 +28,18 @@ class Target:
         event_col = int(event_col) if isinstance(event_col, np.integer) else event_col
         if target is None:
             return cls(event_col)
-        return cls(event_col, tuple(target) if is_collection(target) else (target,))
+        if isinstance(target, str) or not isinstance(target, Iterable):
+            return cls(event_col, (target,))
+        return cls(event_col, tuple(target))
 
     @classmethod
-    def asked_of(cls, model: Any) -> "Target":
+    def asked_of(cls, model: object) -> "Target":
         """From the parameters of a model, which need not be fitted."""
         event_col = getattr(model, "event_col", None)
         return cls.of(event_col, None if event_col is None else getattr(model, "target", None))
 
     @property
-    def argument(self) -> Any:
+    def argument(self) -> Id | list[Id] | None:
         """`types` as a user would pass them."""
         if self.types is None:
             return None
@@ -86,8 +87,8 @@ def are_among(names: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return locate(names, wanted, "event") >= 0
 
 
-def _check_agree(argument: str, by_label: dict[str, Any]) -> None:
-    def unordered(value: Any) -> set:
+def _check_agree(argument: str, by_label: Mapping[str, object]) -> None:
+    def unordered(value: object) -> set:
         return set(value) if isinstance(value, list) else {value}
 
     (first, ours), *others = by_label.items()

@@ -10,6 +10,7 @@ from .._solvers.feature_ridge import FeatureRidge, LinearMap
 from .._solvers.profiles import PriorMeans
 from .._solvers.variational import Group, moments_length, unpack
 from .._utils.state import State
+from .._utils.typing import Matrix
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Posteriors:
 
     @classmethod
     def of(
-        cls, group: Group, prior_means: PriorMeans, features: Any, rated: np.ndarray
+        cls, group: Group, prior_means: PriorMeans, features: Matrix | None, rated: np.ndarray
     ) -> "Posteriors":
         """From a fitted group, which has only the rows of the mask `rated`, and their features."""
         # How much each row says about one that has no ratings. That one may be obscure, like most
@@ -45,7 +46,7 @@ class Posteriors:
             moments[rated] = group.moments
         return cls(moments, typical, prior_means, group.covariance, unrated)
 
-    def unrated_prior(self, n_rows: int, features: Any) -> tuple[np.ndarray, np.ndarray]:
+    def unrated_prior(self, n_rows: int, features: Matrix | None) -> tuple[np.ndarray, np.ndarray]:
         """The means and the covariance of rows before any rating."""
         if self.unrated is not None and features is not None:
             return self.unrated[0](features), self.unrated[1]

@@ -1,5 +1,6 @@
 """What the rating models share: checks of y, clipping, and mean normalization."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -212,7 +213,7 @@ def residuals(pairs: Pairs, row_offsets: np.ndarray, column_offsets: np.ndarray)
     return left
 
 
-def _sums(pairs: Pairs, add_up: Any) -> np.ndarray:
+def _sums(pairs: Pairs, add_up: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     return np.array([add_up(pairs.totals), add_up(pairs.weights)])
 
 

@@ -33,10 +33,10 @@ from .._utils.progress import Progress
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Id, IdsLike, Matrix, Similarity, TableLike
+from .contributions import Contributions, Explained
 from .cross_fit import cross_fitted
 from .offsets import Offsets
 from .scorer import VectorScorer
-from .shares import Explained, Shares
 
 
 class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender):
@@ -214,16 +214,19 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
         baseline = float(self._offsets.at(scorer.users, items)[0])
         if min(scorer.users[0], items[0]) < 0:
             return Explanation("item", items[:0], items[:0]).frame(baseline)
+        assert isinstance(scorer, VectorScorer)
         parts = self._parts(scorer, items[0])
-        # The items' shares come from an exact solve, which the stored vector only approaches.
+        # The contributions come from an exact solve, which the stored vector only approaches.
         score = self._predict(scorer, rows, items)[0] if parts.kind == "item" else None
         return parts.frame(baseline, score)
 
-    def _parts(self, scorer: Any, item: int) -> Explanation:
+    def _parts(self, scorer: VectorScorer, item: int) -> Explanation:
         """The parts of a known item's score, for a scorer's only user."""
         with Threads(self.n_jobs) as threads:
-            shares = scorer.shares(np.zeros(1, int), threads)
-            return Explanation("item", self.item_ids_[shares.own.indices], *shares.of_one(item))
+            contributions = scorer.contributions(np.zeros(1, int), threads)
+            return Explanation(
+                "item", self.item_ids_[contributions.own.indices], *contributions.of_one(item)
+            )
 
     # What a model provides.
 
@@ -232,7 +235,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
         """The vectors and offsets of users with these histories."""
 
     @abstractmethod
-    def _explain(self, users: Explained, threads: Threads) -> Shares:
+    def _explain(self, users: Explained, threads: Threads) -> Contributions:
         """How these users' scores are split among their own items."""
 
     @abstractmethod
@@ -251,7 +254,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
             with Threads(self.n_jobs) as threads:
                 vectors, offsets = self._fold_in(query.given, threads)
 
-        def shares(rows: np.ndarray, threads: Threads) -> Shares:
+        def contributions(rows: np.ndarray, threads: Threads) -> Contributions:
             self._check_structure()
             positions = query.users[rows] if query.given is None else None
             history = self._histories(query).take(query.users[rows])
@@ -269,7 +272,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
             item_norms=self._norms(),
             offsets=self._offsets,
             similarity=query.similarity,
-            shares=shares,
+            contributions=contributions,
         )
 
     @property
@@ -284,11 +287,11 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
     def _neighbors(
         self,
         kind: str,
-        asked: Any,
+        asked: IdsLike | None,
         n: int,
         similarity: str,
-        among: Any,
-        exclude: Any,
+        among: IdsLike | None,
+        exclude: IdsLike | None,
         rules: Rules | None = None,
     ) -> pd.DataFrame:
         check_is_fitted(self)
@@ -385,7 +388,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
         )
 
 
-def _side_by_side(blocks: list[Any], dtype: type) -> Matrix:
+def _side_by_side(blocks: list[Matrix], dtype: type) -> Matrix:
     if sparse.issparse(blocks[0]):
         return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", dtype)
     return np.hstack(blocks, dtype=dtype)

@@ -12,10 +12,10 @@ from .._lists.top_n import Lists
 from .._lists.vectors import most_similar, pair_dots, pair_similarities, top_n
 from .._utils.threads import Threads, spans
 from .._utils.typing import Matrix
+from .contributions import Contributions
 from .offsets import Offsets
-from .shares import Shares
 
-# The users whose shares are held at once.
+# The users whose contributions are held at once.
 _EXPLAINED = 2048
 
 
@@ -32,7 +32,7 @@ class VectorScorer(Scorer):
     # If set, items are ranked by this measure between the vectors, without the offsets.
     similarity: str | None
     # Splits the scores of some rows among their own items.
-    shares: Callable[[np.ndarray, Threads], Shares]
+    contributions: Callable[[np.ndarray, Threads], Contributions]
 
     def block(self, rows: np.ndarray) -> np.ndarray:
         products = dense(self.vectors[rows].astype(np.float64) @ self.item_vectors.T)
@@ -55,8 +55,13 @@ class VectorScorer(Scorer):
     def reasons(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> Reasons:
         (distinct, bounds), because = runs(rows), []
         for part in spans(len(distinct), _EXPLAINED):
-            ends, shares = bounds[part.start : part.stop + 1], self.shares(distinct[part], threads)
-            because.append(shares.strongest(ends - ends[0], items[ends[0] : ends[-1]], threads))
+            ends, contributions = (
+                bounds[part.start : part.stop + 1],
+                self.contributions(distinct[part], threads),
+            )
+            because.append(
+                contributions.strongest(ends - ends[0], items[ends[0] : ends[-1]], threads)
+            )
         return np.concatenate(because), -1, self.pairs(rows, items, threads)
 
     def fallback(self, rows: np.ndarray, items: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ from .._solvers.exact import Regressions
 from .._utils.arrays import parts_of
 from .._utils.state import INTEGERS, State
 from .._utils.threads import Threads
+from .contributions import Contributions
 from .offsets import Offsets
-from .shares import Shares
 from .weighted_loss import WeightedLoss
 from .weighting import Weighting
 
@@ -64,9 +64,11 @@ class WeightedFactors:
         vectors = self._user_regressions(pairs, priors, threads).solve(threads)
         return vectors.astype(np.float32), np.zeros(len(vectors))
 
-    def shares(self, history: Pairs, threads: Threads, priors: Priors | None = None) -> Shares:
+    def contributions(
+        self, history: Pairs, threads: Threads, priors: Priors | None = None
+    ) -> Contributions:
         regressions = self._user_regressions(history, priors, threads)
-        return Shares.of(regressions.pattern, regressions, self.items, threads)
+        return Contributions.of(regressions.pattern, regressions, self.items, threads)
 
     def updated(
         self,
@@ -169,7 +171,7 @@ def _regressions(
     )
     penalties = float(loss.reg_lambda) * loss.penalty_scales(pattern.row_counts(), int(n_others))
     weights = observations.weights.astype(np.float64) - loss.w0 * other.in_loss[pattern.indices]
-    extra: Any = 0.0
+    extra: np.ndarray | float = 0.0
     if priors:
         # Nobody has had the chance to pass over a new item, nor a new user over any. So their
         # unobserved pairs draw them toward the prior and not zero, or a first row would bury them.

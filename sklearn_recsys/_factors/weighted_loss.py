@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from .._backend import Interactions
 from .._data.pairs import Pairs
@@ -21,7 +22,7 @@ from .weighting import Weighting
 MAX_W0 = 1e12
 
 
-def check_loss_params(model: Any) -> None:
+def check_loss_params(model: BaseEstimator) -> None:
     check_number("k", model.k, minimum=1, maximum=MAX_K, integer=True)
     check_number("reg_lambda", model.reg_lambda, also=["auto"])
     check_number("w0", model.w0, maximum=MAX_W0)

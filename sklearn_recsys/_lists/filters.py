@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from .._data.pairs import Pattern
 from .._data.rules import pairs_pattern, read_pairs, warn_if_all_unknown
 from .._data.table import IdColumns
 from .._utils.messages import warn
-from .._utils.typing import IdsLike
+from .._utils.typing import IdsLike, PairsLike
 
 
 @dataclass(frozen=True)
@@ -173,8 +172,8 @@ class ItemFilter:
         users: Ids,
         item_ids: np.ndarray,
         columns: IdColumns,
-        candidates: Any,
-        banned: Any,
+        candidates: PairsLike | None,
+        banned: PairsLike | None,
         known: np.ndarray | None = None,
     ) -> "ItemFilter":
         """Add the rules for each of `users`, whom the model need not know.
@@ -184,7 +183,7 @@ class ItemFilter:
         if candidates is None and banned is None:
             return self
 
-        def sets(rule: Any, name: str) -> ItemSets:
+        def sets(rule: PairsLike, name: str) -> ItemSets:
             pairs = read_pairs(rule, name, columns)
             pattern = pairs_pattern(pairs, name, users.distinct, item_ids)
             everyone = name == "candidates" and users.distinct is known

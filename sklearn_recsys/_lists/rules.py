@@ -52,7 +52,7 @@ class _ByIds:
         def mask(ids: np.ndarray, name: str) -> np.ndarray:
             return spread(ByItem(ids, np.ones(len(ids), bool)), name, False)
 
-        def spread(rule: ByItem, name: str, default: Any) -> np.ndarray:
+        def spread(rule: ByItem, name: str, default: float) -> np.ndarray:
             rule.check_ids(item_ids, name, is_whole)
             rows = locate(rule.ids, item_ids, "item", name)
             if len(rows) and n_items and (rows < 0).all():

@@ -35,7 +35,12 @@ def pair_dots(left: Matrix, rows: np.ndarray, right: Matrix, columns: np.ndarray
 
 
 def pair_similarities(
-    left: Matrix, rows: np.ndarray, right: Matrix, columns: np.ndarray, similarity: str, norms: Any
+    left: Matrix,
+    rows: np.ndarray,
+    right: Matrix,
+    columns: np.ndarray,
+    similarity: str,
+    norms: np.ndarray,
 ) -> np.ndarray:
     """For "euclidean", minus the distance. `norms` are those of `right`."""
     dots, own, other = pair_dots(left, rows, right, columns), row_norms(left)[rows], norms[columns]
@@ -202,12 +207,12 @@ def row_norms(matrix: Matrix) -> np.ndarray:
     return norms
 
 
-def _unit(matrix: Any) -> Matrix:
+def _unit(matrix: Matrix) -> Matrix:
     """The rows scaled to length 1, in float64. A zero row stays zero."""
     matrix = matrix.astype(np.float64)
     norms = row_norms(matrix)
     norms[norms == 0] = 1
-    if sparse.issparse(matrix):
+    if not isinstance(matrix, np.ndarray):
         matrix.data /= np.repeat(norms, np.diff(matrix.indptr))
     else:
         matrix /= norms[:, None]

@@ -11,11 +11,11 @@ from .._backend import Interactions
 from .._base import on_snapshot
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
+from .._factors.contributions import Contributions, Explained
 from .._factors.offsets import Offsets
 from .._factors.posteriors import Posteriors
 from .._factors.ratings import RatingMixin, RatingScale
 from .._factors.recommender import FactorRecommender
-from .._factors.shares import Explained, Shares
 from .._solvers import variational
 from .._solvers.feature_ridge import ridge_bytes
 from .._solvers.objective import Observations
@@ -289,7 +289,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
         vectors, biases = self._point(self._solve_users(pairs, None, threads))
         return vectors, self._scale.mean + biases
 
-    def _explain(self, users: Explained, threads: Threads) -> Shares:
+    def _explain(self, users: Explained, threads: Threads) -> Contributions:
         # A user's (vector, bias) is covariance · (a term of the prior + one of each rating).
         history, moments, d = users.history, self._items.moments, self.k + 1
         rated, observations = history.pattern.indices, self._observations(history)
@@ -313,7 +313,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
         entries = np.arange(len(rated), dtype=np.int32)
         # The user's bias is split up with the rest, so it leaves the baseline.
         shifts = self._scale.mean - users.offsets
-        return Shares(history.pattern, scales, terms, entries, reach, priors, shifts)
+        return Contributions(history.pattern, scales, terms, entries, reach, priors, shifts)
 
     def _solve_batch(self, batch: Batch) -> None:
         users, items, threads = batch.users, batch.items, batch.threads

@@ -1,13 +1,14 @@
 """Collaborative filtering: factors fitted to the observed ratings."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from .._backend import Interactions
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
+from .._factors.contributions import Contributions, Explained
 from .._factors.offsets import Offsets
 from .._factors.ratings import (
     BIAS_PENALTY,
@@ -21,7 +22,6 @@ from .._factors.ratings import (
     updated_offsets,
 )
 from .._factors.recommender import FactorRecommender
-from .._factors.shares import Explained, Shares
 from .._factors.warm_start import resume
 from .._kernels.vector import MAX_K, padded, zero_rows
 from .._solvers import gradient
@@ -208,7 +208,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
             resume(data, starts, unit, self._setting() != previous._setting())
         return sides
 
-    def _setting(self) -> tuple[Any, ...]:
+    def _setting(self) -> tuple[object, ...]:
         """What tells one fit's objective from another's."""
         return self.reg_lambda_, self._scale, self._structure
 
@@ -250,10 +250,10 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         own = fixed_user_offsets(pairs, self.normalization, self._scale.mean)
         return self._solve_rows(pairs, own, self._offsets.item, self.item_factors_, threads)
 
-    def _explain(self, users: Explained, threads: Threads) -> Shares:
+    def _explain(self, users: Explained, threads: Threads) -> Contributions:
         history, vectors = users.history, self.item_factors_
         regressions = self._regressions(history, users.offsets, self._offsets.item, vectors, False)
-        return Shares.of(history.pattern, regressions, vectors, threads)
+        return Contributions.of(history.pattern, regressions, vectors, threads)
 
     def _solve_batch(self, batch: Batch) -> None:
         users, items, threads = batch.users, batch.items, batch.threads

@@ -11,6 +11,7 @@ from .._base.explanation import Explanation
 from .._data.features import dense
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
+from .._factors.contributions import Contributions, Explained
 from .._factors.offsets import Offsets
 from .._factors.ratings import (
     BIAS_PENALTY,
@@ -24,7 +25,7 @@ from .._factors.ratings import (
     updated_offsets,
 )
 from .._factors.recommender import FactorRecommender
-from .._factors.shares import Explained, Shares
+from .._factors.scorer import VectorScorer
 from .._kernels.vector import MAX_K, as_rows, zero_rows
 from .._lists.vectors import pair_dots
 from .._solvers import gradient
@@ -298,22 +299,22 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
         coef, intercepts, offsets = self._solve_users(pairs, threads)
         return coef, offsets + intercepts
 
-    def _explain(self, users: Explained, threads: Threads) -> Shares:
+    def _explain(self, users: Explained, threads: Threads) -> Contributions:
         # At the minimum, reg_lambda · coef is the sum of weight · error · features over the
-        # user's items. Only the order of the shares is used, so the factor is left out.
+        # user's items. Only the order of the contributions is used, so the factor is left out.
         history, features = users.history, self.item_factors_
         own, weights = history.pattern, history.weights
         errors = residuals(history, users.offsets, self._offsets.item)
         errors -= pair_dots(users.vectors, own.rows(), features, own.indices)
         errors -= own.repeat_by_row(_shrunk_means(history, errors, 1e-300))
-        return Shares(
+        return Contributions(
             own, weights * errors, features, own.indices, lambda _, items: features[items]
         )
 
-    def _parts(self, scorer: Any, item: int) -> Explanation:
-        shares = dense(scorer.vectors * self.item_factors_[[item]])[0]
-        used = np.flatnonzero(shares)
-        return Explanation("feature", np.asarray(self._vector_names)[used], shares[used])
+    def _parts(self, scorer: VectorScorer, item: int) -> Explanation:
+        contributions = dense(scorer.vectors * self.item_factors_[[item]])[0]
+        used = np.flatnonzero(contributions)
+        return Explanation("feature", np.asarray(self._vector_names)[used], contributions[used])
 
     def _solve_batch(self, batch: Batch) -> None:
         users, items, threads = batch.users, batch.items, batch.threads

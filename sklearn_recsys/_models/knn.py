@@ -214,7 +214,9 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
             frame["count"], frame["lift"] = self._counts_and_lifts(*pairs)
         return frame
 
-    def _counts_and_lifts(self, items: np.ndarray, others: np.ndarray) -> tuple[Any, Any]:
+    def _counts_and_lifts(
+        self, items: np.ndarray, others: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         store, used = self._training.store, np.union1d(items, others)
         with Threads(self.n_jobs, holds_blas=False) as threads:
             fans = _likes(store.columns(used, threads))
@@ -244,9 +246,11 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
         if min(scorer.users[0], items[0]) < 0:
             return Explanation("item", items[:0], items[:0]).frame(score)
         own = _likes(self._training.store.take(scorer.users)).indices
-        shares = self.similarities_[own][:, items].toarray()[:, 0].astype(np.float64)
-        parts = Explanation("item", self.item_ids_[own[shares > 0]], shares[shares > 0])
-        return parts.frame(score - shares.sum())
+        contributions = self.similarities_[own][:, items].toarray()[:, 0].astype(np.float64)
+        parts = Explanation(
+            "item", self.item_ids_[own[contributions > 0]], contributions[contributions > 0]
+        )
+        return parts.frame(score - contributions.sum())
 
     def _check_params(self) -> None:
         check_number("n_neighbors", self.n_neighbors, minimum=1, integer=True)

@@ -11,8 +11,8 @@ from .._base import HalfLifeMixin
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
 from .._evaluation.mixin import RankingMixin
+from .._factors.contributions import Contributions, Explained
 from .._factors.recommender import FactorRecommender
-from .._factors.shares import Explained, Shares
 from .._factors.weighted_factors import Priors, WeightedFactors
 from .._factors.weighted_loss import WeightedLoss, check_loss_params
 from .._factors.weighting import CONFIDENCES, Confidence, Weighting
@@ -243,9 +243,9 @@ class WALS(RankingMixin, HalfLifeMixin, FactorRecommender):
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
         return self._factors.fold_in(pairs, threads)
 
-    def _explain(self, users: Explained, threads: Threads) -> Shares:
+    def _explain(self, users: Explained, threads: Threads) -> Contributions:
         priors = None if users.positions is None else self._priors("user", users.positions)
-        return self._factors.shares(users.history, threads, priors)
+        return self._factors.contributions(users.history, threads, priors)
 
     def _solve_batch(self, batch: Batch) -> None:
         self._store(self._factors.updated(self._training, batch, self._priors), batch.threads)

@@ -10,8 +10,8 @@ from .._data.feedback import are_ratings
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
 from .._evaluation.mixin import RankingMixin
+from .._factors.contributions import Contributions, Explained
 from .._factors.recommender import FactorRecommender
-from .._factors.shares import Explained, Shares
 from .._factors.weighted_factors import WeightedFactors
 from .._factors.weighted_loss import WeightedLoss, check_loss_params
 from .._factors.weighting import CONFIDENCES, Confidence, Weighting
@@ -194,8 +194,8 @@ class WeightedMF(RankingMixin, FactorRecommender):
     def _fold_in(self, pairs: Pairs, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
         return self._factors.fold_in(pairs, threads)
 
-    def _explain(self, users: Explained, threads: Threads) -> Shares:
-        return self._factors.shares(users.history, threads)
+    def _explain(self, users: Explained, threads: Threads) -> Contributions:
+        return self._factors.contributions(users.history, threads)
 
     def _solve_batch(self, batch: Batch) -> None:
         self._store(self._factors.updated(self._training, batch), batch.threads)

@@ -14,7 +14,7 @@ from .._utils.threads import Threads, row_spans
 from .basis import Basis, gram, rotate, rotate_block
 from .exact import Regressions
 from .objective import Objective, Observations, Side
-from .plan import Pace, Plan
+from .shortcuts import Pace, Shortcuts
 
 # Factors beyond this size come from main memory, and fetching them is most of a half-step.
 CACHE_BYTES = 2**24
@@ -80,7 +80,7 @@ def alternate(
     item_priors: Callable[[np.ndarray, np.ndarray, Threads], None] | None = None,
 ) -> None:
     """Minimise the objective in place. item_priors(factors, out, threads) writes prior means."""
-    plan = Plan.of(objective, threads, exact=exact, has_priors=item_priors is not None)
+    shortcuts = Shortcuts.of(objective, threads, exact=exact, has_priors=item_priors is not None)
     users, items = (
         _Half(observations, side, tasks_of(observations, side))
         for observations, side in [
@@ -92,18 +92,22 @@ def alternate(
     def half_step(own: _Half, other: _Half, pace: Pace) -> Outcome:
         if exact:
             return exact_step(
-                own.observations, own.side, *design_of(other.side, plan.k), plan.w0, threads
+                own.observations,
+                own.side,
+                *design_of(other.side, shortcuts.k),
+                shortcuts.w0,
+                threads,
             )
         if other.gram is None:
             other.gram = gram(other.side.factors, threads)
         own_gram = own.gram if pace.may_balance and own is items else None
-        basis = plan.basis(other.gram, own_gram, own.side, len(other.side.factors))
+        basis = shortcuts.basis(other.gram, own_gram, own.side, len(other.side.factors))
         if basis.other_rotation is not None:
             rotate(other.side.factors, basis.other_rotation, threads)
             other.gram = basis.other_rotation.T @ other.gram @ basis.other_rotation
         rows, unit = other.read(pace.is_last and own is users, threads)
         step = cg_step(
-            own.observations, own.side, own.tasks, rows, unit, basis, plan.w0, pace, threads
+            own.observations, own.side, own.tasks, rows, unit, basis, shortcuts.w0, pace, threads
         )
         own.gram = step.gram
         return step
@@ -112,11 +116,13 @@ def alternate(
         if item_priors is not None and progress.losses:
             side = items.side
             if side.priors is None:
-                side.priors = zero_rows(len(side.factors), plan.k)
-            item_priors(side.factors[:, : plan.k], side.priors[:, : plan.k], threads)
-        pace = plan.pace(len(progress.losses), progress.max_iter)
+                side.priors = zero_rows(len(side.factors), shortcuts.k)
+            item_priors(side.factors[:, : shortcuts.k], side.priors[:, : shortcuts.k], threads)
+        pace = shortcuts.pace(len(progress.losses), progress.max_iter)
         item_penalty = half_step(items, users, pace).penalty
-        progress.record(max(plan.at_zero + half_step(users, items, pace).loss + item_penalty, 0.0))
+        progress.record(
+            max(shortcuts.at_zero + half_step(users, items, pace).loss + item_penalty, 0.0)
+        )
 
 
 def tasks_of(observations: Observations, own: Side) -> list[slice]:

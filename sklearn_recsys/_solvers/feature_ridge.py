@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 
 from .._utils.state import State
 from .._utils.threads import Threads, spans
+from .._utils.typing import Matrix
 
 # Wider features are first reduced to this many leading directions.
 MAX_RANK = 384
@@ -27,7 +28,7 @@ class LinearMap:
     coef: np.ndarray
     intercept: np.ndarray
 
-    def __call__(self, features: Any) -> np.ndarray:
+    def __call__(self, features: Matrix) -> np.ndarray:
         outputs = features @ self.coef
         outputs += self.intercept
         return outputs
@@ -40,7 +41,7 @@ class LinearMap:
         return cls(state.array("coef", n_in, n_out), state.array("intercept", n_out))
 
 
-def ridge_bytes(features: Any) -> float:
+def ridge_bytes(features: Matrix) -> float:
     """An estimate of the memory of a `FeatureRidge` on these features, which may be None."""
     if features is None:
         return 0
@@ -54,7 +55,7 @@ def ridge_bytes(features: Any) -> float:
 class FeatureRidge:
     """Sparse features stay sparse: the decomposition is that of their covariance."""
 
-    def __init__(self, features: Any, weights: np.ndarray | None = None) -> None:
+    def __init__(self, features: Matrix, weights: np.ndarray | None = None) -> None:
         self._features, (n_rows, n_columns) = features, features.shape
         weights = np.ones(n_rows) if weights is None else weights.astype(np.float64)
         self._shares, self._scales = weights / weights.sum(), _scales(features)
@@ -120,7 +121,9 @@ class FeatureRidge:
         fitted = self.fit(targets, threads)
         threads.map(lambda rows: np.copyto(out[rows], fitted(self._features[rows])), self._parts)
 
-    def _errors_left_out(self, centred: np.ndarray, left: np.ndarray, along: np.ndarray) -> Any:
+    def _errors_left_out(
+        self, centred: np.ndarray, left: np.ndarray, along: np.ndarray
+    ) -> list[float]:
         """Each penalty's squared error on rows that are left out."""
         return [
             np.sum((centred - left @ (kept[:, None] * along)) ** 2, axis=1)
@@ -129,13 +132,15 @@ class FeatureRidge:
         ]
 
 
-def _is_small(rows: Any) -> bool:
+def _is_small(rows: Matrix) -> bool:
     """Whether rowsᵀ rows is: with few columns, or few entries a row as in one-hot features."""
-    short = sparse.issparse(rows) and np.sum(np.diff(rows.indptr) ** 2.0) <= 16 * rows.nnz
+    short = (
+        not isinstance(rows, np.ndarray) and np.sum(np.diff(rows.indptr) ** 2.0) <= 16 * rows.nnz
+    )
     return bool(short or rows.shape[1] <= MAX_RANK)
 
 
-def _covariance(rows: Any, shift: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def _covariance(rows: Matrix, shift: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """The product with rowsᵀ rows − n · shift shiftᵀ."""
     n_rows, square = rows.shape[0], rows.T @ rows if _is_small(rows) else None
 
@@ -155,7 +160,7 @@ def _leading_basis(times: Callable[[np.ndarray], np.ndarray], size: int, rank: i
     return np.ascontiguousarray(basis)
 
 
-def _scales(features: Any) -> np.ndarray:
+def _scales(features: Matrix) -> np.ndarray:
     """What gives each column a range of 1, so that a date or a price cannot drown the flags."""
     low, high = (
         bound.toarray().ravel() if sparse.issparse(bound) else bound

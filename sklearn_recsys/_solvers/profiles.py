@@ -8,6 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from .._data.pairs import Pattern
 from .._utils.state import State
+from .._utils.typing import Matrix
 from .feature_ridge import FeatureRidge, LinearMap
 
 RANK = 20
@@ -26,7 +27,7 @@ class PriorMeans:
     by_profile: LinearMap
     by_features: LinearMap | None
 
-    def __call__(self, pattern: Pattern, features: Any = None) -> np.ndarray:
+    def __call__(self, pattern: Pattern, features: Matrix | None = None) -> np.ndarray:
         means = self.by_profile(_profiles(pattern, self.basis).clip(self.low, self.high))
         # The features explain what the profiles leave, which is 0 on average.
         if self.by_features is None or features is None:
@@ -68,7 +69,7 @@ class PriorMeans:
 class PriorRegression:
     """Fits `PriorMeans` to posterior means, again and again."""
 
-    def __init__(self, pattern: Pattern, features: Any, seed: int) -> None:
+    def __init__(self, pattern: Pattern, features: Matrix | None, seed: int) -> None:
         rank = min(RANK, pattern.n_rows, pattern.n_columns)
         _, values, right = randomized_svd(_scaled(pattern), rank, n_iter=3, random_state=seed)
         self._basis = np.ascontiguousarray(right[values > 1e-8 * values[0]].T)
@@ -94,7 +95,7 @@ class PriorRegression:
         return means
 
 
-def _scaled(pattern: Pattern) -> Any:
+def _scaled(pattern: Pattern) -> Matrix:
     return pattern.matrix(pattern.repeat_by_row(pattern.row_counts().clip(1) ** -0.5))
 
 

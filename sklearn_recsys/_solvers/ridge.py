@@ -1,13 +1,12 @@
 """For each user, a ridge regression on item features with an intercept that is not penalised."""
 
-from typing import Any
-
 import numpy as np
 from scipy import linalg, sparse
 
 from .._data.pairs import Pattern
 from .._utils.memory import check_memory
 from .._utils.threads import Threads
+from .._utils.typing import Matrix
 from .exact import Regressions
 
 # Up to here, a features × features system for each user is cheap whatever the user's size.
@@ -16,7 +15,7 @@ _NARROW = 64
 _SMALL = 2**20
 
 
-def by_row_bytes(n_rows: int, features: Any) -> float:
+def by_row_bytes(n_rows: int, features: Matrix) -> float:
     """An estimate of the memory of `ridge_by_row`. Wide sparse features are checked in it."""
     if features is None:
         return 0
@@ -29,10 +28,10 @@ def ridge_by_row(
     pattern: Pattern,
     weights: np.ndarray,
     targets: np.ndarray,
-    features: Any,
+    features: Matrix,
     penalty: float,
     threads: Threads,
-) -> tuple[Any, np.ndarray]:
+) -> tuple[Matrix, np.ndarray]:
     """Return the coefficients, which are sparse if the features are, and the intercepts."""
     is_sparse, n_features = sparse.issparse(features), features.shape[1]
     # Only the general path picks the shortest of many solutions when there is no penalty.
@@ -40,7 +39,7 @@ def ridge_by_row(
         solve = _wide_sparse if is_sparse else _wide_dense
         return solve(pattern, weights, targets, features, penalty)
     used = np.flatnonzero(pattern.column_counts())
-    dense = features[used].toarray() if is_sparse else features[used]
+    dense = features[used] if isinstance(features, np.ndarray) else features[used].toarray()
     # The intercept absorbs any shift, and centred columns keep the systems well conditioned.
     centre = dense.sum(axis=0) / max(len(used), 1)
     design = np.hstack([dense - centre, np.ones((len(used), 1))])
@@ -66,8 +65,12 @@ def _wide_dense(
 
 
 def _wide_sparse(
-    pattern: Pattern, weights: np.ndarray, targets: np.ndarray, features: Any, penalty: float
-) -> tuple[Any, np.ndarray]:
+    pattern: Pattern,
+    weights: np.ndarray,
+    targets: np.ndarray,
+    features: sparse.csr_array,
+    penalty: float,
+) -> tuple[Matrix, np.ndarray]:
     """A user's coefficients are zero outside the features of that user's items."""
     items = Pattern(features.indptr, features.indices, features.shape[1])
     room = int(
@@ -106,7 +109,9 @@ def _expected_coefficients(pattern: Pattern, items: Pattern) -> float:
     return float(np.interp(pattern.row_counts(), sizes, distinct).sum())
 
 
-def _ridge(X: Any, weights: np.ndarray, y: np.ndarray, penalty: float) -> tuple[np.ndarray, float]:
+def _ridge(
+    X: Matrix, weights: np.ndarray, y: np.ndarray, penalty: float
+) -> tuple[np.ndarray, float]:
     """One regression, in the smaller of the items × items and features × features forms."""
     shares, roots = weights / weights.sum(), np.sqrt(weights)
     x_mean, y_mean = shares @ X, shares @ y
@@ -116,7 +121,10 @@ def _ridge(X: Any, weights: np.ndarray, y: np.ndarray, penalty: float) -> tuple[
     if X.shape[0] < X.shape[1]:
         kernel, along = X @ X.T, X @ offset
         kernel = (
-            (kernel.toarray() if is_sparse else kernel) - along - along[:, None] + offset @ offset
+            (kernel if isinstance(kernel, np.ndarray) else kernel.toarray())
+            - along
+            - along[:, None]
+            + offset @ offset
         )
         dual = roots * _solve(roots * kernel * roots[:, None], penalty, roots * (y - y_mean))
         coef = dual @ X - dual.sum() * offset

@@ -31,6 +31,8 @@ ESTIMATORS: dict[str, type] = {
     "WALS": WALS,
     "WeightedMF": WeightedMF,
 }
+# Where `set_output` and `set_fit_request` and its like keep what they were told.
+_SKLEARN_SETTINGS = ("_sklearn_output_config", "_metadata_request")
 
 
 def _split(model: Any) -> dict[str, Any]:
@@ -38,12 +40,12 @@ def _split(model: Any) -> dict[str, Any]:
     model = copy.copy(model)
     parameters = model.get_params(deep=False)
     state = model._get_state() if model.__sklearn_is_fitted__() else None
-    others = {name: value for name, value in vars(model).items() if name not in parameters}
-    public = {name: value for name, value in others.items() if not name.startswith("_")}
-    # What the state does not bring back, such as scikit-learn's output settings, is kept as it is.
-    restored = vars(build(type(model), parameters, public, state))
-    extras = {name: value for name, value in others.items() if name not in restored}
-    return {"parameters": parameters, "attributes": public | extras, "state": state}
+    attributes = {
+        name: value
+        for name, value in vars(model).items()
+        if name not in parameters and (not name.startswith("_") or name in _SKLEARN_SETTINGS)
+    }
+    return {"parameters": parameters, "attributes": attributes, "state": state}
 
 
 def build(cls: type, parameters: dict, attributes: dict, state: dict | None) -> Any:

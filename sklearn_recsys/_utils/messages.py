@@ -2,10 +2,8 @@
 
 import inspect
 import re
-import sys
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 # Takes a line for the user, on how a file was understood.
 Tell = Callable[[str], None]
@@ -59,26 +57,3 @@ def count(number: int, noun: str) -> str:
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-class _Unquoted(str):
-    __repr__ = str.__str__
-
-
-def brief_if_printed(params: dict[str, object]) -> dict[str, object]:
-    """What `get_params` returns, shortened if it was called by scikit-learn's printer.
-
-    That printer ignores the `__repr__` of an estimator in a Pipeline or a search, and has no hook.
-    """
-    if sys._getframe(2).f_globals.get("__name__") != "sklearn.utils._pprint":
-        return params
-    return {name: _brief(value) for name, value in params.items()}
-
-
-def _brief(value: Any) -> object:
-    """A table, an array or a long list stands as its type and its size."""
-    shape = getattr(value, "shape", ())
-    is_flat = isinstance(value, list | tuple) or hasattr(value, "to_pylist")
-    if not shape and is_flat and len(value) > 10:
-        shape = (len(value),)
-    return _Unquoted(f"<{type(value).__name__} of shape {tuple(shape)}>") if shape else value

@@ -24,7 +24,7 @@ from sklearn_recsys._backend.dask.als import _join, _State
 from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.objective import Side
-from sklearn_recsys._solvers.plan import Plan
+from sklearn_recsys._solvers.shortcuts import Shortcuts
 
 
 def check_fit(model, frame, rows, y="rating"):
@@ -101,8 +101,8 @@ def test_blocks_in_different_bases_are_joined_in_one():
         Side.of(as_rows(rows @ basis), dict.fromkeys(range(16), 0.0))
         for rows, basis in zip(np.split(factors, 2), bases, strict=True)
     ]
-    plan = Plan(16, 1.0, False, 0.0, 0.0, 0.0, is_mild=False, is_symmetric=False)
-    joined = _join(list(map(_State.of, sides, bases)), [], sides[0], plan, False)
+    shortcuts = Shortcuts(16, 1.0, False, 0.0, 0.0, 0.0, is_mild=False, is_symmetric=False)
+    joined = _join(list(map(_State.of, sides, bases)), [], sides[0], shortcuts, False)
     np.testing.assert_allclose(joined.rows @ joined.own_basis.T, factors, atol=1e-5)
     squares = np.diag(joined.shared.diagonals[0])
     np.testing.assert_allclose(joined.rows.T @ joined.rows, squares, atol=1e-3)

@@ -1,13 +1,9 @@
 """Arguments far from the usual ones get an answer or a message that is true."""
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from recommenders import content
-from scipy import sparse
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
 
 from sklearn_recsys import WALS, CollaborativeFilter, WeightedMF
 
@@ -46,22 +42,6 @@ def test_a_lazy_frame_is_told_to_be_collected(small):
         WALS().fit(lazy)
     with pytest.raises(TypeError, match=r"item_features\.collect\(\)"):
         WALS(item_features=lazy, item_ids="item").fit(small.X)
-
-
-@pytest.mark.parametrize(
-    ("table", "shown"),
-    [
-        (pd.DataFrame(np.ones((50, 3))), "<DataFrame of shape (50, 3)>"),
-        (sparse.csr_array((50, 3)), "<csr_array of shape (50, 3)>"),
-        (["some text"] * 50, "<list of shape (50,)>"),
-    ],
-)
-def test_repr_gives_a_table_by_its_shape(table, shown):
-    model = WALS(k=3, item_features=table)
-    assert repr(model) == f"WALS(item_features={shown}, k=3)"
-    for outer in (make_pipeline(model), GridSearchCV(model, {})):
-        assert f"WALS(item_features={shown}, k=3)" in " ".join(repr(outer).split())
-    assert model.item_features is table
 
 
 @pytest.mark.parametrize("w0", [1.0, 1.99, 10.0])

@@ -9,7 +9,7 @@ from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.basis import balance, current_basis
 from sklearn_recsys._solvers.objective import Objective, Observations, Side
-from sklearn_recsys._solvers.plan import Pace
+from sklearn_recsys._solvers.shortcuts import Pace
 from sklearn_recsys._utils.progress import Progress
 from sklearn_recsys._utils.threads import Threads
 

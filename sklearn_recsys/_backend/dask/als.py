@@ -21,7 +21,7 @@ from ..._kernels.vector import as_rows, zero_rows
 from ..._solvers import als
 from ..._solvers.basis import Basis, gram
 from ..._solvers.objective import Observations, Side
-from ..._solvers.plan import Pace, Plan
+from ..._solvers.shortcuts import Pace, Shortcuts
 from ..._utils.progress import Progress
 from ..._utils.threads import Threads, spans
 from .blocks import DaskBlocks, item_blocks
@@ -118,7 +118,7 @@ def _gram_of(states: list[_State]) -> _Gram:
 
 
 def _join(
-    states: list[_State], own_grams: list[_Gram], own: Side, plan: Plan, quantized: bool
+    states: list[_State], own_grams: list[_Gram], own: Side, shortcuts: Shortcuts, quantized: bool
 ) -> _Joined:
     """Put the blocks together in the basis for improving `own`, as int16 if `quantized`.
 
@@ -128,12 +128,14 @@ def _join(
     rows = zero_rows(ends[-1], width, np.int16 if quantized else np.float32)
     with Threads(1):
         other = _gram_of(states)
-        if plan.exact:
+        if shortcuts.exact:
             np.concatenate([state.side.factors for state in states], out=rows)
-            design, matrix = als.design_of(replace(own, factors=rows), plan.k)
+            design, matrix = als.design_of(replace(own, factors=rows), shortcuts.k)
             return _Joined(design, other.basis, matrix)
         parts = [part.matrix_in(_dual(other.basis)) for part in own_grams]
-        chosen = plan.basis(other.matrix, np.sum(parts, axis=0) if parts else None, own, len(rows))
+        chosen = shortcuts.basis(
+            other.matrix, np.sum(parts, axis=0) if parts else None, own, len(rows)
+        )
         basis = (
             other.basis if chosen.other_rotation is None else other.basis @ chosen.other_rotation
         )
@@ -147,21 +149,31 @@ def _join(
 
 
 def _improve(
-    state: _State, observations: Observations, other: _Joined, plan: Plan, pace: Pace
+    state: _State, observations: Observations, other: _Joined, shortcuts: Shortcuts, pace: Pace
 ) -> _State:
     # The solvers write in place, and a task must leave its input as it is.
     factors, penalties = as_rows(state.side.factors), state.side.row_penalties.copy()
     own = replace(state.side, factors=factors, row_penalties=penalties)
     with Threads(1) as threads:
-        if plan.exact:
-            outcome = als.exact_step(observations, own, other.rows, other.shared, plan.w0, threads)
+        if shortcuts.exact:
+            outcome = als.exact_step(
+                observations, own, other.rows, other.shared, shortcuts.w0, threads
+            )
         else:
             rotated: Basis = replace(
                 other.shared, own_rotation=state.gram.rotation_to(other.own_basis)
             )
             tasks = als.tasks_of(observations, own)
             outcome = als.cg_step(
-                observations, own, tasks, other.rows, other.unit, rotated, plan.w0, pace, threads
+                observations,
+                own,
+                tasks,
+                other.rows,
+                other.unit,
+                rotated,
+                shortcuts.w0,
+                pace,
+                threads,
             )
         return _State.of(own, other.own_basis, outcome)
 
@@ -173,8 +185,15 @@ def _loss(users: list[_State], items: list[_State]) -> float:
 class _Half:
     """The users or the items, with their pairs and factors on the workers. Only `collect` waits."""
 
-    def __init__(self, cluster: Cluster, observations: DaskBlocks, start: Side, plan: Plan) -> None:
-        self.cluster, self.observations, self.start, self.plan = cluster, observations, start, plan
+    def __init__(
+        self, cluster: Cluster, observations: DaskBlocks, start: Side, shortcuts: Shortcuts
+    ) -> None:
+        self.cluster, self.observations, self.start, self.shortcuts = (
+            cluster,
+            observations,
+            start,
+            shortcuts,
+        )
         self.homes = cluster.homes(observations.futures)
         home_of = {b: home for home, blocks in self.homes.items() for b in blocks}
         basis = np.eye(start.factors.shape[1])
@@ -186,10 +205,10 @@ class _Half:
     def fetch(self, other: "_Half", *, precise: bool = False, balance: bool = False) -> None:
         """Join the other side on each worker, for the next `improve`."""
         large = other.start.factors.nbytes > als.CACHE_BYTES
-        quantized = large and not precise and not self.plan.exact
+        quantized = large and not precise and not self.shortcuts.exact
         # By block and not by worker, so that the order of the sum does not depend on the homes.
         own_grams = self.cluster.map(attrgetter("gram"), self.states) if balance else []
-        shared = own_grams, self._rows(slice(0)), self.plan, quantized
+        shared = own_grams, self._rows(slice(0)), self.shortcuts, quantized
         self.joined = {
             home: self.cluster.each(_join, [other.states], *shared, near=home)[0]
             for home in self.homes
@@ -200,7 +219,7 @@ class _Half:
             held = (
                 [column[b] for b in blocks] for column in (self.states, self.observations.futures)
             )
-            shared = self.joined.pop(home), self.plan, pace
+            shared = self.joined.pop(home), self.shortcuts, pace
             states = self.cluster.map(
                 _improve, *held, *([value] * len(blocks) for value in shared), near=home
             )
@@ -229,13 +248,20 @@ def alternate(
     item_priors: None = None,
 ) -> None:
     """As `_solvers.als.alternate`, for an objective whose observations are `DaskBlocks`."""
-    cluster, plan = objective.observations.cluster, Plan.of(objective, Threads(1), exact=exact)
+    cluster, shortcuts = (
+        objective.observations.cluster,
+        Shortcuts.of(objective, Threads(1), exact=exact),
+    )
     observations = objective.observations, item_blocks(objective.observations)
     sides = objective.users, objective.items
-    users, items = (_Half(cluster, *half, plan) for half in zip(observations, sides, strict=True))
+    users, items = (
+        _Half(cluster, *half, shortcuts) for half in zip(observations, sides, strict=True)
+    )
     items.fetch(users)
     while progress.running:
-        pace, following = (plan.pace(len(progress.losses) + n, progress.max_iter) for n in (0, 1))
+        pace, following = (
+            shortcuts.pace(len(progress.losses) + n, progress.max_iter) for n in (0, 1)
+        )
         items.improve(pace)
         users.fetch(items, precise=pace.is_last)
         users.improve(pace)
@@ -248,7 +274,7 @@ def alternate(
             users.homes, items.homes = (cluster.homes(blocks.futures) for blocks in observations)
             # Queued ahead, so that the workers are busy while the client waits for the loss.
             items.fetch(users, balance=following.may_balance)
-        progress.record(max(plan.at_zero + sum(cluster.gather(losses)), 0.0))
+        progress.record(max(shortcuts.at_zero + sum(cluster.gather(losses)), 0.0))
     basis = users.states[0].result().gram.basis
     users.collect(basis)
     items.collect(_dual(basis))

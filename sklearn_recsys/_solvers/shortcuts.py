@@ -34,8 +34,8 @@ class Pace(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The shortcuts that an objective allows. One machine and a cluster follow the same plan."""
+class Shortcuts:
+    """What an objective allows. One machine and a cluster take the same shortcuts."""
 
     k: int
     w0: float
@@ -55,7 +55,7 @@ class Plan:
     @classmethod
     def of(
         cls, objective: Objective, threads: Threads, *, exact: bool, has_priors: bool = False
-    ) -> "Plan":
+    ) -> "Shortcuts":
         def survey(observations: Observations) -> np.ndarray:
             def of_part(part: slice) -> list[float]:
                 weights = observations.weights[part]

@@ -28,7 +28,7 @@ class Explained:
 
 
 @dataclass(frozen=True)
-class Shares:
+class Contributions:
     """Entry j of `own` adds scales[j] · design[design_rows[j]] · reach to an item's score.
 
     The *reach* is a vector for a user and an item: usually the item's, through the inverse of the
@@ -49,20 +49,20 @@ class Shares:
     @classmethod
     def of(
         cls, own: Pattern, regressions: Regressions, item_vectors: np.ndarray, threads: Threads
-    ) -> "Shares":
+    ) -> "Contributions":
         """For user vectors that solve these regressions, whose entries are those of `own`."""
         reach = partial(regressions.through_inverses, item_vectors, threads=threads)
         design = np.ascontiguousarray(regressions.design), regressions.pattern.indices
         return cls(own, regressions.weighted_targets, *design, reach, regressions.extra)
 
     def of_one(self, item: int) -> tuple[np.ndarray, float]:
-        """For a single user, each entry's share of this item's score, and the baseline's gain."""
+        """For one user, each entry's contribution to this item's score, and the baseline's gain."""
         reach = dense(self.reach(np.arange(2), np.array([item])))[0]
         gain = np.sum(self.priors * reach) + np.sum(self.shifts)
         return self.scales * (self.design[self.design_rows] @ reach), float(gain)
 
     def strongest(self, bounds: np.ndarray, items: np.ndarray, threads: Threads) -> np.ndarray:
-        """For each pair, the own item with the largest share, or −1 if none is above 0."""
+        """For each pair, the own item with the largest contribution, or −1 if none is above 0."""
         reach, because = self.reach(bounds, items), np.full(len(items), -1, np.int32)
         scales, indptr = self.scales.astype(np.float64), self.own.indptr
 
@@ -77,10 +77,12 @@ class Shares:
             return because
         each, entries = self.own.take(np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)))
         pairs = each.rows()
-        shares = scales[entries] * pair_dots(reach, pairs, self.design, self.design_rows[entries])
+        contributions = scales[entries] * pair_dots(
+            reach, pairs, self.design, self.design_rows[entries]
+        )
         best = np.zeros(len(items))
-        np.maximum.at(best, pairs, shares)
-        wins = np.flatnonzero((shares > 0) & (shares == best[pairs]))
+        np.maximum.at(best, pairs, contributions)
+        wins = np.flatnonzero((contributions > 0) & (contributions == best[pairs]))
         firsts = wins[np.diff(pairs[wins], prepend=-1) > 0]
         because[pairs[firsts]] = each.indices[firsts]
         return because
