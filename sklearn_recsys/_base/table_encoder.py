@@ -150,7 +150,7 @@ def kind_of(column: pd.Series) -> Kind:
     is_code = names_codes(str(column.name)) or isinstance(column.dtype, pd.CategoricalDtype)
     if cells.dtype.kind in "iufbmM" and not is_code and cells.nunique() > 1:
         return "dates" if cells.dtype.kind == "M" else "numbers"
-    cells = column[_is_filled(column)]
+    cells, share = column[_is_filled(column)], 0.0
     if not is_code and cells.astype(str).nunique() > 1:
         sample = cells.iloc[:: len(cells) // _SAMPLE + 1]
         share = _without_unit(_words(sample))[0].str.fullmatch(_NUMBER).mean()
@@ -164,7 +164,9 @@ def kind_of(column: pd.Series) -> Kind:
     if filled.empty or (filled.nunique() == 1 and len(filled) == len(column)):
         return "not used"
     kind: Kind = "text" if _is_text(filled) else "categories"
-    return kind if _share_a_term(filled, _counter(kind)) else "not used"
+    if _share_a_term(filled, _counter(kind)):
+        return kind
+    return "numbers" if share > 0.5 else "not used"
 
 
 def as_numbers(column: pd.Series, encoding: Encoding, sep: str | None = None) -> np.ndarray:

@@ -22,6 +22,8 @@ from sklearn_recsys._utils.messages import Message
 from ._events import rows_for_saved
 from ._options import READING, ROLES, read_rows
 
+# The flags that a file was read with, its rows and its values.
+_Read = tuple[argparse.Namespace, pd.DataFrame, np.ndarray | None]
 # A flag that is given sets aside the remembered ones that it would contradict.
 _RIVALS = [
     ({"time_col"}, {"time_cols"}),
@@ -85,30 +87,31 @@ class Saved:
         """What `fit` and `update` have noted of their files. A model from Python has nothing."""
         return reading_notes(self.model)
 
-    def read(self, path: str, args: argparse.Namespace) -> Rows:
+    def read(self, path: str, args: argparse.Namespace, needs_types: bool) -> Rows:
         """Read a log as `fit` read its own, but for the flags that are given."""
         given = {name: getattr(args, name) for name in READING if getattr(args, name) is not None}
-        remembered = _beside(given, self.notes.get("options", {}))
 
-        def read(options: dict[str, Any]) -> Rows:
+        def read(options: dict[str, Any]) -> _Read:
             flags = argparse.Namespace(**dict.fromkeys(READING) | options | given)
             X, y, columns = read_rows(path, flags, self.reads_times, str)
             is_guess = flags.item_col is None and isinstance(columns["item"], int)
             if is_guess and self.notes.get("chose_ids") and not flags.layout:
                 raise ValueError(f"{path} has no header. Pass --user-col and --item-col.")
-            X, usable = rows_for_saved(self.model, self.training.types, self.notes, X, flags)
-            has_positions = flags.time_col == "position"
-            if has_positions and self.fades:
-                X["time"] = _after(self.training.latest, X["time"], bool(flags.layout))
-            return Rows(X, y, usable, has_positions)
+            return flags, X, y
 
-        rows = _with_remembered(read, remembered, path)
-        if rows.y is None and is_regressor(self.model):
+        flags, X, y = _with_remembered(read, _beside(given, self.notes.get("options", {})), path)
+        usable = np.ones(len(X), bool)
+        if needs_types or "event" in X or flags.target:
+            X, usable = rows_for_saved(self.model, self.training.types, self.notes, X, flags)
+        has_positions = flags.time_col == "position"
+        if has_positions and self.fades:
+            X["time"] = _after(self.training.latest, X["time"], bool(flags.layout))
+        if y is None and is_regressor(self.model):
             raise ValueError(
                 f"{type(self.model).__name__} needs ratings, and {path} has none. Add them, or "
                 "pass --rating-col."
             )
-        return rows
+        return Rows(X, y, usable, has_positions)
 
 
 def notes_of_fit(args: argparse.Namespace, columns: dict[str, str | int]) -> dict[str, Any]:
@@ -132,8 +135,8 @@ def notes_of_fit(args: argparse.Namespace, columns: dict[str, str | int]) -> dic
 
 
 def _with_remembered(
-    read: Callable[[dict[str, Any]], Rows], options: dict[str, Any], path: str
-) -> Rows:
+    read: Callable[[dict[str, Any]], _Read], options: dict[str, Any], path: str
+) -> _Read:
     """A file of visits, say, need not have the log's columns or its separator."""
     try:
         return read(options)

@@ -130,7 +130,7 @@ def _for_history(saved: Saved, args: argparse.Namespace) -> _Job:
         raise ValueError(
             f"{type(model).__name__} cannot learn from --history. Fit another model, such as WALS."
         )
-    rows = saved.read(args.history, args)
+    rows = saved.read(args.history, args, needs_types=False)
     X, y, usable = rows.X, rows.y, rows.usable
     if saved.reads_times and "time" not in X:
         tell(f"{args.history} has no times, so each user's rows count as one basket, made now.")

@@ -59,7 +59,7 @@ def _read(saved: Saved, args: argparse.Namespace) -> tuple[pd.DataFrame, np.ndar
             f"{args.model} was fitted on a cluster, and holds no histories to add rows to. "
             "Fit it again."
         )
-    rows = saved.read(args.file, args)
+    rows = saved.read(args.file, args, needs_types=True)
     if saved.reads_times and "time" not in rows.X:
         raise ValueError("The model was fitted with times. Name their column with --time-col.")
     if args.rating_col is None and args.event_values is None:

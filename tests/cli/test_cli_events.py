@@ -76,8 +76,8 @@ def test_a_hybrid_is_fitted_updated_and_asked_as_in_python(cli):
     write(new, event=new["event"].replace("cart", "share"))
     for command in (visits, "update m events.csv -o other"):
         assert "has the event type 'share'," in cli(command, *flags, code=1)[1]
-        assert "with --event-col" in cli(f"{command} --event-col none", code=1)[1]
         assert "for the target 'purchase'" in cli(f"{command} --target cart", *flags, code=1)[1]
+    assert "with --event-col" in cli(f"{command} --event-col none", code=1)[1]
     assert not Path("other").exists()
 
 

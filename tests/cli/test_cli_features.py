@@ -101,6 +101,7 @@ def test_a_new_item_is_scored_by_its_features_from_the_saved_model(cli, name):
         ("", "item,url\n1,a\n2,b\n", "no column of numbers"),
         ("", "item,price\n1,5\n1,5\n2,6\n2.0,7\n", "row 5: the item 2 has a second"),
         ("", "item,price\n" + "".join(f"{i},{i}\n" for i in range(20)) + "20,free\n", "'free'"),
+        ("", "item,price,kind\n1,5,a\n2,#DIV/0!,a\n3,7,b\n", "row 3: '#DIV/0!'"),
         ("--model MostPopular", "", "one of the models WALS"),
         ("-o items.csv", "", "overwrite the input"),
     ],

@@ -215,7 +215,7 @@ def test_event_types_are_read_as_in_fit(cli):
 
     # A model from Python, or from an earlier version, does not say what its rows were.
     saved(MostPopular(), old[old["event"] == "purchase"], None)
-    assert "with --target" in cli("update m new.csv -o m --event-col action", code=1)[1]
+    assert "with --target" in cli("update m new.csv -o m", code=1)[1]
     cli(f"update m new.csv -o m {flags}")
     assert_same("m", MostPopular().fit(log[log["event"] == "purchase"]))
 
@@ -223,10 +223,13 @@ def test_event_types_are_read_as_in_fit(cli):
 def test_a_day_without_purchases_adds_nothing(cli):
     Path("old.csv").write_text("user,item,action\na,tea,buy\nb,jam,view\nb,egg,buy\n")
     Path("new.csv").write_text("user,item,action\nc,tea,View\n")
-    cli("fit old.csv -o m --model MostPopular --event-col action --target buy")
+    cli("fit old.csv -o m --model ItemKNN")
     assert "Added 0 rows" in cli("update m new.csv -o m")[1]
     Path("new.csv").write_text("user,item,action\nc,tea,purchase\n")
     assert "type 'purchase', which" in cli("update m new.csv -o m", code=1)[1]
+    Path("new.csv").write_text("user,item\nc,tea\n")
+    assert "Name their column with --event-col" in cli("update m new.csv -o m", code=1)[1]
+    assert "egg" in cli("recommend m --history new.csv")[0]
 
 
 def test_an_accent_in_another_unicode_form_makes_no_new_id(cli):
