@@ -31,8 +31,9 @@ ESTIMATORS: dict[str, type] = {
     "WALS": WALS,
     "WeightedMF": WeightedMF,
 }
-# Where `set_output` and `set_fit_request` and its like keep what they were told.
-_SKLEARN_SETTINGS = ("_sklearn_output_config", "_metadata_request")
+# Where `set_output` and `set_fit_request` and its like keep what they were told, and where the
+# commands keep how they read the model's files.
+_PRIVATE_SETTINGS = ("_sklearn_output_config", "_metadata_request", "_reading")
 
 
 def _split(model: Any) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def _split(model: Any) -> dict[str, Any]:
     attributes = {
         name: value
         for name, value in vars(model).items()
-        if name not in parameters and (not name.startswith("_") or name in _SKLEARN_SETTINGS)
+        if name not in parameters and (not name.startswith("_") or name in _PRIVATE_SETTINGS)
     }
     return {"parameters": parameters, "attributes": attributes, "state": state}
 
