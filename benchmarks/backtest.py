@@ -39,7 +39,8 @@ def _p_value(seed):
     models = {name: _Guess([seed, name]) for name in (1, 2)}
     cv = TimeSplit(N_PERIODS, test_size=1)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return backtest(models, X, cv=cv, n=1, exclude_seen=False).summary["p_value"][2]
+        result = backtest(models, X, cv=cv, n=1, exclude_seen=False, baselines=False)
+    return result.summary["p_value"][2]
 
 
 def false_alarms(n_runs):

@@ -26,7 +26,7 @@ MODELS = {
     "best sellers": MostPopular(),
     "trending": MostPopular(half_life="7D"),
     "WALS": WALS(half_life="90D", random_state=0),
-    "hybrid": HybridRecommender(random_state=0),
+    "hybrid": HybridRecommender(holdout=TimeSplit(1, test_size="14D"), random_state=0),
 }
 
 
@@ -40,7 +40,9 @@ def main(orders, catalogue, returns, output):
 
     # The models are judged on the last two weeks. Customers buy again, so repeats count.
     fortnight = TimeSplit(1, test_size="14D")
-    table = backtest(MODELS, orders, cv=fortnight, exclude_seen=False, rules=rules).summary
+    # MODELS has its own baselines, since one of them may be the one to fit.
+    options = {"baselines": False, "exclude_seen": False, "rules": rules}
+    table = backtest(MODELS, orders, cv=fortnight, **options).summary
     print(table.round(4).to_string())
     surely_better = table[table["difference_low"] > 0]
     name = surely_better["mean"].idxmax() if len(surely_better) else table.index[0]

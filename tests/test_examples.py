@@ -99,5 +99,5 @@ def test_retail_night(names, tmp_path, capsys):
 
 def test_backtest_report(tmp_path):
     result = example("backtest_report")["main"](tmp_path / "build/report.html")
-    assert result.summary.loc["hybrid", "difference_low"] > 0
+    assert (result.summary["difference_high"].drop("hybrid") < 0).all()
     assert "<h2>Use hybrid</h2>" in (tmp_path / "build/report.html").read_text("utf-8")

@@ -1,56 +1,18 @@
-"""How `evaluate` and `fit --tune` choose their test rows."""
+"""The flags by which `evaluate` and `fit --tune` choose their test rows."""
 
 import argparse
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import BaseCrossValidator
 
-from sklearn_recsys._evaluation.backtest.experiment import hidden_by
-from sklearn_recsys._models.hybrid.holdout import MIN_USERS
-from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
+from sklearn_recsys._evaluation.backtest.splits import Splitting, last_targets, random_targets
+from sklearn_recsys.model_selection import LeaveLastOut, TimeSplit
 
 from ._terminal import count, tell
-from ._tuning import Splits, random_splits
 
 _MOST_HELD_OUT = 10
-
-
-@dataclass(frozen=True)
-class Split:
-    folds: Splits
-    # For a model that holds out some of its training rows: the last of its splits is like a fold.
-    splitter: BaseCrossValidator
-    # The folds hide only target rows, so `splitter` is like them only on a log of those.
-    of_targets: bool = False
-
-    @property
-    def is_random(self) -> bool:
-        return isinstance(self.splitter, PerUserKFold)
-
-    @property
-    def hidden(self) -> str | None:
-        """The test rows, in words for the report."""
-        if not self.of_targets:
-            return hidden_by(self.splitter)
-        if self.is_random:
-            return "a random part of each user's picks, but not their other events with those items"
-        return "each user's last pick, so the lists were made just before it"
-
-    def holdout_for(self, train: pd.DataFrame, is_target: np.ndarray) -> BaseCrossValidator | str:
-        """`splitter`, unless a fold's training rows are too few to be split like that again."""
-        if self.of_targets:
-            return "auto"
-        with suppress(ValueError):
-            *_, (early, late) = self.splitter.split(train)
-            sides = early, late[is_target[late]]
-            before, after = (set(train["user"].iloc[rows].unique()) for rows in sides)
-            if len(before & after) >= MIN_USERS:
-                return self.splitter
-        return "auto"
 
 
 def add_split_options(parser: argparse.ArgumentParser) -> None:
@@ -62,13 +24,13 @@ def add_split_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--test-size",
-        type=_length,
+        type=length,
         metavar="LENGTH",
         help="test on one last period of this length, such as 14D; implies --split time",
     )
 
 
-def _length(text: str) -> float | str:
+def length(text: str) -> float | str:
     for number in (int, float):
         with suppress(ValueError):
             return number(text)
@@ -80,7 +42,7 @@ def split_log(
     args: argparse.Namespace,
     n_periods: int | None = None,
     is_target: np.ndarray | None = None,
-) -> Split:
+) -> Splitting:
     """Choose the training and test rows, and say how, and what they cannot show."""
     is_target = np.ones(len(X), bool) if is_target is None else is_target
     split = _choose(X, args.split, args.test_size, n_periods, is_target)
@@ -90,8 +52,8 @@ def split_log(
         raise ValueError("No test row is of a --target type. Test on a longer --test-size.")
     new = np.mean([1 - np.isin(np.unique(users[b]), users[a]).mean() for a, b in tested])
     if isinstance(split.splitter, TimeSplit):
-        length = "" if args.test_size is None else f" of {args.test_size}"
-        periods = f"{len(split.folds)} periods{length}, each after its training rows"
+        size = "" if args.test_size is None else f" of {args.test_size}"
+        periods = f"{len(split.folds)} periods{size}, each after its training rows"
         if len(split.folds) == 1:
             rows = count(len(split.folds[0][1]), "row")
             periods = (
@@ -116,7 +78,7 @@ def _choose(
     test_size: float | str | None,
     n_periods: int | None,
     is_target: np.ndarray,
-) -> Split:
+) -> Splitting:
     flag = "--test-size" if test_size is not None else "--periods" if n_periods else None
     if flag and kind not in (None, "time"):
         raise ValueError(f"{flag} sets a period of time. Leave out --split {kind}.")
@@ -125,8 +87,8 @@ def _choose(
         raise ValueError(f"{flag} needs times. Name their column with --time-col.")
     if test_size is not None:
         try:
-            folds = list(TimeSplit(n_periods or 1, test_size=test_size).split(X))
-            return Split(folds, TimeSplit(1, test_size=test_size))
+            splitter = TimeSplit(n_periods or 1, test_size=test_size)
+            return Splitting(list(splitter.split(X)), splitter)
         except ValueError as error:
             text = re.sub("test_size[= ]", "--test-size ", str(error))
             other_flag = " or --periods" if n_periods else ""
@@ -138,7 +100,7 @@ def _choose(
             raise ValueError(
                 f"{flag} needs {splitter.n_splits + 1} different times. Use --split random."
             )
-        return Split(list(splitter.split(X)), splitter)
+        return Splitting(list(splitter.split(X)), splitter)
     if kind != "random" and "time" in X:
         insist = kind == "last"
         if (
@@ -148,14 +110,10 @@ def _choose(
         ):
             return split
         tell("Too few users have rows at different times to test on their last ones.")
-    if not is_target.all():
-        return _random_targets(X, is_target)
-    folds = random_splits(X)
-    tell(f"Testing on a random fifth of each user's items ({count(len(folds), 'fold')}).")
-    return Split(folds, PerUserKFold(5))
+    return _random(X, is_target)
 
 
-def _mention_repeats(X: pd.DataFrame, split: Split, include_seen: bool) -> None:
+def _mention_repeats(X: pd.DataFrame, split: Splitting, include_seen: bool) -> None:
     share = X.duplicated(["user", "item"]).mean()
     if share < 0.05:
         return
@@ -172,7 +130,7 @@ def _mention_repeats(X: pd.DataFrame, split: Split, include_seen: bool) -> None:
         )
 
 
-def _last_rows(X: pd.DataFrame, insist: bool) -> Split | None:
+def _last_rows(X: pd.DataFrame, insist: bool) -> Splitting | None:
     sizes = X["user"].value_counts()
     # About a fifth of a typical user's rows: one each would make a noisy test.
     n = int(np.clip(sizes.median() // 5, 1, _MOST_HELD_OUT))
@@ -192,15 +150,12 @@ def _last_rows(X: pd.DataFrame, insist: bool) -> Split | None:
     tell(
         f"Testing on the last {rows}, by time, of {tested:,} of {count(len(sizes), 'user')}{ties}."
     )
-    return Split(splits, LeaveLastOut(n))
+    return Splitting(splits, LeaveLastOut(n))
 
 
-def _last_targets(X: pd.DataFrame, is_target: np.ndarray, insist: bool) -> Split | None:
-    """Most users' last rows are views, which would leave few users to test."""
-    times, users = X["time"], X["user"]
-    cut = times.where(is_target).groupby(users).transform("max")
-    is_hidden = ((times >= cut) & (cut > times.groupby(users).transform("min"))).to_numpy()
-    n_tested, n_users = (users[rows].nunique() for rows in (is_hidden, is_target))
+def _last_targets(X: pd.DataFrame, is_target: np.ndarray, insist: bool) -> Splitting | None:
+    split = last_targets(X, is_target)
+    n_tested, n_users = X["user"].iloc[split.folds[0][1]].nunique(), X["user"][is_target].nunique()
     if insist and not n_tested:
         raise ValueError("No user has a row before their last target event. Use --split random.")
     if n_tested < n_users / 10 and not insist:
@@ -209,16 +164,15 @@ def _last_targets(X: pd.DataFrame, is_target: np.ndarray, insist: bool) -> Split
         f"Testing on the last target event of {count(n_tested, 'user')}, with lists made just "
         "before it. To test lists that are made days ahead, pass --test-size."
     )
-    folds = [(np.flatnonzero(~is_hidden), np.flatnonzero(is_hidden & is_target))]
-    return Split(folds, LeaveLastOut(1), of_targets=True)
+    return split
 
 
-def _random_targets(X: pd.DataFrame, is_target: np.ndarray) -> Split:
-    rows = np.flatnonzero(is_target)
-    tests = [rows[test] for _, test in random_splits(X.iloc[rows])]
+def _random(X: pd.DataFrame, is_target: np.ndarray) -> Splitting:
+    split = random_targets(X, is_target)
+    items = "target items" if split.of_targets else "items"
     tell(
-        f"Testing on a random fifth of each user's target items ({count(len(tests), 'fold')}). "
-        "Their other events stay in training, though some may have come later."
+        f"Testing on a random fifth of each user's {items} ({count(len(split.folds), 'fold')})."
+        + " Their other events stay in training, though some may have come later."
+        * split.of_targets
     )
-    folds = [(np.delete(np.arange(len(X)), test), test) for test in tests]
-    return Split(folds, PerUserKFold(5), of_targets=True)
+    return split

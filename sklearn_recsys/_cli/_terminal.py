@@ -21,6 +21,7 @@ _FLAGS = {
     **{name: f"--{name}" for name in ("sep", "encoding", "layout", "missing", "target")},
     "values": "--event-values",
     "time_format": "--time-format",
+    "update_every": "--update-every",
     "time=True": "--time-col position",
     "n_clusters": "--topics",
     "y=None": "--rating-col none",

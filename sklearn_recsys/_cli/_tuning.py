@@ -2,15 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Collection
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, ParameterGrid
-
-from sklearn_recsys.model_selection import PerUserKFold
 
 from ._terminal import progress
 
@@ -25,16 +22,6 @@ GRIDS: dict[str, dict[str, Any]] = {
     "BayesianMF": {"k": [8, 16, 32]},
     "ItemKNN": {"n_neighbors": [20, 200], "popularity_power": [0.2, 0.35, 0.5, 0.65]},
 }
-# With this many test rows, more folds cost time and hardly change a mean.
-_ENOUGH_TEST_ROWS = 50_000
-
-
-def random_splits(X: pd.DataFrame) -> Splits:
-    """Five folds of each user's rows, or on a large log the first few."""
-    try:
-        return list(islice(PerUserKFold(5).split(X), -(-5 * _ENOUGH_TEST_ROWS // len(X))))
-    except ValueError as error:
-        raise ValueError("A test needs at least 5 different pairs of user and item.") from error
 
 
 def grid_for(model: Any, fixed: Collection[str] = ()) -> dict[str, list]:

@@ -1,33 +1,36 @@
 """The evaluate command."""
 
 import argparse
+import sys
 import warnings
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from sklearn_recsys._evaluation.backtest.experiment import Experiment, on_targets_note
-from sklearn_recsys._evaluation.backtest.result import Backtest, check_can_report
+from sklearn_recsys._evaluation.backtest.baselines import rmse_of_means
+from sklearn_recsys._evaluation.backtest.entrants import FixedLists
+from sklearn_recsys._evaluation.backtest.experiment import Model
+from sklearn_recsys._evaluation.backtest.result import (
+    BacktestWarning,
+    check_can_report,
+    on_targets_note,
+)
+from sklearn_recsys._evaluation.backtest.splits import Splitting
 from sklearn_recsys._evaluation.backtest.study import Study
-from sklearn_recsys._evaluation.backtest.trials import Trial, run_trials
-from sklearn_recsys._evaluation.comparison import FEW_USERS, pool_folds, small_folds_note
-from sklearn_recsys._evaluation.evaluation import Criteria
+from sklearn_recsys._evaluation.backtest.verdict import decide
 from sklearn_recsys._io import read_ranked_lists
 from sklearn_recsys._utils.atomic import as_private_as
-from sklearn_recsys._utils.messages import printable
+from sklearn_recsys.metrics import backtest
 
-from ._baselines import list_baselines, mean_baselines
 from ._events import event_params
 from ._features import add_feature_option, check_takes_features, read_features, takes_features
 from ._log import Feedback, add_log_options, read_feedback
 from ._models import MODELS, RATING_MODELS, check_suits, make_model, model_name
 from ._options import add_length_option, positive
 from ._output import Output, add_output_options, check_target
-from ._split import Split, split_log
-from ._terminal import describe, one_line_warnings, progress, tell
-from ._verdict import weigh
+from ._split import length, split_log
+from ._terminal import describe, tell
 
 SUMMARY = "Compare the models that suit a file with simple baselines, on held-out rows."
 _METRICS = ["ndcg", "precision", "recall", "hit_rate", "coverage"]
@@ -57,8 +60,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="test on each of the last N periods, of --test-size or else of equal numbers of rows",
     )
     parser.add_argument(
+        "--update-every",
+        type=length,
+        metavar="LENGTH",
+        help="replay each period in steps of this length, such as 1h, and update the models after "
+        "each",
+    )
+    parser.add_argument(
         "--report", metavar="FILE", help="also write an HTML page with the verdict and some lists"
     )
+    parser.add_argument("--show-ids", action="store_true", help="name the users on that page")
     add_length_option(parser, "the length of the lists")
     add_feature_option(parser)
     add_log_options(parser)
@@ -68,60 +79,53 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     inputs = [args.file, args.item_features, *args.lists]
     output = Output(args, inputs)
-    if args.report is not None:
-        _check_report(args, inputs)
+    _check_flags(args, inputs)
     log = read_feedback(args, needs_time=args.split != "random")
-    for_ratings = RATING_MODELS if log.kind == "ratings" else []
-    names = args.model or ["HybridRecommender", "WALS", *for_ratings]
-    for name in names:
-        check_suits(name, log.kind)
-    lists = {
-        f"lists {path}": read_ranked_lists(path, log.X, log.columns, tell) for path in args.lists
-    }
+    models = _models(args, log)
     split = split_log(log.X, args, args.periods, log.is_target)
     if log.kind == "ratings" and args.min_rating is None:
         tell("A hit is any held-out rating above 0 (to count only high ones, pass --min-rating).")
-    if lists and args.test_size is None:
+    if args.lists and args.test_size is None:
         tell(
             "Lists are judged fairly only if they were made without the test rows. To test on "
             "the time since they were made, pass --test-size."
         )
-    event_col = "event" if "event" in log.X else None
-    criteria = Criteria.of(
-        args.n, args.min_rating, not args.include_seen, event_col=event_col, target=log.target
-    )
-    sources = {name: make_model(name, log.kind) for name in ["MostPopular", *names]}
-    for model in sources.values():
-        model.set_params(**event_params(model, log.X, log.target))
-    if args.item_features is not None:
-        check_takes_features(names)
-        features = read_features(args.item_features, log.X["item"])
-        described = [name for name in sources if takes_features(name)]
-        tell(f"The features go to {', '.join(described)}.")
-        for name in described:
-            sources[name].set_params(**features)
-    sources |= list_baselines(log, split, criteria) | lists
-    plan = Experiment.of(sources, log.X, log.y, split.folds, criteria, "ndcg")
-    if on_targets := [name for name, model in sources.items() if plan.sees_only_targets(model)]:
-        tell(on_targets_note(list(on_targets), plan.target_names()))
-
-    by_fold = {name: _for_each_fold(name, source, log, split) for name, source in sources.items()}
-    trials = _run(by_fold, plan, details=args.report is not None)
-    working = {k: own for k, own in trials.items() if all(trial.error is None for trial in own)}
-    if working:
-        table, notes = _table(working, log, split, args.n)
-        output.write([table])
-        for note in notes:
-            tell(note)
-    if working and args.report is not None:
-        last = {name: own[-1] for name, own in by_fold.items()}
+    with warnings.catch_warnings(action="ignore", category=BacktestWarning):
+        result = backtest(
+            models,
+            log.X,
+            log.y,
+            cv=split,
+            n=args.n,
+            update_every=args.update_every,
+            min_rating=args.min_rating,
+            exclude_seen=not args.include_seen,
+            event_col="event" if "event" in log.X else None,
+            target=log.target,
+            verbose=sys.stderr.isatty(),
+        )
+    study = result._study
+    has_failed = _tell_of_models(study, list(models))
+    output.write([_table(study, log, split, list(args.lists))])
+    verdict = decide(study)
+    for line in [f"{verdict.title}. {verdict.sentence}", *verdict.reasons]:
+        tell(line)
+    if args.report is not None:
+        result._log_name = Path(args.file).name
         with as_private_as(inputs):
-            Backtest(Study.of(last, trials, plan, "MostPopular", split.hidden)).to_html(args.report)
+            result.to_html(args.report, show_ids=args.show_ids)
         tell(f"Wrote the report to {args.report}.")
-    return int(len(working) < len(sources))
+    return int(has_failed)
 
 
-def _check_report(args: argparse.Namespace, inputs: list[str | None]) -> None:
+def _check_flags(args: argparse.Namespace, inputs: list[str | None]) -> None:
+    by_periods = args.split == "time" or args.test_size is not None or args.periods
+    if args.update_every is not None and not by_periods:
+        raise ValueError("--update-every replays a period. Give its length with --test-size.")
+    if args.report is None:
+        if args.show_ids:
+            raise ValueError("--show-ids is for the page. Add --report, or leave it out.")
+        return
     check_target(args.report, inputs, "--report")
     if args.report == "-":
         raise ValueError("--report writes a file. Give its name, such as report.html.")
@@ -131,51 +135,61 @@ def _check_report(args: argparse.Namespace, inputs: list[str | None]) -> None:
     check_can_report()
 
 
-def _for_each_fold(name: str, source: Any, log: Feedback, split: Split) -> list[Any]:
-    if name != "HybridRecommender":
-        return [source] * len(split.folds)
-    holdouts = [split.holdout_for(log[train].X, log.is_target[train]) for train, _ in split.folds]
-    return [clone(source).set_params(holdout=holdout) for holdout in holdouts]
+def _models(args: argparse.Namespace, log: Feedback) -> dict[str, Model]:
+    for_ratings = RATING_MODELS if log.kind == "ratings" else []
+    names = args.model or ["HybridRecommender", "WALS", *for_ratings]
+    for name in names:
+        check_suits(name, log.kind)
+    models = {name: make_model(name, log.kind) for name in ["MostPopular", *names]}
+    for model in models.values():
+        model.set_params(**event_params(model, log.X, log.target))
+    if args.item_features is not None:
+        check_takes_features(names)
+        features = read_features(args.item_features, log.X["item"])
+        described = [name for name in models if takes_features(name)]
+        tell(f"The features go to {', '.join(described)}.")
+        for name in described:
+            models[name].set_params(**features)
+    return models | {
+        f"lists {path}": FixedLists(read_ranked_lists(path, log.X, log.columns, tell))
+        for path in args.lists
+    }
 
 
-def _run(sources: dict[str, list[Any]], plan: Experiment, details: bool) -> dict[str, list[Trial]]:
-    """Tell each warning and each failure as it comes."""
-    trials: dict[str, list[Trial]] = {name: [] for name in sources}
-    # A warning about the split comes with the first model, and is not repeated for the others.
-    told: set[str] = set()
-    with progress("Evaluating", len(sources) * len(plan.splits), "fit") as bar:
-        for name, by_fold in sources.items():
-            bar.set_description(printable(name))
-            for trial in run_trials({name: by_fold}, plan, details=details, rmse=True):
-                with one_line_warnings("" if name == "MostPopular" else f"{name}: ", told):
-                    for category, text in trial.warnings:
-                        warnings.warn(text, category, stacklevel=1)
-                trials[name].append(trial)
-                bar.update()
-            if errors := [trial.error for trial in trials[name] if trial.error is not None]:
-                tell(f"error: {name} failed: {describe(errors[0])}")
-    return trials
+def _tell_of_models(study: Study, given: list[str]) -> bool:
+    """Say what was chosen for each, and which failed. Returns whether any did."""
+    if study.on_targets:
+        tell(on_targets_note(study, study.on_targets))
+    has_failed = False
+    for name, trials in study.trials.items():
+        if errors := [trial.error for trial in trials if trial.error is not None]:
+            tell(f"error: {name} failed: {describe(errors[0])}")
+            has_failed = True
+        elif name not in given:
+            tell(f"The baseline {name!r} is {study.settings[name]}.")
+        elif trials[-1].chosen:
+            tell(f"{name} was tested with {trials[-1].chosen}.")
+    return has_failed
 
 
-def _table(
-    trials: dict[str, list[Trial]], log: Feedback, split: Split, n: int
-) -> tuple[pd.DataFrame, list[str]]:
-    """The means over the folds, best first, and what to say of them."""
-    rows = {}
-    for name, own in trials.items():
-        # A fold in which no user could be tested would count as a score of 0.
-        tested = [trial for trial in own if len(trial.values)] or own
-        folds = [t.figures | {"seconds": t.fit_seconds, "rmse": t.rmse} for t in tested]
-        rows[name] = pd.DataFrame(folds).mean()
-    ranked = sorted(rows, key=lambda name: -rows[name]["ndcg"])
-    values = {name: pool_folds([trial.values for trial in trials[name]]) for name in ranked}
-    intervals, notes = weigh(values, f"NDCG@{n}")
-    if len(values[ranked[0]]) >= FEW_USERS:
-        notes += small_folds_note([len(trial.values) for trial in trials[ranked[0]]], "split")
-    rows = {name: rows[name] for name in ranked}
-    if log.kind == "ratings":
-        rows |= mean_baselines(log, split.folds)
-    columns = [*_METRICS, *["rmse"] * (log.kind == "ratings"), "seconds"]
-    table = pd.DataFrame(rows).T.reindex(columns=columns).join(intervals)
-    table = table.rename(columns={metric: f"{metric}@{n}" for metric in _METRICS})
-    return table.rename_axis("model").reset_index(), notes
+def _table(study: Study, log: Feedback, split: Splitting, lists: list[str]) -> pd.DataFrame:
+    """The means over the splits, best first."""
+    rows = {
+        name: {metric: study.mean(name, metric) for metric in _METRICS}
+        | {"rmse": study.pooled([trial.rmse for trial in study.complete[name]])}
+        | {"seconds": np.mean([trial.fit_seconds for trial in study.complete[name]])}
+        for name in study.ranked
+    }
+    has_rmse = log.kind == "ratings" and study.update_every is None
+    if has_rmse and log.y is not None:
+        folds = [split.folds[at] for at in study.pooled_splits]
+        errors = rmse_of_means(log.X, log.y, log.is_target, folds)
+        rows |= {name: {"rmse": study.pooled(own)} for name, own in errors.items()}
+    table = pd.DataFrame(rows).T.reindex(columns=[*_METRICS, *["rmse"] * has_rmse, "seconds"])
+    table.loc[table.index.isin([f"lists {path}" for path in lists]), "seconds"] = np.nan
+    if study.ranked:
+        tests = study.compare(study.values, study.ranked[0])
+        table[["ndcg_low", "ndcg_high"]] = tests[["low", "high"]]
+        table["p_value"] = tests["p_value"].drop(study.ranked[0])
+    table = table.rename(columns={metric: f"{metric}@{study.criteria.n}" for metric in _METRICS})
+    return table.rename_axis("model").reset_index()

@@ -1,4 +1,4 @@
-"""Means over users with their intervals, and paired tests against a baseline."""
+"""Means over users with their intervals, and paired tests against one of the sources."""
 
 from collections.abc import Hashable, Mapping
 from typing import TypeVar
@@ -14,40 +14,41 @@ COLUMNS = ["mean", "low", "high", "difference", "difference_low", "difference_hi
 
 
 def compare(
-    values: dict[Name, np.ndarray], baseline: Name, most: float = 1, least: float = 0
+    values: dict[Name, np.ndarray], reference: Name, most: float = 1, least: float = 0
 ) -> pd.DataFrame:
     """From each source's values of a metric between `least` and `most`, for the same users."""
     rows, span = [], most - least
     for own in values.values():
-        gaps = own - values[baseline]
+        gaps = own - values[reference]
         rows.append([*_interval(own, least, most), *_interval(gaps, -span, span), _p_value(gaps)])
     return pd.DataFrame(
         rows, pd.Index(list(values), name="source", tupleize_cols=False), COLUMNS, float
     )
 
 
-def small_folds_note(n_users: list[int], noun: str) -> list[str]:
-    """What to say of a mean over folds with these numbers of users, if anything."""
-    small = [n for n in n_users if 0 < n < FEW_USERS]
-    if not small:
-        return []
-    return [
-        f"Take this with care: {len(small)} of the {len(n_users)} {noun}s tested under {FEW_USERS} "
-        f"users, and each {noun} has the same weight."
-    ]
+def fold_weights(n_users: list[int]) -> np.ndarray:
+    """Equal, except that a fold of few users weighs as they would in the largest one."""
+    weights = np.where(np.less(n_users, FEW_USERS), np.divide(n_users, max(n_users)), 1)
+    return weights / weights.sum()
 
 
 def pool_folds(folds: list[pd.Series]) -> np.ndarray:
     """One value a user, whose mean is that of the folds' means and whose spread gives its error.
 
-    A user who is tested in several folds is still only one sample. Empty folds are left out.
+    A user who is tested several times is still only one sample. Empty folds are left out.
     """
     folds = [fold for fold in folds if len(fold)]
     if not folds:
         return np.empty(0)
-    parts = [(fold - fold.mean()) / (len(fold) * len(folds)) for fold in folds]
+    n_users = [fold.index.nunique() for fold in folds]
+    weights, means = fold_weights(n_users), np.array([fold.mean() for fold in folds])
+    # Around its own mean, a fold of one user would seem to hold no luck at all.
+    centres, is_small = means.copy(), np.less(n_users, FEW_USERS)
+    if is_small.any():
+        centres[is_small] = np.average(means[is_small], weights=weights[is_small])
+    parts = [w * (fold - c) / len(fold) for fold, w, c in zip(folds, weights, centres, strict=True)]
     influence = pd.concat(parts).groupby(level=0).sum().to_numpy()
-    return np.mean([fold.mean() for fold in folds]) + len(influence) * influence
+    return weights @ means + len(influence) * influence
 
 
 def ratio_interval(own: np.ndarray, other: np.ndarray) -> tuple[float, float] | None:

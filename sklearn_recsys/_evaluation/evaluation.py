@@ -151,8 +151,8 @@ class Answers:
             measures["value"] = np.bincount(rows, self.values[pairs[hits]], len(counts)) * 1.0
         return pd.DataFrame(measures, pd.Index(self.request.user_ids, name="user"))[counts > 0]
 
-    def result(self, source: Source, listed: Listed) -> Result:
-        training = source.training or self.train
+    def result(self, source: Source | None, listed: Listed) -> Result:
+        training = (source.training if source else None) or self.train
         if self.train and self.train.target_pairs is not None:
             training = self.train  # a model that was fitted on the targets knows fewer items
         reach = _reach(listed.items, training, self.request.allowed)

@@ -231,9 +231,9 @@ def prepare(
     return judged, Answers.of(judged, test, criteria, training, folded)
 
 
-def read_rows(source: SourceLike, X: TableLike) -> Log:
-    """The users and items of X, from the columns in which this source finds them."""
-    return _Entry.of("the source", source).read(X)[1]
+def source_of(label: str, model: SourceLike, log: Log) -> Source:
+    """Without the checks of `prepare`, for one who asks many times. `log` has the test's items."""
+    return _Entry.of(label, model).source(log, None, None, None)
 
 
 def _is_frame(source: SourceLike) -> bool:

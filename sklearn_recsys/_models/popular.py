@@ -179,7 +179,9 @@ class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, BaseRecommender)
         own, counts = history.pattern, history.weights
         if self._training.clock:
             own, places = history.index_pairs()
-            shares = self._faded(history.times).clip(0.5**MAX_HALVINGS)
+            # From each user's own last row, or those of a past visit would all have faded alike.
+            ages = history.pattern.repeat_by_row(history.last_times()) - history.times
+            shares = 0.5 ** (ages / self._training.coding.half_life).clip(max=MAX_HALVINGS)
             counts = _rounded(np.bincount(places, history.weights * shares))
         scores = overall.max() + _places(own, counts, overall)
         return PopularityScorer(query.users, overall, own, scores, True)

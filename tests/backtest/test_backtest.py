@@ -4,6 +4,7 @@ import gc
 import pickle
 import threading
 import tracemalloc
+import warnings
 import weakref
 
 import joblib
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from backtest_models import CV, DATA, Outside, failing_on
+from backtest_models import CV, DATA, Outside, failing_on, given_only
 from scipy import stats
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -22,7 +23,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn_recsys import WALS, HybridRecommender, MostPopular, Rules
 from sklearn_recsys._evaluation.comparison import compare, pool_folds, ratio_interval
 from sklearn_recsys.datasets import make_interactions
-from sklearn_recsys.metrics import backtest, ranking_by_user, ranking_comparison, ranking_report
+from sklearn_recsys.metrics import ranking_by_user, ranking_comparison, ranking_report
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -35,7 +36,7 @@ SECONDS = ["fit_seconds", "list_seconds"]
 
 @pytest.fixture(scope="module")
 def result():
-    return backtest(MODELS, X, cv=CV, exclude_seen=False)
+    return given_only(MODELS, X, cv=CV, exclude_seen=False)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_each_split_equals_ranking_report(options):
         "search": GridSearchCV(MostPopular(), {"half_life": ["90D"]}, cv=LeaveLastOut()),
         "pipeline": make_pipeline(FunctionTransformer(), MostPopular(half_life="400D")),
     }
-    table = backtest(models, X, DATA.y, cv=CV, **options).by_split.set_index(["split", "model"])
+    table = given_only(models, X, DATA.y, cv=CV, **options).by_split.set_index(["split", "model"])
     assert not hasattr(models["WALS"], "user_ids_")
     for split, (train, test) in enumerate(CV.split(X)):
         for name, model in models.items():
@@ -71,11 +72,11 @@ def test_lists_are_made_under_the_rules(items):
     [(train, test)] = splits = list(CV.split(X))[-1:]
     models = {"ours": MostPopular(half_life="200D"), "outside": Outside()}
     model, train, test = clone(models["ours"]).fit(X.iloc[train]), X.iloc[train], X.iloc[test]
-    plain = backtest(models, X, cv=splits, items=items).by_split
+    plain = given_only(models, X, cv=splits, items=items).by_split
     for given in (rules, boosted):
         lists = model.recommend(test["user"].unique(), items=items, rules=given)
         expected = ranking_report(lists, test, train=train, items=items)
-        result = backtest(models, X, cv=splits, items=items, rules=given)
+        result = given_only(models, X, cv=splits, items=items, rules=given)
         np.testing.assert_allclose(result.by_split[expected.index], [expected] * 2)
         assert result.by_split["users"].equals(plain["users"])
         assert (result.by_split["ndcg"] != plain["ndcg"]).all()
@@ -85,7 +86,7 @@ def test_lists_are_made_under_the_rules(items):
 def test_a_pool_that_is_too_small_for_a_model_from_elsewhere():
     rules = Rules(items=range(1, 30), pool=10)
     with pytest.warns(UserWarning, match="fewer than 10 items.*Raise the pool"):
-        backtest({"outside": Outside()}, X, cv=CV, rules=rules)
+        given_only({"outside": Outside()}, X, cv=CV, rules=rules)
 
 
 def test_the_summary_of_one_split_is_ranking_comparison():
@@ -93,14 +94,14 @@ def test_the_summary_of_one_split_is_ranking_comparison():
     fitted = {name: clone(model).fit(X.iloc[train]) for name, model in MODELS.items()}
     options = {"metric": "recall", "baseline": "WALS"}
     pd.testing.assert_frame_equal(
-        backtest(MODELS, X, cv=splits, **options).summary,
+        given_only(MODELS, X, cv=splits, **options).summary,
         ranking_comparison(fitted, X.iloc[test], **options),
     )
 
 
 def test_a_split_that_is_given_twice_adds_no_evidence():
     splits = list(LeaveLastOut(2).split(X))
-    once, twice = (backtest(MODELS, X, cv=cv).summary for cv in (splits, splits * 2))
+    once, twice = (given_only(MODELS, X, cv=cv).summary for cv in (splits, splits * 2))
     pd.testing.assert_frame_equal(once, twice)
 
 
@@ -135,7 +136,7 @@ def test_the_ends_of_a_ratios_interval_are_where_the_paired_test_turns():
 
 
 def test_the_intervals_of_value_are_not_clipped_at_1():
-    result = backtest(MODELS, X, cv=CV, metric="value", item_values=PRICES)
+    result = given_only(MODELS, X, cv=CV, metric="value", item_values=PRICES)
     row = result.summary.loc["WALS"]
     assert 1 < row["low"] < row["mean"] < row["high"]
     assert 1 < row["difference"] < row["difference_high"]
@@ -172,7 +173,7 @@ def test_segments_equal_the_metric_on_their_own_rows():
         users=("user", "nunique"), rows=("rows", "sum"), mean=("ndcg", "mean")
     )
 
-    found = backtest(MODELS, log, cv=CV, exclude_seen=False).by_segment
+    found = given_only(MODELS, log, cv=CV, exclude_seen=False).by_segment
     found = found[found["model"] == "WALS"].set_index("segment")
     assert len(found) == 8
     np.testing.assert_allclose(found[expected.columns], expected.loc[found.index])
@@ -181,52 +182,89 @@ def test_segments_equal_the_metric_on_their_own_rows():
 @pytest.mark.parametrize("cv", [LeaveLastOut(3), PerUserKFold(2, random_state=0), CV], ids=str)
 def test_a_splitter_takes_the_models_columns(cv):
     plain = MostPopular(half_life="300D")
-    expected = backtest({"it": plain}, X, cv=cv).summary
+    expected = given_only({"it": plain}, X, cv=cv).summary
     model = clone(plain).set_params(user_col="cust", item_col="sku", time_col="day")
     renamed = X[["item", "user", "time"]].set_axis(["sku", "cust", "day"], axis=1)
     for given in (model, make_pipeline(FunctionTransformer(), model)):
-        pd.testing.assert_frame_equal(backtest({"it": given}, renamed, cv=cv).summary, expected)
+        pd.testing.assert_frame_equal(given_only({"it": given}, renamed, cv=cv).summary, expected)
 
 
 def test_any_kind_of_table(result):
     models = {"popular": MostPopular(user_col=0, item_col=1)}
     splits, pairs = list(CV.split(X)), X[["user", "item"]]
     for table in [pairs.to_numpy(), pairs.to_numpy().tolist(), pl.from_numpy(pairs.to_numpy())]:
-        found = backtest(models, table, cv=splits, exclude_seen=False).by_split
+        found = given_only(models, table, cv=splits, exclude_seen=False).by_split
         assert found["ndcg"].tolist() == result.by_split["ndcg"][::2].tolist()
         assert "start" not in found
 
 
 def test_a_failure_is_in_the_result_and_spares_the_others(result):
     with pytest.warns(UserWarning, match="'bad' failed on 1 of 3 splits.*KeyError"):
-        found = backtest(MODELS | {"bad": failing_on(1)}, X, cv=CV, exclude_seen=False)
+        found = given_only(MODELS | {"bad": failing_on(1)}, X, cv=CV, exclude_seen=False)
     pd.testing.assert_frame_equal(found.summary[:2], result.summary)
     assert found.summary.loc["bad"].isna().all()
     bad = found.by_split[found.by_split["model"] == "bad"]
     assert bad["error"].notna().tolist() == bad["ndcg"].isna().tolist() == [False, True, False]
 
     with pytest.warns(UserWarning, match="'bad' failed"):
-        found = backtest({"bad": failing_on(1)} | MODELS, X, cv=CV, exclude_seen=False)
+        found = given_only({"bad": failing_on(1)} | MODELS, X, cv=CV, exclude_seen=False)
     assert found.summary["mean"][1:].tolist() == result.summary["mean"].tolist()
     assert found.summary["difference"].isna().all()
     with pytest.raises(ValueError, match=r"Every model failed.*'a': KeyError.*'b': k must be"):
-        backtest({"a": failing_on(0, 1, 2), "b": WALS(k=-1)}, X, cv=CV)
+        given_only({"a": failing_on(0, 1, 2), "b": WALS(k=-1)}, X, cv=CV)
 
 
-def test_a_split_with_few_users_is_marked_and_one_with_none_is_no_score_of_0():
+def test_a_split_with_few_users_weighs_little_and_one_with_none_is_no_score_of_0():
     train, test = next(CV.split(X))
     splits = [(train, test), (train, test[:10]), (train, train[:10])]
-    with pytest.warns(UserWarning) as caught:  # noqa: PT030
-        found = backtest({"popular": MostPopular()}, X, cv=splits)
-    assert "Under 30 users have a relevant row in the splits [1, 2]" in str(caught[-1].message)
+    with pytest.warns(UserWarning, match="100% of the relevant test pairs were seen"):
+        found = given_only({"popular": MostPopular()}, X, cv=splits)
+    scores, users = found.by_split["ndcg"][:2], found.by_split["users"][:2]
     assert found.by_split["few_users"].tolist() == [False, True, True]
-    assert found.summary["mean"].item() == pytest.approx(found.by_split["ndcg"][:2].mean())
+    assert found.summary["mean"].item() == pytest.approx(np.average(scores, weights=users))
 
 
-def test_a_hybrid_whose_holdout_does_not_suit_is_warned_of_once(small):
-    models = {"popular": MostPopular(), "hybrid": HybridRecommender(signals=["order"])}
-    with pytest.warns(UserWarning, match=r"hybrid.*holdout=PerUserKFold") as caught:
-        backtest(models, small.X, cv=PerUserKFold(2))
+def test_one_lucky_user_in_a_split_of_their_own_proves_nothing():
+    gaps = pd.Series(np.resize([-0.1, 0.1], 500))
+    for folds in ([gaps, pd.Series({999: 1.0})], [gaps[at : at + 1] + 0.001 for at in range(40)]):
+        pooled = pool_folds(folds)
+        assert stats.ttest_1samp(pooled, 0).pvalue > 0.5
+
+
+@pytest.mark.parametrize(
+    ("cv", "holdout"),
+    [
+        (CV, TimeSplit(1, test_size="160D")),
+        (LeaveLastOut(2), LeaveLastOut(2)),
+        (PerUserKFold(2), PerUserKFold(2)),
+        (list(PerUserKFold(2).split(X))[:1], PerUserKFold()),
+    ],
+    ids=["periods", "last rows", "folds", "a random split"],
+)
+def test_a_hybrid_gets_a_holdout_like_the_test(cv, holdout):
+    model = HybridRecommender(signals=["order", "popularity"], random_state=0)
+    result = given_only({"hybrid": make_pipeline(model)}, X, cv=cv)
+    *_, (train, test) = cv if isinstance(cv, list) else cv.split(X)
+    assert model.holdout == "auto"
+    model.set_params(holdout=holdout).fit(X.iloc[train])
+    row = result.by_split.iloc[-1]
+    assert row["ndcg"] == ranking_report(model, X.iloc[test])["ndcg"]
+    assert row["chosen"] == f"holdout={holdout!r}"
+
+
+def test_a_holdout_that_was_set_stays():
+    model = HybridRecommender(signals=["popularity"], holdout=LeaveLastOut())
+    assert given_only({"a": model}, X, cv=TimeSplit(1)).by_split["chosen"].isna().all()
+
+
+def test_a_models_warning_comes_once_with_its_name():
+    class Noisy(Outside):
+        def fit(self, X):
+            warnings.warn(f"Only {len(X):,} rows.", stacklevel=1)
+            super().fit(X)
+
+    with pytest.warns(UserWarning, match="^noisy: Only") as caught:
+        given_only({"popular": MostPopular(), "noisy": Noisy()}, X, cv=CV)
     assert [warning.filename for warning in caught] == [__file__]
 
 
@@ -240,7 +278,7 @@ def test_no_fitted_model_outlives_its_split():
             fitted.append(weakref.ref(self))
             super().fit(X)
 
-    result = backtest({"a": Watched(), "b": Watched()}, X, cv=CV)
+    result = given_only({"a": Watched(), "b": Watched()}, X, cv=CV)
     assert alive == [0] * len(result.by_split)
     assert fitted[-1]() is None
 
@@ -254,10 +292,10 @@ def test_n_jobs_fits_side_by_side_and_verbose_shows_a_bar(result, capsys):
             return super().fit(X)
 
     options = {"cv": list(CV.split(X))[:2], "exclude_seen": False}
-    backtest({"popular": MostPopular()}, X, **options)
+    given_only({"popular": MostPopular()}, X, **options)
     assert capsys.readouterr().err == ""
     with joblib.parallel_config("threading"):
-        found = backtest({"popular": Waiting()}, X, **options, n_jobs=2, verbose=True)
+        found = given_only({"popular": Waiting()}, X, **options, n_jobs=2, verbose=True)
     assert found.by_split["ndcg"].tolist() == result.by_split["ndcg"][:4:2].tolist()
     assert "2/2" in capsys.readouterr().err
 
@@ -266,7 +304,7 @@ def test_memory_grows_no_faster_than_the_users(result):
     def peak(n_users):
         log = make_interactions(n_users, 100, 10 * n_users).X
         tracemalloc.start()
-        backtest({"popular": MostPopular()}, log, cv=TimeSplit(1, test_size="300D"))
+        given_only({"popular": MostPopular()}, log, cv=TimeSplit(1, test_size="300D"))
         n_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return n_bytes
@@ -285,6 +323,7 @@ def test_memory_grows_no_faster_than_the_users(result):
             "different users",
         ),
         ({"baseline": "live"}, "baseline must be one of"),
+        ({"baselines": "yes"}, "^baselines must be"),
         ({"rules": {"items": [1]}}, "^rules must be a Rules"),
         ({"cv": 5}, "cv must be a splitter"),
         ({"cv": TimeSplit}, "cv must be a splitter"),
@@ -304,4 +343,4 @@ def test_memory_grows_no_faster_than_the_users(result):
 )
 def test_bad_input(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        backtest(**{"models": MODELS, "X": X, "cv": CV} | options)
+        given_only(**{"models": MODELS, "X": X, "cv": CV} | options)

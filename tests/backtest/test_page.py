@@ -3,40 +3,33 @@
 import os
 import re
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from backtest_models import CV, DATA, Outside, failing_on
+from backtest_models import CV, DATA, Outside, failing_on, given_only, parsed, words
 from bs4 import BeautifulSoup
 from sklearn.pipeline import make_pipeline
 
 from sklearn_recsys import WALS, HybridRecommender, MostPopular
 from sklearn_recsys._evaluation.backtest import page as page_module
-from sklearn_recsys._evaluation.backtest.verdict import decide, decimals
-from sklearn_recsys.metrics import backtest
+from sklearn_recsys._evaluation.backtest.verdict import decide
+from sklearn_recsys._evaluation.backtest.wording import decimals
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold
 
 X = DATA.X
 MODELS = {"popular": MostPopular(), "WALS": WALS(k=4, random_state=0)}
 
 
-def parsed(result, **options):
-    return BeautifulSoup(result.to_html(**options), "html.parser")
-
-
-def words(element):
-    return " ".join(element.get_text().split())
-
-
 @pytest.fixture(scope="module")
 def result():
-    return backtest(MODELS, X, cv=CV)
+    return given_only(MODELS, X, cv=CV)
 
 
 @pytest.fixture(scope="module")
 def page(result):
-    return parsed(result)
+    return parsed(result, show_ids=True)
 
 
 @pytest.fixture(scope="module")
@@ -52,15 +45,17 @@ def last_split():
 def test_the_verdict_has_the_figures_of_the_frames(result, page):
     popular, wals = result.summary["mean"]
     assert words(page.select_one(".verdict h2")) == "Use WALS"
-    pattern = r"WALS beats popular by (\d+)% \((\d+) to (\d+)%\), and led in 3 of 3 periods\."
-    gain, low, high = map(int, re.fullmatch(pattern, words(page.select_one(".verdict p"))).groups())
-    assert low < gain == round(100 * (wals / popular - 1)) < high
-    hits = 1000 * result.by_split.groupby("model")["precision"].mean()
-    assert f"held {hits['WALS']:.0f} items" in words(page.select_one(".verdict li"))
+    assert words(page.select_one(".verdict p")) == (
+        f"WALS scores {wals / popular - 1:.0%} higher than the next best, popular, in NDCG of the "
+        "top 10. That lead is almost certainly not chance."
+    )
+    assert words(page.select_one(".verdict li")) == "It had the best score in 3 of 3 periods."
     score = "{mean:.3f} ({low:.3f} to {high:.3f})".format(**result.summary.loc["WALS"])
     assert words(page.select_one("#verdict td")) == score
     assert len(page.select("svg")) == 2
-    assert "8,000 rows, with 400 users" in words(page.select_one("#method"))
+    first, last = (f"{day.day} {day:%b %Y}" for day in X["time"].agg(["min", "max"]))
+    about = f"8,000 rows, with 400 users and 120 items, from {first} to {last}. Made on "
+    assert pd.Timestamp(words(page.header.p).removeprefix(about)) <= pd.Timestamp.now()
     assert "WALS(k=4, random_state=0)" in words(page.select_one("#method"))
 
 
@@ -72,7 +67,8 @@ def test_the_lists_are_the_models_own_with_their_hits(page, last_split):
         before, picked = (
             [int(b.text) for b in card.select("bdi")] for card in section.select(".facts")
         )
-        assert before == train[train["user"] == user]["item"].tolist()[::-1][:10]
+        assert before[:10] == train[train["user"] == user]["item"].tolist()[::-1][:10]
+        assert set(map(int, re.findall(r"because of (\d+)", section.decode()))) <= set(before)
         theirs = set(relevant[relevant["user"] == user]["item"])
         assert len(theirs & set(picked)) == len(picked) == min(len(theirs), 20)
         rows = section.select_one(".ranked").select("li")
@@ -84,8 +80,10 @@ def test_the_lists_are_the_models_own_with_their_hits(page, last_split):
 @pytest.mark.parametrize("kind", [WALS, HybridRecommender])
 def test_reasons_are_those_of_explain_lists(kind):
     model, (train, test) = kind(k=4, random_state=0), list(CV.split(X))[-1]
-    result = backtest({"model": make_pipeline(model)}, X, cv=[(train, test)])
-    sections = parsed(result, labels={item: f"<{item}>" for item in range(1, 121)}).select(".user")
+    result = given_only({"model": make_pipeline(model)}, X, cv=[(train, test)])
+    sections = parsed(result, labels={i: f"<{i}>" for i in range(1, 121)}, show_ids=True).select(
+        ".user"
+    )
     model.fit(X.iloc[train])
     lists = model.explain_lists(model.recommend([int(part.h3.bdi.text) for part in sections]))
     rows = [row for part in sections for row in part.select(".ranked li")]
@@ -99,7 +97,7 @@ def test_reasons_are_those_of_explain_lists(kind):
 
 def test_users_who_nearly_all_have_one_length_of_history():
     first = X.drop_duplicates(["user", "item"]).groupby("user").head(8)
-    result = backtest(MODELS, first, cv=PerUserKFold(4))
+    result = given_only(MODELS, first, cv=PerUserKFold(4))
     users = result.by_segment.groupby("segment")["users"].first()
     assert users["medium history"] > 300
     assert "long history" not in users
@@ -108,7 +106,7 @@ def test_users_who_nearly_all_have_one_length_of_history():
 
 def test_what_is_shown(last_split):
     train, relevant, lists = last_split
-    page = parsed(backtest(MODELS, X, cv=list(CV.split(X))[-1:]))
+    page = parsed(given_only(MODELS, X, cv=list(CV.split(X))[-1:]))
     counts = lists["item"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
     expected = [
         len(counts) / train["item"].nunique(),
@@ -130,15 +128,15 @@ def test_what_is_shown(last_split):
             {"a": MostPopular(half_life="201D"), "b": Outside()},
             None,
             "No clear winner",
-            "cannot be told apart",
+            "could well be chance",
         ),
-        ({"a": MostPopular(), "b": MostPopular()}, None, "No clear winner", "+0% (+0 to +0%)"),
+        ({"a": MostPopular(), "b": MostPopular()}, None, "No clear winner", "scores 0% higher"),
         ({"a": MostPopular()}, None, "No verdict", "nothing to beat"),
         (MODELS, 100, "No verdict", "too few to name a winner"),
     ],
 )
 def test_no_winner_is_named_without_evidence(models, n_rows, title, sentence):
-    verdict = decide(backtest(models, X[:n_rows], cv=LeaveLastOut())._study)
+    verdict = decide(given_only(models, X[:n_rows], cv=LeaveLastOut())._study)
     assert (verdict.title, verdict.winner) == (title, None)
     assert sentence in verdict.sentence
 
@@ -146,32 +144,50 @@ def test_no_winner_is_named_without_evidence(models, n_rows, title, sentence):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_failures_and_warnings_are_on_the_page():
     models = MODELS | {"bad": failing_on(2), "again": MostPopular(per_user=True)}
-    page = parsed(backtest(models, X, cv=CV))
+    page = parsed(given_only(models, X, cv=CV))
     assert words(page.select_one(".problem")) == (
         "bad failed on 1 of 3 periods, and is left out of the verdict. KeyError: '<b>no luck</b>'"
     )
     assert words(page.select_one("#time")).count("failed") == 1
     assert "again: per_user=True puts" in words(page.select_one("#method"))
-    page = parsed(backtest({"a": failing_on(0, 2), "b": failing_on(1, 2)}, X, cv=CV))
+    page = parsed(given_only({"a": failing_on(0, 2), "b": failing_on(1, 2)}, X, cv=CV))
     assert "No model could be tested on every period" in words(page)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_log_of_one_user():
     page = parsed(
-        backtest(MODELS, [("u1", "tea"), ("u2", "jam"), ("u1", "jam")], cv=[([0, 1], [2])])
+        given_only(MODELS, [("u1", "tea"), ("u2", "jam"), ("u1", "jam")], cv=[([0, 1], [2])])
     )
     assert "1 user: too few to trust" in words(page)
     assert not re.search(r"\b(nan|inf|None)\b(?! was)", words(page.main))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_verdict_owns_up_to_a_split_of_few_users():
-    rows = np.arange(len(X))
-    large, small = ((rows[:-n], rows[-n:]) for n in (len(X) // 4, 20))
-    note = "1 of the 2 periods tested under 30 users"
-    assert note in words(parsed(backtest(MODELS, X, cv=[large, small])))
-    assert "tested under" not in words(parsed(backtest(MODELS, X, cv=[large])))
+def test_no_user_is_named_unless_asked():
+    class Telling(Outside):
+        def fit(self, X):
+            warnings.warn(f"Skipped {X['user'].iloc[0]}.", stacklevel=1)
+            raise KeyError(X["user"].iloc[-1])
+
+    log = X.assign(user="ann" + X["user"].astype(str) + "@example.org")
+    result = given_only(MODELS | {"bad": Telling()}, log, cv=CV)
+    text = result.to_html()
+    assert "example.org" not in text
+    assert "Skipped a user." in text
+    names = [words(part.h3) for part in BeautifulSoup(text, "html.parser").select(".user")]
+    assert names == [f"User {number}" for number in range(1, 51)]
+    assert result.to_html(show_ids=True).count("@example.org") == 102
+
+
+def test_a_segment_of_a_few_users_has_no_bars():
+    log = pd.concat([X, X[-3:].assign(item=999)])
+    page = parsed(given_only(MODELS, log, cv=CV))
+    drawn = {
+        "too few" in card.p.text: bool(card.select(".track"))
+        for card in page.select("#served .card")
+    }
+    assert drawn == {True: False, False: True}
 
 
 def test_a_page_that_would_be_too_large_has_fewer_users(result, monkeypatch):
@@ -184,7 +200,7 @@ def test_a_page_that_would_be_too_large_has_fewer_users(result, monkeypatch):
 
 
 def test_labels_that_fit_no_item(result):
-    with pytest.warns(UserWarning, match="labels has none of the listed items: it has '1'"):
+    with pytest.raises(ValueError, match="labels has none of the log's items: it has '1'"):
         result.to_html(labels=pd.Series({"1": "tea"}))
     with pytest.raises(TypeError, match="labels must be a pandas Series or a dict"):
         result.to_html(labels=DATA.items)

@@ -33,7 +33,7 @@ def test_a_period_with_lists_equals_the_library(cli):
     found = table[["ndcg@10", "ndcg_low", "ndcg_high"]]
     np.testing.assert_allclose(found, expected[["mean", "low", "high"]])
     np.testing.assert_allclose(table["p_value"], [np.nan, *expected["p_value"][1:]], rtol=1e-6)
-    assert "lists live.csv beats" in err
+    assert "Use lists live.csv. lists live.csv scores" in err
     assert list(table)[:6] == [
         "ndcg@10", "precision@10", "recall@10", "hit_rate@10", "coverage@10", "seconds",
     ]  # fmt: skip
@@ -55,7 +55,7 @@ def test_equal_sources_cannot_be_told_apart(cli):
     for name in "ab":
         log.to_csv(f"{name}.csv", index=False)
     _, err = cli(f"{QUICK} -n 1 --lists a.csv --lists b.csv")
-    assert "lists a.csv cannot be told from lists b.csv in NDCG@1, over 60 users (p = 1)" in err
+    assert "No clear winner. lists a.csv scores 0% higher than the next best, lists b.csv," in err
     assert "without the test rows" in err
 
 
@@ -69,9 +69,11 @@ def test_single_rows_get_no_advice_to_split_again(cli):
 
 
 def test_a_user_in_several_folds_is_one_sample():
-    values = pd.Series([0.0, 0.5, 1, 0.25])
-    np.testing.assert_allclose(pool_folds([values] * 5), values)
-    assert pool_folds([values, values[2:3]]).mean() == pytest.approx((values.mean() + 1) / 2)
+    values = pd.Series([0.0, 0.5, 1, 0.25] * 15)
+    np.testing.assert_allclose(pool_folds([values] * 5), values, atol=1e-12)
+    assert pool_folds([values, values[:30] + 1]).mean() == pytest.approx(
+        (values.mean() + values[:30].mean() + 1) / 2
+    )
 
 
 def test_list_ids_are_spelt_as_in_the_log(cli):

@@ -88,7 +88,7 @@ def test_one_time_for_each_user(cli):
 def test_repeat_purchases(cli):
     rows = [(user, user % 7 if day else 99 + user, day) for user in range(30) for day in range(4)]
     pd.DataFrame(rows, columns=["user", "item", "time"]).to_csv("log.csv", index=False)
-    assert "use --include-seen" in cli("evaluate log.csv")[1]
+    assert "To count repeats, pass --include-seen." in cli("evaluate log.csv", code=1)[1]
     out, _ = cli("evaluate log.csv --include-seen -n 1 --format jsonl")
     assert scores(out).loc[["WALS", "buy again"], "hit_rate@1"].tolist() == [1, 1]
     _, err = cli("evaluate log.csv --include-seen --split random --model mostpopular")
@@ -104,7 +104,7 @@ def test_a_failing_model_does_not_hide_the_others(cli, monkeypatch):
     out, err = cli("evaluate log.csv --format jsonl", code=1)
     shown = set(scores(out).dropna(subset="ndcg@10").index)
     assert shown == {"HybridRecommender", "WALS", "BayesianMF", "MostPopular", "trending"}
-    assert err.splitlines()[-3:-1] == [
+    assert [line for line in err.splitlines() if line.startswith(("warning", "error"))] == [
         r"warning: CollaborativeFilter: first\nsecond",
         "error: CollaborativeFilter failed: RuntimeError: no luck",
     ]

@@ -23,12 +23,15 @@ def section(name):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("length", ["200D", None])
-def test_periods_equal_the_librarys_backtest(cli, length):
-    out, err = cli(f"{QUICK} --periods 2" + (f" --test-size {length}" if length else ""))
+@pytest.mark.parametrize(("length", "step"), [("200D", None), (None, None), ("200D", "50D")])
+def test_periods_equal_the_librarys_backtest(cli, length, step):
+    flags = f" --test-size {length}" * bool(length) + f" --update-every {step}" * bool(step)
+    out, err = cli(f"{QUICK} --periods 2{flags}")
     models = {"MostPopular": MostPopular(), "WALS": WALS(random_state=0)}
-    expected = backtest(models, DATA.X, cv=TimeSplit(2, test_size=length)).summary
-    found = scores(out).loc[list(models), ["ndcg@10", "ndcg_low", "ndcg_high"]]
+    expected = backtest(
+        models, DATA.X, cv=TimeSplit(2, test_size=length), update_every=step
+    ).summary
+    found = scores(out).loc[[*models, "trending"], ["ndcg@10", "ndcg_low", "ndcg_high"]]
     np.testing.assert_allclose(found, expected[["mean", "low", "high"]])
     assert "Testing on 2 periods" in err
 
@@ -40,7 +43,12 @@ def test_a_log_without_times_and_lists_from_elsewhere(cli):
     without = scores(cli(command)[0])
     assert scores(out).drop(columns="seconds").equals(without.drop(columns="seconds"))
     assert err.endswith("Wrote the report to report.html.\n")
-    assert re.match(r"Use WALS WALS beats MostPopular by .* of 5 splits\.", section(".verdict"))
+    assert re.match(r"Use WALS .* next best, MostPopular, .* of 5 splits\.", section(".verdict"))
+    assert section(".verdict p") in err
+    assert section("h1").endswith("on log.csv")
+    assert section("option").startswith("User 1 (")
+    cli(f"{command} --report report.html --show-ids")
+    assert not section("option").startswith("User")
     assert section("#time").startswith("By split")
     assert "lists live.csv" in section(".user")
 
@@ -52,8 +60,10 @@ def test_a_shops_last_four_fortnights(cli, data_dir):
     out, _ = cli(f"evaluate orders.csv {flags} --model mostpopular --format jsonl")
     assert scores(out).index[0] == "buy again"
     verdict = section(".verdict")
-    assert re.match(r"Use buy again buy again beats trending by .* led in 4 of 4 periods", verdict)
-    assert re.search(r"It does better than trending .* on items that users pick again", verdict)
+    assert re.match(r"Use buy again .* next best, trending, .* in 4 of 4 periods", verdict)
+    assert re.search(
+        r"does better than all the others .* on items that the user had picked", verdict
+    )
     assert "to 9 Dec 2011" in section("#time")
 
 
@@ -65,6 +75,9 @@ def test_a_shops_last_four_fortnights(cli, data_dir):
         ("--report a.txt -o ./a.txt", "different names"),
         ("--report -", "writes a file"),
         ("--report report.html", "A report needs Jinja2"),
+        ("--show-ids", "Add --report"),
+        ("--update-every 1D", "Give its length with --test-size"),
+        ("--update-every 300D --test-size 200D", "--update-every '300D' is longer than the test"),
         ("--periods 2 --split last", "Leave out --split last"),
         ("--periods 2 --time-col none", "--periods needs times"),
         ("--periods 400 --test-size 14D", "Lower --test-size or --periods"),

@@ -112,9 +112,7 @@ def test_a_backtest_takes_the_target_of_a_hybrid_inside_a_search(hybrid):
         result = backtest(models, X, cv=list(CV.split(X))[-1:])
     assert result.summary.loc["hybrid", "mean"] == pytest.approx(hybrid.score(TEST))
     page = " ".join(result.to_html().split())
-    assert (
-        "It learned from events of every type, while popular had only the purchase events." in page
-    )
+    assert "fitted on the purchase rows alone: popular" in page
     assert "<small>already in their history" in page
 
 
@@ -178,7 +176,7 @@ def test_bad_targets(options, message):
 def test_a_backtest_does_not_let_buy_again_count_views():
     models = {"buy again": MostPopular(per_user=True)}
     with pytest.warns(UserWarning, match="fitted on the 'purchase' rows alone: buy again"):
-        result = backtest(models, X, cv=CV, exclude_seen=False, **BOUGHT)
+        result = backtest(models, X, cv=CV, exclude_seen=False, baselines=False, **BOUGHT)
     fitted = MostPopular(per_user=True).fit(only(TRAIN))
     expected = ranking_report(fitted, TEST, train=TRAIN, exclude_seen=False, **BOUGHT)
     assert expected["ndcg"] == ranking_report(fitted, only(TEST), exclude_seen=False)["ndcg"]

@@ -1,18 +1,18 @@
 """One model's lists on one split, taken apart: for whom they work, and what they show."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..._data.ids import Ids, locate
 from ..evaluation import Answers
-from ..sources import Listed, Training
+from ..sources import Listed
+from .experiment import Experiment
+from .fold import Cases, Fold
 
-ITEM_SEGMENTS = ["repeats", "popular items", "long tail", "new items"]
-# The share of the training items, by their number of users, that count as popular.
-POPULAR_SHARE = 0.2
+ITEM_SEGMENTS = ["repeats", "viewed before", "popular items", "long tail", "new items"]
 TOP_SHARE = 0.01
 _N_MOST_LISTED = 5
 
@@ -24,7 +24,7 @@ class Exposure:
     top_listed: float
     top_real: float
     # Items, each with the share of the lists that it is in.
-    most_listed: list[tuple[Any, float]]
+    most_listed: list[tuple[Hashable, float]]
 
     @classmethod
     def of(cls, answers: Answers, listed: Listed, n_items: int) -> "Exposure":
@@ -43,35 +43,37 @@ class Exposure:
 
 @dataclass(frozen=True)
 class Breakdown:
-    # For each tested user, the number of their training items, of any event, and of relevant ones.
+    # For each list, the number of its user's earlier items, of any event, and of relevant ones.
     history: np.ndarray
     n_relevant: np.ndarray
-    # By segment of the relevant pairs: their number, and the metric by user if only they count.
+    # By segment of the relevant pairs: their number, how many were listed, and the metric by
+    # user if only they count.
     n_pairs: dict[str, int]
+    n_hits: dict[str, int]
     values: dict[str, pd.Series]
     exposure: Exposure
 
     @classmethod
-    def of(cls, answers: Answers, listed: Listed, metric: str) -> "Breakdown":
-        train = answers.train
-        assert train is not None
-        users = locate(answers.request.user_ids, train.user_ids, "user")
-        history = np.where(users >= 0, train.log.seen.row_counts()[users], 0)
-        segments = _segments(answers, train)
+    def of(
+        cls, experiment: Experiment, fold: Fold, cases: Cases, answers: Answers, listed: Listed
+    ) -> "Breakdown":
+        assert answers.train is not None
+        items = Ids(answers.item_ids, answers.relevant.indices)
+        positions = items.positions_in(experiment.log.items.distinct, "item")
+        segments = _segments(fold, cases[answers.relevant.rows()], positions)
         masks = {name: segments == code for code, name in enumerate(ITEM_SEGMENTS)}
+        hits, metric = answers.find(listed), experiment.metric
         return cls(
-            history,
+            fold.history_lengths(cases),
             answers.relevant.row_counts(),
             {name: int(mask.sum()) for name, mask in masks.items()},
+            {name: int(mask[hits[hits >= 0]].sum()) for name, mask in masks.items()},
             {name: answers.by_user(listed, mask)[metric].copy() for name, mask in masks.items()},
-            Exposure.of(answers, listed, len(train.item_ids)),
+            Exposure.of(answers, listed, len(answers.train.item_ids)),
         )
 
 
-def _segments(answers: Answers, train: Training) -> np.ndarray:
-    """Each relevant pair's position in ITEM_SEGMENTS."""
-    users = Ids(answers.request.user_ids, answers.relevant.rows())
-    items = Ids(answers.item_ids, answers.relevant.indices)
-    known, n_users = items.positions_in(train.item_ids, "item"), train.log.popularity
-    is_popular = n_users >= max(np.quantile(n_users, 1 - POPULAR_SHARE, method="higher"), 1)
-    return np.select([train.holds(users, items), known < 0, is_popular[known]], [0, 3, 1], 2)
+def _segments(fold: Fold, cases: Cases, items: np.ndarray) -> np.ndarray:
+    """Each pair's position in ITEM_SEGMENTS."""
+    (met, picked), (is_new, is_popular) = fold.had(cases, items), fold.standing(items, cases.steps)
+    return np.select([picked, met, is_new, is_popular], [0, 1, 4, 2], 3)

@@ -12,4 +12,6 @@ if (menu) {
   }
   document.getElementById("menu").hidden = false;
   show();
+  // After Back, the browser restores the menu's choice without an event of its own.
+  window.addEventListener("pageshow", show);
 }

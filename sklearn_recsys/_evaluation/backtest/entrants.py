@@ -1,0 +1,90 @@
+"""The models of a backtest, each as it is fitted on one split."""
+
+import copy
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ..._models.hybrid.estimator import HybridRecommender
+from ..._models.hybrid.fit.holdout import MIN_USERS
+from ...model_selection import PerUserKFold, TimeSplit
+from ..targets import Target
+from .experiment import Experiment, Model, as_read_by, innermost
+from .splits import OurSplitter, Split, order_of
+
+
+class FixedLists:
+    """Lists that were made elsewhere, as a model that learns nothing."""
+
+    def __init__(self, lists: pd.DataFrame) -> None:
+        self.lists = lists
+
+    def __repr__(self) -> str:
+        return "lists made elsewhere"
+
+    def __sklearn_clone__(self) -> "FixedLists":
+        return self
+
+    def fit(self, X: object, y: object = None) -> None:
+        pass
+
+    def recommend(self, users: np.ndarray, n: int, *, exclude_seen: bool) -> pd.DataFrame:
+        return self.lists
+
+
+@dataclass(frozen=True)
+class Entrant:
+    # Unfitted, and the experiment whose `X` it can read.
+    model: Model
+    experiment: Experiment
+    # It cannot tell event types apart, and would take a view for a purchase.
+    on_targets: bool
+    # The parameters that the backtest has set.
+    chosen: dict[str, object] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: Model, experiment: Experiment, split: Split) -> "Entrant":
+        inner = innermost(model)
+        chosen: dict[str, object] = {}
+        is_auto = isinstance(inner, HybridRecommender) and inner.holdout == "auto"
+        if is_auto and (holdout := _holdout_like(model, experiment, split)):
+            model, chosen = clone(model), {"holdout": holdout}
+            innermost(model).set_params(**chosen)
+        on_targets = experiment.criteria.target.types is not None and not (
+            isinstance(model, FixedLists) or Target.asked_of(inner).event_col is not None
+        )
+        return cls(model, experiment, on_targets, chosen)
+
+    def rows(self, rows: np.ndarray) -> np.ndarray:
+        """Those of these rows that it learns from."""
+        return self.experiment.targets(rows) if self.on_targets else rows
+
+
+def _holdout_like(model: Model, experiment: Experiment, split: Split) -> OurSplitter | None:
+    """A splitter that treats the training rows as the log was treated. None leaves it "auto"."""
+    splitter, users = experiment.splitting.splitter, experiment.log.users.codes
+    if experiment.update_every is not None:
+        return None
+    if splitter is None or experiment.splitting.of_targets:
+        # "auto" learns to predict what comes next, which only a random split does not ask.
+        has_times = experiment.times is not None
+        is_random = has_times and order_of(split, users, experiment.times) == "random"
+        return PerUserKFold() if is_random else None
+    if isinstance(splitter, PerUserKFold):
+        return splitter
+    if isinstance(splitter, TimeSplit) and splitter.test_size is not None:
+        splitter = copy.copy(splitter)
+        splitter.n_splits = 1
+    # The training rows may be too few to be split like that again.
+    with suppress(ValueError):
+        train, inner = split[0], innermost(model)
+        table = as_read_by(model, *experiment.take(train))
+        reading = splitter._with_columns(table, inner.user_col, inner.item_col, inner.time_col)
+        *_, (early, late) = table.split(reading)
+        tested = np.intersect1d(users[train[early]], users[experiment.targets(train[late])])
+        if len(tested) >= MIN_USERS:
+            return splitter
+    return None
