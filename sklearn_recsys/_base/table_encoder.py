@@ -276,7 +276,7 @@ def _is_filled(column: pd.Series) -> np.ndarray:
 
 
 def _texts(cells: pd.Series) -> pd.Series:
-    return cells.astype(str).str.normalize("NFKC").str.strip().str.lower()
+    return cells.astype(str).str.normalize("NFKC").str.strip()
 
 
 def _without_unit(cells: pd.Series) -> tuple[pd.Series, str]:
@@ -284,7 +284,7 @@ def _without_unit(cells: pd.Series) -> tuple[pd.Series, str]:
     first = re.match(_UNIT, cells.iloc[0])
     if not (first and (first[1] or first[3])):
         return cells, ""
-    parts = cells.str.extract(_UNIT)
+    parts = cells.str.lower().str.extract(_UNIT)
     if parts[1].notna().all() and (parts[[0, 2]].nunique() == 1).all():
         return parts[1], parts[0].iloc[0] + parts[2].iloc[0]
     return cells, ""
