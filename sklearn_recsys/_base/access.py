@@ -107,8 +107,8 @@ class BlockLister:
 
     def lists(self, block: Pairs | Events, start: int) -> pd.DataFrame:
         rows, keep = np.arange(block.pattern.n_rows), self.keep
-        if self.model._excludes_seen():
-            keep = keep.hiding(self.training.seen_in(block), rows)
+        if (exclude_seen := self.model._excludes_seen()) or keep.limits_seen:
+            keep = keep.with_seen(self.training.seen_in(block), rows, exclude_seen)
         query = (
             Query(rows, block, exclude_seen=True) if self.scores_from_rows else Query(start + rows)
         )

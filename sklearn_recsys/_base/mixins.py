@@ -76,8 +76,8 @@ class RecommendFromMixin(Mixin):
         asked = Ids(ids, np.arange(len(ids)) if len(ids) else np.array([-1]))
         columns = self._training.columns
         keep = keep.by_user(asked, self.item_ids_, columns, candidates, exclude_pairs)
-        if exclude_seen:
-            keep = keep.hiding(self._training.seen_in(query.given), query.users)
+        if exclude_seen or keep.limits_seen:
+            keep = keep.with_seen(self._training.seen_in(query.given), query.users, exclude_seen)
         query = replace(query, similarity=similarity, exclude_seen=exclude_seen)
         return self._lists(query, n, keep).frame(_or_nobody(ids), self.item_ids_)
 

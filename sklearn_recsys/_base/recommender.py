@@ -199,8 +199,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         keep = keep.by_user(
             asked, self.item_ids_, self._training.columns, candidates, exclude_pairs, self.user_ids_
         )
-        if exclude_seen:
-            keep = keep.hiding(*self._training.seen_by(rows))
+        if exclude_seen or keep.limits_seen:
+            keep = keep.with_seen(*self._training.seen_by(rows), exclude_seen)
         query = Query(rows, similarity=similarity, exclude_seen=exclude_seen)
         return self._lists(query, n, keep).frame(asked.values, self.item_ids_)
 
@@ -229,7 +229,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         Returns
         -------
         DataFrame with the columns item, user, score and rank
-            The scores are those of `recommend`. Of tied users, the lower id comes first.
+            The scores are those of `recommend`, but `MostPopular` scores a user's activity. Of
+            tied users, the lower id comes first.
         """
         check_is_fitted(self)
         exclude_seen = self._excludes_seen(exclude_seen)
@@ -238,8 +239,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         with Threads(self.n_jobs) as threads:
             if exclude_seen:
                 keep = keep.hiding(self._training.seen.by_columns(threads), rows)
-            everyone = self._scorer(Query(np.arange(len(self.user_ids_))))
-            lists = everyone.top_users(rows, n, keep, threads)
+            lists = self._audiences(rows, n, keep, threads)
         return lists.frame(ids, self.user_ids_, ("item", "user"))
 
     # What every model provides.
@@ -291,6 +291,11 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     def _fit_bytes(self) -> float:
         """An estimate of a fit's memory beside the log, from the ids and the features."""
         return 0
+
+    def _audiences(self, items: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        """The best users for each item. `keep` chooses among the users."""
+        everyone = self._scorer(Query(np.arange(len(self.user_ids_))))
+        return everyone.top_users(items, n, keep, threads)
 
     def _lists_own_items(self) -> bool:
         """Whether the model is there to list what users have had, and so does by default."""

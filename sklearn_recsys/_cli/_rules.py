@@ -42,6 +42,12 @@ def add_rule_options(parser: argparse.ArgumentParser) -> None:
         # Were only the last of a repeated flag kept, a rule would be lost.
         group.add_argument(flag, metavar="FILE", action="append", default=[], help=meaning)
     group.add_argument("--max-per-group", type=positive, metavar="N", help="see --groups")
+    group.add_argument(
+        "--max-seen",
+        type=int,
+        metavar="N",
+        help="list items that the user already has, but in at most N places",
+    )
     for flag, meaning in [
         ("--cap", "rows of an item and its group; a list has at most N of a group"),
         ("--quota", "items of which a list has at least N"),
@@ -58,6 +64,8 @@ def rule_files(args: argparse.Namespace) -> list[str]:
             raise ValueError(f"{flag} takes one file, and got {len(paths)}. Join them.")
     if bool(args.groups) != (args.max_per_group is not None):
         raise ValueError("--groups and --max-per-group work together. Pass both, or neither.")
+    if (args.max_seen or 0) < 0:
+        raise ValueError(f"--max-seen must be 0 or more; got {args.max_seen}.")
     for path, fewest in args.quota:
         if fewest > args.n:
             raise ValueError(
@@ -78,7 +86,9 @@ class FileRules:
         quotas = [(read_quota(path, known, tell), fewest) for path, fewest in args.quota]
         self._quotas = [(members, fewest) for members, fewest in quotas if len(members)]
         boost = read_boost(args.boost[0], known, tell) if args.boost else None
-        self._shared = Rules(items=items, caps=caps, quotas=self._quotas, boost=boost)
+        self._shared = Rules(
+            items=items, caps=caps, quotas=self._quotas, boost=boost, max_seen=args.max_seen
+        )
         ids = {"user": model.user_ids_, "item": known}
         self._bans = [Bans(path, ids, users, tell) for path in args.exclude_pairs]
 

@@ -87,7 +87,8 @@ def run(args: argparse.Namespace) -> None:
     else:
         job = _Job.by_id(model, model.user_ids_, model.user_ids_)
     rules = FileRules(args, model, job.users)
-    options = {"n": args.n, "exclude_seen": False if args.include_seen else None}
+    lists_seen = args.include_seen or args.max_seen is not None
+    options = {"n": args.n, "exclude_seen": False if lists_seen else None}
 
     def batches() -> Iterator[pd.DataFrame]:
         size, n_unmet = max(_BATCH_ROWS // min(args.n, len(model.item_ids_)), 1), 0

@@ -1,16 +1,15 @@
 """A shop's rules for its lists, from users' frames, dicts and Series to positions."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
 from itertools import chain
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._utils.messages import warn
-from .._utils.typing import GroupsLike, IdsLike, PairsLike
+from .._utils.typing import IdsLike, PairsLike
 from .id_arguments import read_ids
 from .ids import Ids, encode_argument, is_collection, is_text, locate
 from .list_table import as_numbers
@@ -114,11 +113,11 @@ def _row_numbers_error(name: str) -> ValueError:
     )
 
 
-def _counts_from_zero(by_item: object) -> bool:
+def counts_from_zero(by_item: object) -> bool:
     """Whether the index is 0, 1, 2 and so on, in any order. Only a catalogue can judge it."""
     if not (isinstance(by_item, pd.Series) and _may_have_row_numbers(by_item)):
         return False
-    return by_item.index.min() == 0 and by_item.index.max() == len(by_item) - 1
+    return by_item.index.min() == 0 and by_item.index.max() == by_item.index.nunique() - 1
 
 
 def warn_if_all_unknown(
@@ -176,7 +175,7 @@ class ByItem:
                 f"{name} gives the item {items.values[clash][:1].tolist()[0]!r} more than one "
                 f"{what}. Keep one row an item."
             )
-        return cls(items.distinct, of_item, _counts_from_zero(given))
+        return cls(items.distinct, of_item, counts_from_zero(given))
 
     def check_ids(self, item_ids: np.ndarray, name: str, is_whole: bool = True) -> None:
         """Row numbers pass for ids only where a catalogue, or a part of one, counts likewise."""
@@ -185,6 +184,10 @@ class ByItem:
             if not is_inside or (is_whole and item_ids[0] != 0):
                 raise _row_numbers_error(name)
 
+    def index(self) -> pd.Index:
+        """The ids, as the index of a Series that would be read as this."""
+        return pd.Index(self.ids, name=None if self.may_be_rows else "item")
+
     def spread(self, rows: np.ndarray, n_items: int, default: float) -> np.ndarray:
         """A value for each item of a catalogue, in which the ids are at `rows`, or else −1."""
         values = np.full(n_items, default, self.values.dtype)
@@ -192,7 +195,7 @@ class ByItem:
         return values
 
 
-def _items_and_cells(given: object, name: str, what: str, column: str) -> tuple[Ids, Any]:
+def items_and_cells(given: object, name: str, what: str, column: str) -> tuple[Ids, Any]:
     if isinstance(given, pd.Series):
         refuse_row_numbers(given, name)
         return encode_argument(given.index, f"{name} (items)"), given
@@ -203,38 +206,6 @@ def _items_and_cells(given: object, name: str, what: str, column: str) -> tuple[
         f"{name} must be a pandas Series or a dict from item to {what}; got "
         f"{type(given).__name__}. From a table, pass frame.set_index('item')[{column!r}]."
     )
-
-
-def _numbered_groups(groups: GroupsLike, name: str) -> tuple[ByItem, list[Any]]:
-    """Each item's group as a number from 0, or −1 if it has none, and the groups' names."""
-    items, cells = _items_and_cells(groups, name, "group", "category")
-    try:
-        codes, names = pd.factorize(cells)
-    except TypeError:
-        item = next(
-            i for i, c in zip(items.values.tolist(), cells, strict=True) if is_collection(c)
-        )
-        raise TypeError(
-            f"{name} must give each item one group, and gives {item!r} a list or the like. Choose "
-            "one for each item, such as the first."
-        ) from None
-    return ByItem.of(items, codes.astype(np.int32), name, "group", groups), list(names)
-
-
-def read_groups(groups: GroupsLike, item_ids: np.ndarray) -> np.ndarray:
-    """The group of each of a model's items, as a number from 0, or −1 if it has none."""
-    numbered = _numbered_groups(groups, "groups")[0]
-    return cap_groups(numbered, item_ids, "groups")
-
-
-def cap_groups(numbered: ByItem, item_ids: np.ndarray, name: str) -> np.ndarray:
-    """The group of each of a model's items. A cap on none of them could only be a mistake."""
-    numbered.check_ids(item_ids, name)
-    rows = locate(numbered.ids, item_ids, "item", name)
-    if len(rows) and (rows < 0).all():
-        problem = none_known(name, "item", numbered.ids, item_ids)
-        raise ValueError(f"{problem} Its index or keys must be the item ids.")
-    return numbered.spread(rows, len(item_ids), -1)
 
 
 def rule_pairs(
@@ -248,52 +219,11 @@ def rule_pairs(
         yield f"{name}[{number}]", pair[0], pair[1]
 
 
-def read_cap(
-    name: str, groups: GroupsLike, limit: int | Mapping[Any, int] | pd.Series
-) -> tuple[ByItem, np.ndarray]:
-    """Each item's group as a number, or −1 if it is not capped, and each group's limit."""
-    numbered, names = _numbered_groups(groups, name)
-    if isinstance(limit, Mapping | pd.Series):
-        given = {
-            group: _limit(f"The limit of {name} for the group {group!r}", number)
-            for group, number in limit.items()
-        }
-        _check_limits_match(name, list(given), names)
-        limits = np.array([given.get(group, np.inf) for group in names])
-    else:
-        limits = np.full(len(names), _limit(f"The limit of {name}", limit))
-    is_capped = np.append(limits < 2**31, False)
-    codes = np.where(is_capped[numbered.values], numbered.values, -1)
-    return replace(numbered, values=codes), np.where(is_capped[:-1], limits, 0).astype(np.int64)
-
-
-def _check_limits_match(name: str, limited: list[Hashable], groups: list[Hashable]) -> None:
-    """A limit may be for a group that is absent today, but not for a misspelt one."""
-    known = set(groups)
-    spellings = {str(group).strip().casefold(): group for group in groups}
-    absent = [group for group in limited if group not in known]
-    for group in absent:
-        if (meant := spellings.get(str(group).strip().casefold())) is not None:
-            raise ValueError(f"{name} limits {group!r}, but the group is {meant!r}. Spell it so.")
-    if groups and absent and len(absent) == len(limited):
-        raise ValueError(
-            f"The limits of {name} are for none of its groups: they have {absent[0]!r}, and the "
-            f"groups are like {groups[0]!r}. Spell them alike."
-        )
-
-
-def _limit(name: str, value: float) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and value >= 0 and value == np.floor(float(value))):
-        raise ValueError(f"{name} must be a whole number >= 0; got {value!r:.80}.")
-    return float(value)
-
-
 def read_numbers(
     given: object, name: str, what: str, column: str, positive: bool = False
 ) -> ByItem:
     """A finite number for each item. `what` it is, and its likely `column`, are for messages."""
-    items, cells = _items_and_cells(given, name, what, column)
+    items, cells = items_and_cells(given, name, what, column)
     numbers = as_numbers(cells)
     if (wrong := ~np.isfinite(numbers) | (positive & (numbers <= 0))).any():
         raise ValueError(

@@ -16,7 +16,7 @@ from .._utils.threads import Threads
 from .._utils.typing import Column, IdsLike, NumbersLike
 from .item_values import ItemValues
 from .measures import novelty, places, user_measures
-from .sources import Listed, Request, Source, Training, check_same_type
+from .sources import Listed, Request, Source, TrainingRows, check_same_type
 from .targets import Target
 
 
@@ -97,7 +97,7 @@ class Answers:
     item_ids: np.ndarray
     # For each relevant pair, if items have values.
     values: np.ndarray | None
-    train: Training | None
+    train: TrainingRows | None
 
     @classmethod
     def of(
@@ -105,8 +105,8 @@ class Answers:
         sources: list[Source],
         test: Log,
         criteria: Criteria,
-        train: Training | None,
-        folded: Training | None = None,
+        train: TrainingRows | None,
+        folded: TrainingRows | None = None,
     ) -> "Answers":
         """A pair is seen for every source if it is in `train` or any source was fitted on it.
 
@@ -168,23 +168,25 @@ def _cannot_tell_seen(target: Target) -> ValueError:
     )
 
 
-def _distinct(trainings: list[Training]) -> list[Training]:
+def _distinct(trainings: list[TrainingRows]) -> list[TrainingRows]:
     """Models are mostly fitted on the same rows, which need be looked up only once."""
 
-    def parts(training: Training) -> list[np.ndarray]:
+    def parts(training: TrainingRows) -> list[np.ndarray]:
         ids = [training.user_ids, training.item_ids]
         if training.log.history is None:
             return ids + [np.empty(0)] * 2
         return [*ids, training.seen.indptr, training.seen.indices]
 
-    kept: list[Training] = []
+    kept: list[TrainingRows] = []
     for training in trainings:
         if not any(all(map(np.array_equal, parts(training), parts(other))) for other in kept):
             kept.append(training)
     return kept
 
 
-def _request(test: Log, trainings: list[Training], criteria: Criteria) -> tuple[Request, Pattern]:
+def _request(
+    test: Log, trainings: list[TrainingRows], criteria: Criteria
+) -> tuple[Request, Pattern]:
     """The users who have a relevant item, and those items, numbered as in the test rows."""
     criteria.check_has_ratings(test.values)
     values = np.ones(len(test.users.codes)) if test.values is None else test.values
@@ -219,7 +221,7 @@ def _request(test: Log, trainings: list[Training], criteria: Criteria) -> tuple[
     return request, pattern.take(judged)[0]
 
 
-def _mention_new_users(user_ids: np.ndarray, trainings: list[Training]) -> None:
+def _mention_new_users(user_ids: np.ndarray, trainings: list[TrainingRows]) -> None:
     new = np.all([locate(user_ids, training.user_ids, "user") < 0 for training in trainings], 0)
     if trainings and new.sum() > len(new) / 2:
         warn(
@@ -240,7 +242,7 @@ def _mention_repeats(seen: np.ndarray) -> None:
 
 
 def _reach(
-    shown: Ids, training: Training | None, allowed: np.ndarray | None
+    shown: Ids, training: TrainingRows | None, allowed: np.ndarray | None
 ) -> tuple[float, float]:
     """Coverage and novelty."""
     if training is None:

@@ -26,7 +26,7 @@ from .._utils.typing import Recommends, SourceLike, TableLike
 from .evaluation import Answers, Criteria, Result
 from .fold_in import FoldIn
 from .leaks import refuse_leaks
-from .sources import ModelSource, OutsideSource, Source, Training, check_same_type
+from .sources import ModelSource, OutsideSource, Source, TrainingRows, check_same_type
 from .targets import Target, are_among
 
 _WANTED = "a frame of lists, an object with a recommend method"
@@ -104,7 +104,7 @@ class _Entry:
             types.column, None if counts_all else types.names[types.is_target].tolist()
         )
 
-    def training(self, wanted: np.ndarray | None, fold_in: FoldIn | None = None) -> Training:
+    def training(self, wanted: np.ndarray | None, fold_in: FoldIn | None = None) -> TrainingRows:
         """The rows of one of our models, or else those that are folded in.
 
         `wanted` are the types that count, if there is a target and this source knows them.
@@ -115,17 +115,19 @@ class _Entry:
         if wanted is not None and log.history and log.types:
             types = replace(log.types, is_target=are_among(log.types.names, wanted))
             target_pairs = log.with_coding(types=types).seen
-        return Training(user_ids, self.model.item_ids_, log, target_pairs)
+        return TrainingRows(user_ids, self.model.item_ids_, log, target_pairs)
 
     def source(
-        self, test: Log, train: Training | None, wanted: np.ndarray | None, fold_in: FoldIn | None
+        self,
+        test: Log,
+        train: TrainingRows | None,
+        wanted: np.ndarray | None,
+        fold_in: FoldIn | None,
     ) -> Source:
         if self.is_ours:
             return ModelSource(self.training(wanted), partial(_top_items, self.model, fold_in))
         given = self.inner if _is_frame(self.inner) else cast(Recommends, self.inner).recommend
-        return OutsideSource(
-            self.label, given, test.items.distinct, [train.item_ids] if train else []
-        )
+        return OutsideSource(self.label, given, test.items.distinct, train)
 
 
 def _top_items(
@@ -305,13 +307,13 @@ def _read_train(reader: _Entry, train: TableLike, test: Log) -> tuple[IdColumns,
 
 def _training(
     columns: IdColumns, log: Log, is_target: np.ndarray | None, times: np.ndarray | None
-) -> Training:
+) -> TrainingRows:
     ids = log.users.distinct, log.items.distinct
     with Threads(1) as threads:
         whole = TrainingLog.of(columns, log.pairs(*ids, threads), threads).reaching(times)
         if is_target is None:
-            return Training(*ids, whole)
-        return Training(*ids, whole, log.only(is_target).pairs(*ids, threads).pattern)
+            return TrainingRows(*ids, whole)
+        return TrainingRows(*ids, whole, log.only(is_target).pairs(*ids, threads).pattern)
 
 
 def _check_same_ids(test: Log, other: Log, first: _Entry, second: _Entry) -> None:

@@ -9,13 +9,13 @@ from contextlib import suppress
 import numpy as np
 
 from .._data.log import Log
-from .sources import Training
+from .sources import TrainingRows
 
 # Fewer rows could all be repeats by chance.
 _MIN_ROWS = 20
 
 
-def refuse_leaks(trainings: dict[str, Training], test: Log, times: np.ndarray | None) -> None:
+def refuse_leaks(trainings: dict[str, TrainingRows], test: Log, times: np.ndarray | None) -> None:
     """`trainings` is by label, and `times` are those of the test table, if it has any."""
     trainings = {label: one for label, one in trainings.items() if one.log.history}
     leaks = {label: _count_leaked(one, test, times) for label, one in trainings.items()}
@@ -35,7 +35,7 @@ def refuse_leaks(trainings: dict[str, Training], test: Log, times: np.ndarray | 
             )
 
 
-def _count_leaked(training: Training, test: Log, times: np.ndarray | None) -> int:
+def _count_leaked(training: TrainingRows, test: Log, times: np.ndarray | None) -> int:
     held, latest = training.holds(test.users, test.items), training.log.latest
     early = np.ones(len(held), bool)
     if times is not None and latest is not None:

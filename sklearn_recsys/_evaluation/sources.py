@@ -23,7 +23,7 @@ _MANY_ITEMS = 100
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingRows:
     """The rows that a source learnt from."""
 
     user_ids: np.ndarray
@@ -58,7 +58,7 @@ class Request:
     n: int
     exclude_seen: bool
     # Whose pairs must not be listed.
-    seen: list[Training]
+    seen: list[TrainingRows]
     allowed: np.ndarray | None
     rules: Rules | None
 
@@ -74,14 +74,14 @@ class Listed:
 
 class Source(Protocol):
     @property
-    def training(self) -> Training | None: ...
+    def training(self) -> TrainingRows | None: ...
 
     def lists(self, request: Request) -> Listed: ...
 
 
 @dataclass(frozen=True)
 class ModelSource:
-    training: Training
+    training: TrainingRows
     # The n best items of the users with these ids, with −1 after a short list.
     # The flag says that the model's own seen items are among those left out.
     top: Callable[[np.ndarray, bool, int, ItemFilter], np.ndarray]
@@ -92,10 +92,13 @@ class ModelSource:
         for seen in request.seen:
             rows = locate(request.user_ids, seen.user_ids, "user")
             keep = keep.hiding(seen.pattern_over(item_ids), rows)
+        if keep.limits_seen and not request.seen:
+            rows = locate(request.user_ids, self.training.user_ids, "user")
+            keep = keep.with_seen(self.training.seen, rows, exclude=False)
         top = self.top(request.user_ids, self._hides_own(request.seen), request.n, keep)
         return Listed(np.nonzero(top >= 0)[0], Ids(item_ids, top[top >= 0]))
 
-    def _hides_own(self, hidden: list[Training]) -> bool:
+    def _hides_own(self, hidden: list[TrainingRows]) -> bool:
         """A model that took views for purchases may list those that were only viewed."""
         own = self.training
         if own.log.history is None or all(one.target_pairs is None for one in hidden):
@@ -113,8 +116,8 @@ class OutsideSource:
     given: TableLike | Callable[..., TableLike]
     # The test items, whose type the listed ones must have.
     item_ids: np.ndarray
-    # The items of the training rows, where those are given.
-    trained_ids: list[np.ndarray]
+    # The training rows, where those are given.
+    train: TrainingRows | None
     training: None = None
 
     def lists(self, request: Request) -> Listed:
@@ -122,10 +125,15 @@ class OutsideSource:
             listed, sizes = self._best_allowed(request)
         else:
             pool, sizes = self._best_allowed(replace(request, n=request.rules._depth(request.n)))
-            listed = _under_rules(pool, request.rules, request.n)
+            listed = _under_rules(pool, request.rules, request.n, self._is_seen(pool, request))
         self._mention_gaps(listed, sizes, request)
         self._mention_unknown(listed.items)
         return listed
+
+    def _is_seen(self, listed: Listed, request: Request) -> np.ndarray | None:
+        if self.train is None:
+            return None
+        return self.train.holds(Ids(request.user_ids, listed.rows), listed.items)
 
     def _best_allowed(self, request: Request) -> tuple[Listed, np.ndarray]:
         listed, sizes = self._usable(request, request.n)
@@ -160,7 +168,7 @@ class OutsideSource:
 
     def _mention_unknown(self, items: Ids) -> None:
         """Ids of the right type may still be spelt otherwise, or be a model's own codes."""
-        known = [self.item_ids, *self.trained_ids]
+        known = [self.item_ids, self.train.item_ids] if self.train else [self.item_ids]
         if not len(items.codes) or sum(map(len, known)) < 10:
             return  # so few items may be missed by chance
         if all((locate(items.distinct, ids, "item") < 0).all() for ids in known):
@@ -169,7 +177,7 @@ class OutsideSource:
                 f"No item of {self.label}, such as {listed!r:.80}, is among the test rows' items, "
                 f"such as {tested!r:.80}. Check that the ids are spelt alike."
             )
-            if self.trained_ids or min(len(self.item_ids), len(items.distinct)) >= _MANY_ITEMS:
+            if self.train or min(len(self.item_ids), len(items.distinct)) >= _MANY_ITEMS:
                 raise ValueError(problem)
             warn(problem)
 
@@ -201,12 +209,12 @@ def _is_cut(listed: Listed, sizes: np.ndarray, n: int) -> np.ndarray:
     return np.bincount(listed.rows, minlength=len(sizes)) < np.minimum(sizes, n)
 
 
-def _under_rules(pool: Listed, rules: Rules, n: int) -> Listed:
+def _under_rules(pool: Listed, rules: Rules, n: int, is_seen: np.ndarray | None) -> Listed:
     if not len(pool.rows):
         return pool
     at = np.arange(len(pool.rows))
     lists = pd.DataFrame({"user": pool.rows, "item": pool.items.values, "rank": at, "at": at})
-    chosen = rules.apply(lists, n)["at"].to_numpy()
+    chosen = rules._apply(lists, n, is_seen)["at"].to_numpy()
     return Listed(pool.rows[chosen], pool.items[chosen])
 
 

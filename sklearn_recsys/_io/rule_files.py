@@ -202,12 +202,14 @@ def read_boost(path: str, known: np.ndarray, tell: Tell) -> pd.Series:
 def read_groups(path: str, known: np.ndarray, tell: Tell) -> pd.Series:
     table = read_keyed(path, {"item": known}, 2, partial(_is_named, _NAMES["group"]))
     item, chosen = table.keys["item"], _value_column(path, table, "group")
-    groups = _by_item(path, item, as_words(table.rest[chosen]), known, "group")
+    rows = _known_rows(item, as_words(table.rest[chosen]).str.split("|").explode().str.strip())
+    rows = rows[rows["value"] != ""]
+    groups = rows["value"].set_axis(pd.Index(known[rows["item"]], name="item"))
     if groups.empty:
         raise ValueError(f"{path} gives none of the model's items a group, so nothing is capped.")
     tell(
         f"{path}: {count(groups.nunique(), 'group')}, of the column {chosen!r}, for "
-        f"{len(groups):,} of {count(len(known), 'item')}."
+        f"{groups.index.nunique():,} of {count(len(known), 'item')}."
     )
     _mention_unknown(path, item, "item")
     return groups
@@ -231,10 +233,16 @@ def _value_column(path: str, table: KeyedTable, role: str) -> str:
     return chosen[0]
 
 
+def _known_rows(item: Key, values: pd.Series) -> pd.DataFrame:
+    """Distinct pairs of a known item's position and a value. `values` may repeat a file's row."""
+    rows = values.dropna().to_frame("value")
+    rows["item"] = pd.Series(item.rows, values.index.unique())
+    return rows[rows["item"] >= 0].drop_duplicates()
+
+
 def _by_item(path: str, item: Key, values: pd.Series, known: np.ndarray, what: str) -> pd.Series:
     """The one value of each known item that has any. `values` is indexed by the file's rows."""
-    rows = pd.DataFrame({"item": item.rows, "value": values}).dropna()
-    rows = rows[rows["item"] >= 0].drop_duplicates()
+    rows = _known_rows(item, values)
     if (again := rows["item"].duplicated()).any():
         raise ValueError(
             f"{path}, row {rows.index[again][0]}: the item {some(known[rows['item'][again][:1]])} "

@@ -6,22 +6,43 @@ from .compile import helper, kernel
 
 # Items, scores and keys, with a list in each row.
 Picks = tuple[np.ndarray, np.ndarray, np.ndarray]
+# Item i is in the groups indices[indptr[i]:indptr[i + 1]]. Without any, both are empty.
+Groups = tuple[np.ndarray, np.ndarray]
+# List r's user has had the sorted items indices[starts[r]:stops[r]]. All are empty if unlimited.
+Seen = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @helper
-def _count(groups: np.ndarray, item: int, step: int, counts: np.ndarray) -> None:
-    for cap in range(len(groups)):
-        if groups[cap, item] >= 0:
-            counts[groups[cap, item]] += step
+def _count(groups: Groups, item: int, step: int, counts: np.ndarray) -> None:
+    indptr, indices = groups
+    if len(indices):
+        for at in range(indptr[item], indptr[item + 1]):
+            counts[indices[at]] += step
 
 
 @helper
-def _fits(groups: np.ndarray, item: int, limits: np.ndarray, counts: np.ndarray) -> bool:
-    for cap in range(len(groups)):
-        group = groups[cap, item]
-        if group >= 0 and counts[group] >= limits[group]:
-            return False
+def _fits(groups: Groups, item: int, limits: np.ndarray, counts: np.ndarray) -> bool:
+    indptr, indices = groups
+    if len(indices):
+        for at in range(indptr[item], indptr[item + 1]):
+            if counts[indices[at]] >= limits[indices[at]]:
+                return False
     return True
+
+
+@helper
+def _is_seen(seen: Seen, row: int, item: int) -> bool:
+    starts, stops, indices = seen
+    if not len(starts):
+        return False
+    low, high = starts[row], stops[row]
+    while low < high:
+        middle = (low + high) // 2
+        if indices[middle] < item:
+            low = middle + 1
+        else:
+            high = middle
+    return low < stops[row] and indices[low] == item
 
 
 @kernel
@@ -32,20 +53,24 @@ def take(
     most: int,
     members: np.ndarray,
     wanted: int,
-    groups: np.ndarray,
+    groups: Groups,
     limits: np.ndarray,
+    seen: Seen,
+    max_seen: int,
+    n_items: int,
     rows: np.ndarray,
     lists: Picks,
+    n_seen: np.ndarray,
 ) -> np.ndarray:
     """Add to lists[rows[q]] the items of offer[q] that fit, until it has `wanted` of the `members`.
 
-    Empty `members` stands for every item. groups[cap, item] is an index of `limits`, or −1. If
+    Empty `members` stands for every item. `n_seen` counts each list's seen items. If
     `most` is not 0, the offer has only the best `most` items of each group of `thinned`. An offer
     lacks no worse items if it ends in −1 or `is_whole`. Returns the rows that need a longer one.
     """
     items, scores, keys = lists
     counts, met = np.zeros(len(limits), np.int32), np.zeros(len(limits), np.int32)
-    is_taken, unfinished, n_unfinished = np.zeros(groups.shape[1], np.bool_), rows.copy(), 0
+    is_taken, unfinished, n_unfinished = np.zeros(n_items, np.bool_), rows.copy(), 0
     for q in range(len(rows)):
         row, size, found = rows[q], 0, 0
         while size < items.shape[1] and items[row, size] >= 0:
@@ -62,7 +87,10 @@ def take(
                 has_ended = True
                 break
             is_member = not len(members) or members[item]
-            if is_member and not is_taken[item] and _fits(groups, item, limits, counts):
+            fits = is_member and not is_taken[item] and _fits(groups, item, limits, counts)
+            is_seen = fits and _is_seen(seen, row, item)
+            if fits and not (is_seen and n_seen[row] >= max_seen):
+                n_seen[row] += is_seen
                 items[row, size], scores[row, size] = item, offer[1][q, j]
                 keys[row, size] = offer[2][q, j]
                 _count(groups, item, 1, counts)

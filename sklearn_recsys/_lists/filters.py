@@ -4,7 +4,9 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 
+from .._data.caps import pattern_of
 from .._data.id_arguments import read_ids
 from .._data.ids import Ids, locate
 from .._data.pairs import Pattern
@@ -42,44 +44,43 @@ class ItemSets:
 class Caps:
     """The most items of each group in a list. The groups of all the caps are numbered together."""
 
-    # Caps × items: an index of `limits`, or −1.
-    groups: np.ndarray
+    # Items × groups. Without a cap it has no rows.
+    groups: Pattern
     limits: np.ndarray
     # No list can be longer.
     longest: int
-    # The row of `groups` that has the largest groups, and the highest of their limits.
+    # Of each item's groups, that which is most over its limit, or −1; and their highest limit.
     broadest: np.ndarray
     broadest_limit: int
-    # Whether there is one cap, with the same limit for all its groups.
+    # Whether no item is in two groups, and all groups have the same limit.
     is_one_limit: bool
 
     @classmethod
-    def of(cls, caps: list[tuple[np.ndarray, np.ndarray]], is_allowed: np.ndarray) -> "Caps":
-        """From each cap's groups, numbered from 0, and their limits."""
-        limits = np.concatenate([np.empty(0, np.int64), *(own for _, own in caps)])
-        starts = np.cumsum([0, *(len(own) for _, own in caps)])
-        groups = np.empty((len(caps), len(is_allowed)), np.int32)
-        for row, (own, _), start in zip(groups, caps, starts, strict=False):
-            row[:] = np.where(own >= 0, own + start, -1)
-        return cls._described(groups, limits, is_allowed)
+    def of(cls, caps: list[tuple[Pattern, np.ndarray]], is_allowed: np.ndarray) -> "Caps":
+        """From each cap's groups and their limits."""
+        n_items, caps = len(is_allowed), [cap for cap in caps if len(cap[0].indices)]
+        if not caps:
+            nothing = Pattern(np.zeros(1, np.int64), np.empty(0, np.int32), 0)
+            return cls(nothing, np.empty(0, np.int64), n_items, nothing.indices, 0, False)
+        matrices = [own.matrix(np.ones(len(own.indices), bool)) for own, _ in caps]
+        groups = pattern_of(sparse.hstack(matrices, "csr"))
+        limits = np.concatenate([own for _, own in caps])
 
-    def plus(self, cap: tuple[np.ndarray, np.ndarray], is_allowed: np.ndarray) -> "Caps":
-        return Caps.of([*((row, self.limits) for row in self.groups), cap], is_allowed)
+        def excess(labels: np.ndarray) -> np.ndarray:
+            return (np.bincount(labels, minlength=len(limits)) - limits).clip(0)
 
-    @classmethod
-    def _described(cls, groups: np.ndarray, limits: np.ndarray, is_allowed: np.ndarray) -> "Caps":
-        if not len(groups):
-            return cls(groups, limits, len(is_allowed), np.empty(0, np.int32), 0, False)
-        sizes = np.array(
-            [np.bincount(1 + row[is_allowed], None, 1 + len(limits)) for row in groups]
-        )
-        excess = (sizes[:, 1:] - limits).clip(0)
-        longest = np.count_nonzero(is_allowed) - excess.sum(axis=1).max()
-        broadest = (excess**2).sum(axis=1).argmax()
-        own = limits[sizes[broadest, 1:] > 0]
-        highest = int(own.max(initial=0))
-        is_one_limit = len(groups) == 1 and bool((own == highest).all())
-        return cls(groups, limits, int(longest), groups[broadest], highest, is_one_limit)
+        items = groups.rows()
+        keys = excess(groups.indices[is_allowed[items]])[groups.indices] << 32 | groups.indices
+        broadest, grouped = np.full(n_items, -1, np.int32), groups.row_counts() > 0
+        broadest[grouped] = np.maximum.reduceat(keys, groups.indptr[:-1][grouped]) & 0xFFFFFFFF
+        used = broadest[grouped & is_allowed]
+        longest = np.count_nonzero(is_allowed) - excess(used).sum()
+        highest = int(limits[used].max(initial=0))
+        is_one_limit = len(items) == grouped.sum() and bool((limits[used] == highest).all())
+        return cls(groups, limits, int(longest), broadest, highest, is_one_limit)
+
+    def plus(self, cap: tuple[Pattern, np.ndarray], is_allowed: np.ndarray) -> "Caps":
+        return Caps.of([(self.groups, self.limits), cap], is_allowed)
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ class Policy:
     # Each item's boost, among a query's best `pool` items.
     factors: np.ndarray | None = None
     pool: int = 0
+    # The most places that a query's seen items may take.
+    max_seen: int | None = None
     # Sorted items that no query may be given, beside those that the filter leaves out.
     banned: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
 
@@ -125,6 +128,8 @@ class ItemFilter:
     n_groups: int = 0
     cap: int = 0
     policy: Policy | None = None
+    # The items that each query's user has had, if the policy limits them.
+    seen: ItemSets | None = None
 
     @classmethod
     def of(
@@ -202,9 +207,23 @@ class ItemFilter:
         """Also keep from query q the entries of row rows[q]."""
         return replace(self, hidden=(*self.hidden, ItemSets.of(pattern, rows)))
 
+    @property
+    def limits_seen(self) -> bool:
+        return self.policy is not None and self.policy.max_seen is not None
+
+    def with_seen(self, pattern: Pattern, rows: np.ndarray, exclude: bool) -> "ItemFilter":
+        """Query q's user has had the entries of row rows[q]. They are excluded, or else limited."""
+        if exclude:
+            return self.hiding(pattern, rows)
+        return replace(self, seen=ItemSets.of(pattern, rows))
+
     def __getitem__(self, queries: np.ndarray | slice) -> "ItemFilter":
-        hidden = tuple(sets[queries] for sets in self.hidden)
-        return replace(self, hidden=hidden, candidates=self.candidates and self.candidates[queries])
+        return replace(
+            self,
+            hidden=tuple(sets[queries] for sets in self.hidden),
+            candidates=self.candidates and self.candidates[queries],
+            seen=self.seen and self.seen[queries],
+        )
 
     def longest_list(self, n_items: int) -> int:
         longest = n_items if self.allowed is None else len(self.allowed)

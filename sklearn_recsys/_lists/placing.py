@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import placing as kernels
+from .._kernels.sparse import find
 from .._utils.messages import warn
 from .._utils.threads import spans
 from .filters import ItemFilter, ItemSets, Policy
@@ -26,6 +27,7 @@ _OFFERED = 2**22
 # In a call with boosts and several times so many queries, these show how deep the rest must look.
 _PILOT = 128
 _EVERY_ITEM, _NO_GROUPS = np.empty(0, bool), np.empty(0, np.int32)
+_NOTHING_SEEN = ItemSets(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int32))
 
 
 class _Picks(NamedTuple):
@@ -118,14 +120,15 @@ class _Placer:
         """The lists, and for each the largest key that had a say in it."""
         factors, depths = self.policy.factors, self._depths(n)
         if factors is None:
-            first = self._offer(queries, self.keep, *depths.pop(0))
+            first = self._offer(queries, self.keep[queries], *depths.pop(0))
         else:
-            first = self._offer(queries, self.keep, pool, 0)
+            first = self._offer(queries, self.keep[queries], pool, 0)
             keys = np.arange(1, first.picks.items.shape[1] + 1) / factors[first.picks.items]
             keys[first.picks.items < 0] = np.inf
             boosted = first.picks._replace(keys=keys).ordered(keys.argsort(axis=1, kind="stable"))
             first = _Offer(boosted, first.is_whole)
-            depths = [(depth, most) for depth, most in depths if most or depth > pool]
+            if self.keep.seen is None:
+                depths = [(depth, most) for depth, most in depths if most or depth > pool]
 
         earned = _Picks.empty(len(queries), n)
         self._fill(earned, queries, [first], self.keep, depths, _EVERY_ITEM, n)
@@ -154,14 +157,16 @@ class _Placer:
         """
         caps = self.policy.caps
         if not len(caps.limits):
-            return [(wanted, 0)]
+            # The second is for the lists that the first has filled with seen items.
+            return [(wanted, 0)] * (1 if self.keep.seen is None else 2)
         most = max(min(caps.broadest_limit, wanted), 1)
         spare = 1 if caps.is_one_limit and is_first else 3
         thinned = [(spare * wanted * 4**step, spare * most * 4**step) for step in range(3)]
         return thinned if self.thins_freely else [(4 * wanted, 0), (64 * wanted, 0), *thinned]
 
     def _offer(self, queries: np.ndarray, keep: ItemFilter, depth: int, most: int) -> _Offer:
-        keep, caps = keep[queries], self.policy.caps
+        """`keep` has a query for each of `queries`."""
+        caps = self.policy.caps
         if most:
             keep = replace(keep, groups=caps.broadest, n_groups=len(caps.limits), cap=most)
         longest = keep.longest_list(self.n_items)
@@ -182,12 +187,32 @@ class _Placer:
         wanted: int,
     ) -> None:
         """Bring each list to `wanted` of the members, from the offers at hand and then new ones."""
-        caps = self.policy.caps
+        caps, max_seen = self.policy.caps, self.policy.max_seen or 0
+        seen, n_seen = _NOTHING_SEEN, np.zeros(len(queries), np.int64)
+        if keep.seen is not None:
+            seen, (lists, places) = keep.seen[queries], np.nonzero(picks.items >= 0)
+            lists = lists.astype(np.int32)
+            held = find(seen.starts, seen.stops, seen.indices, lists, picks.items[lists, places])
+            n_seen = np.bincount(lists[held >= 0], minlength=len(queries))
+        groups, sets = (
+            (caps.groups.indptr, caps.groups.indices),
+            (seen.starts, seen.stops, seen.indices),
+        )
+        rules = groups, caps.limits, sets, max_seen, self.n_items
 
         def take(offer: _Offer, rows: np.ndarray) -> np.ndarray:
             thinned = caps.broadest if offer.most else _NO_GROUPS
-            offered = offer.picks[:], offer.is_whole, thinned, offer.most
-            return kernels.take(*offered, members, wanted, caps.groups, caps.limits, rows, picks[:])
+            offered = offer.picks[:], offer.is_whole, thinned, offer.most, members, wanted
+            arguments = *offered, *rules, rows, picks[:], n_seen
+            return kernels.take(*arguments)
+
+        def deeper(rows: np.ndarray, depth: int, most: int) -> _Offer:
+            own = keep[queries[rows]]
+            if own.seen is not None:
+                # A list that can take no more seen items need not go through the rest of them.
+                stops = np.where(n_seen[rows] >= max_seen, own.seen.stops, own.seen.starts)
+                own = replace(own, hidden=(*own.hidden, replace(own.seen, stops=stops)))
+            return self._offer(queries[rows], own, depth, most)
 
         for offer in offers:
             rows = take(offer, np.arange(len(queries)))
@@ -196,9 +221,7 @@ class _Placer:
                 return
             size = max(_OFFERED // min(depth, self.n_items), 1)
             parts = [rows[part] for part in spans(len(rows), size)]
-            rows = np.concatenate(
-                [take(self._offer(queries[at], keep, depth, most), at) for at in parts]
-            )
+            rows = np.concatenate([take(deeper(at, depth, most), at) for at in parts])
 
 
 def _ever_deeper(depths: list[tuple[int, int]], wanted: int) -> Iterator[tuple[int, int]]:

@@ -8,19 +8,12 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from .._data.caps import Cap
 from .._data.id_arguments import read_ids
 from .._data.ids import locate
 from .._data.list_table import as_pandas, read_ranked
 from .._data.pairs import arrange
-from .._data.rules import (
-    ByItem,
-    cap_groups,
-    none_known,
-    read_cap,
-    read_groups,
-    read_numbers,
-    rule_pairs,
-)
+from .._data.rules import ByItem, none_known, read_numbers, rule_pairs
 from .._utils.messages import warn
 from .._utils.params import check_number
 from .._utils.threads import Threads
@@ -39,11 +32,11 @@ class _ByIds:
 
     items: np.ndarray | None
     exclude: np.ndarray | None
-    # Each item's group, and each group's limit.
-    caps: tuple[tuple[ByItem, np.ndarray], ...]
+    caps: tuple[Cap, ...]
     quotas: tuple[tuple[np.ndarray, int], ...]
     boost: ByItem | None
     pool: int
+    max_seen: int | None
 
     def resolved(self, item_ids: np.ndarray, is_whole: bool = True) -> tuple[ItemFilter, list[str]]:
         """The rules for a catalogue or a part of one, and a warning for each that matches none."""
@@ -60,9 +53,6 @@ class _ByIds:
                 unmatched.append(f"{problem} Check their spelling.")
             return rule.spread(rows, n_items, default)
 
-        def cap(groups: ByItem, name: str) -> np.ndarray:
-            return cap_groups(groups, item_ids, name) if is_whole else spread(groups, name, -1)
-
         is_allowed = np.ones(n_items, bool) if self.items is None else mask(self.items, "items")
         if self.items is not None and not len(self.items):
             unmatched.append("items is empty, so every list is. To allow all items, pass None.")
@@ -70,8 +60,8 @@ class _ByIds:
             is_allowed &= ~mask(self.exclude, "exclude")
         allowed = None if is_allowed.all() else np.flatnonzero(is_allowed)
         caps = [
-            (cap(groups, f"caps[{number}]"), limits)
-            for number, (groups, limits) in enumerate(self.caps)
+            (cap.over(item_ids, f"caps[{number}]", is_whole), cap.limits)
+            for number, cap in enumerate(self.caps)
         ]
         quotas = tuple(
             Quota.of(mask(ids, f"quotas[{number}]") & is_allowed, fewest)
@@ -79,9 +69,14 @@ class _ByIds:
             if fewest
         )
         factors = None if self.boost is None else spread(self.boost, "boost", 1.0)
-        policy = Policy(Caps.of(caps, is_allowed), quotas, factors, self.pool)
-        has_policy = caps or quotas or factors is not None
+        policy = Policy(Caps.of(caps, is_allowed), quotas, factors, self.pool, self.max_seen)
+        has_policy = caps or quotas or factors is not None or self.max_seen is not None
         return ItemFilter(allowed, is_allowed, policy=policy if has_policy else None), unmatched
+
+    def arguments(self) -> dict[str, Any]:
+        """What a `Rules` would make this of."""
+        boost = self.boost and pd.Series(self.boost.values, self.boost.index())
+        return vars(self) | {"caps": [cap.arguments() for cap in self.caps], "boost": boost}
 
 
 class Rules:
@@ -96,9 +91,11 @@ class Rules:
     items, exclude : list of item ids, default=None
         The only items that may be listed, and the items that must never be listed.
     caps : list of (groups, limit), default=()
-        `groups` is a Series or dict from item to group. `limit` is the most items of one group in
-        a list, or a dict from group to that number. An item without a group and a group without
-        a limit are not capped. Items are taken in order, and one that would break a cap is skipped.
+        `groups` is a Series or dict from item to group. An item counts in each of its groups, if
+        it has a list of them, several rows, or a text such as "Comedy|War". `limit` is the most
+        items of one group in a list, or a dict from group to that number. An item without a group
+        and a group without a limit are not capped. Items are taken in order, and one that would
+        break a cap is skipped.
     quotas : list of (item ids, fewest), default=()
         Each list has at least `fewest` of these items. The best of them take the last places,
         unless they earn better ones. Filters and caps win over quotas, and earlier quotas over
@@ -109,6 +106,8 @@ class Rules:
     pool : int, default=200
         Boosts reorder each user's best max(`pool`, n) allowed items. Caps and quotas search
         the whole catalogue if they must.
+    max_seen : int, default=None
+        Under `exclude_seen=False`, the most places that a user's own items may take.
 
     Examples
     --------
@@ -134,6 +133,7 @@ class Rules:
         quotas: Iterable[tuple[IdsLike, int]] = (),
         boost: NumbersLike | None = None,
         pool: int = 200,
+        max_seen: int | None = None,
     ) -> None:
         def distinct(ids: IdsLike, name: str) -> np.ndarray:
             return read_ids(ids, name, "item").distinct
@@ -143,15 +143,17 @@ class Rules:
             return distinct(ids, name), int(fewest)
 
         check_number("pool", pool, minimum=1, integer=True)
+        check_number("max_seen", max_seen, maximum=2**31, integer=True, also=[None])
         by_ids = _ByIds(
             None if items is None else distinct(items, "items"),
             None if exclude is None else distinct(exclude, "exclude"),
-            tuple(read_cap(*cap) for cap in rule_pairs(caps, "caps", "(groups, limit)")),
+            tuple(Cap.read(*cap) for cap in rule_pairs(caps, "caps", "(groups, limit)")),
             tuple(quota(*pair) for pair in rule_pairs(quotas, "quotas", "(item ids, fewest)")),
             None
             if boost is None
             else read_numbers(boost, "boost", "factor", "margin", positive=True),
             int(pool),
+            None if max_seen is None else int(max_seen),
         )
         self.__setstate__(by_ids)
 
@@ -172,6 +174,15 @@ class Rules:
         DataFrame
             The rows that were chosen, with all their columns and a new `rank`.
         """
+        return self._apply(lists, n, None)
+
+    def _apply(self, lists: TableLike, n: int, is_seen: np.ndarray | None) -> pd.DataFrame:
+        """`is_seen` marks the rows whose user has had the item."""
+        if is_seen is None and self._by_ids.max_seen is not None:
+            raise ValueError(
+                "max_seen needs each user's own items, which lists from elsewhere do not show. "
+                "Pass the rules to recommend, or leave max_seen out."
+            )
         users, items, order = read_ranked(lists, "Rules.apply")
         shape = len(users.distinct), len(items.distinct)
         # An item scores minus its place in `order`, so the score also finds its row again.
@@ -190,6 +201,8 @@ class Rules:
         # A few lists may well have none of a rule's items, so that gets no warning here.
         keep = self._by_ids.resolved(items.distinct, is_whole=False)[0]
         keep = replace(keep, candidates=ItemSets.of(pattern, queries))
+        if is_seen is not None and keep.limits_seen:
+            keep = keep.with_seen(pattern.only(is_seen[order[-values.astype(int)]]), queries, False)
         found = lists_under_rules(search, shape, n, keep)
         is_filled = found.items >= 0
         chosen = as_pandas(lists).iloc[order[-found.scores[is_filled].astype(np.int64)]]
@@ -228,7 +241,13 @@ class Rules:
         parts = [f"{name}=<{len(of):,} items>" for name, of in ids.items() if of is not None]
         pairs = {"caps": given.caps, "quotas": given.quotas}
         parts += [f"{name}=<{len(of)}>" for name, of in pairs.items() if of]
+        parts += [f"max_seen={given.max_seen}"] * (given.max_seen is not None)
         return f"Rules({', '.join([*parts, f'pool={given.pool}'])})"
+
+
+def arguments_of(rules: Rules) -> dict[str, Any]:
+    """Those that would make the same rules. Their names are part of the file format."""
+    return rules._by_ids.arguments()
 
 
 def check_rules(rules: object) -> None:
@@ -262,11 +281,11 @@ def item_filter(
         keep = keep.narrowed(ItemFilter.of(ids, only, exclude, kind, name), len(ids))
     if (groups is None) != (max_per_group is None):
         raise ValueError("groups and max_per_group work together. Pass both, or neither.")
-    if max_per_group is None:
+    if groups is None or max_per_group is None:
         return keep
     check_number("max_per_group", max_per_group, minimum=1, integer=True)
-    numbered, policy = read_groups(groups, ids), keep.policy or Policy.plain(len(ids))
-    cap = numbered, np.full(numbered.max() + 1, min(max_per_group, len(ids)))
+    read, policy = Cap.read("groups", groups, max_per_group), keep.policy or Policy.plain(len(ids))
+    cap = read.over(ids, "groups"), read.limits
     return replace(keep, policy=replace(policy, caps=policy.caps.plus(cap, keep.mask(len(ids)))))
 
 

@@ -29,7 +29,12 @@ class PopularityScorer(Scorer):
 
     own: Pattern
     own_scores: np.ndarray
-    per_user: bool
+
+    @classmethod
+    def plain(cls, n_rows: int, popularity: np.ndarray) -> "PopularityScorer":
+        """Every row takes the fallback."""
+        nothing = Pattern(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32), len(popularity))
+        return cls(np.full(n_rows, -1), popularity, nothing, np.empty(0))
 
     def block(self, rows: np.ndarray) -> np.ndarray:
         scores = np.tile(self.popularity.astype(float), (len(rows), 1))
@@ -140,10 +145,11 @@ class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, BaseRecommender)
             trend = batch.items.grow(trend) * self._faded(then.now) + (after - before)
         self._set_trend(trend)
 
-    def _faded(self, times: Any) -> np.ndarray:
+    def _faded(self, times: np.ndarray | float) -> np.ndarray:
         """The share of its weight that a row of each time has left."""
         clock, half_life = self._training.clock, self._training.coding.half_life
         assert clock is not None
+        assert half_life is not None
         return 0.5 ** ((clock.now - times) / half_life)
 
     def _users_by_item(self, events: Events) -> np.ndarray:
@@ -167,11 +173,9 @@ class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, BaseRecommender)
         return self._per_user
 
     def _scorer(self, query: Query) -> PopularityScorer:
-        overall, n_rows = self._overall, len(query.users)
+        overall = self._overall
         if not self._per_user:
-            # Everyone takes the fallback.
-            nothing = Pattern(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32), len(overall))
-            return PopularityScorer(np.full(n_rows, -1), overall, nothing, np.empty(0), False)
+            return PopularityScorer.plain(len(query.users), overall)
         if query.exclude_seen:
             problem = "per_user=True puts users' own items first, and those are left out. Pass "
             warn(Message(problem, Argument("exclude_seen=False"), "."))
@@ -184,7 +188,24 @@ class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, BaseRecommender)
             shares = 0.5 ** (ages / self._training.coding.half_life).clip(max=MAX_HALVINGS)
             counts = _rounded(np.bincount(places, history.weights * shares))
         scores = overall.max() + _places(own, counts, overall)
-        return PopularityScorer(query.users, overall, own, scores, True)
+        return PopularityScorer(query.users, overall, own, scores)
+
+    def _audiences(self, items: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        """As the lists, with the sides swapped: the most active users, after an item's own."""
+        history = self._training.store.whole()
+        pairs, counts = history.pattern, history.weights
+        if isinstance(history, Events):
+            pairs, places = history.index_pairs()
+            counts = np.bincount(
+                places, counts * self._faded(history.times).clip(0.5**MAX_HALVINGS)
+            )
+        activity = _rounded(pairs.row_sums(counts))
+        if not self._per_user:
+            return PopularityScorer.plain(len(items), activity).lists(n, keep, threads)
+        by_item, counts = pairs.transpose(np.ascontiguousarray(counts), threads)
+        own, entries = by_item.take(items)
+        scores = activity.max() + _places(own, _rounded(counts[entries]), activity)
+        return PopularityScorer(items, activity, own, scores).lists(n, keep, threads)
 
     def _get_state(self) -> dict[str, Any]:
         return super()._get_state() | {"trend": self._trend, "per_user": self._per_user}

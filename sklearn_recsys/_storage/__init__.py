@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._lists.rules import Rules
 from .._utils.typing import FileLike
 from . import format1, format2, format3
 from .archive import read_archive, write_archive
@@ -14,7 +15,7 @@ from .kinds import KINDS
 from .tree import Reader, Unsupported, Writer
 
 
-def save(model: BaseEstimator, path: FileLike) -> None:
+def save(model: BaseEstimator | Rules, path: FileLike) -> None:
     """Write a fitted model to one file of arrays and JSON, which later versions can load.
 
     The file holds the parameters, any features and the users' histories. A model that could
@@ -22,7 +23,7 @@ def save(model: BaseEstimator, path: FileLike) -> None:
 
     Parameters
     ----------
-    model : fitted recommender, FuzzySKWIC or Pipeline
+    model : fitted recommender, FuzzySKWIC, Pipeline or Rules
         For a search, pass its `best_estimator_`. A Pipeline, or a transformer of features, may be
         made of our estimators and those of scikit-learn's that hold only data: not `Birch`,
         `FeatureAgglomeration` or `Isomap`, for example, nor your own classes or functions.
@@ -60,7 +61,7 @@ def save(model: BaseEstimator, path: FileLike) -> None:
     write_archive(path, tree, writer.arrays)
 
 
-def load(path: FileLike) -> BaseEstimator:
+def load(path: FileLike) -> BaseEstimator | Rules:
     """Read a model that `save` wrote, in this version or an earlier one.
 
     No code from the file is run. A file that is truncated, damaged, inconsistent, of another
@@ -73,7 +74,7 @@ def load(path: FileLike) -> BaseEstimator:
 
     Returns
     -------
-    The fitted recommender, FuzzySKWIC or Pipeline.
+    The fitted recommender, FuzzySKWIC or Pipeline, or the Rules.
 
     Examples
     --------
@@ -96,6 +97,8 @@ def _build(version: int, tree: Any, arrays: dict) -> Any:
 
 def _check_model(model: Any) -> None:
     name = type(model).__name__
+    if type(model) is Rules:
+        return
     if type(model) in (*ESTIMATORS.values(), Pipeline):
         check_is_fitted(model)
     elif hasattr(model, "refit"):
@@ -105,6 +108,6 @@ def _check_model(model: Any) -> None:
         )
     else:
         raise TypeError(
-            f"model must be one of {', '.join(ESTIMATORS)} or a Pipeline, and not a subclass; "
+            f"model must be one of {', '.join(ESTIMATORS)}, Pipeline and Rules, not a subclass; "
             f"got {name}. Call save(model, path), or use joblib.dump for other objects."
         )

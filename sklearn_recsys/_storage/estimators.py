@@ -8,6 +8,7 @@ import copy
 from functools import partial
 from typing import Any
 
+from .._lists.rules import Rules, arguments_of
 from .._models.bayesian import BayesianMF
 from .._models.collaborative import CollaborativeFilter
 from .._models.content import ContentBasedRegressor
@@ -70,3 +71,4 @@ KINDS = [
     Kind(tag, partial(_is, cls), _split, partial(build, cls), holds=True)
     for tag, cls in ESTIMATORS.items()
 ]
+KINDS += [Kind("Rules", partial(_is, Rules), arguments_of, Rules)]

@@ -226,7 +226,6 @@ def test_groups_as_users_write_them(cli, text):
         ("--groups", "1,a\n", "work together"),
         ("--max-per-group 1 --groups", "item,group\n1,\n99,a\n", "nothing is capped"),
         ("--max-per-group 1 --groups", "item,brand,aisle\n1,a,b\n", "Name it 'group'"),
-        ("--max-per-group 1 --groups", "item,group\n1,a\n1.0,b\n", "row 3: the item 1 has"),
         ("--boost", "item,boost\n1,2\n3,0\n", "row 3: the item 3 has the factor 0"),
         ("--boost", "item,boost\n1,-2\n", "the item 1 has the factor -2"),
         ("--boost", "item,boost\n1,2\n3,\n", "the item 3 has no factor"),
@@ -271,6 +270,14 @@ def test_every_file_of_bans_counts(cli):
 def test_what_is_sold_out_is_not_listed(cli, text):
     saved(MostPopular(), RANKED, None)
     assert items_of(cli, "--items", text)[0] == [4]
+
+
+def test_an_item_counts_in_each_of_its_groups_and_own_items_are_limited(cli):
+    saved(MostPopular(), RANKED, None)
+    text = "item,genre\n1,Comedy|War\n2,war\n3,Drama\n3,Crime\n4,Crime\n5,Drama | Comedy\n"
+    assert items_of(cli, "--max-per-group 1 --groups", text)[0] == [1, 3, 6]
+    out, _ = cli("recommend m --format jsonl --user ada --max-seen 2")
+    assert [row["item"] for row in records(out)] == [1, 2]
 
 
 def test_a_day_without_bans_is_no_error(cli):

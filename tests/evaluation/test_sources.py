@@ -1,6 +1,7 @@
 """Frames of lists and outside estimators, judged as our own models are."""
 
 import pickle
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,8 +16,8 @@ from sklearn.model_selection import GridSearchCV, cross_validate, train_test_spl
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_recsys import WALS, MostPopular
-from sklearn_recsys.metrics import ranking_by_user, ranking_report, ranking_scorer
+from sklearn_recsys import WALS, MostPopular, Rules
+from sklearn_recsys.metrics import backtest, ranking_by_user, ranking_report, ranking_scorer
 from sklearn_recsys.model_selection import PerUserKFold
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -189,6 +190,27 @@ def test_lists_without_a_rank_follow_the_order_that_they_have(lists):
 def test_lists_that_may_be_misread_are_refused(lists, message):
     with pytest.raises(ValueError, match=message):
         ranking_report(lists, [("ann", item) for item in "abcdefghij"], train=[("ann", "rye")])
+
+
+def test_max_seen_holds_in_a_backtest_for_ours_and_for_others():
+    X = frame(np.repeat(np.arange(40), 6), np.tile([1, 2, 3], 80))
+    is_test = np.arange(len(X)) % 6 >= 3
+
+    class Everything:
+        def fit(self, X):
+            return self
+
+        def recommend(self, users, n, *, exclude_seen):
+            return frame(np.repeat(users, 3), np.tile([1, 2, 3], len(users)))
+
+    models = {"ours": MostPopular(), "other": Everything()}
+    cv = [(np.flatnonzero(~is_test), np.flatnonzero(is_test))]
+    options = {"exclude_seen": False, "metric": "recall", "baselines": False}
+    with warnings.catch_warnings(action="ignore"):
+        result = backtest(
+            models, X.assign(time=is_test * 1), cv=cv, rules=Rules(max_seen=1), **options
+        )
+    assert result.summary["mean"].tolist() == pytest.approx([1 / 3, 1 / 3])
 
 
 def test_reranked_lists_and_known_items_that_miss_are_not_mentioned():

@@ -13,10 +13,19 @@ import pandas as pd
 import polars as pl
 import pytest
 from pandas.testing import assert_frame_equal
-from recommenders import every_recommender, frame
+from recommenders import ALL, every_recommender, frame
 from sklearn.base import clone
 
-from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular, Rules, recommend
+from sklearn_recsys import (
+    WALS,
+    HybridRecommender,
+    ItemKNN,
+    MostPopular,
+    Rules,
+    load,
+    recommend,
+    save,
+)
 from sklearn_recsys._lists import placing
 from sklearn_recsys.metrics import ranking_report
 
@@ -24,7 +33,19 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*exclude_seen=False:UserWarning
 STRANGER = 10_000
 
 
-def brute_force(ranked, n, items=None, exclude=(), caps=(), quotas=(), boost=None, pool=200):
+def groups_in(cell):
+    return (
+        cell.split("|")
+        if isinstance(cell, str)
+        else cell
+        if isinstance(cell, list)
+        else [cell] * (cell is not None)
+    )
+
+
+def brute_force(
+    ranked, n, seen, items=None, exclude=(), caps=(), quotas=(), boost=None, pool=200, max_seen=None
+):
     """One list from all of a user's items, best first, and whether it meets the quotas."""
     order = [i for i in ranked if (items is None or i in items) and i not in exclude]
     if boost is not None:
@@ -33,10 +54,12 @@ def brute_force(ranked, n, items=None, exclude=(), caps=(), quotas=(), boost=Non
 
     def fits(item, chosen):
         for groups, limit in caps:
-            group = groups.get(item)
-            most = limit.get(group, n) if isinstance(limit, dict) else limit
-            if group is not None and list(map(groups.get, chosen)).count(group) >= most:
-                return False
+            for group in groups_in(groups.get(item)):
+                most = limit.get(group, n) if isinstance(limit, dict) else limit
+                if sum(group in groups_in(groups.get(other)) for other in chosen) >= most:
+                    return False
+        if max_seen is not None and item in seen and len(seen.intersection(chosen)) >= max_seen:
+            return False
         return item not in chosen
 
     def fill(chosen, offered, members, wanted):
@@ -63,9 +86,11 @@ def every_combination(rng, items):
         return {items[0], *items[rng.random(len(items)) < share].tolist(), STRANGER}
 
     def cap():
-        names = [["a", "a", "a", "a", "b", "c"], ["a", "b", None], range(12)][rng.integers(3)]
+        several = ["a", "b", "a|b", "c|a", ["b", "c", "d"], []]
+        names = [["a", "a", "a", "a", "b", "c"], ["a", "b", None], range(12), several]
+        names = names[rng.integers(4)]
         groups = {item: names[rng.integers(len(names))] for item in some(rng.choice([0.8, 1]))}
-        limits = {name: int(rng.integers(4)) for name in names[:-1]}
+        limits = {name: int(rng.integers(4)) for cell in names[:-1] for name in groups_in(cell)}
         return groups, limits if rng.random() < 0.4 else int(rng.integers(1, 4))
 
     def quota():
@@ -83,16 +108,28 @@ def every_combination(rng, items):
         yield given | {"pool": int(rng.choice([1, 12, 200]))}, int(rng.choice([1, 2, 7, 100]))
 
 
-def assert_as_brute_force(lists, whole, items, seed=0):
-    """`whole` has the complete lists. Its first two columns are the queries and the items."""
+def assert_as_brute_force(lists, whole, items, seed=0, log=None):
+    """`whole` has the complete lists. Its first two columns are the queries and the items.
+
+    With the `log` of the users' own items, `max_seen` is among the rules.
+    """
     query, item = whole.columns[:2]
     ranked = {key: rows[item].tolist() for key, rows in whole.groupby(query, sort=False)}
     scores = dict(zip(zip(whole[query], whole[item], strict=True), whole["score"], strict=True))
-    for given, n in every_combination(np.random.default_rng(seed), items):
+    rng, seen = (
+        np.random.default_rng(seed),
+        {} if log is None else log.groupby("user")["item"].agg(set),
+    )
+    for given, n in every_combination(rng, items):
+        if log is not None:
+            given["max_seen"] = int(rng.integers(4))
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             found = lists(n, Rules(**given))
-        expected = {key: brute_force(order, n, **given) for key, order in ranked.items()}
+        expected = {
+            key: brute_force(order, n, seen.get(key, set()), **given)
+            for key, order in ranked.items()
+        }
         rows = [(k, i, r) for k, (top, _) in expected.items() for r, i in enumerate(top, 1)]
         assert list(zip(*(found[c].tolist() for c in (query, item, "rank")), strict=True)) == rows
         assert found["score"].tolist() == pytest.approx([scores[k, i] for k, i, _ in rows], 1e-4)
@@ -109,6 +146,39 @@ def test_every_combination_for_known_and_unknown_users(make, n_users, small):
     whole = model.recommend(users, 1000)
     lists = lambda n, rules: model.recommend(users, n, rules=rules)  # noqa: E731
     assert_as_brute_force(lists, whole, model.item_ids_, n_users)
+
+
+@pytest.mark.parametrize("name", ["WALS", "BuyAgain", "ItemKNN", "Hybrid"])
+def test_every_combination_with_max_seen(name, small):
+    model = ALL[name](small.X).fit(small.X, small.y)
+    users = [STRANGER, *model.user_ids_[:5].tolist()]
+    lists = lambda n, rules=None: model.recommend(users, n, rules=rules, exclude_seen=False)  # noqa: E731
+    assert_as_brute_force(lists, lists(1000), model.item_ids_, len(name), small.X)
+
+
+def test_max_seen_holds_for_visitors(model, small):
+    rows, rules = small.X[small.X["user"] <= 3], Rules(max_seen=1)
+    lists = model.recommend_from(rows, exclude_seen=False, rules=rules)
+    assert lists.merge(rows[["user", "item"]].drop_duplicates())["user"].tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="max_seen needs each user's own items"):
+        rules.apply(lists)
+
+
+def test_every_spelling_of_several_groups_is_the_same():
+    lists = pd.DataFrame({"user": 1, "item": [1, 2, 3, 4], "rank": range(4)})
+    texts = pd.Series({1: "Comedy | War", 2: "Comedy", 3: "War", 4: "Drama"})
+    cells = pd.Series({1: ["Comedy", "War", "War"], 2: {"Comedy"}, 3: np.array(["War"]), 4: []})
+    for groups in (texts, texts.astype("category"), cells, cells.explode()):
+        assert Rules(caps=[(groups, 1)]).apply(lists)["item"].tolist() == [1, 4]
+
+
+def test_saved_rules_give_the_same_lists(model, path):
+    for given, n in list(every_combination(np.random.default_rng(0), model.item_ids_))[::3]:
+        rules = Rules(**given, max_seen=2)
+        save(rules, path)
+        with warnings.catch_warnings(action="ignore"):
+            lists = (model.recommend(n=n, rules=r, exclude_seen=False) for r in (rules, load(path)))
+            assert_frame_equal(*lists)
 
 
 @pytest.fixture(scope="module")
@@ -285,8 +355,8 @@ def test_rules_never_change(model):
         ({"caps": [({7: "a"}, -1)]}, r"limit of caps\[0\].*-1"),
         ({"caps": [({7: "a"}, 1.5)]}, "whole number"),
         ({"caps": [({7: "a"}, {"a": -1})]}, "group 'a'.*-1"),
-        ({"caps": [(pd.Series(["a", "b"], [7, 7]), 1)]}, "item 7 more than one group"),
-        ({"caps": [({7: ["a", "b"]}, 1)]}, "gives 7 a list"),
+        ({"caps": [({7: [["a"], "b"]}, 1)]}, "lists within lists"),
+        ({"max_seen": -1}, "max_seen"),
         ({"caps": ({7: "a"}, 1)}, "list of pairs"),
         ({"caps": {7: "a"}}, "list of pairs"),
         ({"quotas": ([7, 8, 9], 1)}, "list of pairs"),

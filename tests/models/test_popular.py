@@ -67,6 +67,19 @@ def test_own_items_are_listed_and_scored_by_default():
     assert model.score([(1, "tea")]) == 1
 
 
+def test_an_audience_is_the_most_active_users():
+    rows = [(1, "tea", 9), (2, "jam", 9), (2, "egg", 9), *[(3, "jam", 0)] * 3]
+    X = pd.DataFrame(rows, columns=["user", "item", "time"])
+
+    def audience(model, **options):
+        return model.fit(X).recommend_users("tea", **options)["user"].tolist()
+
+    assert audience(MostPopular()) == [3, 2]
+    assert audience(MostPopular(), exclude_seen=False) == [3, 2, 1]
+    assert audience(MostPopular(half_life=1)) == [2, 3]
+    assert audience(MostPopular(per_user=True)) == [1, 3, 2]
+
+
 def test_hiding_own_items_warns():
     X = random_log(0)
     with pytest.warns(UserWarning, match="exclude_seen=False"):

@@ -12,14 +12,14 @@ from ..._data.pairs import Pattern
 from ..._data.table import IdColumns
 from ..evaluation import Answers
 from ..judge import source_of
-from ..sources import Listed, Training
+from ..sources import Listed, TrainingRows
 from ..targets import Target
 from .experiment import Experiment, Model
 from .fold import Cases, Fold
 
 
 @dataclass(frozen=True)
-class _Picked(Training):
+class _Picked(TrainingRows):
     """The earlier target pairs of one step's users, so that a step does not cost the whole log."""
 
     pairs: Pattern = field(kw_only=True)
@@ -56,7 +56,9 @@ class Replay:
         last = fold.n_steps - 1
         n_users, is_known = fold.popularity(last), fold.pairs.row_sums(fold.first_met < last) > 0
         known = TrainingLog(IdColumns(0, 1, 2, None), n_users[n_users > 0], None)
-        training = Training(log.users.distinct[is_known], log.items.distinct[n_users > 0], known)
+        training = TrainingRows(
+            log.users.distinct[is_known], log.items.distinct[n_users > 0], known
+        )
         return cls(
             fold, log, replace(answers, request=request, train=training), Cases(users, steps)
         )
@@ -71,7 +73,7 @@ class Replay:
                 yield None, rows
                 continue
             user_ids = request.user_ids[at]
-            seen: list[Training] = []
+            seen: list[TrainingRows] = []
             if request.exclude_seen:
                 pairs, entries = fold.pairs.take(self.cases.users[at])
                 pairs = pairs.only(fold.first_picked[entries] < step)

@@ -383,7 +383,8 @@ class HybridRecommender(
 
 
 def _refuse_earlier_rows(is_earlier: np.ndarray) -> None:
-    if np.count_nonzero(is_earlier) > len(is_earlier) / 4:
+    # A handful of rows says nothing of how they were chosen.
+    if np.count_nonzero(is_earlier) > max(len(is_earlier) / 4, 10):
         raise ValueError(
             f"{is_earlier.mean():.0%} of the test rows are earlier than their user's last training "
             "row, but HybridRecommender learned to predict what comes next, so its score would be "
