@@ -27,7 +27,6 @@ from .._lists.vectors import (
     most_similar,
     row_norms,
 )
-from .._utils.messages import warn
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.progress import Progress
 from .._utils.state import State
@@ -282,7 +281,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
     def _check_similarity(self, similarity: str) -> None:
         check_choice("similarity", similarity, SIMILARITIES)
         if self._similarity_warning:
-            warn(self._similarity_warning)
+            raise ValueError(self._similarity_warning)
 
     def _neighbors(
         self,

@@ -88,9 +88,9 @@ def test_too_small_a_step_does_not_pass_for_convergence(small, solver):
         assert model.fit(small.X, small.y).n_iter_ == 20
 
 
-def test_vanished_factors_give_no_silent_neighbors(small):
+def test_vanished_factors_give_no_neighbors(small):
     model = CollaborativeFilter(reg_lambda=200).fit(small.X, small.y)
-    with pytest.warns(UserWarning, match="all but zero"):
+    with pytest.raises(ValueError, match="all but zero"):
         model.similar_items(1)
 
 
