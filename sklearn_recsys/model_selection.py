@@ -41,8 +41,8 @@ class _LogSplitter(BaseCrossValidator):
             if None not in both.values() and len(set(map(table.find, both.values(), both))) == 1:
                 # It was told to take the model's items for users, or the reverse.
                 splitter.user_col, splitter.item_col = self.user_col, self.item_col
-        if getattr(self, "time_col", None) == "time" and not table.has("time"):
-            splitter.time_col = "time" if time_col is None else time_col
+        if getattr(self, "time_col", None) in ("auto", "time") and not table.has("time"):
+            splitter.time_col = self.time_col if time_col is None else time_col
         return splitter
 
 
@@ -56,7 +56,7 @@ class PerUserKFold(_LogSplitter):
     n_splits : int, default=5
     random_state : int, NumPy generator or None, default=0
     user_col, item_col : str or int, default=None
-        The id columns of `X`. By default those named "user" and "item", or else the first two.
+        The id columns of `X`. By default they are found by their names.
 
     Examples
     --------
@@ -105,10 +105,10 @@ class LeaveLastOut(_LogSplitter):
     Parameters
     ----------
     n : int, default=1
-    time_col : str or int, default="time"
-        A column of numbers, dates, or text that spells dates.
+    time_col : str or int, default="auto"
+        A column of numbers, dates, or text that spells dates. "auto" finds it by its name.
     user_col, item_col : str or int, default=None
-        The id columns of `X`. By default those named "user" and "item", or else the first two.
+        The id columns of `X`. By default they are found by their names.
 
     Examples
     --------
@@ -122,7 +122,7 @@ class LeaveLastOut(_LogSplitter):
         self,
         n: int = 1,
         *,
-        time_col: str | int = "time",
+        time_col: str | int = "auto",
         user_col: Column = None,
         item_col: Column = None,
     ) -> None:
@@ -166,8 +166,8 @@ class TimeSplit(_LogSplitter):
         "14D" for dates, or a number in the unit of a numeric time column. A period includes its
         end and not its start. By default, time is cut into n_splits + 1 periods of about equal
         rows.
-    time_col : str or int, default="time"
-        A column of numbers, dates, or text that spells dates.
+    time_col : str or int, default="auto"
+        A column of numbers, dates, or text that spells dates. "auto" finds it by its name.
 
     Examples
     --------
@@ -180,7 +180,7 @@ class TimeSplit(_LogSplitter):
     """
 
     def __init__(
-        self, n_splits: int = 3, *, test_size: Duration | None = None, time_col: str | int = "time"
+        self, n_splits: int = 3, *, test_size: Duration | None = None, time_col: str | int = "auto"
     ) -> None:
         check_number("n_splits", n_splits, minimum=1, integer=True)
         if test_size is not None:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._data.clock import Moments
 from .._data.coding import Coding, ExtraColumns, Summary
-from .._data.event_types import read_types
+from .._data.event_types import TypeCounts, read_types
 from .._data.events import Events, Rows
 from .._data.log import read_log
 from .._data.pairs import Pairs
@@ -51,9 +51,13 @@ class LocalLog:
         if not table.n_rows:
             raise ValueError("X has 0 rows, and a model needs at least 1 interaction to fit.")
         log = read_log(table, (ids.user, ids.item), *self._values, self.backend.threads)
+        table.check_ids(ids, log.users.distinct, log.items.distinct)
         types = None if extra.event is None else read_types(table, log, extra.event)
         times = None if extra.time is None else log.times(table, extra.time)
         self._read = log, times, types
+        counts = None
+        if types is not None:
+            counts = TypeCounts(types.distinct, np.bincount(types.codes), log.count_values(types))
         known_times = table.plain_times(self._time_col) if times is None else times
         return Summary(
             log.users.distinct,
@@ -62,8 +66,7 @@ class LocalLog:
             log.value_range(),
             extra,
             None if times is None else Moments.of(times),
-            None if types is None else types.distinct,
-            None if types is None else log.count_values(types) > 0,
+            counts,
             None if known_times is None else np.fmax.reduce(known_times, keepdims=True),
         )
 

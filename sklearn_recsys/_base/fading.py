@@ -6,14 +6,14 @@ from .._data.coding import Coding, ExtraColumns, Summary, times_after_fit
 from .._data.durations import check_duration
 from .._data.log import Log
 from .._data.table import IdColumns, Table
-from .._utils.typing import Duration
+from .._utils.typing import Column, Duration
 from .mixins import Mixin
 from .recommender import Purpose
 
 
 class HalfLifeMixin(Mixin):
     half_life: Duration | None
-    time_col: str | int
+    time_col: Column
     # Whether the history keeps each row's time. Otherwise its pairs' weights fade.
     _KEEPS_TIMES: ClassVar[bool] = False
 
@@ -25,7 +25,7 @@ class HalfLifeMixin(Mixin):
     def _extra_columns(self, table: Table, ids: IdColumns) -> ExtraColumns:
         if self.half_life is None:
             return ExtraColumns()
-        return ExtraColumns(time=table.key(self.time_col, "time_col"))
+        return ExtraColumns(time=table.needed_time_key(self.time_col, (ids.user, ids.item)))
 
     def _coding(self, summary: Summary) -> Coding:
         return Coding.fading(summary, self.half_life, self._KEEPS_TIMES)

@@ -18,7 +18,7 @@ from sklearn_recsys._utils.messages import count as count
 # The library's messages name its arguments; here they must name flags.
 _FLAGS = {
     **{role: f"--{role}-col" for role in ("user", "item", "rating", "time", "event")},
-    **{name: f"--{name}" for name in ("sep", "encoding", "layout", "missing", "target")},
+    **{name: f"--{name}" for name in ("sep", "encoding", "layout", "missing", "target", "sheet")},
     "values": "--event-values",
     "time_format": "--time-format",
     "update_every": "--update-every",

@@ -9,7 +9,7 @@ from .._utils.state import State
 from .._utils.typing import Column, Duration
 from .clock import Clock, Moments
 from .durations import length_for
-from .event_types import EventTypes
+from .event_types import EventTypes, TypeCounts
 from .ids import Ids
 from .log import Log
 from .pairs import MAX_HALVINGS
@@ -38,9 +38,7 @@ class Summary:
     value_range: tuple[float, float] | None
     columns: ExtraColumns
     moments: Moments | None
-    # The sorted event types, and whether each has a row whose y is not 0.
-    type_names: np.ndarray | None
-    type_has_values: np.ndarray | None
+    types: TypeCounts | None
     # The last of the times, of shape (1,), even if the model does not read them.
     latest: np.ndarray | None
 
@@ -86,7 +84,7 @@ class Coding:
     def coded(self, log: Log, times: np.ndarray | None, types: Ids | None = None) -> Log:
         """The log, ready to be summed, given each row's time and type as a table has them."""
         if types is not None and self.types is not None:
-            log = replace(log, types=self.types.codes(types))
+            log = self.types.typed(log, types)
         if times is None or self.clock is None:
             no_times = np.broadcast_to(0.0, len(log.users.codes))
             return replace(log, elapsed=no_times) if self.keeps_events else log
@@ -140,7 +138,10 @@ def column_after_fit(table: Table, columns: IdColumns, fitted: str | int, usual:
         if table.has(key):
             return key
     if table.n_columns == columns.n_columns and not (table.names and columns.names):
-        return columns.names.index(fitted) if columns.names else fitted
+        if not columns.names:
+            return fitted
+        # A time of several columns can be found only by their names.
+        return columns.names.index(fitted) if fitted in columns.names else None
     return None
 
 

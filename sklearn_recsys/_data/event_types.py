@@ -1,23 +1,27 @@
 """The column that says what each row is, such as a view or a purchase."""
 
-import re
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from .._utils.state import State
+from .._utils.typing import Id
 from .ids import Ids, encode, encode_argument, is_collection, is_text, locate
+from .roles import MAX_TYPES, means_purchase
 from .table import Table
 
 if TYPE_CHECKING:
     from .log import Log
 
-MAX_TYPES = 32
-# What a column of event types is often called, and words that it often holds.
-_NAME = re.compile("(event|action|behaviou?r|interaction|activity)s?([ _-]?(type|name))?", re.I)
-_WORD = re.compile("view|click|cart|buy|purchase|transaction|^pv$", re.IGNORECASE)
+
+class TypeCounts(NamedTuple):
+    """A log's sorted types, the rows of each, and how many of those have a y that is not 0."""
+
+    names: np.ndarray
+    n_rows: np.ndarray
+    n_valued: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,25 @@ class EventTypes:
     # Sorted and distinct, and which of them the lists should bring about.
     names: np.ndarray
     is_target: np.ndarray
+    # Those in whose rows a y of 0 stands for no value, as the quantity of a view does.
+    is_unvalued: np.ndarray
+    # The position of the type that most rows had.
+    commonest: int
+
+    @classmethod
+    def of(cls, column: str | int, found: TypeCounts, target: object) -> Self:
+        is_target = target_mask(found.names, target)
+        is_unvalued = (found.n_valued == 0) & ~is_target
+        return cls(column, found.names, is_target, is_unvalued, int(found.n_rows.argmax()))
+
+    def typed(self, log: "Log", given: Ids | None) -> "Log":
+        """The log with these types or, without any, with the commonest."""
+        n_rows = len(log.users.codes)
+        codes = np.full(n_rows, self.commonest, np.int8) if given is None else self.codes(given)
+        if log.values is None or not self.is_unvalued.any():
+            return replace(log, types=codes)
+        values = np.where(self.is_unvalued[codes] & (log.values == 0), 1.0, log.values)
+        return replace(log, types=codes, values=values)
 
     def codes(self, given: Ids) -> np.ndarray:
         """Each row's position among `names`."""
@@ -42,16 +65,27 @@ class EventTypes:
         return places.astype(np.int8)[given.codes]
 
     def state(self) -> dict[str, Any]:
-        return {"column": self.column, "names": self.names, "is_target": self.is_target}
+        return dict(vars(self))
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         names = state.ids("names")
-        return cls(state["column"], names, state.array("is_target", len(names), dtypes=[np.bool_]))
+        is_target, is_unvalued = (
+            state.array(name, len(names), dtypes=[np.bool_])
+            for name in ("is_target", "is_unvalued")
+        )
+        commonest = int(state.number("commonest"))
+        state.require(0 <= commonest < len(names), "commonest", "is no type")
+        return cls(state["column"], names, is_target, is_unvalued, commonest)
 
 
-def read_types(table: Table, log: "Log | None", event_col: str | int) -> Ids:
-    """The type of each of the log's rows or, without a log, of the table's."""
+def read_types(
+    table: Table, log: "Log | None", event_col: str | int, fill: Id | None = None
+) -> Ids:
+    """The type of each of the log's rows or, without a log, of the table's.
+
+    A missing type is an error, unless there is one to `fill` in.
+    """
     position = table.find(event_col, "event_col")
     column, label = table.column(position), table.label(position)
 
@@ -62,11 +96,14 @@ def read_types(table: Table, log: "Log | None", event_col: str | int) -> Ids:
             )
             raise ValueError(
                 f"{label} has no event type at row {table.first_row + is_missing.argmax()}. The "
-                f"other rows have {listed_types(found)}. Fill it in, or drop the row."
+                f"other rows have {listed_types(found)}. Fill it in, drop the row, or set "
+                "event_col=None."
             )
 
     if column.dtype.kind in "mM":
         raise ValueError(f"{label} holds times, and not event types. Check event_col.")
+    if fill is not None and (is_missing := np.asarray(pd.isna(column))).any():
+        column = np.where(is_missing, fill, np.asarray(column, object))
     refuse_missing(np.asarray(pd.isna(column)))
     types = encode(column, label, table.first_row)
     is_blank = np.array([isinstance(name, str) and not name.strip() for name in types.distinct])
@@ -105,20 +142,15 @@ def target_mask(names: np.ndarray, target: Any) -> np.ndarray:
     return np.isin(np.arange(len(names)), places)
 
 
-def find_type_column(table: Table, taken: list[int]) -> tuple[int, str] | None:
-    """A column that looks like event types, and its types as text. `taken` are not looked at."""
-    for position in range(table.n_columns):
-        if position in taken:
-            continue
-        sample = np.asarray(table.column(position)[:: table.n_rows // 5000 + 1], object)
-        if not all(isinstance(value, str | int) for value in sample):
-            continue
-        found = pd.unique(sample)
-        n_usual = sum(bool(_WORD.search(str(value))) for value in found[:MAX_TYPES])
-        is_named = _NAME.fullmatch(str(table.name(position)))
-        if 2 <= len(found) <= MAX_TYPES and (is_named or n_usual >= 2):
-            return position, listed_types(found)
-    return None
+def default_target(names: np.ndarray, column: str | int) -> Id | None:
+    """Of types that were found unasked, the one that means a purchase. An only type needs none."""
+    purchases = [name for name in names.tolist() if means_purchase(str(name))]
+    if len(names) > 1 and len(purchases) != 1:
+        raise ValueError(
+            f"X column {column!r} has the event types {listed_types(names)}. Set target to those "
+            "that the lists should lead to, or event_col=None to count all rows alike."
+        )
+    return purchases[0] if len(names) > 1 else None
 
 
 def _find(types: np.ndarray, names: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,8 +12,8 @@ import pandas as pd
 
 from .._kernels.sparse import mark
 from .._utils.arrays import extremes, parts_of
-from .._utils.messages import warn
 from .._utils.threads import Threads, spans
+from .roles import ROUNDED_ID
 
 # What to use for a rule that differs by user.
 _BY_USER = {
@@ -190,10 +191,16 @@ def _typed(distinct: np.ndarray, codes: np.ndarray, name: str, first_row: int) -
         raise ValueError(f"Complex data not supported: {name} must hold strings or real numbers.")
     if distinct.dtype.kind not in "biufO" and len(distinct):
         raise _not_an_id(name, distinct[0])
+    # Python's long integers may be narrowed to floats, but only to exact ones.
+    were_floats = distinct.dtype.kind == "f"
     if distinct.dtype.kind == "O":
         kinds = set(map(type, distinct))
+        were_floats = kinds == {float}
         if all(issubclass(kind, str) for kind in kinds):
             return distinct
+        if kinds == {Decimal} and all(v.is_finite() and v == int(v) for v in distinct):
+            # As databases and Arrow give whole numbers.
+            distinct = np.array(list(map(int, distinct)), object)
         for value in distinct:
             if not isinstance(value, str | Real):
                 raise _not_an_id(name, value)
@@ -210,12 +217,27 @@ def _typed(distinct: np.ndarray, codes: np.ndarray, name: str, first_row: int) -
         if np.isinf(sizes).any():
             row = first_row + (codes == sizes.argmax()).argmax()
             raise ValueError(f"{name} has an infinite id (inf) at row {row}. Drop such rows.")
-        if distinct.dtype.kind == "f" and (sizes >= 2 / np.finfo(distinct.dtype).eps).any():
-            warn(
+        if were_floats and (sizes >= 2 / np.finfo(distinct.dtype).eps).any():
+            raise ValueError(
                 f"{name} has {distinct.dtype} ids as large as {sizes.max():.0f}, where that type "
-                "cannot tell neighbouring ids apart. Load the ids as integers or strings."
+                "cannot tell neighbouring ids apart. Load the ids again, as integers or strings."
             )
     return distinct
+
+
+def check_not_rounded(distinct: np.ndarray, name: str) -> None:
+    """Refuse long ids that a spreadsheet has cut to six digits, as text or read as floats."""
+    rounded = []
+    if is_text(distinct) and "E+" in "".join(distinct):
+        rounded = list(filter(ROUNDED_ID.fullmatch, distinct))
+    elif distinct.dtype == np.float64 and len(long := distinct[distinct >= 1e11]) > 1:
+        is_cut = not (long % 10 ** (np.log10(long).astype(int) - 5)).any()
+        rounded = [f"{long[-1]:.5E}"] * is_cut
+    if rounded:
+        raise ValueError(
+            f"{name} has ids such as {rounded[0]}, which have lost digits, so different ids may "
+            "have merged. Export the column again, and load it as text."
+        )
 
 
 def _narrowed(numbers: np.ndarray) -> np.ndarray:

@@ -13,13 +13,14 @@ from itertools import filterfalse, islice, takewhile
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray
 
 from .._utils.messages import Message, warn
 from .times import compact_dates, epoch_unit, is_date
 
 SAMPLE_ROWS = 1000
 MAX_TYPES = 32
+# So many rows are not all about one item by chance.
+MANY_ROWS = 20
 TIME_UNITS = ["year", "month", "day", "hour", "minute", "second"]
 # How programs write an empty cell, in lower case.
 MISSING = ["", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n"]
@@ -172,7 +173,8 @@ def as_numbers(cells: Sequence[str]) -> np.ndarray:
 
 
 def are_numbers(cells: Sequence[str]) -> bool:
-    return bool(cells) and not np.isnan(as_numbers(cells)).any()
+    # The first cell settles most columns of text.
+    return bool(cells) and not any(np.isnan(as_numbers(some)).any() for some in (cells[:1], cells))
 
 
 def are_dates(cells: Sequence[str]) -> bool:
@@ -258,7 +260,9 @@ def find_role(sample: Sample, role: str, free: Sequence[int]) -> list[int]:
     A time may take several, such as a date and a time of day. A tie is a ValueError.
     """
     if role == "time":
-        return _find_time(sample, free)
+        if not (found := find_named_time(sample, free)):
+            _check_no_time_is_missed(sample, free)
+        return found
     if role == "event":
         return only_one(sample, role, _event_columns(sample, free))
     ranks = _by_name(sample, role, free)
@@ -279,16 +283,13 @@ def check_may_be_ids(sample: Sample, role: str, at: int) -> None:
         raise sample.doubt(role, problem + f"where the {role} belongs.")
 
 
-def check_ids_vary(sample: Sample, role: str, at: int, ids: np.ndarray | ExtensionArray) -> None:
-    """Refuse a whole column, `ids`, that has one placeholder in every row."""
-    if len(ids) < 2 or len(set(ids[:20])) > 1 or not (ids == ids[0]).all():
-        return
-    # Beside other columns that may be the item, any one value is a placeholder.
-    others = [name for name in sample.own_names if name and not has_role(name)]
-    is_odd = role == "item" and len(ids) >= 20 and (others or ids[0] in (0, -1, "0"))
-    if is_odd or str(ids[0]).strip().lower() in _PLACEHOLDERS:
-        problem = f"Column {sample.label(at)!r} holds {str(ids[0])!r} in every row, and no {role}s."
-        raise sample.doubt(role, problem)
+def check_not_placeholder(sample: Sample, role: str, at: int, only_id: object, n_rows: int) -> None:
+    """For a column that has the same id in every row."""
+    text = str(only_id).strip()
+    # One person's log has one user, and an update may be about one item.
+    is_weak = bool(name_rank(sample.own_names[at], role)) or text in ("0", "-1")
+    if text.lower() in _PLACEHOLDERS or (role == "item" and is_weak and n_rows >= MANY_ROWS):
+        raise sample.doubt(role, f"Column {sample.label(at)!r} holds {text!r} in every row.")
 
 
 def only_one(sample: Sample, role: str, candidates: list[int]) -> list[int]:
@@ -365,24 +366,25 @@ def _may_be_types(cells: list[str]) -> bool:
     return 0 < len(distinct) <= MAX_TYPES and not has_fractions and not are_dates(cells)
 
 
-def _find_time(sample: Sample, free: Sequence[int]) -> list[int]:
+def find_named_time(sample: Sample, free: Sequence[int]) -> list[int]:
+    """As `find_role`, except that it passes over times under other names."""
     ranks = _by_name(sample, "time", free)
     named = [at for rank in ranks for at in rank]
-    units = {unit_of(sample.own_names[at]): at for at in free}
-    times_of_day = [at for at in named if are_times_of_day(sample.cells(at))]
-    hour_parts = [units[unit] for unit in takewhile(units.__contains__, TIME_UNITS[3:])]
-
-    if date := only_one(sample, "time", _best_times(sample, ranks)):
-        if not (times_of_day or hour_parts) or not _are_whole_days(sample.cells(date[0])):
-            return date
-        return date + (only_one(sample, "time", times_of_day) or hour_parts)
-    if all(unit in units for unit in TIME_UNITS[:3]):
+    units = {unit: at for at in free if (unit := unit_of(sample.own_names[at]))}
+    if len(named) <= 1 and not units:
+        return named
+    date = only_one(sample, "time", _best_times(sample, ranks))
+    if date and not _are_whole_days(sample.cells(date[0])):
+        return date
+    if not date and all(unit in units for unit in TIME_UNITS[:3]):
         date = [units[unit] for unit in TIME_UNITS[:3]]
-        return date + (only_one(sample, "time", times_of_day) or hour_parts)
-    if named:
-        return only_one(sample, "time", ranks[0])  # parsing it will say what is wrong
-    _check_no_time_is_missed(sample, free)
-    return []
+    if not date:
+        return only_one(sample, "time", named)  # parsing it will say what is wrong
+    time_of_day = only_one(
+        sample, "time", [at for at in named if are_times_of_day(sample.cells(at))]
+    )
+    hours = [units[unit] for unit in takewhile(units.__contains__, TIME_UNITS[3:])]
+    return date + (time_of_day or hours)
 
 
 def _best_times(sample: Sample, ranks: list[list[int]]) -> list[int]:
@@ -399,9 +401,9 @@ def _best_times(sample: Sample, ranks: list[list[int]]) -> list[int]:
 
 
 def _are_whole_days(cells: list[str]) -> bool:
-    is_unix = are_numbers(cells) and epoch_unit(as_numbers(cells)) is not None
-    after_midnight = (re.search(r"[1-9]\d?:|:\d?[1-9]", cell) for cell in cells)
-    return are_times(cells) and not is_unix and not any(after_midnight)
+    if are_numbers(cells):
+        return compact_dates(as_numbers(cells), "%Y%m%d") is not None
+    return not any(re.search(r"[1-9]\d?:|:\d?[1-9]", cell) for cell in cells)
 
 
 def _check_no_time_is_missed(sample: Sample, free: Sequence[int]) -> None:

@@ -1,6 +1,7 @@
-"""X as a table of columns, and which of them hold the ids."""
+"""X as a table of columns, and which of them hold the ids, the times and the event types."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,12 +11,26 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.messages import warn
 from .._utils.state import State
 from .._utils.typing import Column
-from .roles import mentions
+from .ids import check_not_rounded
+from .roles import (
+    MANY_ROWS,
+    SAMPLE_ROWS,
+    Sample,
+    check_not_placeholder,
+    find_named_time,
+    find_role,
+    has_role,
+)
+from .time_parts import join_times
 from .times import parse_times
 
+AUTO = "auto"
+# Between the names in the key of a time that takes several columns: "Date + Time".
+_PLUS = " + "
+# What libraries call the columns of an array.
+_NUMBERED = re.compile(r"(?i)(x|v|f|col|column|feature|field)?_?\d*")
 _POINTER = (
     "X needs one interaction a row: a user id and an item id. Convert a users × items matrix "
     "with sklearn_recsys.datasets.interactions_from_matrix(matrix)."
@@ -63,6 +78,10 @@ class Table:
         named = any(isinstance(label, str) for label in labels)
         self.names: list[Any] | None = labels if named else None
 
+    def top(self, n_rows: int) -> "Table":
+        """The first rows, which spare converting a whole column."""
+        return Table(self._X[:n_rows] if isinstance(self._X, np.ndarray) else self._X.head(n_rows))
+
     def split(self, splitter: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return splitter.split(self._X)
 
@@ -87,9 +106,8 @@ class Table:
                 return int(wanted) % self.n_columns
         elif self.names and self.names.count(wanted) == 1:
             return self.names.index(wanted)
-        have = f"the columns {self.names}" if self.names else f"{self.n_columns} unnamed columns"
         raise ValueError(
-            f"{argument}={wanted!r} does not pick one column: X has {have}. "
+            f"{argument}={wanted!r} does not pick one column: X has {self.listing()}. "
             f"Set {argument} to a column's name or position."
         )
 
@@ -100,28 +118,68 @@ class Table:
 
     def has(self, key: str | int) -> bool:
         if self.names:
-            return isinstance(key, str) and key in self.names
+            return isinstance(key, str) and all(part in self.names for part in self.parts(key))
         return not isinstance(key, str) and key < self.n_columns
 
-    def times(self, time_col: str | int) -> np.ndarray:
-        position = self.find(time_col, "time_col")
-        column = self.column(position)
+    def parts(self, key: str) -> list[str]:
+        """The columns of a time's key."""
+        return [key] if key in (self.names or [key]) else key.split(_PLUS)
+
+    def time_key(self, time_col: Column, taken: Collection[int] = ()) -> Column:
+        """The key of the times that `time_col` means, or None. The `taken` columns are others."""
+        if time_col == AUTO:
+            return self._key_of(find_role(_Head(self), "time", self._free(taken)))
+        is_joined = isinstance(time_col, str) and self.has(time_col) and _PLUS in time_col
+        return time_col if time_col is None or is_joined else self.key(time_col, "time_col")
+
+    def needed_time_key(self, time_col: Column, taken: Collection[int] = ()) -> str | int:
+        if (key := self.time_key(time_col, taken)) is None:
+            raise ValueError(
+                f"Times are needed, and time_col={time_col!r} gives none: X has {self.listing()}. "
+                "Set time_col to the name or position of a column of dates or numbers."
+            )
+        return key
+
+    def event_key(self, event_col: Column, taken: Collection[int] = ()) -> Column:
+        """As `time_key`, for the event types."""
+        if event_col == AUTO:
+            return self._key_of(find_role(_Head(self), "event", self._free(taken)))
+        if event_col is not None and self.find(event_col, "event_col") in taken:
+            raise ValueError(f"event_col={event_col!r} is the column of the users or the items.")
+        return None if event_col is None else self.key(event_col, "event_col")
+
+    def _free(self, taken: Collection[int]) -> list[int]:
+        return [position for position in range(self.n_columns) if position not in taken]
+
+    def _key_of(self, positions: list[int]) -> Column:
+        if len(positions) > 1:
+            return _PLUS.join(map(self.name, positions))
+        return self.key(positions[0], "the column") if positions else None
+
+    def times(self, time_col: Column) -> np.ndarray:
+        key = self.needed_time_key(time_col)
+        parts = [key] if isinstance(key, int) else self.parts(key)
+        columns = [self.column(self.find(part, "time_col")) for part in parts]
         # Parsing would take longer than one visitor's list.
-        is_plain = isinstance(column, pd.Series) and isinstance(column.dtype, np.dtype)
-        if is_plain and column.dtype.kind in "iufM" and np.isfinite(column.to_numpy()).all():
-            return column.to_numpy()
+        first = columns[0]
+        is_plain = isinstance(first, pd.Series) and isinstance(first.dtype, np.dtype)
+        is_ready = is_plain and len(parts) == 1 and first.dtype.kind in "iufM"
+        if is_ready and np.isfinite(first.to_numpy()).all():
+            return first.to_numpy()
         rows = pd.RangeIndex(self.first_row, self.first_row + self.n_rows)
-        times = pd.Series(column).set_axis(rows)
-        return parse_times(times, self.name(position), by_label=True)
+        cells = [pd.Series(c, name=p).set_axis(rows) for p, c in zip(parts, columns, strict=True)]
+        times = join_times(cells, False) if cells[1:] and self.n_rows else cells[0]
+        return parse_times(times, str(key), by_label=True)
 
     def plain_times(self, time_col: Column) -> np.ndarray | None:
         """The times, if they are there and need no parsing. For checks that can do without."""
         with suppress(ValueError):
-            position = self.find("time" if time_col is None else time_col, "time_col")
-            # One row gives the type, without converting a whole column of text.
-            top = self._X[:1] if isinstance(self._X, np.ndarray) else self._X.head(1)
-            dtype = Table(top).column(position).dtype
-            if self.n_rows and dtype.kind in "iufM":
+            if time_col in (None, AUTO):
+                time_col = self._key_of(find_named_time(_Head(self), range(self.n_columns)))
+            if time_col is None or not self.n_rows:
+                return None
+            position = self.find(time_col, "time_col")
+            if (dtype := self.top(1).column(position).dtype).kind in "iufM":
                 is_plain = isinstance(dtype, np.dtype)
                 return np.asarray(self.column(position)) if is_plain else self.times(position)
         return None
@@ -129,40 +187,47 @@ class Table:
     def id_columns(
         self, user_col: Column, item_col: Column, remedy: str = "set user_col and item_col"
     ) -> tuple[int, int]:
-        """Those asked for, else those named user and item, else the first that are left."""
+        """Those asked for, else those with the usual names, else the first that have no names."""
         if self.n_columns < 2:
             raise ValueError(
                 f"X has {self.n_columns} feature(s) (shape={self._X.shape}) while a minimum of 2 "
                 "is required: a column of users and a column of items."
             )
-        found: dict[str, int] = {}
-        for role, wanted in [("user", user_col), ("item", item_col)]:
-            if wanted is not None:
-                found[role] = self.find(wanted, f"{role}_col")
-            elif self.names and role in self.names:
-                found[role] = self.find(role, f"{role}_col")
-        if len(found) < 2:
-            self._check_ids_are_not_the_index({"user", "item"} - found.keys())
-        if not found and self._looks_like_a_matrix():
-            raise ValueError(
-                f"X, of shape {self._X.shape}, looks like a users × items matrix (NaN or 0 where "
-                f"there is no rating). {_POINTER} If it is not one, set user_col and item_col."
-            )
-        guessed = len(found) < 2
-        spare = (position for position in range(self.n_columns) if position not in found.values())
-        user, item = (found[role] if role in found else next(spare) for role in ("user", "item"))
-        if user == item:
-            raise ValueError(f"user_col and item_col are both {self.label(user)}. Set both.")
-        if guessed and self.names and (self.n_columns > 2 or self._look_swapped(user, item)):
-            warn(
-                f"Taking {self.names[user]!r} as the user and {self.names[item]!r} as the item, "
-                f"out of {self.n_columns} columns. To choose, {remedy}."
-            )
-        return user, item
+        head, asked = _Head(self, remedy), {"user": user_col, "item": item_col}
+        found = {role: self.find(c, f"{role}_col") for role, c in asked.items() if c is not None}
+        if len(set(found.values())) < len(found):
+            raise ValueError(f"user_col and item_col are both {self.label(found['user'])}.")
+        for role in (role for role in asked if role not in found):
+            if named := find_role(head, role, self._free(found.values())):
+                found[role] = named[0]
+        if lacking := [role for role in asked if role not in found]:
+            self._check_ids_are_not_the_index(set(lacking))
+            if not found and self._looks_like_a_matrix():
+                raise ValueError(
+                    f"X, of shape {self._X.shape}, looks like a users × items matrix (NaN or 0 "
+                    f"where there is no rating). {_POINTER} If it is not one, set user_col and "
+                    "item_col."
+                )
+        for role, at in zip(lacking, self._free(list(found.values())), strict=False):
+            name = head.own_names[at]
+            if has_role(name) or not (self.n_columns == 2 or _NUMBERED.fullmatch(name)):
+                raise head.doubt(role, f"Cannot tell which column holds the {role}.")
+            found[role] = at
+        return found["user"], found["item"]
 
-    def _look_swapped(self, user: int, item: int) -> bool:
-        first, second = self.label(user), self.label(item)
-        return mentions(first, "item") or mentions(second, "user")
+    def check_ids(self, ids: "IdColumns", users: np.ndarray, items: np.ndarray) -> None:
+        """Before a fit, refuse columns whose distinct ids, `users` and `items`, have merged."""
+        for role, at, distinct in [("user", ids.user, users), ("item", ids.item, items)]:
+            check_not_rounded(distinct, self.label(at))
+            if len(distinct) == 1 and self.n_rows > 1 and self.names:
+                check_not_placeholder(_Head(self), role, at, distinct[0], self.n_rows)
+        if len(items) == 1 and len(users) >= MANY_ROWS and self.names:
+            raise _Head(self).doubt("item", f"{self.label(ids.item)} holds one item in every row.")
+
+    def listing(self) -> str:
+        return (
+            f"the columns {self.names[:40]}" if self.names else f"{self.n_columns} unnamed columns"
+        )
 
     def _check_ids_are_not_the_index(self, missing: set[str]) -> None:
         """As after `groupby` or `set_index`. One level alone may also be a matrix's rows."""
@@ -203,6 +268,26 @@ class Table:
         return bool(alike and (short or (self.n_columns > 100 and empty.mean() > 0.6)))
 
 
+class _Head(Sample):
+    """A table as `roles` looks at it. `remedy` is for a doubt about the ids."""
+
+    def __init__(self, table: Table, remedy: str = "set user_col and item_col") -> None:
+        self._table, self._remedy, self._heads = table, remedy, dict[int, list[str]]()
+        labels = table.names or [""] * table.n_columns
+        self.names = [label if isinstance(label, str) else "" for label in labels]
+
+    def head(self, at: int) -> list[str]:
+        if at not in self._heads:
+            column = pd.Series(self._table.top(SAMPLE_ROWS).column(at))
+            self._heads[at] = column.astype(str).where(column.notna(), "").tolist()
+        return self._heads[at]
+
+    def advice(self, role: str) -> str:
+        optional = f"set {role}_col to a column's name or position, or to None to go without"
+        remedy = self._remedy if role in ("user", "item") else optional
+        return f"X has {self._table.listing()}. To choose, {remedy}."
+
+
 @dataclass(frozen=True)
 class IdColumns:
     """Where the ids were in the table given to `fit`."""
@@ -233,11 +318,6 @@ class IdColumns:
                     f"{self.id_names()[0]}. Use those names, or 'user' and 'item'."
                 )
         elif self.names and table.n_columns == 2:
-            if self.n_columns == 2 and self.user == 1 and not table.is_list:
-                raise ValueError(
-                    f"{owner} was fitted on the columns {self.names}, item first, so the order of "
-                    "two unnamed columns is ambiguous. Pass a frame or a list of (user, item)."
-                )
             return self._bare(table, owner)
         if table.n_columns == self.n_columns:
             return self.user, self.item
@@ -250,9 +330,9 @@ class IdColumns:
 
     def _bare(self, table: Table, owner: str) -> tuple[int, int]:
         if self.user > self.item and not table.is_list:
-            warn(
-                f"Reading two columns as (user, item), though {owner} was fitted with the item "
-                "first. To be sure, pass a frame with the columns 'user' and 'item'."
+            raise ValueError(
+                f"{owner} was fitted with the item before the user, so the order of two unnamed "
+                "columns is ambiguous. Pass a frame with names, or a list of (user, item)."
             )
         return 0, 1
 

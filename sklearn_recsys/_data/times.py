@@ -10,6 +10,7 @@ import pandas as pd
 
 # Two digits after dashes could as well be the day of YY-MM-DD, so they are not taken for a year.
 _YEAR_LAST = r"^(\d\d?)(?:[/.] ?|-(?=\d+-\d{4}))(\d\d?)[/.-] ?(\d{4}|\d\d)(?:$|,?[ T]+(.*))"
+_ISO = re.compile(r"\d{4}-(0[1-9]|1[0-2])-([0-2]\d|3[01])([ T]\d\d:[\d:.+-]+Z?)?")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # pandas' lenient parser makes up a missing year and swaps an impossible month with the day.
 # It is given only dates that leave it no such choice.
@@ -80,6 +81,8 @@ def is_date(text: str) -> bool:
     """Whether `parse_times` reads the text as a date, if other rows settle day and month."""
     # Ids such as 1001-05 are valid dates too, so a date must be whole or have a likely year.
     year = r"^\d{4}[/.-]\d\d?[/.-]\d|(?<!\d)(19|20)\d\d|\d[ /-][A-Za-z]{3,9}[ /-]\d\d"
+    if _ISO.fullmatch(text):
+        return True  # without the milliseconds that parsing takes
     if found := re.match(_YEAR_LAST, text):
         low, high = sorted(map(int, found.group(1, 2)))
         return 1 <= low <= 12 and high <= 31

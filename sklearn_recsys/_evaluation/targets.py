@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.event_types import find_type_column, target_mask
+from .._data.event_types import default_target, listed_types, read_types, target_mask
 from .._data.ids import locate, union
-from .._data.table import Table
+from .._data.table import AUTO, Table
 from .._utils.typing import Column, Id, IdsLike
 
 
@@ -47,6 +47,8 @@ class Target:
 
     def in_table(self, table: Table) -> "Target":
         """With the column under its name if it has one, so that two spellings are equal."""
+        if self.event_col == AUTO:
+            return Target(table.event_key(AUTO), self.types)
         if self.event_col is None or not self.is_in(table):
             return self
         return Target(table.key(self.event_col, "event_col"), self.types)
@@ -58,20 +60,31 @@ class Target:
 
     def completed(self, sources: Mapping[str, "Target"], table: Table) -> "Target":
         """With what was not asked for taken from the sources, by label, that have event types."""
-        typed = {k: own.in_table(table) for k, own in sources.items() if own.event_col is not None}
+        found = {label: own.in_table(table) for label, own in sources.items()}
+        typed = {label: own for label, own in found.items() if own.event_col is not None}
         event_col, types = self.in_table(table).event_col, self.types
         if event_col is None and typed:
             _check_agree("event_col", {label: own.event_col for label, own in typed.items()})
             event_col = next(iter(typed.values())).event_col
         if types is None and typed:
+            typed = {label: sources[label]._as_fitted(table) for label in typed}
             _check_agree("target", {label: own.argument for label, own in typed.items()})
             types = next(iter(typed.values())).types
         if types is not None and event_col is None:
             problem = f"target={self.argument!r} needs event_col, the column of each row's type."
-            if found := find_type_column(table, []):
-                problem += f" It may be {table.name(found[0])!r}, which has {found[1]}."
+            if (likely := table.event_key(AUTO)) is not None:
+                names = listed_types(read_types(table, None, likely).distinct)
+                problem += f" It may be {likely!r}, which has {names}."
             raise ValueError(problem)
         return Target(event_col, types, self.found)
+
+    def _as_fitted(self, table: Table) -> "Target":
+        """With the target that a model chooses when it finds the types by itself."""
+        own = self.in_table(table)
+        if self.event_col != AUTO or own.event_col is None or own.types is not None:
+            return own
+        names = read_types(table, None, own.event_col).distinct
+        return Target.of(own.event_col, default_target(names, own.event_col))
 
     def among(self, known: list[np.ndarray]) -> np.ndarray:
         """The sorted types that count, each of which must be in one of these sorted arrays."""

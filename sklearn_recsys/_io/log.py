@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sklearn_recsys._data.event_types import listed_types
-from sklearn_recsys._data.roles import check_ids_vary, names_counts
+from sklearn_recsys._data.roles import check_not_placeholder, names_counts
 from sklearn_recsys._io.ids import as_events, as_ids, check_no_line_breaks, id_labels
 from sklearn_recsys._io.selection import Columns
 from sklearn_recsys._io.values import as_labels, as_ratings, as_times, find_spellings, from_words
@@ -69,8 +69,9 @@ def as_log(
             column, text = (column[kept], None) if text is None else as_labels(column[kept])
         if table.sep:
             check_no_line_breaks(column, text, column.name)
-        X[role] = as_ids(column, text, column.name, id_type)
-        check_ids_vary(table, role, places[role], X[role])
+        X[role] = ids = as_ids(column, text, column.name, id_type)
+        if len(ids) > 1 and ids[0] == ids[-1] and (ids == ids[0]).all():
+            check_not_placeholder(table, role, places[role], ids[0], len(ids))
     if times:
         X["time"] = as_times([_rows(column, is_whole) for column in times], time_format)
     if events is not None:

@@ -65,7 +65,7 @@ class BayesianMF(RatingMixin, FactorRecommender):
     warm_start : bool, default=False
         Start from the previous fit's vectors, matched by id.
     user_col, item_col : str or int, default=None
-        The id columns of `X`. By default those named "user" and "item", or else the first two.
+        The id columns of `X`. By default they are found by their names.
     random_state : int, NumPy generator or None, default=0
         Seeds the randomized SVDs behind the start and the priors. Nothing else is random.
     verbose : bool, default=False

@@ -71,7 +71,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
     warm_start : bool, default=False
         Start from the previous fit's vectors, matched by id.
     user_col, item_col : str or int, default=None
-        The id columns of `X`. By default those named "user" and "item", or else the first two.
+        The id columns of `X`. By default they are found by their names.
     random_state : int, NumPy generator or None, default=None
         Seeds the start and the shuffles.
     verbose : bool, default=False

@@ -111,7 +111,7 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
         The fewest users that two neighbours share. Above 1, `partial_fit` counts the whole log
         again, and so takes about as long as `fit`.
     user_col, item_col : str or int, default=None
-        The id columns of `X`. By default those named "user" and "item", or else the first two.
+        The id columns of `X`. By default they are found by their names.
     n_jobs : int, default=-1
         The number of threads. -1 is all cores, or this worker's share in a parallel search.
 

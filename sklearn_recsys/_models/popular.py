@@ -70,14 +70,14 @@ class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, BaseRecommender)
         A row counts half as much for each half-life between its time and the end of the log.
         Each user still counts once for an item, by their latest row. A duration such as "30D"
         for dates, or a number in the unit of a numeric time column.
-    time_col : str or int, default="time"
-        The column of `X` that `half_life` reads.
+    time_col : str or int, default="auto"
+        The column of `X` that `half_life` reads. "auto" finds it by its name.
     per_user : bool, default=False
         Put each user's own items first, by their (faded) number of rows. The overall order breaks
         ties and fills the list. `recommend` and `score` then count repeats by default. Own items
         score 1, 2, 3 and so on above the most popular item, with the user's favourite highest.
     user_col, item_col : str or int, default=None
-        The id columns of `X`. By default those named "user" and "item", or else the first two.
+        The id columns of `X`. By default they are found by their names.
     n_jobs : int, default=-1
         The number of threads; -1 is all cores.
 
@@ -109,7 +109,7 @@ class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, BaseRecommender)
         self,
         *,
         half_life: Duration | None = None,
-        time_col: str | int = "time",
+        time_col: Column = "auto",
         per_user: bool = False,
         user_col: Column = None,
         item_col: Column = None,

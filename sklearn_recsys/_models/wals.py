@@ -75,8 +75,8 @@ class WALS(RankingMixin, HalfLifeMixin, FactorRecommender):
     half_life : float, str or timedelta, default=None
         A row's weight halves for each half-life between its time and the end of the log.
         A duration such as "30D" for dates, or a number in the unit of a numeric time column.
-    time_col : str or int, default="time"
-        The column of `X` that `half_life` reads.
+    time_col : str or int, default="auto"
+        The column of `X` that `half_life` reads. "auto" finds it by its name.
     max_iter : int or "auto", default="auto"
         The most iterations. "auto" is 15.
     tol : float, default=1e-4
@@ -84,7 +84,7 @@ class WALS(RankingMixin, HalfLifeMixin, FactorRecommender):
     warm_start : bool, default=False
         Start from the previous fit's vectors, matched by id.
     user_col, item_col : str or int, default=None
-        The id columns of `X`. By default those named "user" and "item", or else the first two.
+        The id columns of `X`. By default they are found by their names.
     random_state : int, NumPy generator or None, default=None
         Seeds the start. One seed gives one model, whatever the threads or the order of rows.
     verbose : bool, default=False
@@ -138,7 +138,7 @@ class WALS(RankingMixin, HalfLifeMixin, FactorRecommender):
         user_ids: IdsLike | None = None,
         user_transformer: Transformer = None,
         half_life: Duration | None = None,
-        time_col: str | int = "time",
+        time_col: Column = "auto",
         max_iter: int | Literal["auto"] = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,

@@ -21,13 +21,22 @@ def build(tag: str, parameters: dict, attributes: dict, state: dict | None) -> A
     if state is not None and "popularity" in state:
         old, has_events = State(attributes | state), state["event_history"] is not None
         coding = {"clock": None, "half_life": None, "keeps_events": has_events}
+        types = state["event_types"] and state["event_types"] | _about_types(old)
         state = state | {
             "history": state["event_history" if has_events else "history"],
-            "coding": coding | {"types": state["event_types"]},
+            "coding": coding | {"types": types},
         }
         if tag in _CONVERTERS:
             _CONVERTERS[tag](old, state)
+    parameters = _DEFAULTS_THEN.get(tag, {}) | parameters
     return estimators.build(estimators.ESTIMATORS[tag], parameters, attributes, state)
+
+
+def _about_types(old: State) -> dict[str, Any]:
+    """A y of 0 stays 0. Without the history, the commonest type is taken to be no target."""
+    is_target = old.part("event_types").array("is_target", None, dtypes=[np.bool_])
+    counts = np.bincount(_events(old).types) if old["event_history"] else ~is_target
+    return {"is_unvalued": np.zeros(len(is_target), bool), "commonest": int(counts.argmax())}
 
 
 def _as_read_then(duration: Any) -> Any:
@@ -118,6 +127,11 @@ def _splitter(name: str, parameters: dict) -> Any:
     return splitters.build(name, {key: _as_read_then(value) for key, value in parameters.items()})
 
 
+# For files from before these parameters.
+_DEFAULTS_THEN: dict[str, dict] = {
+    "HybridRecommender": {"event_col": None},
+    "MostPopular": {"time_col": "time"},
+}
 _CONVERTERS = {"HybridRecommender": _hybrid, "MostPopular": _popular, "WALS": _wals}
 SPLITTER = Kind("splitter", dict, dict, _splitter)
 # These come after today's kinds, and so replace those with the same tags. They are never written.

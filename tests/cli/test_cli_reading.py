@@ -68,7 +68,7 @@ def test_times_in_two_columns_and_in_a_pattern(cli):
 def test_one_sheet_of_a_workbook(cli):
     log = pd.DataFrame({"user": [1, 2], "item": [31, 32]})
     Path("f").write_bytes(workbook(old=log.assign(qty=1), new=log + 2))
-    assert "one's name as" in cli(FIT, code=1)[1]
+    assert "one's name as --sheet." in cli(FIT, code=1)[1]
     cli(f"{FIT} --sheet new")
     assert load("m").item_ids_.tolist() == [33, 34]
     log.to_csv("later", index=False)

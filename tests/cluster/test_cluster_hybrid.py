@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from sklearn_recsys import ItemKNN, Rules, distributed, load, save
 from sklearn_recsys._backend.dask import counts, reading, tasks
+from sklearn_recsys._base.access import training_log
 from sklearn_recsys._models.hybrid.fit import survey
 from sklearn_recsys.model_selection import PerUserKFold, TimeSplit
 
@@ -62,13 +63,12 @@ def test_the_hybrid_is_that_of_one_machine(shop, events):
 @pytest.mark.parametrize(
     "params",
     [
-        {"time_col": None},
-        {"holdout": TimeSplit(2)},
+        {"time_col": None, "event_col": None},
+        {"holdout": TimeSplit(2), "event_col": None},
         {"holdout": TimeSplit(1, test_size="500D"), **BUYING},
     ],
     ids=["random rows", "by rows", "by length"],
 )
-@pytest.mark.filterwarnings("ignore:All rows count alike")
 def test_the_holdout_is_that_of_one_machine(client, events, params):
     # These two would score far higher if they had seen the held-out rows.
     there, here = fit_both(hybrid(signals=["together", "repeats"], **params), events, "quantity")
@@ -168,7 +168,7 @@ def test_what_needs_no_history_works_and_the_rest_says_so(shop, events):
         ({"event": " "}, BUYING),
         ({"quantity": np.nan}, BUYING),
         ({}, {"event_col": "event", "target": "sale"}),
-        ({}, {"target": "purchase"}),
+        ({}, {"event_col": None, "target": "purchase"}),
         ({}, {"event_col": "item"}),
         ({}, {"time_col": "date", **BUYING}),
         ({}, {"holdout": TimeSplit(1, test_size="99999D"), **BUYING}),
@@ -198,8 +198,7 @@ def test_too_many_types_between_the_partitions(client, events):
     [
         ({"item_features": np.eye(3)}, "item_features is not supported.*one machine"),
         ({"holdout": PerUserKFold()}, "PerUserKFold.* is not supported.*Use a TimeSplit"),
-        ({"holdout": TimeSplit(time_col="quantity")}, "give both the same column"),
-        ({"holdout": TimeSplit(), "time_col": None}, "give both the same column"),
+        ({"holdout": TimeSplit(), "time_col": None}, "needs the model's time_col"),
         ({"time_col": "event"}, "time_col='event' holds"),
     ],
     ids=lambda value: "".join(value) if isinstance(value, dict) else "",
@@ -213,10 +212,18 @@ def test_what_a_cluster_cannot_do_is_refused_before_the_log_is_read(
 
 
 @pytest.mark.parametrize("cuts", [(900,), (0, 0, 900)], ids=["filled", "empty at first"])
-def test_columns_that_look_useful_are_pointed_out(client, events, cuts):
-    frame = split(events.rename(columns={"time": "date"}), *cuts)
-    with pytest.warns(UserWarning, match="'date'|'event'") as caught:
-        distributed.fit(hybrid(signals=["popularity"]), frame)
-    text = " ".join(str(warning.message) for warning in caught)
-    assert "time_col='date'" in text
-    assert "event_col='event'" in text
+def test_times_and_types_are_found_as_on_one_machine(client, events, cuts):
+    rows = events.rename(columns={"time": "date", "event": "action"})
+    rows = rows.assign(quantity=rows["quantity"].where(rows["action"] == "purchase", 0))
+    there = distributed.fit(hybrid(), split(rows, *cuts), y="quantity")
+    told = hybrid(time_col="date", event_col="action", target="purchase")
+    assert_same_signals(there, fit_here(told, rows, "quantity"))
+    assert training_log(there).types.is_unvalued.tolist() == [True, False, True]
+
+
+def test_times_that_a_cluster_cannot_use_are_refused(client, events):
+    with pytest.raises(ValueError, match="give both the same time_col"):
+        distributed.fit(hybrid(holdout=TimeSplit(time_col="quantity")), split(events))
+    rows = events.assign(date=events["time"].dt.floor("D"), time="10:30")
+    with pytest.raises(ValueError, match=r"columns \['date', 'time'\].* in one"):
+        distributed.fit(hybrid(), split(rows))

@@ -20,18 +20,16 @@ def test_ids_come_back_as_they_went_in(dtype):
 @pytest.mark.parametrize(
     ("known", "asked", "found"),
     [
-        (np.array([1, 2**53 + 1]), [2.0**53], False),
         (np.array([1, 2**53 + 1]), [1.5], False),
         (np.array([1, 2**53 + 1]), [2**70], False),
         (np.array([1, 44], "int8"), [300], False),
         (np.array([1, 2**64 - 1], "uint64"), [-1], False),
         (np.array([1, 2**64 - 1], "uint64"), [2**64 - 1], True),
-        (np.array([1.0, 2.0**53]), [2**53 + 1], False),
+        (np.array([0.5, 2**53], object), [2**53 + 1], False),
         (np.array([0.5, 2**70 + 1], object), [2**70 + 1], True),
         (np.array([0.5, 2**70 + 1], object), [2**70], False),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*cannot tell neighbouring")
 def test_numbers_of_different_types_match_only_when_equal(known, asked, found):
     model = MostPopular().fit(frame([0, 1], known))
     assert model.predict([(0, asked[0])])[0] == found
@@ -44,7 +42,7 @@ def test_updates_widen_the_ids_only_when_needed():
 
 
 def test_rounded_float_ids_are_reported():
-    with pytest.warns(UserWarning, match="cannot tell neighbouring ids apart"):
+    with pytest.raises(ValueError, match="cannot tell neighbouring ids apart"):
         MostPopular().fit(np.array([[2**53 + 1, 1], [1, 2]], float))
 
 

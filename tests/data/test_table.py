@@ -35,9 +35,7 @@ def test_containers_agree(X):
 
 def test_choosing_columns():
     X = pd.DataFrame({"order": [1, 2, 3, 4], "product": ITEMS, "customer": USERS})
-    with pytest.warns(UserWarning, match="Taking 'order' as the user and 'product' as the item"):
-        MostPopular().fit(X)
-    for columns in [("customer", "product"), (2, 1), (-1, "product")]:
+    for columns in [(None, None), ("customer", "product"), (2, 1), (-1, "product")]:
         model = MostPopular(user_col=columns[0], item_col=columns[1]).fit(X)
         assert model.user_ids_.tolist() == ["a", "b", "c"]
         for later in [X, X[["customer", "product"]], X.to_numpy(), frame(USERS, ITEMS)]:
@@ -81,11 +79,9 @@ def test_a_dense_matrix_is_not_taken_for_a_log(small):
             WALS().fit(X)
 
 
-def test_a_likely_swap_is_pointed_out(small):
-    with pytest.warns(UserWarning, match="Taking 'item_id' as the user"):
-        MostPopular().fit(small.X[["item", "user"]].add_suffix("_id"))
+def test_unnamed_columns_after_a_wider_item_first_frame_are_ambiguous(small):
     model = MostPopular().fit(small.X[["time", "item", "user"]])
-    with pytest.warns(UserWarning, match="fitted with the item first"):
+    with pytest.raises(ValueError, match="item before the user"):
         model.predict(small.X[["item", "user"]].to_numpy())
 
 

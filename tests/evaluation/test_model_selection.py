@@ -62,7 +62,7 @@ def test_bunched_times_still_fill_every_period():
 def test_dates_are_not_sorted_as_text(splitter):
     X = frame([1, 1], [1, 2]).assign(time=["13/01/2024", "25/12/2023"])
     assert next(splitter.split(X))[1].tolist() == [0]
-    with pytest.raises(ValueError, match="time_col='time'"):
+    with pytest.raises(ValueError, match="Times are needed"):
         next(splitter.split(X[["user", "item"]]))
 
 

@@ -116,6 +116,20 @@ def test_a_backtest_takes_the_target_of_a_hybrid_inside_a_search(hybrid):
     assert "<small>already in their history" in page
 
 
+@pytest.mark.parametrize(
+    ("column", "bought", "options"),
+    [("event", "purchase", {}), ("kind", 3, {"event_col": "kind", "target": 3})],
+)
+def test_a_default_hybrid_in_a_backtest_learns_for_the_judged_target(column, bought, options):
+    codes = {"view": 1, "cart": 2, "purchase": 3} if options else {}
+    rows = X.assign(event=X["event"].map(lambda name: codes.get(name, name)))
+    default = HybridRecommender(k=2, signals=["popularity"], random_state=0)
+    rows, cv = rows.rename(columns={"event": column}), list(CV.split(X))[-1:]
+    result = backtest({"default": default}, rows, cv=cv, baselines=False, **options)
+    told = clone(default).set_params(event_col=column, target=bought).fit(rows.iloc[cv[0][0]])
+    assert result.summary.loc["default", "mean"] == pytest.approx(told.score(rows.iloc[cv[0][1]]))
+
+
 def test_coverage_is_of_one_catalogue_for_every_source():
     model = MostPopular().fit(only(TRAIN))
     assert len(model.item_ids_) < 80

@@ -39,7 +39,7 @@ def test_arguments_override(read):
         ("".join(f"{700 + n},{1 + n % 5}\n" for n in range(12)), "ratings", {"item": 1}, [700, 1]),
         ("".join(f"{n},7,8\n" for n in range(9)), "counts the", {"user": 1, "item": 2}, None),
         ("user,dish,barcode\n1,soup,NA\n2,tea,NA\n", "'NA' in every", {"item": 1}, [1, "soup"]),
-        ("user,dish,sku\n" + "1,soup,X\n2,tea,X\n" * 10, "every row", {"item": 1}, [1, "soup"]),
+        ("user,dish,ean\n" + "1,soup,X\n2,tea,X\n" * 10, "every row", {"item": 1}, [1, "soup"]),
     ],
 )
 def test_a_doubt_is_an_error_whose_remedy_works(read, text, message, remedy, first):

@@ -57,6 +57,9 @@ def assert_as_recorded(model, file):
         if name == "predict":
             assert np.corrcoef(found[name], expected[name])[0, 1] > 0.98
         del expected[name]
+    if hasattr(model, "event_weights_") and expected["recommend_from"] == ["refused"]:
+        # A query had to have types.
+        del expected["recommend_from"], expected["fold-in with another k"]
     wrong = {
         name: (found.get(name), value)
         for name, value in expected.items()

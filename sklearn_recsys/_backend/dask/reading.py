@@ -52,6 +52,11 @@ class PartitionReader:
 
 
 def time_label(X: pd.DataFrame, time_col: str | int) -> Hashable:
+    if isinstance(time_col, str) and len(parts := Table(X).parts(time_col)) > 1:
+        raise ValueError(
+            f"The times are in the columns {parts}, and on a cluster they must be in one. Join "
+            "them with dask.dataframe.to_datetime."
+        )
     label = X.columns[Table(X).find(time_col, "time_col")]
     if X[label].dtype.kind not in "iufM":
         # Whether the day or the month is first shows only in a column as a whole.
@@ -89,8 +94,9 @@ class Tally:
 class FrameSummary:
     users: Tally
     items: Tally
-    # These count only the rows whose y is not 0.
     types: Tally | None
+    # The types again, counting only the rows whose y is not 0.
+    valued: Tally | None
     # The lowest and the highest y.
     low: float
     high: float
@@ -147,6 +153,7 @@ def summarize(
             Tally.merge([one.users for one in summaries], reader.user),
             Tally.merge([one.items for one in summaries], reader.item),
             Tally.merge([one.types for one in summaries], reader.event) if has_types else None,
+            Tally.merge([one.valued for one in summaries], reader.event) if has_types else None,
             min(one.low for one in summaries),
             max(one.high for one in summaries),
             _last(np.concatenate([one.last_times for one in summaries])) if has_times else None,
@@ -178,6 +185,7 @@ def _summary(part: Part, step: int) -> FrameSummary:
     return FrameSummary(
         Tally.of(log.users),
         Tally.of(log.items),
+        None if part.types is None else Tally.of(part.types),
         None if part.types is None else Tally(part.types.distinct, log.count_values(part.types)),
         float(values.min()),
         float(values.max()),

@@ -9,9 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from ..._data.coding import Coding, ExtraColumns, Summary
-from ..._data.event_types import check_few_types
+from ..._data.event_types import TypeCounts, check_few_types
 from ..._data.events import Events
-from ..._data.ids import encode
 from ..._data.periods import period_starts
 from ..._data.table import IdColumns, Table
 from ..._solvers.cooccurrence import Neighbors
@@ -54,11 +53,10 @@ class DaskLog:
         self._parts, n_rows = read_parts(self._cluster, self._frame, reader)
         self._held = summarize(self._cluster, self._parts, n_rows, reader)
         found: FrameSummary = self._held.result()
-        for side, position in [(found.users.ids, ids.user), (found.items.ids, ids.item)]:
-            if side.dtype.kind == "f":
-                # What the workers say of large float ids reaches only their logs.
-                encode(side[[0, -1]], table.label(position))
-        if found.types:
+        table.check_ids(ids, found.users.ids, found.items.ids)
+        types = None
+        if found.types and found.valued:
+            types = TypeCounts(found.types.ids, found.types.counts, found.valued.counts)
             check_few_types(found.types.ids, f"X column {extra.event!r}")
         self._cuts, self._moments = self._cluster.cuts(found.users.counts), found.moments()
         return Summary(
@@ -68,8 +66,7 @@ class DaskLog:
             None if self.y_col is None else (found.low, found.high),
             extra,
             self._moments,
-            None if found.types is None else found.types.ids,
-            None if found.types is None else found.types.counts > 0,
+            types,
             self._moments and self._moments.times[-1:],
         )
 
@@ -85,6 +82,13 @@ class DaskLog:
         """Of a `TimeSplit`, by the model's times."""
         if not (self._clock and self._moments):
             raise ValueError("The frame has no times to split by. Set time_col.")
+        column = self._clock.column
+        splitter = splitter._with_columns(self.table, None, None, column)
+        if self.table.time_key(splitter.time_col) != column:
+            raise ValueError(
+                f"holdout={splitter!r} splits by another column than the model's "
+                f"{column!r}. On a cluster, give both the same time_col."
+            )
         starts = period_starts(self._moments, splitter.n_splits, splitter.test_size)
         start = self._clock.elapsed(starts)[-1]
         train, test = (self._blocks.map(partial(_side, start, late)) for late in (False, True))

@@ -49,10 +49,14 @@ class Entrant:
     def of(cls, model: Model, experiment: Experiment, split: Split) -> "Entrant":
         inner = innermost(model)
         chosen: dict[str, object] = {}
-        is_auto = isinstance(inner, HybridRecommender) and inner.holdout == "auto"
-        if is_auto and (holdout := _holdout_like(model, experiment, split)):
-            model, chosen = clone(model), {"holdout": holdout}
-            innermost(model).set_params(**chosen)
+        if isinstance(inner, HybridRecommender):
+            if inner.event_col == "auto" and experiment.criteria.target.types is not None:
+                chosen |= _types_like(model, experiment, split)
+            if inner.holdout == "auto" and (holdout := _holdout_like(model, experiment, split)):
+                chosen["holdout"] = holdout
+        if chosen:
+            model = clone(model)
+            inner = innermost(model).set_params(**chosen)
         on_targets = experiment.criteria.target.types is not None and not (
             isinstance(model, FixedLists) or Target.asked_of(inner).event_col is not None
         )
@@ -61,6 +65,21 @@ class Entrant:
     def rows(self, rows: np.ndarray) -> np.ndarray:
         """Those of these rows that it learns from."""
         return self.experiment.targets(rows) if self.on_targets else rows
+
+
+def _types_like(model: Model, experiment: Experiment, split: Split) -> dict[str, object]:
+    """The backtest's column of types and target, unless a Pipeline keeps the column from it."""
+    judged, own_target = experiment.criteria.target, innermost(model).target
+    with suppress(ValueError):
+        table = as_read_by(model, *experiment.take(split[0]))
+        column = judged.event_col if judged.is_in(table) else table.event_key("auto")
+        if column is None:
+            return {"event_col": None}
+        return {
+            "event_col": column,
+            "target": judged.argument if own_target is None else own_target,
+        }
+    return {}
 
 
 def _holdout_like(model: Model, experiment: Experiment, split: Split) -> OurSplitter | None:

@@ -169,7 +169,7 @@ def _agreed(table: Table, models: Mapping[Hashable, Model], name: str) -> Column
 
 def _times(table: Table, readers: list[object]) -> np.ndarray | None:
     """Those of the splitter or a model. One that needs them says itself what is wrong."""
-    for column in [*(getattr(reader, "time_col", None) for reader in readers), "time"]:
+    for column in [*(getattr(reader, "time_col", None) for reader in readers), "auto"]:
         if column is not None:
             with suppress(ValueError):
                 return table.times(column)

@@ -5,19 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..._base import Purpose
 from ..._data.clock import are_dates
 from ..._data.coding import Coding, ExtraColumns, Summary, column_after_fit, times_after_fit
-from ..._data.column_kinds import looks_like_times
-from ..._data.event_types import EventTypes, find_type_column, read_types, target_mask
+from ..._data.event_types import EventTypes, default_target, listed_types, read_types
 from ..._data.events import Events
 from ..._data.ids import locate
 from ..._data.interactions import TrainingLog
 from ..._data.log import Log
-from ..._data.table import IdColumns, Table
-from ..._utils.messages import warn
+from ..._data.roles import means_purchase
+from ..._data.table import AUTO, IdColumns, Table
 from ..._utils.typing import Column
 from .facts import Facts
 
@@ -32,21 +30,36 @@ _MOMENT = 1e-7
 def extra_columns(
     table: Table, ids: IdColumns, time_col: Column, event_col: Column, target: Any
 ) -> ExtraColumns:
-    taken = [ids.user, ids.item]
-    if event_col is None:
-        check_no_types(table, taken, target)
-    elif table.find(event_col, "event_col") in taken:
-        raise ValueError(f"event_col={event_col!r} is the column of the users or the items.")
-    event = None if event_col is None else table.key(event_col, "event_col")
-    return ExtraColumns(fitted_time_col(table, taken, time_col), event)
+    taken = ids.user, ids.item
+    event = table.event_key(event_col, taken)
+    if event is None and target is not None:
+        raise ValueError(
+            f"target={target!r} needs event types, and event_col={event_col!r} gives none: X has "
+            f"{table.listing()}. Set event_col to the column of each row's type."
+        )
+    # Unlike another name, the usual one may be absent.
+    time_col = AUTO if time_col == "time" and not table.has("time") else time_col
+    return ExtraColumns(table.time_key(time_col, taken), event)
 
 
-def coding_of(summary: Summary, target: Any) -> Coding:
-    names, types = summary.type_names, None
-    if summary.columns.event is not None and names is not None:
-        types = EventTypes(summary.columns.event, names, target_mask(names, target))
-        _mention_zero_types(names[~np.asarray(summary.type_has_values)])
+def coding_of(summary: Summary, event_col: Column, target: Any) -> Coding:
+    column, types = summary.columns.event, None
+    if column is not None and summary.types is not None:
+        if target is None and event_col == AUTO:
+            target = default_target(summary.types.names, column)
+        types = EventTypes.of(column, summary.types, target)
     return Coding(summary.clock(), None, types, keeps_events=True)
+
+
+def check_no_types(table: Table, log: Log, event_col: Column) -> None:
+    """For an update of a model that has no types, and so would take a view for a purchase."""
+    if event_col == AUTO and (column := table.event_key(AUTO, log.columns)) is not None:
+        names = read_types(table, log, column).distinct
+        if not all(means_purchase(str(name)) for name in names):
+            raise ValueError(
+                f"X column {column!r} has the event types {listed_types(names)}, and the model was "
+                "fitted without types. Fit again with them, or drop the column."
+            )
 
 
 def read_after_fit(
@@ -62,9 +75,7 @@ def read_after_fit(
     if not len(log.users.codes):
         return log
     if training.types is not None:
-        log = replace(log, types=types_after_fit(table, log, training.columns, training.types))
-    elif purpose == "update":
-        check_no_types(table, list(log.columns), None)
+        log = _typed(table, log, purpose, training.columns, training.types)
     if (clock := training.clock) is None:
         return log
     times: np.ndarray | None
@@ -86,6 +97,24 @@ def read_after_fit(
     return replace(log, elapsed=times.clip(max=clock.now), clock=clock)
 
 
+def _typed(table: Table, log: Log, purpose: Purpose, columns: IdColumns, types: EventTypes) -> Log:
+    """A query's rows that have no type take the commonest. An update's must have one."""
+    fill = types.names[types.commonest] if purpose == "query" else None
+    column = _type_column(table, log, columns, types)
+    if column is None and fill is None:
+        raise ValueError(
+            f"The model was fitted with the event types in column {types.column!r}, which X "
+            "lacks. Add it, so that each row says what the user did."
+        )
+    return types.typed(log, None if column is None else read_types(table, log, column, fill))
+
+
+def _type_column(table: Table, log: Log, columns: IdColumns, types: EventTypes) -> Column:
+    """Types under another name than in `fit` must not pass for no types."""
+    column = column_after_fit(table, columns, types.column, "event")
+    return table.event_key(AUTO, log.columns) if column is None else column
+
+
 def query_times(
     table: Table, log: Log, training: TrainingLog, facts: Facts
 ) -> tuple[Any, np.ndarray | None]:
@@ -95,11 +124,13 @@ def query_times(
     an order.
     """
     columns, clock = training.columns, training.clock
-    is_bare = table.n_columns <= 2 + (training.types is not None)
-    if clock is None or (
-        is_bare and column_after_fit(table, columns, clock.column, "time") is None
-    ):
+    if clock is None:
         return None, None
+    if column_after_fit(table, columns, clock.column, "time") is None:
+        types = training.types
+        has_types = types and _type_column(table, log, columns, types) is not None
+        if table.n_columns <= 2 + bool(has_types):
+            return None, None
     given = times_after_fit(table, log, columns, clock)
     if clock.origin is None or are_dates(given) != clock.has_dates:
         return given, None
@@ -147,59 +178,3 @@ def as_latest_steps(
         return np.maximum(last, facts.now)[users] + steps * (_MOMENT * facts.span)
     # Without a clock, the span is a hundred steps.
     return np.where(last > -np.inf, last, 0)[users] + steps * (facts.span / 100)
-
-
-def fitted_time_col(table: Table, taken: list[int], time_col: Column) -> Column:
-    """What picks the times in `fit`'s table, or None. Only the default may be absent."""
-    if time_col is None:
-        return None
-    if time_col != "time" or table.has("time"):
-        return table.key(time_col, "time_col")
-    for position in range(table.n_columns):
-        if position not in taken and _looks_like_times(table, position):
-            warn(
-                f"{table.label(position)} looks like times, and is not used. To learn order and "
-                f"trends from it, pass time_col={table.key(position, 'time_col')!r}. To ignore it "
-                "without this warning, pass time_col=None."
-            )
-            break
-    return None
-
-
-def _looks_like_times(table: Table, position: int) -> bool:
-    sample = pd.Series(table.column(position)).iloc[:: table.n_rows // 100 + 1].dropna()
-    return looks_like_times(str(table.name(position)), list(map(str, sample)))
-
-
-def check_no_types(table: Table, taken: list[int], target: Any) -> None:
-    """For a model without `event_col`: refuse a target, and point out a column of types."""
-    hint = "Set event_col to the column of each row's type."
-    if found := find_type_column(table, taken):
-        key = table.key(found[0], "event_col")
-        hint = f"{table.label(found[0])} has the types {found[1]}. Fit with event_col={key!r}."
-    if target is not None:
-        raise ValueError(f"target={target!r} needs event_col. {hint}")
-    if found:
-        warn(
-            f"All rows count alike. {hint} Set target to the type to predict. To do without this "
-            "warning, drop the column."
-        )
-
-
-def _mention_zero_types(names: np.ndarray) -> None:
-    """An export often has the quantity 0 for a view."""
-    if len(names):
-        warn(
-            f"y is 0 in every row of the types {names.tolist()}, so the model learns nothing from "
-            "them. To use those rows, give them y=1. Otherwise drop them."
-        )
-
-
-def types_after_fit(table: Table, log: Log, columns: IdColumns, types: EventTypes) -> np.ndarray:
-    column = column_after_fit(table, columns, types.column, "event")
-    if column is None:
-        raise ValueError(
-            f"The model was fitted with the event types in column {types.column!r}, which X "
-            "lacks. Add it, so that each row says what the user did."
-        )
-    return types.codes(read_types(table, log, column))

@@ -35,7 +35,7 @@ from ..._utils.params import check_flag, check_number, make_rng
 from ..._utils.state import State
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
-from .columns import coding_of, extra_columns, query_times, read_after_fit
+from .columns import check_no_types, coding_of, extra_columns, query_times, read_after_fit
 from .facts import Facts
 from .fit.holdout import MAX_USERS
 from .fit.relearning import split_history
@@ -93,15 +93,17 @@ class HybridRecommender(
         takes users' last steps if there are times, and otherwise a random tenth. Of a splitter,
         such as ``TimeSplit(1, test_size="14D")``, the last split is used. To test on a random
         split of a log that has times, pass ``PerUserKFold()``.
-    time_col : str, int or None, default="time"
+    time_col : str, int or None, default="auto"
         The column of `X` with the times, as dates or numbers. A user's rows of one time are one
-        step, such as a basket. None ignores times, as does the default if there is no such column.
-    event_col : str or int, default=None
+        step, such as a basket. "auto" finds it by its name, if there is one. None ignores times.
+    event_col : str, int or None, default="auto"
         The column of `X` with each row's type, such as "view" or "purchase": up to 32 words or
-        codes. `recommend_from` and `partial_fit` then need it too.
+        codes. "auto" finds it by its name or its words, if there is one. None ignores types.
+        `partial_fit` needs it too. In a query, rows without a type count as the commonest type.
     target : one type or a list of types, default=None
-        The types to predict, such as "purchase". By default all. Only a pair with a target
-        event counts as seen, so a list may hold what the user has only viewed.
+        The types to predict. By default the type that means a purchase or, if `event_col` names
+        the column, all. Only a pair with a target event counts as seen, so a list may hold what
+        the user has only viewed.
     exact : bool, default=False
         Above 20,000 items, a list is chosen from a shortlist, which nearly always holds the best
         items. True considers every item. Changing it needs no refit.
@@ -114,7 +116,7 @@ class HybridRecommender(
         numbers is used as it is, and any other, with text, categories, lists, dates or gaps, is
         turned into numbers.
     user_col, item_col : str or int, default=None
-        The id columns of `X`. By default those named "user" and "item", or else the first two.
+        The id columns of `X`. By default they are found by their names.
     random_state : int, NumPy generator or None, default=None
         One seed gives one model, whatever the threads or the order of rows.
     verbose : bool, default=False
@@ -133,7 +135,7 @@ class HybridRecommender(
         were fitted on those rows, so "all" is optimistic. Empty if under 30 users had rows to
         hold out, in which case the signals have fixed weights.
     event_weights_ : Series of shape (n_types,)
-        With `event_col`, what each type counts for. The largest is 1.
+        With event types, what each type counts for. The largest is 1.
     item_transformer_ : transformer
         The fitted `item_transformer`, if there is one.
 
@@ -166,8 +168,8 @@ class HybridRecommender(
         n_neighbors: int = 200,
         signals: Literal["auto"] | Sequence[SignalName] = "auto",
         holdout: Literal["auto"] | BaseCrossValidator | BaseShuffleSplit = "auto",
-        time_col: Column = "time",
-        event_col: Column = None,
+        time_col: Column = "auto",
+        event_col: Column = "auto",
         target: IdsLike | None = None,
         exact: bool = False,
         item_features: FeaturesLike | None = None,
@@ -286,22 +288,18 @@ class HybridRecommender(
                 f"holdout={holdout!r} is not supported on a cluster. Use a TimeSplit, or 'auto', "
                 "which holds out users' last steps or, with time_col=None, random rows."
             )
-        if self.time_col is None or holdout.time_col not in (
-            type(holdout)().time_col,
-            self.time_col,
-        ):
-            raise ValueError(
-                f"holdout={holdout!r} splits by the column {holdout.time_col!r}, and the model has "
-                f"time_col={self.time_col!r}. On a cluster, give both the same column."
-            )
+        if self.time_col is None:
+            raise ValueError(f"On a cluster, holdout={holdout!r} needs the model's time_col.")
 
     def _extra_columns(self, table: Table, ids: IdColumns) -> ExtraColumns:
         return extra_columns(table, ids, self.time_col, self.event_col, self.target)
 
     def _coding(self, summary: Summary) -> Coding:
-        return coding_of(summary, self.target)
+        return coding_of(summary, self.event_col, self.target)
 
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
+        if purpose == "update" and self._training.types is None:
+            check_no_types(table, log, self.event_col)
         fitted = self._training, self._mixture.facts, self.user_ids_
         return read_after_fit(table, log, purpose, *fitted)
 

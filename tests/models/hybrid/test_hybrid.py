@@ -151,7 +151,7 @@ def test_bad_parameters_are_named(small, params, message):
     "X",
     [
         frame(np.arange(10) // 3, np.arange(10) % 4).assign(time=range(10)),
-        frame(np.arange(200) // 2, 0).assign(time=range(200)),
+        frame(np.arange(200) // 20, 7).assign(time=range(200)),
         frame(range(100), range(100)).assign(time=range(100)),
         frame(0, range(600)).assign(time=0),
         frame(0, range(600)).assign(time=np.arange(600) // 599),

@@ -70,7 +70,7 @@ def test_a_search_judges_by_the_target(X):
     ("params", "change", "message"),
     [
         ({"target": "buy"}, {}, "'buy'.*'cart', 'purchase', 'view'"),
-        ({"event_col": None}, {}, "needs event_col.*'view', 'cart', 'purchase'"),
+        ({"event_col": None}, {}, "needs event types.*'event'.*Set event_col"),
         ({}, {"event": lambda X: X["event"].shift()}, "row 0.*'cart', 'purchase', 'view'"),
         ({"target": 1}, {"event": lambda X: X.index % 33}, "33.*32"),
         ({"event_col": "item"}, {}, "column of the users or the items"),
@@ -82,19 +82,15 @@ def test_bad_types_are_named(X, params, change, message):
 
 
 def test_a_visit_needs_known_types(model, X):
-    with pytest.raises(ValueError, match="event types in column 'event', which X lacks"):
-        model.recommend_from([(1, 2)])
     with pytest.raises(ValueError, match=r"'wish'.*'cart', 'purchase', 'view'"):
         model.recommend_from(X[:3].assign(event="wish"))
 
 
-def test_types_that_go_unused_are_mentioned(X):
+def test_a_model_without_types_takes_no_views_unless_told_to_ignore_types(X):
     X = X[X["user"] <= 20]
-    with pytest.warns(UserWarning, match="All rows count alike.*event_col='event'"):
-        untyped = hybrid(event_col=None, target=None).fit(X)
-    with pytest.warns(UserWarning, match="All rows count alike.*event_col='event'"):
-        untyped.partial_fit(X)
+    bare = X.drop(columns="event")
+    with pytest.raises(ValueError, match="fitted without types"):
+        hybrid(event_col="auto", target=None).fit(bare).partial_fit(X)
+    hybrid(event_col=None, target=None).fit(bare).partial_fit(X)
     with pytest.warns(UserWarning, match="takes 30 users .* The signals get fixed weights"):
         assert hybrid().fit(X).holdout_scores_.empty
-    with pytest.warns(UserWarning, match=r"y is 0 in every row of the types \['view'\]"):
-        hybrid(target=None).fit(X, X["event"] != "view")

@@ -32,11 +32,7 @@ def X():
     [
         (lambda X: X.rename(columns={"time": "sold"}), "'sold'"),
         (lambda X: X.assign(day=X.pop("time").dt.strftime("%d/%m/%Y")), "'day'"),
-        (lambda X: X.assign(Timestamp=X.pop("time").astype("int64")), "'Timestamp'"),
         (lambda X: X.to_numpy(), "2"),
-        (lambda X: X.assign(created_at=unix(X.pop("time"))), "'created_at'"),
-        (lambda X: X.assign(event_time=unix(X.pop("time"))), "'event_time'"),
-        (lambda X: X.assign(t_dat=unix(X.pop("time"))), "'t_dat'"),
         (lambda X: X.assign(when=unix(X.pop("time")) * 1000.0), "'when'"),
         (lambda X: X.assign(when=unix(X.pop("time")).astype(str)), "'when'"),
         (lambda X: X.assign(day=X.pop("time").dt.strftime("%Y%m%d").astype(int)), "'day'"),
@@ -44,8 +40,8 @@ def X():
         (lambda X: X.assign(time=unix(X["time"])).to_numpy(), "2"),
     ],
 )
-def test_times_under_another_name_are_pointed_out(X, change, key):
-    with pytest.warns(UserWarning, match=f"looks like times.* time_col={key}"):
+def test_times_under_another_name_are_refused(X, change, key):
+    with pytest.raises(ValueError, match=f"Column {key} may be the time.* time_col"):
         fit(change(X.copy()))
     fit(change(X.copy()), time_col=None)
 
@@ -60,16 +56,16 @@ def test_a_visit_may_be_laid_out_as_in_fit_without_the_names(X):
 
 
 def test_a_splitter_that_lacks_the_time_column_is_named(X):
-    with pytest.raises(ValueError, match=r"holdout=TimeSplit.* failed\. time_col='time'"):
-        fit(X.rename(columns={"time": "at"}), time_col=None, holdout=TimeSplit())
+    with pytest.raises(ValueError, match=r"holdout=TimeSplit.* failed\. .*'sold' may be"):
+        fit(X.rename(columns={"time": "sold"}), time_col=None, holdout=TimeSplit())
 
 
 @pytest.mark.parametrize("holdout", [LeaveLastOut(), PerUserKFold(), TimeSplit(1)], ids=repr)
 def test_our_splitters_take_the_models_columns(holdout):
     X = make_interactions(200, 40, 2000).X
-    named = X[["item", "user", "time"]].set_axis(["sku", "cust", "at"], axis=1)
+    named = X[["item", "user", "time"]].set_axis(["sku", "cust", "sold"], axis=1)
     shown = repr(holdout)
-    model = fit(named, user_col="cust", item_col="sku", time_col="at", holdout=holdout)
+    model = fit(named, user_col="cust", item_col="sku", time_col="sold", holdout=holdout)
     assert model.holdout_scores_.tolist() == fit(X, holdout=holdout).holdout_scores_.tolist() != []
     assert repr(holdout) == shown
 
