@@ -59,7 +59,7 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
     # The names of a vector's entries, if they have any.
     _vector_names: np.ndarray | None = None
     # Why similarities between these vectors mean nothing, if so.
-    _similarity_warning: str | None = None
+    _similarity_error: str | None = None
     # After a partial_fit, which users and items had no interactions in fit.
     _new_users: np.ndarray | None
     _new_items: np.ndarray | None
@@ -280,8 +280,8 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
 
     def _check_similarity(self, similarity: str) -> None:
         check_choice("similarity", similarity, SIMILARITIES)
-        if self._similarity_warning:
-            raise ValueError(self._similarity_warning)
+        if self._similarity_error:
+            raise ValueError(self._similarity_error)
 
     def _neighbors(
         self,

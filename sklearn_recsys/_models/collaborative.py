@@ -213,11 +213,11 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         return self.reg_lambda_, self._scale, self._structure
 
     def _store(self, offsets: Offsets) -> None:
-        self._offsets, self._similarity_warning = offsets, None
+        self._offsets, self._similarity_error = offsets, None
         if self.normalization == "item":
             self.item_means_ = offsets.item
         if np.abs(self.item_factors_).max() ** 2 < 0.003 * self._scale.std:
-            self._similarity_warning = (
+            self._similarity_error = (
                 "The factors are all but zero, so their similarities mean nothing: "
                 f"reg_lambda={self.reg_lambda_:g} is too strong for this little data. Lower it."
             )
