@@ -19,6 +19,7 @@ SECTIONS = [
     "evaluation",
     "backtest",
     "hybrid",
+    "new_items",
     "raw_logs",
     "hybrid_speed",
     "hybrid_lists",
