@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.messages import Message, warn
-from .times import compact_dates, epoch_unit, is_date
+from .times import are_serial_dates, compact_dates, epoch_unit, is_date
 
 SAMPLE_ROWS = 1000
 MAX_TYPES = 32
@@ -402,7 +402,9 @@ def _best_times(sample: Sample, ranks: list[list[int]]) -> list[int]:
 
 def _are_whole_days(cells: list[str]) -> bool:
     if are_numbers(cells):
-        return compact_dates(as_numbers(cells), "%Y%m%d") is not None
+        numbers = as_numbers(cells)
+        is_serial = are_serial_dates(numbers) and not (numbers % 1).any()
+        return is_serial or compact_dates(numbers, "%Y%m%d") is not None
     return not any(re.search(r"[1-9]\d?:|:\d?[1-9]", cell) for cell in cells)
 
 

@@ -103,6 +103,11 @@ def epoch_unit(numbers: np.ndarray) -> str | None:
     return None
 
 
+def are_serial_dates(numbers: np.ndarray) -> bool:
+    """Whether the numbers are days from 1990 to 2064, as a spreadsheet counts them."""
+    return bool(32_874 <= numbers.min() <= numbers.max() <= 60_000)
+
+
 def compact_dates(numbers: np.ndarray, spelling: str) -> np.ndarray | None:
     """Dates, if all the numbers spell one with eight digits, such as 20240313."""
     if not 1_011_900 <= numbers.min() <= numbers.max() <= 31_122_099:

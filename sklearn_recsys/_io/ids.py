@@ -3,6 +3,7 @@
 Each function takes a column indexed by the file's rows, and works on its distinct values.
 """
 
+from collections.abc import Sequence
 from unicodedata import normalize
 
 import numpy as np
@@ -27,15 +28,23 @@ def id_labels(column: pd.Series, delimited: bool = False) -> tuple[pd.Series, pd
         return column, None
     if text.str.fullmatch(_FORMULA).any():
         return id_labels(column.str.replace(_FORMULA, r"\1", regex=True))
+    # An accent can be a part of its letter or follow it, and a space can be a no-break space.
+    foreign = text[text.str.contains(r"[^\x00-\x7f]")]
+    if not foreign.str.normalize("NFC").str.replace("\xa0", " ").equals(foreign):
+        alike = text.str.normalize("NFC").str.replace("\xa0", " ").tolist()
+        column, text = as_labels(_respelt(column, text, alike))
+        assert text is not None
     # NULL among numbers is a gap. Among words, NA may be Namibia.
     gaps, n_integers = text.str.lower().isin(MISSING), text.str.fullmatch(_INTEGER).sum()
     if gaps.any() and n_integers > 10 * (len(text) - n_integers - gaps.sum()):
         return column.where(~column.isin(text[gaps])), text[~gaps]
-    # An accent can be a part of its letter or follow it, and the two look the same.
-    accented = text[text.str.contains(r"[^\x00-\x7f]")]
-    if len(twins := accented[accented.str.normalize("NFC").duplicated(keep=False)]):
-        return as_labels(column.replace({twin: normalize("NFC", twin) for twin in twins}))
     return column, text
+
+
+def _respelt(column: pd.Series, text: pd.Index, spellings: Sequence[str]) -> pd.Series:
+    """With each of the distinct cells, `text`, in another spelling."""
+    cells = spread(column, text, np.array([*spellings, None], object))
+    return pd.Series(cells, column.index, name=column.name)
 
 
 def _is_plain_text(column: pd.Series) -> bool:
@@ -68,8 +77,7 @@ def as_ids(
     if dtype is int or plain.all():
         whole = text.where(plain, "0").str.replace("[.,].*", "", regex=True)
         if dtype is str:
-            same = whole.equals(text)
-            column = column if same else pd.Series(spread(column, text, whole.to_numpy(object)))
+            column = column if whole.equals(text) else _respelt(column, text, whole.tolist())
             return pd.Index(column).astype(str).array
         numbers = np.array(list(map(int, whole.tolist())), dtype=object)
         plain = plain & (abs(numbers) < 2**63)
@@ -89,15 +97,19 @@ def check_no_line_breaks(column: pd.Series, text: pd.Index | None, name: str) ->
 
 def as_events(column: pd.Series, name: str, missing: list[str]) -> np.ndarray | ExtensionArray:
     """Integer codes, or words in any letter case. `missing` are more spellings of no type."""
-    column, words = as_labels(column)
+    column, words = id_labels(column)
     found = pd.Index(column.dropna().unique()) if words is None else words
     gaps = found[is_among(list(map(str, found)), MISSING + missing)]
     if (lacking := column.isna() | column.isin(gaps) if len(gaps) else column.isna()).any():
         problem = f"Column {name!r}, row {lacking.idxmax()}: the event type is missing. "
         remedy = Message("Fill it in, drop the row, or pass ", Argument("event=False"), ".")
         raise ValueError(Message(problem, remedy))
-    if words is not None and words.str.casefold().has_duplicates:
+    if words is not None and len(set(map(_loosely, words))) < len(words):
         counts = column.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-        commonest = {word.casefold(): word for word in counts.index[::-1]}
-        column, words = as_labels(column.map({word: commonest[word.casefold()] for word in words}))
+        commonest = {_loosely(word): word for word in counts.index[::-1]}
+        column, words = as_labels(_respelt(column, words, [commonest[_loosely(w)] for w in words]))
     return as_ids(column, words, name, None)
+
+
+def _loosely(word: str) -> str:
+    return normalize("NFKC", word).casefold().rstrip(".")

@@ -12,7 +12,13 @@ import pandas as pd
 
 from sklearn_recsys._data.roles import MISSING
 from sklearn_recsys._data.time_parts import join_times
-from sklearn_recsys._data.times import compact_dates, epoch_unit, parse_formatted, parse_times
+from sklearn_recsys._data.times import (
+    are_serial_dates,
+    compact_dates,
+    epoch_unit,
+    parse_formatted,
+    parse_times,
+)
 from sklearn_recsys._utils.messages import Argument, Message
 
 _YEAR_10000 = 253_402_300_800  # in Unix seconds
@@ -132,7 +138,7 @@ def as_times(parts: list[pd.Series], pattern: str | None) -> np.ndarray:
 
 
 def _from_numbers(numbers: np.ndarray, rows: pd.Index, name: str) -> np.ndarray:
-    """Dates, if the numbers are Unix times or all spell YYYYMMDD. Otherwise the numbers."""
+    """Dates, if the numbers are Unix times, YYYYMMDD or a spreadsheet's. Otherwise numbers."""
     # A few stray times, such as 0, are dates like the rest.
     if unit := epoch_unit(np.percentile(numbers[:: len(numbers) // 1000 + 1], [10, 90])):
         per_second = 1 if unit == "s" else 1000
@@ -143,6 +149,8 @@ def _from_numbers(numbers: np.ndarray, rows: pd.Index, name: str) -> np.ndarray:
         if numbers.dtype.kind == "f" and (numbers != np.rint(numbers)).any():
             return np.rint(numbers * (1e6 / per_second)).astype("datetime64[us]")
         return numbers.astype(np.int64, copy=False).view(f"datetime64[{unit}]")
+    if "date" in name.lower() and are_serial_dates(numbers):
+        return np.datetime64("1899-12-30") + np.rint(numbers * 86_400).astype("timedelta64[s]")
     if (dates := compact_dates(numbers, "%Y%m%d")) is not None:
         return dates
     if any(compact_dates(numbers, spelling) is not None for spelling in ["%d%m%Y", "%m%d%Y"]):

@@ -125,7 +125,7 @@ def test_event_types_can_be_kept(save, read):
 
 
 def test_event_types_take_their_commonest_letter_case(read):
-    found = read(EVENTS + "2,33,VIEW\n2,34,purchase\n", event="action")
+    found = read(EVENTS + "2,33,VIEW\n2,34,purchase.\n", event="action")
     assert [row[2] for row in found] == ["VIEW", "Purchase", "VIEW", "VIEW", "Purchase"]
 
 

@@ -194,3 +194,10 @@ def test_a_stray_unix_time_is_a_date_like_the_others(read):
     assert [row[2].year for row in read(text + "1,2,0\n")[-2:]] == [2024, 1970]
     with pytest.raises(ValueError, match="row 22: 1710288000000 is not a Unix time in the others"):
         read(text + "1,2,1710288000000\n")
+
+
+def test_a_spreadsheets_serial_numbers_are_dates_under_that_name(read):
+    assert read("user,item,Order date\n1,2,45364.5\n") == [[1, 2, pd.Timestamp("2024-03-13 12:00")]]
+    assert read("user,item,time\n1,2,45364\n") == [[1, 2, 45364]]
+    with pytest.raises(ValueError, match="'45364 10:30' is not a date"):
+        read("user,item,Date,Time\n1,2,45364,10:30\n")

@@ -132,7 +132,7 @@ def test_ids_that_were_stored_as_rounded_numbers_are_refused(read):
 def test_a_late_flaw_among_text_ids_is_found(read):
     text = "user,item\n" + "ab,5\n" * 1200
     assert read(text + "ab ,5\nuser,item\n")[-1] == ["ab", 5]
-    assert read(text + "zoë,5\nzoe\u0308,5\n")[-2:] == [["zoë", 5]] * 2
+    assert read(text + "zoë b,5\nzoe\u0308\xa0b,5\n")[-2:] == [["zoë b", 5]] * 2
     with pytest.raises(ValueError, match="lost digits"):
         read(text + "9.7E+12,5\n")
     with pytest.raises(ValueError, match="line break"):
