@@ -1,6 +1,7 @@
 """What a recommender is built on."""
 
 from .fading import HalfLifeMixin
+from .forgetting import ForgetMixin
 from .mixins import Mixin, RecommendFromMixin
 from .partial_fit import PartialFitMixin
 from .reasons import ExplainListsMixin
@@ -9,6 +10,7 @@ from .recommender import BaseRecommender, Purpose, Query, on_snapshot
 __all__ = [
     "BaseRecommender",
     "ExplainListsMixin",
+    "ForgetMixin",
     "HalfLifeMixin",
     "Mixin",
     "PartialFitMixin",

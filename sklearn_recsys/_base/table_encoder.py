@@ -1,7 +1,8 @@
 """Numbers from a table as it is: with text, categories, lists, dates and gaps."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -96,6 +97,53 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         each = (encoding.names(column) for column, encoding in self.encodings_.items())
         return np.array([name for names in each for name in names], object)
+
+    def without(self, theirs: FeaturesLike, others: FeaturesLike) -> Self:
+        """A copy without the cells and words of some of the fit's rows. `others` are the rest."""
+        gone, left, new = as_frame(theirs), as_frame(others), type(self)()
+        new.encodings_ = {
+            name: _without(encoding, gone[name], left.get(name, gone[name][:0]))
+            if name in gone
+            else encoding
+            for name, encoding in self.encodings_.items()
+        }
+        return new
+
+
+def erased_term(position: int) -> str:
+    return f"[erased {position}]"
+
+
+def used_only_by(
+    theirs: Iterable[str],
+    others: Iterable[str],
+    analyzer: Callable[[str], list[str]],
+    vocabulary: Container[str],
+) -> set[str]:
+    """The terms of the vocabulary that are in some of their texts, and in none of the others."""
+    terms = {term for text in theirs for term in analyzer(text) if term in vocabulary}
+    for text in others:
+        if not terms:
+            break
+        terms.difference_update(analyzer(text))
+    return terms
+
+
+def _without(encoding: Encoding, theirs: pd.Series, others: pd.Series) -> Encoding:
+    if encoding.terms:
+        analyzer, terms = _counter(encoding.kind).build_analyzer(), encoding.terms
+        gone = used_only_by(_words(theirs), _words(others), analyzer, set(terms))
+        return replace(
+            encoding, terms=[erased_term(at) if t in gone else t for at, t in enumerate(terms)]
+        )
+    if encoding.kind not in ("numbers", "dates"):
+        return encoding
+    # A quantile may be one row's very number.
+    numbers = as_numbers(others, encoding)
+    if np.isnan(numbers).all():
+        return Encoding(encoding.kind, np.zeros(1), [], encoding.unit)
+    example = encoding.example and re.sub(r"\d", "1", encoding.example)
+    return replace(encoding, values=_quantiles(numbers), example=example)
 
 
 def encoder_for(kind: str, table: FeaturesLike, ids: object) -> TableEncoder | None:
@@ -203,9 +251,7 @@ def _learn(column: pd.Series) -> tuple[Encoding, Matrix]:
     kind = kind_of(column)
     if kind in ("numbers", "dates"):
         numbers = as_numbers(column, Encoding(kind))
-        known = numbers[~np.isnan(numbers)]
-        levels = np.linspace(0, 1, min(len(numbers), _N_QUANTILES))
-        quantiles = np.quantile(np.where(np.isnan(numbers), np.median(known), numbers), levels)
+        quantiles = _quantiles(numbers)
         unit, example = _spelling(column[~np.isnan(numbers)]) if kind == "numbers" else ("", None)
         return Encoding(kind, quantiles, [], unit, example), _ranks(numbers, quantiles)
     if kind in ("text", "categories"):
@@ -239,6 +285,11 @@ def _joined(blocks: list[Matrix]) -> Matrix:
     if n_entries < _SPARSE_BELOW * sum(np.prod(block.shape) for block in blocks):
         return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", np.float64)
     return np.hstack(list(map(dense, blocks)), dtype=np.float64)
+
+
+def _quantiles(numbers: np.ndarray) -> np.ndarray:
+    levels = np.linspace(0, 1, min(len(numbers), _N_QUANTILES))
+    return np.quantile(np.where(np.isnan(numbers), np.nanmedian(numbers), numbers), levels)
 
 
 def _ranks(numbers: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from sklearn_recsys import __version__
 
 from ._terminal import describe, one_line_warnings, tell
 
-_COMMANDS = ["demo", "evaluate", "fit", "update", "recommend", "topics"]
+_COMMANDS = ["demo", "evaluate", "fit", "update", "forget", "recommend", "topics"]
 # As a shell reports a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

@@ -103,7 +103,7 @@ def _read(
     kind: str, table: Any, ids: Any, known: np.ndarray, transformer: Any, method: str
 ) -> SideFeatures:
     refuse_lazy(f"{kind}_features", table)
-    table, ids = _split(kind, from_arrow(table), ids)
+    table, ids = split_ids(kind, from_arrow(table), ids)
     encoded = encode_argument(ids, f"{kind}_ids")
     # Refuses ids of the wrong type before the transformer runs.
     locate(encoded.distinct[:1], known, kind)
@@ -148,7 +148,7 @@ def _transform(kind: str, transformer: Any, method: str, table: Any) -> Any:
         ) from error
 
 
-def _split(kind: str, table: Any, ids: Any) -> tuple[Any, Any]:
+def split_ids(kind: str, table: Any, ids: Any) -> tuple[Any, Any]:
     """The features and their ids, apart."""
     if isinstance(ids, str):
         columns = list(getattr(table, "columns", ()))

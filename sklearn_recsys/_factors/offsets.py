@@ -1,6 +1,6 @@
 """What a model adds to user·item, and what stands in for an unknown user or item."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,10 @@ class Offsets:
         known_user = np.where(items >= 0, self.user[users] + self.item[items], self.new_item[users])
         unknown_user = np.where(items >= 0, self.new_user[items], self.new_both)
         return np.where(users >= 0, known_user, unknown_user)
+
+    def take(self, users: np.ndarray, items: np.ndarray) -> "Offsets":
+        known = replace(self, user=self.user[users], item=self.item[items])
+        return replace(known, new_user=self.new_user[items], new_item=self.new_item[users])
 
     def state(self) -> dict[str, Any]:
         return {

@@ -61,6 +61,10 @@ class Posteriors:
         prior_means = self.prior_means.moved(other.old, len(other.ids))
         return replace(self, moments=own.grow(self.moments, self.typical), prior_means=prior_means)
 
+    def only(self, own: np.ndarray, other: np.ndarray) -> "Posteriors":
+        prior_means = replace(self.prior_means, basis=self.prior_means.basis[other])
+        return replace(self, moments=self.moments[own], prior_means=prior_means)
+
     def state(self) -> dict[str, Any]:
         # Without the padding, whose width is the kernel's own affair.
         d, unrated = len(self.prior_covariance), self.unrated

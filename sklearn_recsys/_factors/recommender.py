@@ -12,8 +12,16 @@ from scipy import sparse
 from sklearn.base import TransformerMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import BaseRecommender, ExplainListsMixin, PartialFitMixin, Query, on_snapshot
+from .._base import (
+    BaseRecommender,
+    ExplainListsMixin,
+    ForgetMixin,
+    PartialFitMixin,
+    Query,
+    on_snapshot,
+)
 from .._base.explanation import Explanation, one_pair
+from .._data.erasure import Erasure
 from .._data.ids import locate
 from .._data.interactions import Batch, TrainingLog
 from .._data.log import Log
@@ -38,8 +46,10 @@ from .offsets import Offsets
 from .scorer import VectorScorer
 
 
-class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender):
-    """A model's `_fit` sets the factors and `_offsets`. It also provides three ways to solve."""
+class FactorRecommender(
+    TransformerMixin, PartialFitMixin, ForgetMixin, ExplainListsMixin, BaseRecommender
+):
+    """A model's `_fit` sets the factors and `_offsets`. It also provides the hooks below."""
 
     max_iter: int | Literal["auto"]
     tol: float
@@ -241,6 +251,10 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
     def _solve_batch(self, batch: Batch) -> None:
         """Make room for new ids, and solve for the touched ones."""
 
+    @abstractmethod
+    def _erase_rest(self, erasure: Erasure) -> None:
+        """Drop what it holds of the forgotten beside the factors and `_offsets`."""
+
     # Scoring.
 
     def _scorer(self, query: Query) -> VectorScorer:
@@ -355,6 +369,18 @@ class FactorRecommender(TransformerMixin, PartialFitMixin, ExplainListsMixin, Ba
         self._new_users = batch.users.grow(self._is_new("user", batch.earlier), True)
         self._new_items = batch.items.grow(self._is_new("item", batch.earlier), True)
         self._solve_batch(batch)
+        self._item_norms = row_norms(self.item_factors_)
+
+    def _forget(self, erasure: Erasure) -> None:
+        users, items = np.flatnonzero(erasure.users), np.flatnonzero(erasure.items)
+        self.user_factors_, self.item_factors_ = (
+            self.user_factors_[users],
+            self.item_factors_[items],
+        )
+        self._offsets = self._offsets.take(users, items)
+        if self._new_users is not None and self._new_items is not None:
+            self._new_users, self._new_items = self._new_users[users], self._new_items[items]
+        self._erase_rest(erasure)
         self._item_norms = row_norms(self.item_factors_)
 
     def _is_new(self, kind: str, training: TrainingLog | None = None) -> np.ndarray:

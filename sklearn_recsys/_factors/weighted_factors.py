@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._data.erasure import Erasure
 from .._data.interactions import Batch, TrainingLog
 from .._data.pairs import Pairs
 from .._lists.vectors import pair_dots
@@ -116,6 +117,17 @@ class WeightedFactors:
             threads,
         ).solve(threads)
         return solve_users()
+
+    def erased(self, training: TrainingLog, erasure: Erasure) -> "WeightedFactors":
+        """With the loss of the log that is left. The factors already lack the forgotten."""
+        counts, active = self.loss.item_counts, self.loss.active[erasure.users]
+        if erasure.before is not None:
+            before, after = map(self.loss.weighting.observed, [erasure.before, erasure.after])
+            counts = counts - before.pattern.column_counts() + after.pattern.column_counts()
+            active = training.store.row_counts() > 0
+        rated = training.popularity > 0
+        loss = replace(self.loss, item_counts=counts[erasure.items], rated=rated, active=active)
+        return self.of(loss, self.users, self.items, erasure.threads)
 
     def _user_regressions(
         self, pairs: Pairs, priors: Priors | None, threads: Threads

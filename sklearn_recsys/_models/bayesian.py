@@ -9,6 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from .._backend import Interactions
 from .._base import on_snapshot
+from .._data.erasure import Erasure
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
 from .._factors.contributions import Contributions, Explained
@@ -332,6 +333,11 @@ class BayesianMF(RatingMixin, FactorRecommender):
         ]:
             self._items.moments[rows] = self._posteriors(pairs, self._users, prior, threads)
         self._users.moments[users.touched] = self._solve_users(by_user, users.touched, threads)
+        self._store()
+
+    def _erase_rest(self, erasure: Erasure) -> None:
+        self._users = self._users.only(erasure.users, erasure.items)
+        self._items = self._items.only(erasure.items, erasure.users)
         self._store()
 
     def _get_state(self) -> dict[str, Any]:

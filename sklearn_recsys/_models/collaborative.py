@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from .._backend import Interactions
+from .._data.erasure import Erasure
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
 from .._factors.contributions import Contributions, Explained
@@ -281,6 +282,9 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
             mean = self._scale.mean
             offsets = Offsets.of_biases(mean, user_offsets - mean, item_offsets)
         self._store(offsets)
+
+    def _erase_rest(self, erasure: Erasure) -> None:
+        self._store(self._offsets)
 
     def _set_state(self, state: State) -> None:
         super()._set_state(state)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._backend import Interactions
 from .._base.explanation import Explanation
+from .._data.erasure import Erasure
 from .._data.features import dense
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
@@ -341,6 +342,12 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
         if self.normalization == "bias":
             self._offsets.new_item[users.touched] = offsets
         self._store(self._offsets)
+
+    def _erase_rest(self, erasure: Erasure) -> None:
+        self.intercept_ = self.intercept_[erasure.users]
+        self._set_items()
+        if hasattr(self, "item_means_"):
+            self.item_means_ = self._offsets.item
 
     def _get_state(self) -> dict[str, Any]:
         own = {"feature_map": self._feature_map and self._feature_map.state()}

@@ -9,8 +9,16 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from .._backend import Interactions
-from .._base import BaseRecommender, ExplainListsMixin, PartialFitMixin, Query, on_snapshot
+from .._base import (
+    BaseRecommender,
+    ExplainListsMixin,
+    ForgetMixin,
+    PartialFitMixin,
+    Query,
+    on_snapshot,
+)
 from .._base.explanation import Explanation, one_pair
+from .._data.erasure import Erasure
 from .._data.interactions import Batch
 from .._data.pairs import Pairs, Pattern, check_some_likes
 from .._evaluation.mixin import RankingMixin
@@ -21,7 +29,7 @@ from .._lists.rules import Rules, neighbor_queries
 from .._lists.scorer import Reasons, Scorer, by_rows, runs
 from .._lists.top_n import Lists, select_candidates
 from .._lists.vectors import pair_dots
-from .._solvers.cooccurrence import Baskets, Neighbors, is_worth_recounting
+from .._solvers.cooccurrence import Baskets, Neighbors, is_worth_recounting, of_items
 from .._solvers.neighbors import Cells, arrays, product_at
 from .._utils.params import check_flag, check_number
 from .._utils.state import INTEGERS, State
@@ -84,7 +92,7 @@ class SparseRowScorer(Scorer):
         return scores
 
 
-class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender):
+class ItemKNN(RankingMixin, PartialFitMixin, ForgetMixin, ExplainListsMixin, BaseRecommender):
     """Score an item by the sum of its similarities to the user's items.
 
     With n_u a user's number of items, and p_i an item's number of users plus 1::
@@ -302,6 +310,27 @@ class ItemKNN(RankingMixin, PartialFitMixin, ExplainListsMixin, BaseRecommender)
         else:
             start = self._neighbors.counts_in(self.similarities_, liked_by, batch.items)
             self._count(after, batch.threads, is_new, start)
+
+    def _forget(self, erasure: Erasure) -> None:
+        matrix, liked_by = self.similarities_, self._liked_by
+        if erasure.before is None:
+            self.similarities_, self._liked_by = (
+                of_items(matrix, erasure.items),
+                liked_by[erasure.items],
+            )
+            return
+        before, after = _likes(erasure.before), _likes(erasure.after)
+        left = liked_by - before.column_counts() + after.column_counts()
+        self._liked_by = left[erasure.items]
+        self._n_changes += len(before.indices) - len(after.indices)
+        is_due = is_worth_recounting(left.sum(), self._n_changes, MAX_CHANGED_SHARE)
+        if is_due or self._neighbors.min_count > 1:
+            self._count(_likes(self._training.store.whole()), erasure.threads)
+            self._n_changes = 0
+        else:
+            baskets = [Baskets.of_users(side, self._activity_power) for side in (before, after)]
+            matrix = self._neighbors.replaced(matrix, baskets, [liked_by, left], erasure.threads)
+            self.similarities_ = of_items(matrix, erasure.items)
 
     def _scorer(self, query: Query) -> SparseRowScorer:
         likes = _likes(self._histories(query).take(query.users))

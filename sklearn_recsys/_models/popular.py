@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._backend import Interactions
-from .._base import BaseRecommender, HalfLifeMixin, PartialFitMixin, Purpose, Query
+from .._base import BaseRecommender, ForgetMixin, HalfLifeMixin, PartialFitMixin, Purpose, Query
+from .._data.clock import Moments, Pace
+from .._data.erasure import Erasure
 from .._data.events import Events
 from .._data.interactions import Batch
 from .._data.log import Log
 from .._data.pairs import MAX_HALVINGS, Pattern, collect
+from .._data.store import Store
 from .._data.table import Table
 from .._evaluation.mixin import RankingMixin
 from .._lists.filters import ItemFilter, ItemSets
@@ -58,11 +61,11 @@ class PopularityScorer(Scorer):
         return select_candidates(lambda at, i: self.pairs(rows[at], i, threads), shape, n, keep)
 
 
-class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, BaseRecommender):
+class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, ForgetMixin, BaseRecommender):
     """Rank items by their number of distinct users, whatever `y` is.
 
     With `half_life` it lists what is trending, and with `per_user` what to buy again. After
-    `partial_fit`, it is the model that a fit on all the rows would give.
+    `partial_fit` or `forget`, it is the model that a fit on the rows it then has would give.
 
     Parameters
     ----------
@@ -144,6 +147,28 @@ class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, BaseRecommender)
             before, after = map(self._users_by_item, [batch.before, batch.after])
             trend = batch.items.grow(trend) * self._faded(then.now) + (after - before)
         self._set_trend(trend)
+
+    def _forget(self, erasure: Erasure) -> None:
+        trend, clock = self._trend, self._training.clock
+        if trend is None or clock is None:
+            self._set_trend(None if trend is None else trend[erasure.items])
+            return
+        events = self._training.store.whole()
+        if events.times.max() < clock.now <= erasure.before.times.max(initial=-np.inf):
+            # The log ends earlier without their rows.
+            clock = replace(clock, pace=Pace.of(Moments.of(events.times)))
+            events = events.until(clock.now)
+            self._training = replace(self._training, history=Store.of(events))
+            self._training = self._training.with_coding(clock=clock)
+            self._set_trend(self._users_by_item(events))
+            return
+        before, after = map(self._users_by_item, [erasure.before, erasure.after])
+        left = (trend - (before - after))[erasure.items]
+        # Where little is left, the difference is mostly rounding.
+        if (is_small := left < 0.01 * trend[erasure.items]).any():
+            counted = self._users_by_item(events.only(is_small[events.pattern.indices]))
+            left[is_small] = counted[is_small]
+        self._set_trend(left)
 
     def _faded(self, times: np.ndarray | float) -> np.ndarray:
         """The share of its weight that a row of each time has left."""

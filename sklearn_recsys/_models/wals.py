@@ -8,6 +8,7 @@ import numpy as np
 
 from .._backend import Interactions
 from .._base import HalfLifeMixin
+from .._data.erasure import Erasure
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
 from .._evaluation.mixin import RankingMixin
@@ -249,6 +250,9 @@ class WALS(RankingMixin, HalfLifeMixin, FactorRecommender):
 
     def _solve_batch(self, batch: Batch) -> None:
         self._store(self._factors.updated(self._training, batch, self._priors), batch.threads)
+
+    def _erase_rest(self, erasure: Erasure) -> None:
+        self._store(self._factors.erased(self._training, erasure), erasure.threads)
 
     def _get_state(self) -> dict[str, Any]:
         maps = {kind: linear.state() for kind, linear in self._feature_maps.items()}

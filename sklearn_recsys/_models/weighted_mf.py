@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._backend import Interactions
+from .._data.erasure import Erasure
 from .._data.feedback import are_ratings
 from .._data.interactions import Batch
 from .._data.pairs import Pairs
@@ -199,6 +200,9 @@ class WeightedMF(RankingMixin, FactorRecommender):
 
     def _solve_batch(self, batch: Batch) -> None:
         self._store(self._factors.updated(self._training, batch), batch.threads)
+
+    def _erase_rest(self, erasure: Erasure) -> None:
+        self._store(self._factors.erased(self._training, erasure), erasure.threads)
 
     def _get_state(self) -> dict[str, Any]:
         return super()._get_state() | self._factors.state()

@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
+from .._data.erasure import only_most, with_columns
 from .._data.ids import IndexUpdate
 from .._data.pairs import Pattern
 from .._utils.threads import Threads
-from .neighbors import scale_rows, top_product, transposed
+from .neighbors import Cells, product_at, scale_rows, top_product, transposed
 
 # A user with more items than this counts as several users, so that no one costs their square.
 MAX_ITEMS = 2000
 # An update always counts the whole log afresh if that has fewer entries than this.
 SMALL_LOG = 20_000
+# The share of a count that may be owed to float32.
+ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,18 @@ class Baskets:
         owners = np.concatenate([self.owners, -1 - self.owners])
         return transposed(left, threads), right, owners
 
+    def counts_at(self, cells: Pattern, threads: Threads) -> np.ndarray:
+        """The counts of these pairs of items."""
+        left, right, owners = self.factors(threads)
+        if reach := len(self.band) // 2:
+            first, step = np.indices((len(owners), len(self.band))).reshape(2, -1)
+            second = first + step - reach
+            at = (second >= 0) & (second < len(owners))
+            at &= owners[first] == owners.take(second, mode="clip")
+            joins = self.band[step[at]].astype(np.float32), (first[at], second[at])
+            right = sparse.csr_array(joins, (len(owners),) * 2) @ right
+        return product_at(Cells.of(cells.row_counts(), cells.indices), left, right)
+
 
 @dataclass(frozen=True)
 class Neighbors:
@@ -140,9 +155,39 @@ class Neighbors:
         indptr = np.concatenate([[0], np.cumsum(items.grow(sizes))])
         return Pattern(indptr, columns, len(items.ids)).matrix(counts)
 
+    def replaced(
+        self,
+        matrix: sparse.csr_array,
+        baskets: list[Baskets],
+        n_users: list[np.ndarray],
+        threads: Threads,
+    ) -> sparse.csr_array:
+        """A result of `count`, once some baskets have lost entries.
+
+        The lists hold what was before, and then after. A pair that nobody else has becomes 0.
+        """
+        (old_rows, old_columns), (new_rows, new_columns) = map(self.scales, n_users)
+        pattern = Pattern(matrix.indptr, matrix.indices, matrix.shape[1])
+        data = (new_columns / old_columns).astype(np.float32).take(pattern.indices)
+        data *= matrix.data
+        rows = np.arange(pattern.n_rows)
+        cells, at = pattern.take(np.where(baskets[0].pattern.column_counts() > 0, rows, -1))
+        before, after = (side.counts_at(cells, threads) for side in baskets)
+        lost = (before - after) * cells.repeat_by_row(old_rows) * new_columns[cells.indices]
+        data[at] = np.where(lost < (1 - ROUNDING) * data[at], data[at] - lost, 0)
+        return scale_rows(pattern.matrix(data), new_rows / old_rows)
+
     def scales(self, n_users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         smoothed = n_users + float(self.smoothing)
         return smoothed**-self.row_power, smoothed**-self.column_power
+
+
+def of_items(matrix: sparse.csr_array, stays: np.ndarray) -> sparse.csr_array:
+    """The rows and the columns of this mask, without the entries that are 0."""
+    pattern = Pattern(matrix.indptr, matrix.indices, len(stays))
+    kept = (matrix.data > 0) & pattern.repeat_by_row(stays) & stays.take(pattern.indices)
+    pattern = only_most(pattern, kept).without_empty(~stays)
+    return with_columns(pattern, stays).matrix(matrix.data[kept])
 
 
 def is_worth_recounting(n_entries: int, n_changed: int, share: float) -> bool:
