@@ -1,26 +1,32 @@
-"""Ridge regression on side features, with its penalty chosen by leave-one-out.
+"""Ridge regression on side features, with its penalty chosen on rows that are left out.
 
-It is `RidgeCV` with the decomposition kept, because the solvers refit it on every iteration.
+The solvers refit it on every iteration, so what depends on the features alone is kept.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from .._utils.state import State
 from .._utils.threads import Threads, spans
 from .._utils.typing import Matrix
+from .wide_ridge import N_STEPS, WideRidge
 
-# Wider features are first reduced to this many leading directions.
-MAX_RANK = 384
+# Up to this many columns, the regression is solved by decomposing their covariance.
+MAX_EXACT = 1024
 # Beyond this many rows × directions, every row is given the mean leverage (generalized
 # cross-validation). With so many rows that chooses alike, and takes no pass for each penalty.
 MAX_LEAVE_ONE_OUT = 2**21
 # Times the median squared singular value.
 PENALTIES = np.logspace(-4, 4, 13)
+# For more columns. With a range of 1, a penalty of 1 halves the effect of a word in one row.
+WIDE_PENALTIES = np.array([1, 3, 10, 30, 100, 1e3, 1e4, 1e6])
+# They are compared on this many random mixtures of the targets, and about so many held-out rows.
+_N_MIXTURES, _HELD_ROWS = 4, 4000
+# Enough for a fit that the next iteration replaces.
+_ROUGH_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -46,52 +52,98 @@ def ridge_bytes(features: Matrix) -> float:
     if features is None:
         return 0
     n_rows, n_columns = features.shape
-    rank = min(n_columns, MAX_RANK)
-    # Leave-one-out holds the rows in the new basis, and a wide covariance passes through it.
-    row_blocks = 3 if n_rows * rank <= MAX_LEAVE_ONE_OUT else 0 if _is_small(features) else 1
-    return 24 * features.size + 8 * rank * (row_blocks * n_rows + 5 * n_columns)
+    if n_columns > MAX_EXACT:
+        return 40 * features.size + 1024 * (n_rows + n_columns)
+    # Leave-one-out holds the rows in the new basis.
+    row_blocks = 3 * (n_rows * n_columns <= MAX_LEAVE_ONE_OUT)
+    return 24 * features.size + 8 * n_columns * (row_blocks * n_rows + 5 * n_columns)
 
 
 class FeatureRidge:
-    """Sparse features stay sparse: the decomposition is that of their covariance."""
+    """Each column is given a range of 1, so that a date or a price cannot drown the flags."""
 
     def __init__(self, features: Matrix, weights: np.ndarray | None = None) -> None:
-        self._features, (n_rows, n_columns) = features, features.shape
-        weights = np.ones(n_rows) if weights is None else weights.astype(np.float64)
-        self._shares, self._scales = weights / weights.sum(), _scales(features)
+        self._features, scales = features, _scales(features)
+        weights = np.ones(features.shape[0]) if weights is None else weights.astype(np.float64)
+        # Columns that do not vary are dropped: hashed words may have a million of them.
+        self._scaling = sparse.diags_array(scales, format="csc")[:, np.flatnonzero(scales)].tocsr()
+        solver = _Wide if self._scaling.shape[1] > MAX_EXACT else _Exact
+        self._solver = solver(features @ self._scaling, weights)
+
+    def fit(
+        self, targets: np.ndarray, threads: Threads | None = None, n_steps: int = N_STEPS
+    ) -> LinearMap:
+        """`targets` has one column for each output. They share one penalty."""
+        coef, intercept = self._solver.solve(targets, threads or Threads(1), n_steps)
+        return LinearMap(self._scaling @ coef, intercept)
+
+    def fit_predict(self, targets: np.ndarray, out: np.ndarray, threads: Threads) -> None:
+        """Write the rows' fitted values to `out`, roughly if the features are wide."""
+        fitted = self.fit(targets, threads, _ROUGH_STEPS)
+        parts = spans(len(out), max(len(out) // 32, 2048))
+        threads.map(lambda rows: np.copyto(out[rows], fitted(self._features[rows])), parts)
+
+
+class _Wide:
+    """Conjugate gradients, with the penalty that does best on held-out fifths of the rows."""
+
+    def __init__(self, scaled: Matrix, weights: np.ndarray) -> None:
+        self._scaled, self._weights, self._whole = scaled, weights, WideRidge(scaled, weights)
+        sample = np.random.default_rng(0).permutation(len(weights))[: 5 * _HELD_ROWS]
+        fifths = np.array_split(sample, min(5, len(sample)))
+        self._folds = []
+        for held in fifths[: max(_HELD_ROWS // len(sample), 1)]:
+            rest = np.setdiff1d(sample, held)
+            self._folds.append((WideRidge(scaled[rest], weights[rest]), rest, held))
+
+    def solve(
+        self, targets: np.ndarray, threads: Threads, n_steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        mixing = np.random.default_rng(0).standard_normal((targets.shape[1], _N_MIXTURES))
+        mixing, penalties = np.tile(mixing, len(WIDE_PENALTIES)), WIDE_PENALTIES.repeat(_N_MIXTURES)
+        errors = np.zeros(len(penalties))
+        for ridge, rest, held in self._folds:
+            fitted = LinearMap(*ridge.solve(targets[rest] @ mixing, penalties, threads, n_steps))
+            errors += (
+                self._weights[held] @ (fitted(self._scaled[held]) - targets[held] @ mixing) ** 2
+            )
+        best = WIDE_PENALTIES[errors.reshape(-1, _N_MIXTURES).sum(axis=1).argmin()]
+        return self._whole.solve(targets, best, threads, n_steps)
+
+
+class _Exact:
+    """`RidgeCV`. Sparse features stay sparse: the decomposition is that of their covariance."""
+
+    def __init__(self, scaled: Matrix, weights: np.ndarray) -> None:
+        n_rows, n_columns = scaled.shape
+        self._shares = weights / weights.sum()
         roots = np.sqrt(self._shares * n_rows)
-        scaled = features @ sparse.diags_array(self._scales)
         self._mean = self._shares @ scaled
         # What remains to be taken off each row. Centring first is more precise, where possible.
         if sparse.issparse(scaled):
-            self._shift = self._mean
+            shift = self._mean
         else:
             scaled -= self._mean
-            self._shift = np.zeros(n_columns)
+            shift = np.zeros(n_columns)
         weighted, self._roots = sparse.diags_array(roots) @ scaled, roots[:, None]
 
-        times_covariance = _covariance(weighted, self._shift)
-        if n_columns > MAX_RANK:
-            basis = _leading_basis(times_covariance, n_columns, min(MAX_RANK, n_rows))
-        else:
-            basis = np.eye(n_columns)
-        squares, vectors = np.linalg.eigh(basis.T @ times_covariance(basis))
-        real = squares > 1e-12 * max(squares[-1], n_rows * self._shift @ self._shift)
-        self._squares, self._right = squares[real], basis @ vectors[:, real]
+        squares, vectors = np.linalg.eigh(weighted.T @ weighted - n_rows * np.outer(shift, shift))
+        real = squares > 1e-12 * squares.max(initial=n_rows * shift @ shift)
+        self._squares, self._right = squares[real], vectors[:, real]
         self.penalties = PENALTIES * (np.median(self._squares) if real.any() else 1.0)
         self._kept = self._squares / (self._squares + self.penalties[:, None])
         self._left = None
         if n_rows * real.sum() <= MAX_LEAVE_ONE_OUT:
-            self._left = weighted @ self._right - self._roots * (self._shift @ self._right)
+            self._left = weighted @ self._right - self._roots * (shift @ self._right)
             self._left /= np.sqrt(self._squares)
             self._leverages = self._shares + self._kept @ (self._left**2).T
         # Each part makes a product as large as the coefficients, so it must have more rows.
         self._parts = spans(n_rows, max(n_rows // 32, 2 * n_columns, 2048))
         self._weighted = [weighted[rows] for rows in self._parts]
 
-    def fit(self, targets: np.ndarray, threads: Threads | None = None) -> LinearMap:
-        """`targets` has one column for each output. They share one penalty."""
-        threads = threads or Threads(1)
+    def solve(
+        self, targets: np.ndarray, threads: Threads, n_steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         mean = sum(threads.map(lambda rows: self._shares[rows] @ targets[rows], self._parts))
 
         def centre(rows: slice) -> np.ndarray:
@@ -114,12 +166,7 @@ class FeatureRidge:
         else:
             errors = self._errors_left_out(centre(slice(None)), self._left, along)
         coef = self._right @ (self._kept[np.argmin(errors)][:, None] * along / values)
-        return LinearMap(self._scales[:, None] * coef, mean - self._mean @ coef)
-
-    def fit_predict(self, targets: np.ndarray, out: np.ndarray, threads: Threads) -> None:
-        """Write the fitted values of the rows to `out`."""
-        fitted = self.fit(targets, threads)
-        threads.map(lambda rows: np.copyto(out[rows], fitted(self._features[rows])), self._parts)
+        return coef, mean - self._mean @ coef
 
     def _errors_left_out(
         self, centred: np.ndarray, left: np.ndarray, along: np.ndarray
@@ -132,36 +179,8 @@ class FeatureRidge:
         ]
 
 
-def _is_small(rows: Matrix) -> bool:
-    """Whether rowsᵀ rows is: with few columns, or few entries a row as in one-hot features."""
-    short = (
-        not isinstance(rows, np.ndarray) and np.sum(np.diff(rows.indptr) ** 2.0) <= 16 * rows.nnz
-    )
-    return bool(short or rows.shape[1] <= MAX_RANK)
-
-
-def _covariance(rows: Matrix, shift: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """The product with rowsᵀ rows − n · shift shiftᵀ."""
-    n_rows, square = rows.shape[0], rows.T @ rows if _is_small(rows) else None
-
-    def times(block: np.ndarray) -> np.ndarray:
-        product = rows.T @ (rows @ block) if square is None else square @ block
-        product -= np.outer(shift, n_rows * shift @ block)
-        return product
-
-    return times
-
-
-def _leading_basis(times: Callable[[np.ndarray], np.ndarray], size: int, rank: int) -> np.ndarray:
-    """Orthonormal columns near the leading eigenvectors of a matrix, by subspace iteration."""
-    basis = np.random.default_rng(0).standard_normal((size, rank))
-    for _ in range(3):
-        basis = linalg.qr(times(basis), overwrite_a=True, mode="economic", check_finite=False)[0]
-    return np.ascontiguousarray(basis)
-
-
 def _scales(features: Matrix) -> np.ndarray:
-    """What gives each column a range of 1, so that a date or a price cannot drown the flags."""
+    """What gives each column a range of 1, or 0 for one that does not vary."""
     low, high = (
         bound.toarray().ravel() if sparse.issparse(bound) else bound
         for bound in (features.min(axis=0), features.max(axis=0))

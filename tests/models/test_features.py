@@ -165,25 +165,47 @@ def test_the_feature_regression_is_ridgecv(shape):
     features = rng.normal(1, 1, shape)
     targets = features[:, :3] @ rng.normal(size=(3, 2)) + rng.normal(size=(shape[0], 2))
     ours = FeatureRidge(features)
-    oracle = make_pipeline(MinMaxScaler(), RidgeCV(alphas=ours.penalties)).fit(features, targets)
+    oracle = make_pipeline(MinMaxScaler(), RidgeCV(alphas=ours._solver.penalties)).fit(
+        features, targets
+    )
     new = rng.normal(size=(9, shape[1]))
     assert_allclose(ours.fit(targets)(new), oracle.predict(new), atol=1e-6)
 
 
-@pytest.mark.parametrize("width", [30, 450], ids=["narrow", "wide"])
-def test_the_regression_on_many_one_hot_rows_is_ridgecv(width, monkeypatch):
-    rng = np.random.default_rng(0)
+def test_the_regression_on_many_one_hot_rows_is_ridgecv(monkeypatch):
+    rng, width = np.random.default_rng(0), 80
     levels, weights = rng.integers(30, size=(2, 3000)), rng.uniform(0.5, 2, 3000)
     features = np.eye(width)[levels[0]] + np.eye(width)[width - 1 - levels[1]]
     features /= features.max(axis=0).clip(1)
     targets = features @ rng.normal(0, 0.3, (width, 2)) + rng.normal(size=(3000, 2))
     monkeypatch.setattr("sklearn_recsys._solvers.feature_ridge.MAX_LEAVE_ONE_OUT", 0)
     ours = FeatureRidge(sparse.csr_array(features), weights)
-    oracle = RidgeCV(alphas=ours.penalties).fit(features, targets, weights / weights.mean())
+    oracle = RidgeCV(alphas=ours._solver.penalties).fit(features, targets, weights / weights.mean())
     fitted = np.empty_like(targets)
     with Threads(2) as threads:
         ours.fit_predict(targets, fitted, threads)
     assert_allclose(fitted, oracle.predict(features), atol=1e-6)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_array.toarray])
+def test_the_regression_on_wide_features_uses_them_all_and_ignores_noise(form):
+    rng, width = np.random.default_rng(0), 1100
+    words = sparse.csr_array(rng.random((4000, width)) < 0.004, dtype=float)
+    signal, noise = words @ rng.normal(size=(width, 3)), rng.normal(size=(4000, 3))
+    ridge, new = FeatureRidge(form(words[500:])), form(words[:500])
+    # The leading third of the directions would leave over half of the signal.
+    assert np.var(ridge.fit((signal + noise)[500:])(new) - signal[:500]) < 0.15 * signal.var()
+    assert np.var(ridge.fit(noise[500:])(new)) < 0.01
+
+
+@every_model
+@pytest.mark.parametrize("n_words", [0, 1500])
+def test_two_items_with_no_words_or_very_many(make, n_words):
+    words = sparse.csr_array(np.eye(3)[:, np.arange(3000) % 3] * (np.arange(3000) < 2 * n_words))
+    model = make(item_features=words, item_ids=[1, 2, 3]).fit(
+        frame([1, 1, 2], [1, 2, 2]), [1, 2, 3]
+    )
+    assert np.isfinite(score_matrix(model)).all()
 
 
 @pytest.mark.parametrize("cls", [WALS, BayesianMF])
