@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.events import Events
 from .._data.ids import locate
 from .._data.list_table import as_numbers, as_pandas, read_listed
 from .._lists.scorer import Scorer
@@ -19,6 +20,9 @@ from .recommender import Query, on_snapshot
 class ExplainListsMixin(RecommendFromMixin):
     """For recommenders whose scorer has `reasons`."""
 
+    # Of a model with event types: what each counts for.
+    event_weights_: pd.Series
+
     @on_snapshot
     def explain_lists(
         self,
@@ -28,7 +32,7 @@ class ExplainListsMixin(RecommendFromMixin):
         *,
         with_history: bool = False,
     ) -> pd.DataFrame:
-        """Give each row of some lists a reason, for a line such as "Because you bought ...".
+        """Give each row of some lists a reason, for a line such as "Because you viewed ...".
 
         Parameters
         ----------
@@ -44,7 +48,9 @@ class ExplainListsMixin(RecommendFromMixin):
             The lists with a column `because`: the user's own item that adds most to the score.
             It is missing if none adds anything. Integer ids stay integers, in a nullable dtype.
             `HybridRecommender` also gives `signal`: the one that lifts the item most above the
-            user's other good candidates.
+            user's other good candidates. A model with event types gives `event`: the strongest
+            type that the user has with the `because` item, such as a purchase before a view.
+            In `to_dict`, whatever is missing is None.
         """
         check_is_fitted(self)
         check_flag("with_history", with_history)
@@ -65,12 +71,18 @@ class ExplainListsMixin(RecommendFromMixin):
             because, signals, scores = _reasons(scorer, rows, items, threads)
         if "score" in columns:
             _warn_of_other_scores(as_numbers(columns["score"]), scores, history is not None)
-        frame = as_pandas(lists).assign(because=_or_missing(self.item_ids_, because))
+        added = {"because": (self.item_ids_, because)}
         if scorer.signal_names:
             names, fallback = scorer.signal_names
             signals[(scorer.users[rows] < 0) & (items >= 0)] = names.index(fallback)
-            frame["signal"] = _or_missing(np.array(names, object), signals)
-        return frame
+            added["signal"] = np.array(names, object), signals
+        if (types := self._training.types) is not None:
+            weakest_first = np.lexsort((self.event_weights_, types.is_target))
+            events = self._histories(query).take(query.users)
+            ranks = _highest(events, weakest_first.argsort(), rows, because)
+            added["event"] = types.names[weakest_first], ranks
+        frame = as_pandas(lists)
+        return frame.assign(**{name: _or_missing(*added[name], frame.index) for name in added})
 
 
 def _with_any_user(lists: TableLike) -> TableLike:
@@ -100,11 +112,21 @@ def _reasons(
     return because, signals, scores
 
 
-def _or_missing(ids: np.ndarray, positions: np.ndarray) -> pd.api.extensions.ExtensionArray:
-    """ids[positions], in a dtype that can hold a missing value for −1 and changes no id."""
-    values = ids[positions]
-    column = pd.Series(pd.array(values) if ids.dtype.kind in "biu" else values)
-    return column.where(positions >= 0).array
+def _highest(events: Events, ranks: np.ndarray, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """The highest of the types' ranks among the events of each row and item, or −1."""
+    events = events.only(events.totals > 0)
+    pairs, places = events.index_pairs()
+    # The last entry is for a pair that is not found.
+    highest = np.full(len(pairs.indices) + 1, -1)
+    np.maximum.at(highest, places, ranks[events.types])
+    return highest[pairs.find(rows, items)]
+
+
+def _or_missing(ids: np.ndarray, positions: np.ndarray, index: pd.Index) -> pd.Series:
+    """ids[positions], in a dtype that changes no id. −1 is missing, but not NaN: JSON has none."""
+    if ids.dtype == object:
+        return pd.Series(np.where(positions >= 0, ids[positions], None), index, object)
+    return pd.Series(pd.array(ids).take(positions, allow_fill=True), index)
 
 
 def _warn_of_other_scores(listed: np.ndarray, scores: np.ndarray, has_history: bool) -> None:

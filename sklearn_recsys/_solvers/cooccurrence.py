@@ -168,7 +168,7 @@ class Neighbors:
         """
         (old_rows, old_columns), (new_rows, new_columns) = map(self.scales, n_users)
         pattern = Pattern(matrix.indptr, matrix.indices, matrix.shape[1])
-        data = (new_columns / old_columns).astype(np.float32).take(pattern.indices)
+        data = (new_columns / old_columns).astype(np.float32)[pattern.indices]
         data *= matrix.data
         rows = np.arange(pattern.n_rows)
         cells, at = pattern.take(np.where(baskets[0].pattern.column_counts() > 0, rows, -1))
@@ -185,7 +185,7 @@ class Neighbors:
 def of_items(matrix: sparse.csr_array, stays: np.ndarray) -> sparse.csr_array:
     """The rows and the columns of this mask, without the entries that are 0."""
     pattern = Pattern(matrix.indptr, matrix.indices, len(stays))
-    kept = (matrix.data > 0) & pattern.repeat_by_row(stays) & stays.take(pattern.indices)
+    kept = (matrix.data > 0) & pattern.repeat_by_row(stays) & stays[pattern.indices]
     pattern = only_most(pattern, kept).without_empty(~stays)
     return with_columns(pattern, stays).matrix(matrix.data[kept])
 

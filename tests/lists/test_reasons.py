@@ -1,5 +1,7 @@
 """`explain_lists`, against `explain` for one pair at a time."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,9 +9,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 from recommenders import ALL, content, dense, frame
 
-from sklearn_recsys import WALS, ItemKNN
+from sklearn_recsys import WALS, HybridRecommender, ItemKNN
 from sklearn_recsys._factors import scorer
 from sklearn_recsys._kernels.reasons import strongest_dots
+from sklearn_recsys.datasets import make_interactions
 
 pytestmark = pytest.mark.filterwarnings("error")
 STRANGER = 10_000
@@ -128,3 +131,29 @@ def test_of_equal_shares_the_first_wins(k):
     shares = np.ones(len(own)), rng.random((1, k), np.float32), np.zeros_like(own)
     strongest_dots(5 * np.arange(11), rng.random((50, k)), indptr, own, *shares, because)
     assert because.tolist() == indptr[:-1].repeat(5).tolist()
+
+
+@pytest.mark.parametrize("visit", [False, True])
+def test_event_is_the_strongest_type_that_the_user_has_with_the_reason(visit):
+    X = make_interactions(100, 60, 2000, order=0.5, events=True).X
+    model = HybridRecommender(k=4, random_state=0).fit(X)
+    if visit:
+        X = X[X["user"] > 60].iloc[::2]
+        found = model.explain_lists(model.recommend_from(X), X)
+    else:
+        found = model.explain_lists(model.recommend([*range(1, 40), STRANGER, 1]))
+    strongest = X.sort_values("event", key=lambda e: e.astype(str).map(model.event_weights_))
+    strongest = strongest.set_index(["user", "item"])["event"].to_dict()
+    pairs = zip(found["user"], reasons(found), strict=True)
+    assert found["event"].tolist() == [strongest.get(pair) for pair in pairs]
+    assert found["event"].nunique() == 3
+
+
+@pytest.mark.parametrize("ids", [[1, 2], [1.5, 2.5], ["jam", "tea"], [2**70, 2**70 + 1]])
+def test_a_missing_reason_is_null_in_json(ids):
+    model = ItemKNN().fit([(1, ids[0]), (1, ids[1]), (2, ids[0])])
+    rows = model.explain_lists(model.recommend([2, 3], n=1)).to_dict("records")
+    assert [row["because"] for row in json.loads(json.dumps(rows, allow_nan=False))] == [
+        ids[0],
+        None,
+    ]
