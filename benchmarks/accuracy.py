@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn_recsys import WALS, BayesianMF, CollaborativeFilter, ContentBasedRegressor, MostPopular
 from sklearn_recsys.model_selection import LeaveLastOut
 
-from . import peers, protocols
+from . import peers, protocols, rivals
 from .harness import table
 
 
@@ -41,7 +41,7 @@ def ranking(quick):
                 "`WALS()`": f"{ours:.3f}",
                 "tuned `implicit`": f"{theirs:.3f}",
                 "Difference": f"{ours / theirs - 1:+.1%}",
-                "`MostPopular`": f"{MostPopular().fit(X).score(X_test):.3f}",
+                "Best sellers": f"{rivals.rules(X, X_test).max():.3f}",
             }
         )
     return [
@@ -60,6 +60,7 @@ def ratings(quick):
             item_features=protocols.genres("ml-100k")
         ),
         "Surprise SVD": peers.SurpriseSVD(n_epochs=1) if quick else peers.SurpriseSVD(),
+        "The mean and biases": rivals.biases(),
     }
     rows = [
         {"Model": name, "RMSE": f"{protocols.five_fold_rmse(m):.4f}"} for name, m in models.items()
@@ -70,7 +71,8 @@ def ratings(quick):
     return [
         "Mean RMSE on ML-100k's folds u1 to u5, with default parameters.",
         table(rows),
-        f"With a random 20% held out, `BayesianMF(k=32)` reaches {large:.4f} on ML-1M. On "
+        f"With a random 20% held out, `BayesianMF(k=32)` reaches {large:.4f} on ML-1M, and "
+        f"the mean and biases {rivals.rmse_of_biases(X, X_test, y, y_test):.4f}. On "
         f"ML-100k, its 90% intervals cover {coverage:.1%} of the ratings. Their mean standard "
         f"deviation is {light:.3f} for users with under 25 ratings, and {heavy:.3f} for those "
         "with over 200.",
@@ -84,6 +86,7 @@ def solvers():
         for name, losses in protocols.final_losses().items()
     ]
     hit_rate, ndcg = protocols.ials_reproduction()
+    simple = protocols.ials_reproduction(MostPopular())
     return [
         "How far above the best loss found each solver ends, on ML-100k with k = 8 and its default "
         'steps and iterations. "direct" is ALS (`WALS` for the weighted and observed losses), the '
@@ -91,7 +94,7 @@ def solvers():
         table(rows),
         "With the iALS settings of Rendle et al. (2021) on He et al.'s split of ML-1M, `WALS` "
         f"reaches HR@10 {hit_rate:.3f} and NDCG@10 {ndcg:.3f}, counting ties as losses. They "
-        "report 0.722 and 0.445.",
+        f"report 0.722 and 0.445. Best sellers reach {simple[0]:.3f} and {simple[1]:.3f}.",
     ]
 
 
@@ -108,11 +111,14 @@ def cold_start():
         }
         for name in new
     ]
+    rows.append(dict(zip(rows[0], ["simple rival", *rivals.for_items()], strict=True)))
     return [
         "A tenth of ML-100k's users, left out of a `WALS` fit and then folded in, get NDCG@10 "
         f"{folded:.3f}: {folded / refitted:.0%} of the {refitted:.3f} that a refit gives them. "
+        f"Best sellers give them {rivals.for_folded_users():.3f}. "
         "Below, new items are a fifth of ML-100k's, never seen in training and ranked among "
-        "themselves. Noise is 300 columns.",
+        "themselves. Noise is 300 columns. The simple rival for ratings is the mean and biases. "
+        "For lists it is best sellers or, of new items, those with the genres of the user's own.",
         table(rows),
     ]
 
@@ -130,6 +136,7 @@ def new_users():
         }
         for name in lists
     ]
+    rows.append(dict(zip(rows[0], ["simple rival", *rivals.for_users()], strict=True)))
     return [
         "New users are a fifth of ML-100k's, never seen in training and tested on all their rows. "
         "Demographics are age in decades, sex and occupation, one-hot.",
@@ -143,9 +150,11 @@ def recency():
         WALS(random_state=0), {"half_life": lives}, cv=LeaveLastOut(), refit=False
     )
     scores = search.fit(data.X, data.y).cv_results_["mean_test_score"]
+    simple = rivals.rules(*(data.X.iloc[rows] for rows in next(LeaveLastOut().split(data.X))))
     return [
         "NDCG@10 on ml-latest-small under `LeaveLastOut()`, by `half_life`. There is about one "
-        "test row for each of 610 users, so a difference under 0.01 is within the noise.",
+        "test row for each of 610 users, so a difference under 0.01 is within the noise. The best "
+        f"simple rule scores {simple.max():.4f}.",
         table([{str(life): f"{score:.4f}" for life, score in zip(lives, scores, strict=True)}]),
     ]
 

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sklearn_recsys import WALS, MostPopular
+from sklearn_recsys import WALS, HybridRecommender
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import backtest
 from sklearn_recsys.model_selection import TimeSplit
 
 from .harness import table
+from .logs import read
 
 N_USERS, N_ITEMS, N_PERIODS = 200, 20, 4
 
@@ -55,7 +56,7 @@ def false_alarms(n_runs):
 
 def _cost(n_users):
     def run(X):
-        models = {"popular": MostPopular(), "WALS": WALS(k=16, random_state=0)}
+        models = {"WALS": WALS(k=16, random_state=0)}
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             return backtest(models, X, cv=TimeSplit(3, test_size="90D")).to_html()
 
@@ -79,15 +80,27 @@ def _cost(n_users):
     }
 
 
+def replayed():
+    X = read("globo").query("time < '2017-10-11'")
+    models, start = {"hybrid": HybridRecommender(random_state=0)}, time.perf_counter()
+    result = backtest(models, X, cv=TimeSplit(1, test_size="1D"), update_every="15min")
+    return [
+        "NDCG@10 on a day of the news site Globo, 10 October 2017, replayed in steps of 15 minutes "
+        f"after a fit on the days before. The backtest takes {time.perf_counter() - start:.0f} s.",
+        table([{name: f"{mean:.3f}" for name, mean in result.summary["mean"].items()}]),
+    ]
+
+
 def run(quick):
     if quick:
         return "\n\n".join([*false_alarms(3), table([_cost(500)])])
     return "\n\n".join(
         [
             *false_alarms(400),
-            "`backtest` and `to_html` of `MostPopular()` and `WALS(k=16)` on three periods of a "
+            "`backtest` and `to_html` of `WALS(k=16)` and the baselines on three periods of a "
             "generated log with 2,000 items. Memory is the peak that `tracemalloc` sees, beyond "
             "the log.",
             table([_cost(size) for size in (10_000, 100_000)]),
+            *replayed(),
         ]
     )

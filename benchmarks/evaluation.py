@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sklearn_recsys import WALS, MostPopular
-from sklearn_recsys.metrics import ranking_comparison
+from sklearn_recsys.metrics import backtest, ranking_comparison
 from sklearn_recsys.model_selection import TimeSplit
 
 from . import protocols
@@ -27,21 +27,14 @@ def baselines():
     rows = []
     for name, repeats in [("movietweetings", False), ("online-retail", True)]:
         X = pd.read_parquet(data_dir() / f"logs/{name}.parquet")[["user", "item", "time"]]
-        train, test = (X.iloc[part] for part in next(TimeSplit(1, test_size="14D").split(X)))
-        models = {
-            "`MostPopular()`": MostPopular(),
-            "trending": MostPopular(half_life="7D"),
-            "buy again": MostPopular(half_life="60D", per_user=True),
-            "`WALS()`": WALS(random_state=0),
-        }
-        fitted = {k: m.fit(train) for k, m in models.items() if repeats or k != "buy again"}
-        cells = _cells(ranking_comparison(fitted, test, exclude_seen=not repeats))
+        options = {"cv": TimeSplit(1, test_size="14D"), "exclude_seen": not repeats}
+        cells = _cells(backtest({"`WALS()`": WALS(random_state=0)}, X, **options).summary)
         row = {"Data": name, "Repeats count": "yes" if repeats else "no"}
-        rows.append(row | {key: cells.get(key, "") for key in models})
+        names = ["best sellers", "trending", "buy again", "`WALS()`"]
+        rows.append(row | {key: cells.get(key, "") for key in names})
     return [
-        "NDCG@10 with its 95% interval on the last 14 days, with no `y`. Trending is "
-        '`MostPopular(half_life="7D")`, and buy again `MostPopular(half_life="60D", '
-        "per_user=True)`. Nothing is tuned.",
+        "NDCG@10 with its 95% interval on the last 14 days, with no `y`, beside the "
+        "[baselines](backtests.md#the-baselines) of `backtest`.",
         table(rows),
     ]
 

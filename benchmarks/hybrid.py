@@ -5,12 +5,13 @@ import irspack
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular
+from sklearn_recsys import WALS, HybridRecommender, ItemKNN
 from sklearn_recsys.metrics import ranking_report
 
 from .harness import table
 from .logs import tasks
 from .peers import Coded
+from .rivals import RULE, best_rule
 
 METHOD = """\
 NDCG@10 unless a row says otherwise, for every test user who has training rows, over the whole
@@ -19,11 +20,10 @@ fifth of the rows and has no times. "Last 5%" is of the rows, by time. On Ta-Fen
 repeat purchases count and may be listed. **The hybrid's terms and constants were chosen on these
 logs**, and on ten or so others, most of them cut from the same data.
 
-"Simple" is `MostPopular`: plain, or with each user's own items first on Ta-Feng and on Online
-Retail (half-life 60 days), or with a half-life of 2 days on MovieTweetings. kNN is `implicit`'s
-cosine model with 200 neighbours. EASE is `irspack`'s, with a penalty of 30 √(an item's mean number
-of users). It inverts a dense items × items matrix, so it is left out above {most:,} items. Neither
-was tuned, and they are not given the times."""
+{rule}
+kNN is `implicit`'s cosine model with 200 neighbours. EASE is `irspack`'s, with a penalty of 30 √(an
+item's mean number of users). It inverts a dense items × items matrix, so it is left out above
+{most:,} items. Neither was tuned, and they are not given the times."""
 
 NOTES = """\
 The published figures were not measured here. They are from the authors' repositories: the test
@@ -41,11 +41,6 @@ PUBLISHED = {
     "Last.fm, last item": "0.044 BSARec",
     "ML-1M, last item": "0.172 HSTU; 0.189 HSTU-large",
     "Gowalla": "0.155 LightGCN; 0.162 ChebyCF",
-}
-SIMPLE = {
-    "Ta-Feng, last basket": {"per_user": True},
-    "Online Retail, last 5%": {"per_user": True, "half_life": "60D"},
-    "MovieTweetings, last 5%": {"half_life": "2D"},
 }
 MOST_EASE_ITEMS = 16_000
 
@@ -90,16 +85,17 @@ def run(quick):
             "Hybrid": HybridRecommender(random_state=0),
             "`WALS`": WALS(random_state=0),
             "`ItemKNN`": ItemKNN(),
-            "Simple": MostPopular(**SIMPLE.get(name, {})),
         }
         found = {label: measure(model.fit(task.train), task) for label, model in models.items()}
+        rule, found["Simple rule"] = best_rule(task)
         found |= {"kNN": peer(_knn, task), "EASE": peer(_ease, task)}
         best = max(filter(None, found.values()))
         cells = {
             label: "" if value is None else f"**{value:.4f}**" if value == best else f"{value:.4f}"
             for label, value in found.items()
         }
+        cells["Simple rule"] += f" {rule}"
         metric = f"{'NDCG' if task.metric == 'ndcg' else 'Recall'}@{task.n}"
         label = name if metric == "NDCG@10" else f"{name} ({metric})"
         rows.append({"Data": label} | cells | {"Published": PUBLISHED.get(name, "")})
-    return "\n\n".join([METHOD.format(most=MOST_EASE_ITEMS), table(rows), NOTES])
+    return "\n\n".join([METHOD.format(rule=RULE, most=MOST_EASE_ITEMS), table(rows), NOTES])

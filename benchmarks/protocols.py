@@ -60,7 +60,7 @@ def ndcg(lists, test):
     return np.mean(gains.reindex(test["user"].value_counts().index, fill_value=0) / best)
 
 
-def ials_reproduction():
+def ials_reproduction(model=None):
     """HR@10 and NDCG@10 among 100 sampled items, as in Rendle et al. (2021). A tie is a loss."""
     folder = data_dir() / "ncf-ml-1m"
     movie = pd.read_csv(folder / "item-ids.tsv", sep="\t", index_col=0)["movie_id"].to_numpy()
@@ -69,7 +69,7 @@ def ials_reproduction():
     X, _ = interactions("ml-1m")
     held_out = pd.MultiIndex.from_frame(X).isin(list(zip(user + 1, movie[item], strict=True)))
     alpha, penalty = 0.3, 0.007
-    model = WALS(
+    ials = WALS(
         confidence="constant",
         w0=alpha / (1 + alpha),
         reg_lambda=penalty * (1 + alpha),
@@ -77,7 +77,8 @@ def ials_reproduction():
         max_iter=12,
         tol=0,
         random_state=0,
-    ).fit(X[~held_out])
+    )
+    model = (model or ials).fit(X[~held_out])
     candidates = movie[np.column_stack([item, negatives])]
     scores = model.predict(np.column_stack([np.repeat(user + 1, 100), candidates.ravel()]))
     scores = scores.reshape(-1, 100)
@@ -152,12 +153,17 @@ def with_features(X, y, X_test, y_test, items=None):
     return found
 
 
-def new_items():
-    """A fifth of the items are never seen in training. WALS ranks those among themselves."""
+def without_some_items():
+    """X, y, X_test, y_test and the test's items, which are a fifth and never seen in training."""
     X, y = interactions("ml-100k")
     items = X["item"].drop_duplicates().sample(frac=0.2, random_state=0)
     new = X["item"].isin(items).to_numpy()
-    return with_features(X[~new], y[~new], X[new], y[new], items)
+    return X[~new], y[~new], X[new], y[new], items
+
+
+def new_items():
+    """WALS ranks those among themselves."""
+    return with_features(*without_some_items())
 
 
 def known_items():
@@ -181,8 +187,11 @@ def user_features(model, measure):
     new = true.sample(frac=0.2, random_state=0).index
     train, known, unseen = ~X["user"].isin(new), ~X_test["user"].isin(new), X_all["user"].isin(new)
     shuffled, found = true.sample(frac=1, random_state=0).set_axis(true.index), {}
-    for name, features in {"none": None, "demographics": true, "shuffled": shuffled}.items():
-        model.set_params(user_features=features).fit(X[train], y[train])
+    others = {"demographics": true, "shuffled": shuffled} if hasattr(model, "user_features") else {}
+    for name, features in ({"none": None} | others).items():
+        if others:
+            model.set_params(user_features=features)
+        model.fit(X[train], y[train])
         found[name] = {
             "new": measure(model, X_all[unseen], y_all[unseen]),
             "known": measure(model, X_test[known], y_test[known]),

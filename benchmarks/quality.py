@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from . import peers, protocols
 from .harness import DOCS, table, take_turns
+from .rivals import rules
 
 FITS = {
     "sklearn-recsys": peers.fit_ours,
@@ -43,7 +44,8 @@ def run(quick):
     return "\n\n".join(
         [
             "The objective of [Training](#training) on ML-1M, with a random 20% held out. Each "
-            "point is a whole fit; the table has the last ones, at 15 iterations.",
+            "point is a whole fit; the table has the last ones, at 15 iterations. Best sellers "
+            f"score {rules(X, X_test).max():.3f}.",
             "![NDCG@10 against seconds of training](images/quality-time.png)",
             table(rows),
         ]

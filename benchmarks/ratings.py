@@ -10,6 +10,7 @@ from sklearn_recsys.datasets import make_interactions
 from . import protocols
 from .harness import in_new_process, peak_memory, table, take_turns
 from .peers import Cmfrec, SurpriseSVD
+from .rivals import rmse_of_biases
 
 METHOD = """\
 ML-1M with a random 20% held out, every side starting from the frame of raw ids. Our models and
@@ -108,6 +109,10 @@ def run(quick):
         ]
         if peer in seconds
     ]
+    simple = (
+        "The mean plus a bias for the user and one for the item has an RMSE of "
+        f"{rmse_of_biases(X, X_test, y, y_test):.4f}."
+    )
     shape = (1000, 100) if quick else (100_000, 50_000)
     took, peak, n_coefficients = in_new_process(wide_fit, *shape)
     wide = (
@@ -116,4 +121,4 @@ def run(quick):
         f"coefficients. The fit takes {took:.0f} s, and the whole process peaks at "
         f"{peak / 1e9:.2f} GB."
     )
-    return "\n\n".join([METHOD, table(rows), wide])
+    return "\n\n".join([METHOD, table(rows), simple, wide])

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular
+from sklearn_recsys import WALS, HybridRecommender, ItemKNN
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
 from sklearn_recsys.model_selection import TimeSplit
@@ -15,6 +15,7 @@ from sklearn_recsys.model_selection import TimeSplit
 from . import protocols
 from .harness import table
 from .logs import Task, last_rows, last_step, read
+from .rivals import best_rule, rules
 
 FLAWS = """\
 NDCG@10 of the hybrid with its defaults, after a flaw is added to the training rows alone. "Doubled"
@@ -23,19 +24,19 @@ which is left out of the lists. The crawler is one user with 100,000 rows over r
 log's last week. Each figure is of one seed, and the seed alone moves that of Online Retail, whose
 lists are of new items, by up to 6%."""
 
-BASELINES = """\
-NDCG@10 beside the best of the one-line baselines: `WALS`, `ItemKNN` and `MostPopular`, the last
-also with each user's own items first and with half-lives of 2, 14 and 60 days. An eighth of Online
-Retail is the users whose id leaves that remainder, tested on the last 14 days, with the quantity as
-`y` and `holdout=TimeSplit(1, test_size="14D")`. "New items" leaves each user's own items out of the
-lists and of the test. With event types, only purchases are relevant, and the baselines are fitted
+RIVALS = """\
+NDCG@10 beside the best simple rule, as in [Hybrid](#hybrid), and the better of `WALS` and
+`ItemKNN`. The ratio is to the higher of the two. An eighth of Online Retail is the users whose id
+leaves that remainder, tested on the last 14 days, with the quantity as `y` and
+`holdout=TimeSplit(1, test_size="14D")`. "New items" leaves each user's own items out of the lists
+and of the test. With event types, only purchases are relevant, and `WALS` and `ItemKNN` are fitted
 on purchases alone. **The hybrid's constants were chosen on these logs.**"""
 
 GENERATED = """\
 On a generated log in which each user buys 25 items again and again, each after its own fixed gap,
-the next basket has NDCG@10 {cycles:.3f}, where 1 is possible. In `make_interactions(events=True)`,
-items that are often viewed and never bought take {typed:.1%} of the places, and {untyped:.0%} if
-the hybrid is not given the types."""
+the next basket has NDCG@10 {cycles[0]:.3f}, against {cycles[1]:.3f} for the best simple rule. In
+`make_interactions(events=True)`, items that are often viewed and never bought take {typed:.1%} of
+the places, and {untyped:.0%} if the hybrid is not given the types."""
 
 
 def doubled(log):
@@ -98,6 +99,12 @@ def _taobao():
     return Task(log[log["split"] == "train"], log[log["split"] != "train"], params=PURCHASES)
 
 
+def _taobao_timed():
+    log = read("taobao-timed")
+    split = next(TimeSplit(1, test_size="1D").split(log))
+    return Task(*(log.iloc[rows] for rows in split), params=PURCHASES)
+
+
 def _tmall(repeats):
     log = read("tmall-brands")
     late = log["time"] > "2013-07-16"
@@ -124,17 +131,10 @@ TASKS = {
     "MovieTweetings, 1,000 users": _few_users,
     "ML-100k, last month": _by_month,
     "Taobao, carts and purchases": _taobao,
+    "Taobao with times, last day": _taobao_timed,
     "Tmall, four event types": partial(_tmall, True),
     "Tmall, new items": partial(_tmall, False),
 }
-
-
-def baselines(task):
-    models = [WALS(random_state=0), ItemKNN()]
-    has_dates = "time" in task.train and task.train["time"].dtype.kind == "M"
-    for half_life in [None, "2D", "14D", "60D"] if has_dates else [None]:
-        models += [MostPopular(half_life=half_life, per_user=own) for own in {False, task.repeats}]
-    return models
 
 
 def ndcg(model, task):
@@ -143,8 +143,6 @@ def ndcg(model, task):
         test = test[test["event"] == "buy"]
         train = train if isinstance(model, HybridRecommender) else train[train["event"] == "buy"]
     with warnings.catch_warnings():
-        # A short half-life suits only some of the logs.
-        warnings.filterwarnings("ignore", "Under half_life")
         # The lists of new items leave repeats out on purpose.
         warnings.filterwarnings("ignore", ".* were seen in training and do not count")
         model.fit(train, y)
@@ -152,14 +150,15 @@ def ndcg(model, task):
 
 
 def cycles(n_users):
-    """The share of the best possible NDCG@10, where each item is bought again after its own gap."""
+    """NDCG@10 of the hybrid and the best rule, where each item comes again after its own gap."""
     rng, rows = np.random.default_rng(0), []
     gaps = rng.integers(3, 30, 200)
     for user in range(n_users):
         for item in rng.choice(len(gaps), 25, replace=False):
             rows += [(user, item, day) for day in range(rng.integers(gaps[item]), 120, gaps[item])]
     task = last_step(pd.DataFrame(rows, columns=["user", "item", "time"]))
-    return ndcg(HybridRecommender(random_state=0), replace(task, repeats=True))
+    task = replace(task, repeats=True)
+    return ndcg(HybridRecommender(random_state=0), task), best_rule(task)[1]
 
 
 def never_bought(X, model):
@@ -183,20 +182,24 @@ def run(quick):
     flawed = []
     for name, task, changes in flaws(quick):
         clean = _flawed(task, lambda log: log)
+        simple = rules(task.train, task.test, items=task.train["item"].unique()).max()
         for label, flaw in changes.items():
             found = _flawed(task, flaw)
-            figures = {"Clean": f"{clean:.4f}", "Flawed": f"{found:.4f}"}
-            flawed.append({"Data": name, "Flaw": label, **figures, "Kept": f"{found / clean:.0%}"})
+            flawed.append(
+                {"Data": name, "Flaw": label, "Clean": f"{clean:.4f}", "Flawed": f"{found:.4f}"}
+                | {"Kept": f"{found / clean:.0%}", "Simple rule, clean": f"{simple:.4f}"}
+            )
     rows = []
     for name in ["Online Retail, eighth 0"] if quick else TASKS:
         task = TASKS[name]()
         ours = ndcg(HybridRecommender(random_state=0, **task.params), task)
-        found = {repr(model): ndcg(model, task) for model in baselines(task)}
-        best = max(found, key=found.get)
-        label = best.replace("random_state=0", "")
-        figures = {"Hybrid": f"{ours:.4f}", "Best baseline": f"{found[best]:.4f}"}
+        rule, simple = best_rule(task)
+        others = {type(m).__name__: ndcg(m, task) for m in (WALS(random_state=0), ItemKNN())}
+        other = max(others, key=others.get)
         rows.append(
-            {"Data": name, **figures, "Ratio": f"{ours / found[best]:.2f}", "Which": f"`{label}`"}
+            {"Data": name, "Hybrid": f"{ours:.4f}", "Simple rule": f"{simple:.4f} {rule}"}
+            | {"Other model": f"{others[other]:.4f} `{other}`"}
+            | {"Ratio": f"{ours / max(simple, others[other]):.2f}"}
         )
     last = generated(200 if quick else 2000)
-    return "\n\n".join([FLAWS, table(flawed), BASELINES, table(rows), last])
+    return "\n\n".join([FLAWS, table(flawed), RIVALS, table(rows), last])

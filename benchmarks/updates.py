@@ -14,10 +14,11 @@ from sklearn_recsys.metrics import ranking_report
 
 from .harness import data_dir, table, take_turns
 from .latency import milliseconds
+from .rivals import rules
 
 ACCURACY = """\
 Each of a log's last {n_weeks} weeks is a test, for the users who have earlier rows. "Refit" is the
-mean NDCG@10 of fits on all the rows before each week. The other columns are shares of it: a model
+mean NDCG@10 of fits on all the rows before each week. The later columns are shares of it: a model
 fitted 5 or 30 days before the week is either left stale, or given each day's rows by
 `partial_fit`. A stale model's lists leave out the same items as the others'. Days without rows
 are not counted. Models have default parameters, and are given neither `y` nor event types.
@@ -105,7 +106,19 @@ def seeded(model, n_seeds):
     return [clone(model).set_params(random_state=seed) for seed in range(n_seeds)]
 
 
+def best_rules(days, n_weeks):
+    """By kind of list, the mean NDCG@10 of the best simple rule, fitted before each week."""
+    weeks = []
+    for stop in range(len(days), len(days) - 7 * n_weeks, -7):
+        train, test = pd.concat(days[: stop - 7]), pd.concat(days[stop - 7 : stop])
+        test = test[test["user"].isin(train["user"])]
+        found = {kind: rules(train, test, exclude_seen=flag) for kind, flag in LISTS.items()}
+        weeks.append(pd.DataFrame(found))
+    return (sum(weeks) / n_weeks).max()
+
+
 def accuracy(name, days, n_weeks, n_seeds, models=MODELS, ages=(5, 30)):
+    simple = best_rules(days, n_weeks)
     for label, model in models.items():
         weeks = [
             one_week(version, days[: len(days) - 7 * back], ages)
@@ -115,7 +128,8 @@ def accuracy(name, days, n_weeks, n_seeds, models=MODELS, ages=(5, 30)):
         for kind, scores in (sum(weeks) / len(weeks)).iterrows():
             best = scores.pop("Refit")
             shares = {column: f"{score / best:.1%}" for column, score in scores.items()}
-            yield {"Data": name, "Model": label, "Lists": kind, "Refit": f"{best:.4f}"} | shares
+            figures = {"Simple rule": f"{simple[kind]:.4f}", "Refit": f"{best:.4f}"}
+            yield {"Data": name, "Model": label, "Lists": kind} | figures | shares
 
 
 def update_seconds(model, batches):
