@@ -23,6 +23,7 @@ from .cluster import WORKERS, against, cluster
 from .harness import in_new_process, peak_memory, resident_bytes, table, take_turns
 from .logs import TASKS
 from .raw_logs import TASKS as RAW_TASKS
+from .rivals import best_rule
 
 ACCURACY = """\
 NDCG@10 on the tasks of [Hybrid](#hybrid) and [Raw logs](#raw-logs), with the training rows shuffled
@@ -88,6 +89,7 @@ def accuracy(root, quick):
             rows.append(
                 {
                     "Data": name,
+                    "Simple rule": f"{best_rule(task)[1]:.4f}",
                     "One machine": f"{here:.4f}",
                     "Cluster": f"{there:.4f} (**{there / here:.1%}**)",
                     "Sampled": f"{sampled:.4f} ({sampled / here:.1%})",

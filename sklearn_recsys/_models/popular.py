@@ -207,11 +207,7 @@ class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, ForgetMixin, Bas
         history = self._histories(query).take(query.users)
         own, counts = history.pattern, history.weights
         if self._training.clock:
-            own, places = history.index_pairs()
-            # From each user's own last row, or those of a past visit would all have faded alike.
-            ages = history.pattern.repeat_by_row(history.last_times()) - history.times
-            shares = 0.5 ** (ages / self._training.coding.half_life).clip(max=MAX_HALVINGS)
-            counts = _rounded(np.bincount(places, history.weights * shares))
+            own, counts = _log_faded_counts(history, self._training.coding.half_life)
         scores = overall.max() + _places(own, counts, overall)
         return PopularityScorer(query.users, overall, own, scores)
 
@@ -239,6 +235,17 @@ class MostPopular(RankingMixin, HalfLifeMixin, PartialFitMixin, ForgetMixin, Bas
         super()._set_state(state)
         self._per_user, n_items = bool(state["per_user"]), len(self.item_ids_)
         self._set_trend(None if state["trend"] is None else state.array("trend", n_items))
+
+
+def _log_faded_counts(history: Events, half_life: float | None) -> tuple[Pattern, np.ndarray]:
+    """The pairs, and log₂ of their faded rows as of the user's last. So none fades to nothing."""
+    pairs, places = history.index_pairs()
+    ages = (history.pattern.repeat_by_row(history.last_times()) - history.times) / half_life
+    least = np.full(len(pairs.indices), np.inf)
+    np.minimum.at(least, places, ages)
+    counts = np.bincount(places, history.weights * 0.5 ** (ages - least[places]))
+    # Equal counts must tie, whether their rows came in one fit or in updates.
+    return pairs, np.round(np.log2(counts) - least, 9)
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

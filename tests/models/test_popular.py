@@ -80,6 +80,12 @@ def test_an_audience_is_the_most_active_users():
     assert audience(MostPopular(per_user=True)) == [1, 3, 2]
 
 
+def test_own_items_never_fade_to_a_tie():
+    rows = [(1, item, day) for day, item in enumerate("aaabc")] + [(2, "a", 5), (2, "a", 6)]
+    model = MostPopular(per_user=True, half_life=0.001, time_col=2, user_col=0, item_col=1)
+    assert model.fit(rows).recommend(1)["item"].tolist() == ["c", "b", "a"]
+
+
 def test_hiding_own_items_warns():
     X = random_log(0)
     with pytest.warns(UserWarning, match="exclude_seen=False"):

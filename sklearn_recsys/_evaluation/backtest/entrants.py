@@ -21,6 +21,8 @@ class FixedLists:
 
     def __init__(self, lists: pd.DataFrame) -> None:
         self.lists = lists
+        # A replay asks for a few users at a time, and must not read all the lists for them.
+        self._rows = lists.groupby("user", observed=True).indices
 
     def __repr__(self) -> str:
         return "lists made elsewhere"
@@ -32,7 +34,8 @@ class FixedLists:
         pass
 
     def recommend(self, users: np.ndarray, n: int, *, exclude_seen: bool) -> pd.DataFrame:
-        return self.lists
+        rows = [self._rows[user] for user in users.tolist() if user in self._rows]
+        return self.lists.iloc[np.concatenate(rows)] if rows else self.lists
 
 
 @dataclass(frozen=True)
