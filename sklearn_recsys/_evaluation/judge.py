@@ -233,6 +233,14 @@ def prepare(
     return judged, Answers.of(judged, test, criteria, training, folded)
 
 
+def read_raw_ids(label: str, model: SourceLike, X: TableLike) -> Log:
+    """The users and items of X, from the columns in which this model finds them."""
+    entry = _Entry.of(label, model)
+    if entry.steps:
+        entry.check_keeps_ids(X)
+    return entry.read(X)[1]
+
+
 def source_of(label: str, model: SourceLike, log: Log) -> Source:
     """Without the checks of `prepare`, for one who asks many times. `log` has the test's items."""
     return _Entry.of(label, model).source(log, None, None, None)

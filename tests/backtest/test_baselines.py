@@ -50,6 +50,7 @@ def test_each_rule_is_the_most_popular_that_it_reports():
         assert table["ndcg"][name] == ranking_report(model, test, train=train, **options)["ndcg"]
 
 
+@pytest.mark.filterwarnings("ignore:.* were seen in training")
 def test_the_half_life_is_chosen_without_the_test_rows():
     # Each item is in fashion for five days, but in the second test the oldest comes back.
     days = np.repeat(np.arange(500), 20)

@@ -159,6 +159,23 @@ def test_a_failed_update_is_reported_as_a_failed_fit_is(capsys):
     assert f"{n_steps}/{n_steps}" in capsys.readouterr().err
 
 
+def test_a_model_that_reads_other_ids_is_not_judged():
+    shift = FunctionTransformer(lambda rows: rows.assign(item=rows["item"] + 1))
+    models = {
+        "plain": MostPopular(),
+        "swapped": MostPopular(user_col="item", item_col="user"),
+        "encoded": make_pipeline(shift, MostPopular()),
+    }
+    result = given_only(models, X, cv=CV, update_every=STEP)
+    assert "other columns than the first model" in result.by_split["error"][1]
+    assert "change the ids" in result.by_split["error"][2]
+
+
+def test_the_page_says_that_even_a_lone_model_was_not_updated():
+    result = given_only({"mine": Outside()}, X, cv=CV, update_every=STEP)
+    assert "mine could not be updated" in words(parsed(result).select_one(".verdict"))
+
+
 def test_side_by_side():
     models, options = {"a": MostPopular(), "b": Outside()}, {"cv": CV, "update_every": STEP}
     with joblib.parallel_config("threading"):

@@ -76,6 +76,7 @@ def test_a_shops_last_four_fortnights(cli, data_dir):
         ("--report -", "writes a file"),
         ("--report report.html", "A report needs Jinja2"),
         ("--show-ids", "Add --report"),
+        ("--update-every 5 --test-size 200D", "--update-every=5 has no unit"),
         ("--update-every 1D", "Give its length with --test-size"),
         ("--update-every 300D --test-size 200D", "--update-every '300D' is longer than the test"),
         ("--periods 2 --split last", "Leave out --split last"),

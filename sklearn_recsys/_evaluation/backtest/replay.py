@@ -10,8 +10,9 @@ from ..._data.interactions import TrainingLog
 from ..._data.log import Log
 from ..._data.pairs import Pattern
 from ..._data.table import IdColumns
+from ..._utils.typing import TableLike
 from ..evaluation import Answers
-from ..judge import source_of
+from ..judge import read_raw_ids, source_of
 from ..sources import Listed, TrainingRows
 from ..targets import Target
 from .experiment import Experiment, Model
@@ -62,6 +63,15 @@ class Replay:
         return cls(
             fold, log, replace(answers, request=request, train=training), Cases(users, steps)
         )
+
+    def check_reads_alike(self, model: Model, test: TableLike) -> None:
+        own, rows = read_raw_ids("the model", model, test), self.fold.test
+        for theirs, ours in [(own.users, self.log.users), (own.items, self.log.items)]:
+            if not np.array_equal(theirs.values, ours.distinct[ours.codes[rows]]):
+                raise ValueError(
+                    "It reads its users and items from other columns than the first model, so the "
+                    "two cannot be compared. Give them the same id columns."
+                )
 
     def steps(self, model: Model) -> Iterator[tuple[Listed | None, np.ndarray]]:
         """Each step's lists if it has any, from the model as it then is, and the step's rows."""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..._data.clock import are_dates, present
-from ..._data.durations import check_duration, length_for
+from ..._data.durations import length_for
 from ..._utils.messages import Argument, Message
 from ..._utils.typing import Duration
 from .splits import Splitting
@@ -36,10 +36,14 @@ def check_steps(
     def refusal(problem: str) -> ValueError:
         return ValueError(Message(Argument(f"update_every={update_every!r}"), f" {problem}"))
 
-    check_duration(update_every, "update_every")
     if times is None or not has_clock(users, times):
         found = "no times" if times is None else "only each user's positions, such as 1, 2, 3"
         raise refusal(f"needs real dates or timestamps, and the log has {found}. Leave it out.")
+    try:
+        length = length_for(times, update_every, "update_every")
+    except ValueError as error:
+        problem = str(error).removeprefix("update_every")
+        raise ValueError(Message(Argument("update_every"), problem)) from None
     if any(times[train].max() > times[test].min() for train, test in splitting.folds):
         raise refusal(
             "replays periods that follow their training rows, and some of these test rows are "
@@ -49,7 +53,7 @@ def check_steps(
         longest = length_for(times, test_size, "test_size")
     else:
         longest = max(times[test].max() - times[train].max() for train, test in splitting.folds)
-    if length_for(times, update_every, "update_every") > longest:
+    if length > longest:
         period = test_size or (pd.Timedelta(longest) if are_dates(times) else longest)
         raise refusal(
             f"is longer than the test period, {period}, so no model would be updated. Give a "

@@ -112,6 +112,7 @@ def _run(
         result, sampler = answers.result(source, listed), Sampler(cases, answers, sample)
         sampler.add(model, listed)
     else:
+        replay.check_reads_alike(model, experiment.take(fold.test)[0])
         answers, cases = replay.answers, replay.cases
         sampler = Sampler(cases, answers, sample)
         listed = _replayed(trial, model, entrant, replay, sampler, tick)

@@ -93,13 +93,14 @@ def decide(study: Study) -> Verdict:
     noun = split_noun(study)
     if not study.ranked:
         return Verdict("No verdict", f"No model could be tested on every {noun}.", [])
-    first, *others = study.ranked
+    (first, *others), caveats = study.ranked, _caveats(study)
     if (n_users := len(study.values[first])) < FEW_USERS:
         users = f"{n_users} user{'s' * (n_users > 1)}"
-        return Verdict("No verdict", f"Only {users} could be tested: too few to name a winner.", [])
+        sentence = f"Only {users} could be tested: too few to name a winner."
+        return Verdict("No verdict", sentence, caveats)
     if not others:
         sentence = f"Only {shown(first)} was tested on every {noun}, so it has nothing to beat."
-        return Verdict("No verdict", sentence, [])
+        return Verdict("No verdict", sentence, caveats)
 
     rival = others[0]
     p_values = dict(zip(study.values, study.compare(study.values, first)["p_value"], strict=True))
@@ -109,7 +110,7 @@ def decide(study: Study) -> Verdict:
         f"{shown(first)} scores {lead_over(study, rival).mean} higher than the next best, "
         f"{shown(rival)}, in {score}. "
     )
-    reasons = [*_context(study, first, rival), *_by_segment(study), *_caveats(study)]
+    reasons = [*_context(study, first, rival), *_by_segment(study), *caveats]
     if tied:
         sentence += f"Its lead over {listing(tied)} could well be chance."
         advice = f"Choose between {listing([first, *tied])} by their cost or their lists."
