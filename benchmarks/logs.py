@@ -32,7 +32,7 @@ def read(name):
 
 
 def last_step(log):
-    return Task(*(log.iloc[rows] for rows in next(LeaveLastOut().split(log))))
+    return Task(*(log.iloc[rows] for rows in next(LeaveLastOut(time_col="time").split(log))))
 
 
 def last_rows(log, **options):

@@ -18,6 +18,8 @@ from .._utils.messages import Message, warn
 from .times import are_serial_dates, compact_dates, epoch_unit, is_date
 
 SAMPLE_ROWS = 1000
+# The cells that are looked at in a column whose name says nothing, of which there may be hundreds.
+_GLANCE = 100
 MAX_TYPES = 32
 # So many rows are not all about one item by chance.
 MANY_ROWS = 20
@@ -237,8 +239,9 @@ class Sample(ABC):
     def advice(self, role: str) -> str:
         """How the user can name the role's column, to end an error."""
 
-    def cells(self, at: int) -> list[str]:
-        return [cell for cell in self.head(at) if cell]
+    def cells(self, at: int, most: int | None = None) -> list[str]:
+        """The first of them that are not empty."""
+        return list(islice(filter(None, self.head(at)), most))
 
     def label(self, at: int) -> str | int:
         return self.names[at] or at
@@ -266,13 +269,13 @@ def find_role(sample: Sample, role: str, free: Sequence[int]) -> list[int]:
     if role == "event":
         return only_one(sample, role, _event_columns(sample, free))
     ranks = _by_name(sample, role, free)
-    best = ranks[0] if ranks else []
-    if role == "rating" or not best:
-        return only_one(sample, role, best)
-    if len(ranks) > 1 and len(best) == 1:
-        best += [at for at in ranks[1] if _is_rival(sample, role, best[0], at)]
-    if sample.own_names[only_one(sample, role, best)[0]] != role:
-        check_may_be_ids(sample, role, best[0])
+    best = only_one(sample, role, ranks[0] if ranks else [])
+    if best and role != "rating":
+        next_best = ranks[1] if ranks[1:] else []
+        rivals = [at for at in next_best if _is_rival(sample, role, best[0], at)]
+        only_one(sample, role, best + rivals)
+        if sample.own_names[best[0]] != role:
+            check_may_be_ids(sample, role, best[0])
     return best
 
 
@@ -286,13 +289,15 @@ def check_may_be_ids(sample: Sample, role: str, at: int) -> None:
 def check_not_placeholder(sample: Sample, role: str, at: int, only_id: object, n_rows: int) -> None:
     """For a column that has the same id in every row."""
     text = str(only_id).strip()
-    # One person's log has one user, and an update may be about one item.
-    is_weak = bool(name_rank(sample.own_names[at], role)) or text in ("0", "-1")
+    # One person's log has one user, and an update may be about one item. But an id of 0, or one
+    # under a weak name such as "barcode", is more likely to be a column that nobody fills in.
+    is_weak = text in ("0", "-1") or name_rank(sample.own_names[at], role) not in (0, None)
     if text.lower() in _PLACEHOLDERS or (role == "item" and is_weak and n_rows >= MANY_ROWS):
         raise sample.doubt(role, f"Column {sample.label(at)!r} holds {text!r} in every row.")
 
 
 def only_one(sample: Sample, role: str, candidates: list[int]) -> list[int]:
+    """The candidates, unless there are several."""
     if len(candidates) > 1:
         names = " or ".join(repr(sample.label(at)) for at in candidates)
         raise sample.doubt(role, f"The {role} could be {names}.")
@@ -351,7 +356,7 @@ def _count_lines(cells: list[str]) -> bool:
 
 def _event_columns(sample: Sample, free: Sequence[int]) -> list[int]:
     """Those with a name for event types and the usual words, or else with either."""
-    worded = [at for at in free if are_event_types(sample.cells(at)[:100])]
+    worded = [at for at in free if are_event_types(sample.cells(at, _GLANCE))]
     named = [at for at in free if name_rank(sample.own_names[at], "event") is not None]
     both = [at for at in named if at in worded]
     return both or [at for at in named if _may_be_types(sample.cells(at))] or worded
@@ -380,11 +385,9 @@ def find_named_time(sample: Sample, free: Sequence[int]) -> list[int]:
         date = [units[unit] for unit in TIME_UNITS[:3]]
     if not date:
         return only_one(sample, "time", named)  # parsing it will say what is wrong
-    time_of_day = only_one(
-        sample, "time", [at for at in named if are_times_of_day(sample.cells(at))]
-    )
+    times_of_day = [at for at in named if are_times_of_day(sample.cells(at))]
     hours = [units[unit] for unit in takewhile(units.__contains__, TIME_UNITS[3:])]
-    return date + (time_of_day or hours)
+    return date + (only_one(sample, "time", times_of_day) or hours)
 
 
 def _best_times(sample: Sample, ranks: list[list[int]]) -> list[int]:
@@ -411,11 +414,11 @@ def _are_whole_days(cells: list[str]) -> bool:
 def _check_no_time_is_missed(sample: Sample, free: Sequence[int]) -> None:
     """Times under an unknown name may be the log's, or birthdays. Only the user can tell."""
     for at in free:
-        name, cells = sample.own_names[at], sample.cells(at)[:100]
-        words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        name, cells = sample.own_names[at], sample.cells(at, _GLANCE)
+        words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)}
         if not are_numbers(cells):
-            is_time = are_dates(cells)
-        elif {"date", "datetime", "timestamp", "ts"} & set(words):
+            is_time = "version" not in words and are_dates(cells)  # 1.2.10 is no day in 2010
+        elif {"date", "datetime", "timestamp", "ts"} & words:
             is_time = True
         else:
             is_time = not (names_labels(name) or has_role(name)) and are_times(cells)

@@ -4,11 +4,14 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 from scipy import sparse
 
 from .._utils.state import State
@@ -22,6 +25,7 @@ from .roles import (
     find_named_time,
     find_role,
     has_role,
+    unit_of,
 )
 from .time_parts import join_times
 from .times import parse_times
@@ -210,7 +214,8 @@ class Table:
                 )
         for role, at in zip(lacking, self._free(list(found.values())), strict=False):
             name = head.own_names[at]
-            if has_role(name) or not (self.n_columns == 2 or _NUMBERED.fullmatch(name)):
+            goes_by_place = self.n_columns == 2 or _NUMBERED.fullmatch(name)
+            if has_role(name) or unit_of(name) or not goes_by_place:
                 raise head.doubt(role, f"Cannot tell which column holds the {role}.")
             found[role] = at
         return found["user"], found["item"]
@@ -272,20 +277,31 @@ class _Head(Sample):
     """A table as `roles` looks at it. `remedy` is for a doubt about the ids."""
 
     def __init__(self, table: Table, remedy: str = "set user_col and item_col") -> None:
-        self._table, self._remedy, self._heads = table, remedy, dict[int, list[str]]()
+        self._table, self._remedy = table, remedy
         labels = table.names or [""] * table.n_columns
         self.names = [label if isinstance(label, str) else "" for label in labels]
 
+    @cached_property
+    def _top(self) -> Table:
+        return self._table.top(SAMPLE_ROWS)
+
     def head(self, at: int) -> list[str]:
-        if at not in self._heads:
-            column = pd.Series(self._table.top(SAMPLE_ROWS).column(at))
-            self._heads[at] = column.astype(str).where(column.notna(), "").tolist()
-        return self._heads[at]
+        return list(map(_as_text, self._top.column(at)))
+
+    def cells(self, at: int, most: int | None = None) -> list[str]:
+        return list(islice(filter(None, map(_as_text, self._top.column(at))), most))
 
     def advice(self, role: str) -> str:
         optional = f"set {role}_col to a column's name or position, or to None to go without"
         remedy = self._remedy if role in ("user", "item") else optional
         return f"X has {self._table.listing()}. To choose, {remedy}."
+
+
+def _as_text(cell: object) -> str:
+    """A list, such as a vector of features, has no role and counts as empty."""
+    if isinstance(cell, str):
+        return cell
+    return "" if is_list_like(cell) or pd.isna(cell) else str(cell)
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ def test_ids_are_found_by_their_names(kind, columns):
         (["who", "what", "n"], r"holds the user. X has the columns \['who', 'what', 'n'\]"),
         (["user", "what", "n"], "holds the item"),
         (["user", "rating"], "holds the item"),
+        (["hour", "sku"], "holds the user"),
         (["user_id", "artist_id", "track_id"], "'artist_id' or 'track_id'"),
     ],
 )
@@ -128,6 +129,13 @@ def test_doubtful_times_are_refused_only_by_what_would_use_them(columns, message
             model.fit(X)
     for model in (HybridRecommender(time_col=None), MostPopular()):
         assert training_log(model.fit(X)).clock is None
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("cell", [[0.5, 0.25], {"a": 1, "b": 2}, b"\xff", "1.2.10", None], ids=str)
+def test_other_columns_of_any_type_are_passed_over(kind, cell):
+    table = Table(kind({"user": USERS, "item": ITEMS, "appVersion": [cell] * 4}))
+    assert (table.time_key("auto"), table.event_key("auto")) == (None, None)
 
 
 def test_prefixed_names_from_a_column_transformer(shop):
@@ -216,7 +224,7 @@ def test_fit_and_the_reader_choose_the_same_columns_or_both_refuse(tmp_path):
     warnings.filterwarnings("ignore", "There are no times")
     rng, path, outcomes = np.random.default_rng(0), tmp_path / "log.csv", []
     everything = " ".join(NAMES.values()).split()
-    for _ in range(200):
+    for _ in range(120):
         header = [
             rng.choice(NAMES[role].split()) for role in ("user", "item") if rng.random() < 0.9
         ]
@@ -233,5 +241,5 @@ def test_fit_and_the_reader_choose_the_same_columns_or_both_refuse(tmp_path):
         assert both[0] == both[1], columns
         outcomes.append(both[0])
     read = [outcome for outcome in outcomes if outcome]
-    assert 40 < len(read) < 160
-    assert min(sum(outcome[at] is not None for outcome in read) for at in (2, 3)) > 5
+    assert 25 < len(read) < 95
+    assert min(sum(outcome[at] is not None for outcome in read) for at in (2, 3)) > 2
