@@ -94,6 +94,9 @@ def _hybrid(old: State, state: dict) -> None:
     state["signals"] = {
         name: own | {"params": params.get(name, {})} for name, own in old["signals"].items()
     }
+    state["fallback_weights"] = {"popularity.users": 1.0} if "popularity" in old["signals"] else {}
+    if "trend" in old["signals"]:
+        state["fallback_weights"] = {"trend.short": 0.5, "trend.long": 0.5}
     if old["timeline"] is None:
         return
     now = settings.number("now")

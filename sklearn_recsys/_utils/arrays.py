@@ -54,4 +54,4 @@ def touch_pages(arrays: list[np.ndarray], threads: Threads) -> None:
 
 def spaced(n: int, most: int) -> np.ndarray:
     """At most so many of range(n), at even distances."""
-    return np.arange(min(n, most)) * n // min(n, most)
+    return np.arange(min(n, most)) * n // max(min(n, most), 1)

@@ -37,10 +37,10 @@ from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
 from .columns import check_no_types, coding_of, extra_columns, query_times, read_after_fit
 from .facts import Facts
-from .fit.holdout import MAX_USERS
+from .fit.holdout import MAX_LISTS
 from .fit.relearning import split_history
 from .fit.steps import Options, fit_hybrid
-from .history import likes
+from .history import dislikes, likes
 from .mixture import Mixture
 from .score.scorer import HybridScorer
 from .signals import SIGNALS
@@ -275,7 +275,7 @@ class HybridRecommender(
         n_items, k = len(self.item_ids_), 64 if isinstance(self.k, str) else self.k
         neighbors = 16.0 * n_items * min(self.n_neighbors, n_items)
         # Measured: the candidates of each user that the weights are learned from.
-        learning = 70_000 * min(len(self.user_ids_), MAX_USERS)
+        learning = 70_000 * min(len(self.user_ids_), MAX_LISTS)
         return 8.0 * k * (len(self.user_ids_) + n_items) + neighbors + learning
 
     def _check_fits_on_blocks(self) -> None:
@@ -340,10 +340,14 @@ class HybridRecommender(
 
     def _scorer(self, query: Query) -> HybridScorer:
         check_flag("exact", self.exact)
-        mixture, events = self._mixture, likes(self._histories(query).take(query.users))
+        mixture, given = self._mixture, self._histories(query).take(query.users)
+        events = likes(given)
         users = np.where(events.pattern.row_counts() > 0, query.users, -1)
         hides_own = query.exclude_seen and not mixture.facts.has_other_types
-        return HybridScorer(users, mixture.fallback.scores, events, mixture, self.exact, hides_own)
+        disliked = None if events is given else dislikes(given)
+        return HybridScorer(
+            users, mixture.fallback.scores, events, mixture, self.exact, hides_own, disliked
+        )
 
     def _review_test(self, table: Table, test: Log) -> None:
         training = self._training

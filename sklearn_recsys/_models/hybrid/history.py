@@ -32,12 +32,17 @@ def likes(events: Events) -> Events:
     return replace(events, totals=totals).only(totals > 0)
 
 
+def dislikes(events: Events) -> Pattern:
+    """The pairs that `likes` drops."""
+    pairs = events.pairs()
+    return pairs.pattern.only(pairs.totals <= 0)
+
+
 class History(OneBlock):
     """Unless it says otherwise, an array here has a value for each pair of `pairs`."""
 
-    def __init__(self, events: Events, facts: Facts, now: np.ndarray | None = None) -> None:
-        """`now` is by user, for histories that were cut at different times."""
-        self.events, self.facts, self._now = likes(events), facts, now
+    def __init__(self, events: Events, facts: Facts) -> None:
+        self.events, self.facts = likes(events), facts
         # Users × items, and each event's place among those pairs.
         self.pairs, self.places = self.events.index_pairs()
         # For a signal to keep what several of its terms need.
@@ -192,12 +197,20 @@ class History(OneBlock):
         return self.of_last_event(self.events.times) - self.events.times
 
     @lazy
+    def last_times(self) -> np.ndarray:
+        return self.greatest(self.events.times)
+
+    @lazy
+    def last_target_times(self) -> np.ndarray:
+        """−inf without a target event."""
+        return self.greatest(np.where(self.is_target_event, self.events.times, -np.inf))
+
+    @lazy
     def idle(self) -> np.ndarray:
         """How long ago the user's last event was."""
         if not self.facts.has_clock:
             return np.zeros(len(self.users))
-        now = self.facts.now if self._now is None else self._now[self.users]
-        return (now - self.events.last_times()[self.users]).clip(0)
+        return (self.facts.now - self.events.last_times()[self.users]).clip(0)
 
     # The profiles that most signals share.
 

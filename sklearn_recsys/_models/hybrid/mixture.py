@@ -1,8 +1,8 @@
 """Fitted signals with their weights: the whole of the score."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..._utils.state import State
 from .backlog import Backlog
 from .facts import Facts
 from .score.plan import Plan, Weights, features_of
+from .score.terms import ItemBias
 from .signals import SIGNALS, Signal
 from .training import Saved
 
@@ -26,6 +27,8 @@ class Fallback(NamedTuple):
 class Mixture:
     signals: dict[str, Signal]
     weights: Weights
+    # By feature, the weights for an unknown user. They are biases of one signal, or there are none.
+    fallback_weights: dict[str, float]
     backlog: Backlog | None = None
 
     @lazy
@@ -39,9 +42,10 @@ class Mixture:
 
     @lazy
     def fallback(self) -> Fallback:
-        for name, signal in reversed(self.signals.items()):
-            if (scores := signal.fallback()) is not None:
-                return Fallback(name, scores)
+        if self.fallback_weights:
+            used = [f for f in features_of(self.signals) if f.name in self.fallback_weights]
+            parts = [self.fallback_weights[f.name] * cast(ItemBias, f.term).values() for f in used]
+            return Fallback(used[0].signal, np.sum(parts, axis=0))
         name, signal = next(iter(self.signals.items()))
         return Fallback(name, np.log1p(signal.sums["users"]))
 
@@ -54,7 +58,7 @@ class Mixture:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"signals": self.signals, "weights": self.weights, "backlog": self.backlog}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def state(self, holds_history: bool) -> dict[str, Any]:
         # A signal that waits cannot be restored from the history, which is ahead of it.
@@ -64,21 +68,27 @@ class Mixture:
             "facts": self.facts.state(),
             "signals": {name: signal.state(from_history) for name, signal in self.signals.items()},
             "weights": {name: np.array(pair) for name, pair in self.weights.items()},
+            "fallback_weights": self.fallback_weights,
         }
 
     @classmethod
     def from_state(cls, state: State, saved: Saved) -> "Mixture":
         state.require(state["signals"], "signals", "is empty")
         signals, weights, backlog = {}, {}, None
-        if state.get("backlog") is not None:
+        if state["backlog"] is not None:
             backlog = Backlog.from_state(state.part("backlog"), saved)
             saved = replace(saved, n_users=len(backlog.old), history=None)
         for name in state["signals"]:
             state.require(name in SIGNALS, name, "is not a signal")
             signals[name] = SIGNALS[name].from_state(state.part("signals").part(name), saved)
-        known = {feature.name for feature in features_of(signals)}
+        known = {feature.name: feature.term for feature in features_of(signals)}
         for name in state["weights"]:
             state.require(name in known, name, "is not a feature of these signals")
             new, own = state.part("weights").array(name, 2).tolist()
             weights[name] = new, own
-        return cls(signals, weights, backlog)
+        fallback = {
+            name: state.part("fallback_weights").number(name) for name in state["fallback_weights"]
+        }
+        are_biases = all(isinstance(known.get(name), ItemBias) for name in fallback)
+        state.require(are_biases, "fallback_weights", "has a feature that is no bias")
+        return cls(signals, weights, fallback, backlog)

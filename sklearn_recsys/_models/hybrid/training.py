@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, Self
 
 import numpy as np
@@ -111,7 +112,7 @@ def _history(facts: Facts, events: Events, rows: slice) -> History:
 
 
 def _add(parts: list[Sums]) -> Sums:
-    return {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
+    return {name: reduce(add, (part[name] for part in parts)) for name in parts[0]}
 
 
 def _with_events(users: np.ndarray, theirs: Events, history: History, rows: slice) -> History:

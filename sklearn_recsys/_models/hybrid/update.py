@@ -30,7 +30,7 @@ def updated(
     signals = {name: s.updated(change) for name, s in mixture.signals.items() if not s.matrices}
     counting = {name: signal for name, signal in mixture.signals.items() if signal.matrices}
     if not counting:
-        return Mixture(signals, mixture.weights)
+        return replace(mixture, signals=signals)
 
     if mixture.backlog is not None:
         batch = mixture.backlog.joined(batch, store)
@@ -38,12 +38,12 @@ def updated(
     # The mixture takes `now` from its signals, so at least one must be updated at once.
     if is_small and signals and not batch.items.has_new and change.whole is None:
         backlog = Backlog(batch.users.old, batch.users.touched, batch.before)
-        return Mixture(mixture.signals | signals, mixture.weights, backlog)
+        return replace(mixture, signals=mixture.signals | signals, backlog=backlog)
 
     if mixture.backlog is not None:
         change = _change_of(batch, store, mixture.facts, features, now)
     signals |= {name: signal.updated(change) for name, signal in counting.items()}
-    return Mixture(mixture.signals | signals, mixture.weights)
+    return replace(mixture, signals=mixture.signals | signals, backlog=None)
 
 
 def _change_of(

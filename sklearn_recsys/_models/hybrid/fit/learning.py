@@ -8,6 +8,7 @@ import pandas as pd
 from ...._solvers.blend import Candidates, learn_weights, reciprocal, spreads
 from ..score.plan import Feature, Weights
 from ..score.terms import ItemBias, Own, Path
+from ..signals import Signal
 from .candidates import Gathered
 
 # The new items that a user's own are compared with.
@@ -28,20 +29,21 @@ MIN_NEW_SHARE = 0.1
 @dataclass(frozen=True)
 class Learned:
     weights: Weights
+    fallback: dict[str, float]
     # By signal, the sums of the standardised weights, and NDCG@10 on the hold-out.
     totals: pd.Series
     scores: pd.Series
 
 
 def learn(
-    features: list[Feature], names: list[str], lists: Gathered, splits_baskets: bool
+    features: list[Feature], signals: dict[str, Signal], lists: Gathered, splits_baskets: bool
 ) -> Learned:
-    """`names` are the signals. The features are in the plan's order, with the own ones last.
+    """The features are in the plan's order, with the own ones last.
 
     Items of one basket give each other away. So a hold-out that `splits_baskets` makes new items
     look easier to predict than they are, and is believed only in part.
     """
-    new = np.zeros(len(features))
+    names, new = list(signals), np.zeros(len(features))
     new[: lists.new.features.shape[2]] = _of_new_items(features, lists)
     is_own = np.array([isinstance(feature.term, Own) for feature in features])
     if splits_baskets:
@@ -55,15 +57,15 @@ def learn(
     standardised = np.where(is_own, own, new) * lists.spreads
     totals = [standardised[[f.signal == name for f in features]].sum() for name in names]
     scores = {}
-    if lists.n_users:
+    if lists.total_weight:
         for name in names:
-            first = next(f for f in features if f.signal == name and f.is_simple_rule)
-            alone = np.array([feature is first for feature in features], float)
-            scores[name] = _ndcg(lists, alone, alone)
+            rules = np.eye(len(features))[[f.signal == name and f.is_simple_rule for f in features]]
+            scores[name] = max(_ndcg(lists, alone, alone) for alone in rules)
         scores["all"] = _ndcg(lists, new, own)
     pairs = zip(new.tolist(), own.tolist(), strict=True)
     return Learned(
         {feature.name: pair for feature, pair in zip(features, pairs, strict=True) if any(pair)},
+        _of_unknown_users(features, signals, lists),
         pd.Series(totals, names, name="weight"),
         pd.Series(scores, dtype=float, name="ndcg"),
     )
@@ -87,6 +89,28 @@ def _of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
     return np.maximum(weights, [feature.floor for feature in features]) * factors
 
 
+def _of_unknown_users(
+    features: list[Feature], signals: dict[str, Signal], lists: Gathered
+) -> dict[str, float]:
+    """The same lists of new items, ranked by the biases of one signal alone."""
+    name, start = next(
+        ((n, s.fallback()) for n, s in reversed(signals.items()) if s.fallback()), ("", {})
+    )
+    start = {f"{name}.{term}": weight for term, weight in start.items()}
+    at = [number for number, feature in enumerate(features) if feature.name in start]
+    is_useful = lists.new.relevant.any(axis=1)
+    if len(at) < 2 or not is_useful.any():
+        return start
+    factors = reciprocal(lists.spreads[at])
+    alone = replace(lists.new, features=lists.new.features[:, :, at] * factors.astype(np.float32))[
+        is_useful
+    ]
+    alone.center()
+    priors = np.array(list(start.values()))
+    weights = learn_weights(alone, priors, np.zeros(len(at)), np.eye(len(at)))
+    return dict(zip(start, (weights * factors).tolist(), strict=True))
+
+
 def _of_own_items(
     features: list[Feature], names: list[str], lists: Gathered, new: np.ndarray, extra_lead: float
 ) -> np.ndarray:
@@ -95,8 +119,11 @@ def _of_own_items(
     intercept = next(
         n for n, f in enumerate(features) if isinstance(f.term, Own) and f.term.is_intercept
     )
+    fixed = np.array([getattr(feature.term, "fixed_weight", 0.0) for feature in features])
     direct = [
-        n for n, f in enumerate(features) if isinstance(f.term, Own | ItemBias) and n != intercept
+        n
+        for n, f in enumerate(features)
+        if isinstance(f.term, Own | ItemBias) and n != intercept and not fixed[n]
     ]
     terms = [features[number].term for number in direct]
     priors = [term.prior if isinstance(term, Own) else BIAS_SHARE * term.prior for term in terms]
@@ -107,7 +134,7 @@ def _of_own_items(
     if not own.allowed.any():
         found = mixing @ [*(priors * reciprocal(lists.spreads[direct])), *[OWN_SHARE] * len(names)]
         found[intercept] = OWN_LEAD
-        return found
+        return found + fixed
 
     columns = own.features @ mixing.astype(np.float32)
     cells = columns[own.allowed]
@@ -124,7 +151,7 @@ def _of_own_items(
     *weights, lead, new_share = learn_weights(both, start, groups, simple_rules)
     # Undo the standardising, and rescale so that new items keep their scores.
     weights, new_share = weights * factors, max(new_share, MIN_NEW_SHARE)
-    found = mixing @ weights / new_share
+    found = (mixing @ weights + fixed) / new_share
     found[intercept] = (lead - means @ weights) / new_share + level + extra_lead
     return found
 
@@ -166,4 +193,4 @@ def _ndcg(lists: Gathered, new: np.ndarray, own: np.ndarray) -> float:
         for part, weights in [(lists.own, own), (lists.new, new)]
     ]
     both = _joined(lists.own, lists.new, np.hstack(scores)[:, :, None])
-    return float(lists.new.weights @ both.ndcg(np.ones(1)) / lists.n_users)
+    return float(lists.new.weights @ both.ndcg(np.ones(1)) / lists.total_weight)

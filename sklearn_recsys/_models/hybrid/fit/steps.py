@@ -13,7 +13,6 @@ from ...._data.events import Events
 from ...._data.interactions import TrainingLog
 from ...._data.pairs import check_some_likes
 from ...._utils.messages import warn
-from ...._utils.threads import Threads
 from ...._utils.typing import Matrix
 from ..facts import Facts
 from ..history import History, likes
@@ -22,10 +21,11 @@ from ..score.plan import Plan
 from ..signals import SIGNALS, Signal
 from ..training import Survey, Training
 from .candidates import gather
-from .holdout import MIN_USERS, Holdout
+from .holdout import MIN_LISTS, Holdout, nothing
 from .learning import Learned, learn
 from .sampling import events_of, hold_out
 from .survey import find_facts, sample_users
+from .views import views_of
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,10 @@ def fit_hybrid(
     n_events = events.total(lambda block: len(block.times))
     whole = replace(whole, facts=replace(whole.facts, uses_order=uses_order))
     params = {name: SIGNALS[name].choose_params(survey) for name in names}
-    holdout, rest = hold_out(whole, options.splitter, data.split, rng)
+    holdout, rest = hold_out(whole, survey.sample, options.splitter, data.split, rng)
     can_learn = _is_enough(holdout, options.splitter, whole.facts)
     if not can_learn:
-        holdout, rest = Holdout.nothing(survey.sample, rng), lambda: whole
+        holdout, rest = nothing(survey.sample, rng), lambda: whole
     # In a log with repeats and no times, a random hold-out takes items out of baskets.
     splits_baskets = survey.has_repeats and not whole.facts.has_times
     del survey
@@ -82,14 +82,18 @@ def fit_hybrid(
             return signals
 
         signals = fit_signals(rest(), {})
-        learned = _learn(signals, holdout, splits_baskets, rng, data.threads)
+        learned = _learn(signals, whole, holdout, splits_baskets, rng)
         bar.update()
         if can_learn:
             starts = {name: signal.warm_start() for name, signal in signals.items()}
             del signals
             signals = fit_signals(whole, starts)
     return Fitted(
-        Mixture(signals, learned.weights), learned, events, n_events, holdout.is_last_steps
+        Mixture(signals, learned.weights, learned.fallback),
+        learned,
+        events,
+        n_events,
+        holdout.predicts_next,
     )
 
 
@@ -134,28 +138,28 @@ def _choose_signals(wanted: Collection[str] | None, survey: Survey) -> list[str]
 
 def _is_enough(holdout: Holdout, splitter: Any, facts: Facts) -> bool:
     """Whether weights can be learned. If not, warn if `holdout` or `target` was set."""
-    n_users = len(holdout.users)
-    if n_users < MIN_USERS and splitter is not None:
+    n_users = holdout.test.n_rows
+    if n_users < MIN_LISTS and splitter is not None:
         warn(
             f"holdout={splitter!r} leaves {n_users} user(s) with rows on both sides, and learning "
-            f"the weights takes {MIN_USERS}. The signals get fixed weights. Hold out more."
+            f"the weights takes {MIN_LISTS}. The signals get fixed weights. Hold out more."
         )
-    elif n_users < MIN_USERS and facts.has_other_types:
+    elif n_users < MIN_LISTS and facts.has_other_types:
         warn(
-            f"Learning the weights takes {MIN_USERS} users with a target event that can be held "
+            f"Learning the weights takes {MIN_LISTS} users with a target event that can be held "
             f"out, and this log has {n_users}. The signals get fixed weights. Fit on more rows, or "
             "add a more frequent type to target."
         )
-    return n_users >= MIN_USERS
+    return n_users >= MIN_LISTS
 
 
 def _learn(
     signals: dict[str, Signal],
+    whole: Training,
     holdout: Holdout,
     splits_baskets: bool,
     rng: np.random.Generator,
-    threads: Threads,
 ) -> Learned:
-    plan, facts = Plan(signals), next(iter(signals.values())).facts
-    lists = gather(plan, facts, holdout, rng, threads)
-    return learn(plan.features, list(signals), lists, splits_baskets and bool(plan.own))
+    plan = Plan(signals)
+    lists = gather(plan, views_of(signals, plan, whole, holdout), holdout, rng, whole.threads)
+    return learn(plan.features, signals, lists, splits_baskets and bool(plan.own))

@@ -119,6 +119,15 @@ class Plan:
         other._weigh(weights)
         return other
 
+    def with_biases(self, biases: np.ndarray) -> "Plan":
+        """With other values of the biases, for a few lists. It scans no items, which takes long to
+        prepare, so its lists should be shortlists."""
+        other, offsets = copy.copy(self), biases @ self.model.weights[NEW, self.at_biases]
+        other.model = self.model._replace(biases=biases, offsets=offsets.astype(np.float32))
+        other._by_offset = np.argsort(-other.model.offsets).astype(np.int32)
+        other._scanned = self._none_scanned
+        return other
+
     def _arrays(self, matrices: "_Numbering") -> Model:
         paths = [
             [

@@ -28,6 +28,13 @@ class HybridScorer(Scorer):
     exact: bool
     # Whether lists leave out all of a user's own items, whose features are then not needed.
     hides_own: bool
+    # The pairs whose `y` sums to 0 or less, if there are any.
+    dislikes: Pattern | None
+
+    def lists(self, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        if self.dislikes is not None:
+            keep = keep.hiding(self.dislikes, np.arange(len(self.users)))
+        return Scorer.lists(self, n, keep, threads)
 
     def history(self, rows: np.ndarray) -> History:
         # A call for one user skips the copy.

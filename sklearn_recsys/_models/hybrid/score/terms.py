@@ -99,3 +99,5 @@ class Own(Term):
     values: ByPair
     # Whether it is 1 for each, so that its weight is their lead over new items. One term is.
     is_intercept: bool = False
+    # If not 0, its weight, which is then not learned: it is in log odds, as the score is.
+    fixed_weight: float = 0.0

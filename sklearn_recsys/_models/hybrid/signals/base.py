@@ -16,6 +16,7 @@ from scipy import sparse
 from ...._solvers.cooccurrence import Neighbors
 from ...._utils.state import State
 from ...._utils.typing import Matrix
+from ..counts import FadedCount
 from ..facts import Facts
 from ..history import History
 from ..score.terms import Term
@@ -60,8 +61,16 @@ class Signal(ABC):
         return {}
 
     @classmethod
+    def counts(cls, facts: Facts, params: Params) -> dict[str, FadedCount]:
+        """By name, the sums that can also be had as of an earlier moment.
+
+        Where a hold-out replays the log, an `ItemBias` gets a weight only if it is made of these.
+        """
+        return {}
+
+    @classmethod
     def summands(cls, history: History, params: Params) -> dict[str, np.ndarray]:
-        """By name, what each pair adds to its item's sum."""
+        """By name, for any other sums, what each pair adds to its item's."""
         return {}
 
     @classmethod
@@ -69,17 +78,16 @@ class Signal(ABC):
         """By name, the item-to-item counts to make."""
         return {}
 
-    def kept_shares(self, duration: float) -> dict[str, float]:
-        """For the sums that fade with time, what is left of them after this long."""
-        return {}
-
     def item_vectors(self) -> Matrix | None:
         """Those whose cosines say which items are alike, if it has any."""
         return None
 
-    def fallback(self) -> np.ndarray | None:
-        """Scores for an unknown user, if it has any. The last signal that does gives them."""
-        return None
+    def fallback(self) -> dict[str, float]:
+        """Its biases that may rank items for an unknown user, with the weights to start from.
+
+        The last signal that has any gives those users' scores.
+        """
+        return {}
 
     def warm_start(self) -> Self | None:
         """What a second fit can start from. All else is freed before that fit."""
@@ -103,15 +111,20 @@ class Signal(ABC):
     @classmethod
     def sums_of(cls, history: History, params: Params) -> Sums:
         summands = {"users": history.ones} | cls.summands(history, params)
+        for name, count in cls.counts(history.facts, params).items():
+            summands[name] = count.summands(history)
         return {name: history.pairs.column_sums(v).astype(float) for name, v in summands.items()}
 
     def updated(self, change: Change) -> Self:
         facts = change.after.facts
         before, after = (self.sums_of(side, self.params) for side in (change.before, change.after))
-        shares, sums, matrices = self.kept_shares(facts.now - self.facts.now), {}, {}
+        counts, sums, matrices = self.counts(facts, self.params), {}, {}
         for name, values in self.sums.items():
             others = change.items.grow(values) - before[name]
-            sums[name] = shares.get(name, 1) * others + after[name]
+            sums[name] = (
+                counts.get(name, FadedCount()).kept_share(facts.now - self.facts.now) * others
+                + after[name]
+            )
         for name, matrix in self.matrices.items():
             neighbors, baskets = self.cooccurrences(self.params)[name]
             if change.whole is not None:

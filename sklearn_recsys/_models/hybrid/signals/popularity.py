@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..history import History
+from ..counts import FadedCount
+from ..facts import Facts
 from ..score.terms import ItemBias, Term
 from .base import Params, Signal
 
@@ -11,15 +12,16 @@ class Popularity(Signal):
     words = "popular"
 
     @classmethod
-    def summands(cls, history: History, params: Params) -> dict[str, np.ndarray]:
-        return {"target_users": history.has_target} if history.facts.has_other_types else {}
+    def counts(cls, facts: Facts, params: Params) -> dict[str, FadedCount]:
+        of_targets = {"target_users": FadedCount(of_targets=True)} if facts.has_other_types else {}
+        return {"users": FadedCount()} | of_targets
 
     def log_users(self) -> np.ndarray:
         """Of those who have a target event."""
         return np.log1p(self.sums.get("target_users", self.sums["users"]))
 
-    def fallback(self) -> np.ndarray:
-        return self.log_users()
+    def fallback(self) -> dict[str, float]:
+        return {"users": 1.0}
 
     def terms(self) -> dict[str, Term]:
         terms: dict[str, Term] = {"users": ItemBias(self.log_users, prior=0.1, is_simple_rule=True)}

@@ -25,6 +25,29 @@ class Repeats(Signal):
         return survey.has_repeats or survey.facts.has_other_types
 
     @classmethod
+    def choose_params(cls, survey: Survey) -> Params:
+        """For each type that makes a target event rarer, as a dislike does, the log of that ratio.
+
+        It is against the type that most pairs begin with, such as a view.
+        """
+        history, types = survey.sample, survey.sample.events.types
+        if not (history.facts.has_other_types and history.facts.has_times):
+            return {}
+        times, n_types = history.events.times, len(history.facts.is_target)
+        first_target = history.least(np.where(history.is_target_event, times, np.inf))[
+            history.places
+        ]
+        is_open = ~history.is_target_event & (times <= first_target)
+        n_open = np.bincount(types[is_open], minlength=n_types)
+        n_followed = np.bincount(types[is_open & (first_target < np.inf)], minlength=n_types)
+        usual = np.bincount(
+            types, is_open & (times == history.least(times)[history.places])
+        ).argmax()
+        expected = n_open * n_followed[usual] / max(n_open[usual], 1)
+        logs = np.log((n_followed + 0.5) / (expected + 0.5))
+        return {f"after_{code}": float(logs[code]) for code in np.flatnonzero(logs < -1)}
+
+    @classmethod
     def summands(cls, history: History, params: Params) -> dict[str, np.ndarray]:
         """The users who came back to an item, and the logs of their mean gaps between times."""
         summands = {"returning": history.counts >= 2}
@@ -60,6 +83,13 @@ class Repeats(Signal):
             }
         if not facts.has_types:
             return terms
+        if facts.has_times:
+            for name, share in HALF_LIVES.items():
+                terms[f"any_{name}"] = Own(
+                    partial(_log_faded_rows, share), prior=0.1, is_simple_rule=True
+                )
+        if self.params:
+            terms["turned_down"] = Own(self._turned_down, fixed_weight=2)
         for code in range(len(facts.type_weights)):
             terms[f"had_{code}"] = Own(partial(_has_type, code))
             terms[f"count_{code}"] = Own(partial(_log_count_of_type, code), prior=0.1)
@@ -79,6 +109,14 @@ class Repeats(Signal):
         logs, counts = self.sums["log_gaps"], self.sums["gaps"]
         overall = logs.sum() / counts.sum() if counts.any() else np.log(self.facts.span)
         return np.exp((logs + 0.1 * overall) / (counts + 0.1))
+
+    def _turned_down(self, history: History) -> np.ndarray:
+        """By what followed last, for an item without a target event."""
+        logs = np.array(
+            [self.params.get(f"after_{code}", 0) for code in range(len(self.facts.is_target))]
+        )
+        is_last = history.events.times == history.last_times[history.places]
+        return history.least(logs[history.events.types] * is_last) * ~history.has_target
 
     def _gaps(self, history: History) -> np.ndarray:
         own = _timing(history).gaps
@@ -136,6 +174,10 @@ def _faded(history: History, share: float, weights: np.ndarray) -> np.ndarray:
 
 def _log_faded(share: float, history: History) -> np.ndarray:
     return np.log1p(_faded(history, share, history.is_target_event))
+
+
+def _log_faded_rows(share: float, history: History) -> np.ndarray:
+    return np.log1p(_faded(history, share, history.events.weights))
 
 
 def _log_count_of_type(code: int, history: History) -> np.ndarray:

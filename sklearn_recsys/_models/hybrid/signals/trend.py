@@ -4,14 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from ..history import History
+from ..counts import FadedCount
+from ..facts import Facts
 from ..score.terms import ItemBias, Term
 from ..training import Survey
 from .base import Params, Signal
 
-# Each has a half-life: the time that its share of the log took at the end.
-HORIZONS = {"short": 0.01, "long": 0.1, "slow": 0.5}
-PRIORS = 0.25, 0.1, 0.15
+# The half-lives are evenly spaced in log time, from the time that so many rows take, but at least
+# this share of the log, up to the other share.
+N_HALF_LIVES, SHORTEST_ROWS, SHARES = 6, 30, (1 / 3000, 1 / 3)
 SMOOTHING = 0.3
 
 
@@ -25,48 +26,47 @@ class Trend(Signal):
 
     @classmethod
     def choose_params(cls, survey: Survey) -> Params:
-        ages = (survey.facts.now - survey.sample.events.times).clip(0)
-        # With coarse times, such as months, the last one alone may be more than a share of the log.
-        least = ages[ages > 0].min() * np.array([0.5, 1, 2])
-        half_lives = np.quantile(ages, list(HORIZONS.values())).clip(least).tolist()
+        facts, n_pairs = survey.facts, len(survey.sample.users)
+        ages = (facts.now - survey.sample.events.times).clip(0)
+        # The pace of the last tenth of the log, of which the sample has only a part.
+        per_row = np.quantile(ages, 0.1) / (0.1 * len(ages)) * n_pairs / survey.popularity.sum()
+        # With coarse times, such as days, a shorter one would only repeat the last day's counts.
+        shortest = max(
+            SHORTEST_ROWS * per_row, SHARES[0] * facts.span, np.diff(np.unique(ages)).min() / 2
+        )
+        longest = max(SHARES[1] * facts.span, 4 * shortest)
+        half_lives = np.geomspace(shortest, longest, N_HALF_LIVES).tolist()
         # A user with more items than this has a smaller say.
         n_items = survey.sample.pairs.row_counts()
         usual = float(np.quantile(n_items[n_items > 0], 0.99, method="lower"))
-        return dict(zip(HORIZONS, half_lives, strict=True)) | {"usual_items": usual}
+        return {f"faded_{n}": value for n, value in enumerate(half_lives)} | {"usual_items": usual}
 
     @classmethod
-    def summands(cls, history: History, params: Params) -> dict[str, np.ndarray]:
-        """A user counts once for an item, at their last time with it."""
-        facts, times = history.facts, history.events.times
-        weights = (params["usual_items"] / history.pairs.row_counts()[history.users]).clip(max=1)
-        # By the prefix of the sum's name.
-        lasts = {"": history.greatest(np.where(history.is_target_event, times, -np.inf))}
-        if facts.has_other_types:
-            lasts["any_"] = history.greatest(times)
+    def counts(cls, facts: Facts, params: Params) -> dict[str, FadedCount]:
+        """Of target events and, with other types too, of any."""
+        kinds = {"": True} | ({"any_": False} if facts.has_other_types else {})
         return {
-            prefix + horizon: weights * 0.5 ** ((facts.now - last).clip(0) / params[horizon])
-            for prefix, last in lasts.items()
-            for horizon in HORIZONS
+            prefix + name: FadedCount(half_life, of_targets, params["usual_items"])
+            for prefix, of_targets in kinds.items()
+            for name, half_life in params.items()
+            if name != "usual_items"
         }
 
-    def fallback(self) -> np.ndarray:
-        return (self.log_counts("short") + self.log_counts("long")) / 2
-
-    def kept_shares(self, duration: float) -> dict[str, float]:
-        by_horizon = {name: 0.5 ** (duration / self.params[name]) for name in HORIZONS}
-        return by_horizon | {f"any_{horizon}": share for horizon, share in by_horizon.items()}
-
-    def log_counts(self, name: str) -> np.ndarray:
-        return np.log(SMOOTHING + self.sums[name].clip(0))
+    def fallback(self) -> dict[str, float]:
+        names = [name for name, term in self.terms().items() if term.is_simple_rule]
+        return dict.fromkeys(names, 1 / len(names))
 
     def terms(self) -> dict[str, Term]:
-        terms: dict[str, Term] = {
+        counts = self.counts(self.facts, self.params)
+        prior = 1 / sum(count.of_targets for count in counts.values())
+        return {
             name: ItemBias(
-                partial(self.log_counts, name), prior=prior, is_simple_rule=name != "slow"
+                partial(self._log_counts, name),
+                prior=prior * (0.5 if count.of_targets else 0.1),
+                is_simple_rule=count.of_targets,
             )
-            for name, prior in zip(HORIZONS, PRIORS, strict=True)
+            for name, count in counts.items()
         }
-        if self.facts.has_other_types:
-            for name in ("any_short", "any_long"):
-                terms[name] = ItemBias(partial(self.log_counts, name), prior=0.05)
-        return terms
+
+    def _log_counts(self, name: str) -> np.ndarray:
+        return np.log(SMOOTHING + self.sums[name].clip(0))

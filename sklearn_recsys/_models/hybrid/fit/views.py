@@ -1,0 +1,64 @@
+"""The items as they were when each list of a hold-out was made."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._utils.threads import spans
+from ..counts import FadedCount
+from ..facts import Facts
+from ..history import History
+from ..score.plan import Plan
+from ..signals import Signal
+from ..training import Sums, Training
+from .holdout import Holdout
+
+BLOCK_LISTS = 128
+
+
+class View(NamedTuple):
+    """What some lists of a hold-out know of the items."""
+
+    lists: slice
+    facts: Facts
+    # Items × the plan's biases, and the items that had a row. None is the plan's own, and all.
+    biases: np.ndarray | None = None
+    known: np.ndarray | None = None
+
+
+def views_of(
+    signals: dict[str, Signal], plan: Plan, whole: Training, holdout: Holdout
+) -> Iterator[View]:
+    facts = next(iter(signals.values())).facts
+    if holdout.moments is None:
+        yield from (View(part, facts) for part in spans(holdout.test.n_rows, BLOCK_LISTS))
+        return
+    moments, firsts = np.unique(holdout.moments, return_index=True)
+    wanted = {name: signal.counts(facts, signal.params) for name, signal in signals.items()}
+    counts = list({FadedCount(), *(c for own in wanted.values() for c in own.values())})
+    gains = whole.total(partial(_gains, counts, moments))
+    sums = dict.fromkeys(counts, np.zeros(plan.n_items))
+    for number, (first, stop) in enumerate(zip(firsts, [*firsts[1:], None], strict=True)):
+        duration = moments[number] - moments[max(number - 1, 0)]
+        for at, count in enumerate(counts):
+            gain = gains[str(at)][[number]].toarray()[0]
+            sums[count] = count.kept_share(duration) * sums[count] + gain
+        terms = {
+            name: replace(signals[name], sums={key: sums[c] for key, c in own.items()}).terms()
+            for name, own in wanted.items()
+            if own
+        }
+        # A bias that cannot be had as of then would know what came later, and so stays 0.
+        biases = np.zeros((plan.n_items, len(plan.biases)))
+        for column, feature in enumerate(plan.features[plan.at_biases]):
+            if feature.signal in terms:
+                biases[:, column] = terms[feature.signal][feature.name.partition(".")[2]].values()
+        lists = slice(first, stop or len(holdout.moments))
+        yield View(lists, replace(facts, now=moments[number]), biases, sums[FadedCount()] > 0)
+
+
+def _gains(counts: list[FadedCount], moments: np.ndarray, history: History) -> Sums:
+    return {str(at): count.gains(history, moments) for at, count in enumerate(counts)}
