@@ -20,6 +20,7 @@ SECTIONS = [
     "backtest",
     "hybrid",
     "new_items",
+    "replay",
     "raw_logs",
     "hybrid_speed",
     "hybrid_lists",

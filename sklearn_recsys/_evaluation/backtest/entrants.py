@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..._models.hybrid.estimator import HybridRecommender
-from ..._models.hybrid.fit.holdout import MIN_USERS
+from ..._models.hybrid.fit.holdout import MIN_LISTS
 from ...model_selection import PerUserKFold, TimeSplit
 from ..targets import Target
 from .experiment import Experiment, Model, as_read_by, innermost
@@ -107,6 +107,6 @@ def _holdout_like(model: Model, experiment: Experiment, split: Split) -> OurSpli
         reading = splitter._with_columns(table, inner.user_col, inner.item_col, inner.time_col)
         *_, (early, late) = table.split(reading)
         tested = np.intersect1d(users[train[early]], users[experiment.targets(train[late])])
-        if len(tested) >= MIN_USERS:
+        if len(tested) >= MIN_LISTS:
             return splitter
     return None

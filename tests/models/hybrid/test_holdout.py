@@ -8,8 +8,11 @@ from recommenders import frame
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
 from sklearn_recsys import HybridRecommender, load, save
-from sklearn_recsys._models.hybrid.fit import steps
-from sklearn_recsys._models.hybrid.fit.holdout import Holdout
+from sklearn_recsys._models.hybrid.fit import holdout as holdouts
+from sklearn_recsys._models.hybrid.fit import learning, steps
+from sklearn_recsys._models.hybrid.fit.holdout import at_random, last_steps
+from sklearn_recsys._solvers import blend
+from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 
@@ -105,6 +108,49 @@ def test_without_times_repeats_are_not_outnumbered_by_new_items():
     X = pd.concat([X, X[::4]])
     # A quarter of the pairs occur twice, and 1 − 0.6² of those give a row to the hold-out. Of the
     # other three quarters, a tenth do.
-    held = Holdout.random(history_of(X.assign(y=1, time=0), (400, 400)), np.random.default_rng(0))
-    repeats = held.train.pattern.find(held.test.rows(), held.test.indices) >= 0
+    held = at_random(history_of(X.assign(y=1, time=0), (400, 400)), np.random.default_rng(0))
+    repeats = held.histories.pattern.find(held.test.rows(), held.test.indices) >= 0
     assert repeats.mean() == pytest.approx(0.16 / (0.16 + 0.075), abs=0.05)
+
+
+def test_users_whose_last_step_is_all_repeats_still_teach_new_items(monkeypatch):
+    # Each has three items, and then the first again.
+    items = noise(each=3)["item"].to_numpy().reshape(-1, 3)[:, [0, 1, 2, 0]].ravel()
+    X = frame(np.arange(400).repeat(4), items).assign(time=np.tile(range(4), 400), y=1)
+
+    def share_of_new():
+        held = last_steps(history_of(X, (400, 400)), np.random.default_rng(0))
+        return np.mean(held.histories.distinct().find(held.test.rows(), held.test.indices) < 0)
+
+    assert share_of_new() == pytest.approx(0.7, abs=0.07)
+    monkeypatch.setattr(holdouts, "EARLIER_SHARE", 0)
+    assert share_of_new() == 0
+
+
+def test_baskets_without_times_do_not_make_new_items_look_easy(monkeypatch):
+    """Items come in sets of four. A user buys some sets twice, and next buys one of those again."""
+    sets = np.random.default_rng(0).random((300, 60)).argsort()[:, :5]
+    items = (4 * np.hstack([sets, sets[:, :1]])[:, :, None] + np.arange(4)).reshape(300, -1)
+    X = frame(np.arange(300).repeat(24), items.ravel())
+
+    def lead_of_own_items():
+        model = HybridRecommender(k=8, random_state=0).fit(X)
+        # With one item of a set left out, how far is that behind the user's own?
+        scores = model.recommend_from(X.drop(X.index[4::24]), n=240, exclude_seen=False)
+        is_left_out = scores["item"] == items[scores["user"], 4]
+        return scores.loc[is_left_out, "rank"].mean()
+
+    corrected, learn = lead_of_own_items(), learning.learn
+    monkeypatch.setattr(steps, "learn", lambda *given: learn(*given[:-1], False))
+    assert corrected > lead_of_own_items() + 2
+
+
+def test_two_hops_are_dropped_where_they_earn_nothing(monkeypatch):
+    def n_two_hops():
+        model = HybridRecommender(k=8, random_state=0).fit(X)
+        return sum("two_hops" in name for name in model._mixture.weights)
+
+    X = make_interactions(300, 100, 6000).X
+    pruned = n_two_hops()
+    monkeypatch.setattr(blend, "LEAST_GAIN", -1)
+    assert pruned < n_two_hops() == 6

@@ -73,7 +73,7 @@ def test_lists_stay_exact_where_paths_do_not_lead_to_the_best_items(X, signals, 
 
 def test_samples_stand_in_for_a_large_log(X, model, path, monkeypatch):
     monkeypatch.setattr(survey, "MAX_EVENTS", 1000)
-    monkeypatch.setattr(holdout, "MAX_USERS", 200)
+    monkeypatch.setattr(holdout, "MAX_LISTS", 200)
     monkeypatch.setattr(together, "MAX_USERS", 600)
     monkeypatch.setattr(together, "USERS_PER_ITEM", 10)
     sampled = HybridRecommender(k=8, random_state=0).fit(X)

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from recommenders import frame
+from sklearn.base import clone
 
 from benchmarks import logs, raw_logs
-from sklearn_recsys import HybridRecommender
+from sklearn_recsys import WALS, HybridRecommender, ItemKNN, MostPopular
 from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.metrics import ranking_report
 
@@ -71,14 +72,22 @@ def test_a_partial_return_reduces_the_purchase(X):
 
 @pytest.mark.usefixtures("data_dir")
 @pytest.mark.parametrize(
-    ("make", "least"),
+    ("make", "rival", "least_ratio"),
     [
-        (logs.TASKS["Last.fm, last item"], 0.064),
-        (raw_logs.TASKS["Online Retail, eighth 0"], 0.35),
-        (logs.TASKS["ML-100k, random"], 0.44),
+        (logs.TASKS["Last.fm, last item"], ItemKNN(), 1.2),
+        (
+            raw_logs.TASKS["Online Retail, eighth 0"],
+            MostPopular(half_life="60D", per_user=True),
+            1.04,
+        ),
+        (logs.TASKS["ML-100k, random"], WALS(random_state=0), 0.995),
     ],
     ids=["order", "repeats", "neither"],
 )
-def test_accuracy_on_small_real_logs(make, least):
+def test_small_real_logs_beside_the_strongest_rival(make, rival, least_ratio):
     task = make()
-    assert raw_logs.ndcg(HybridRecommender(random_state=0, **task.params), task) > least
+    ours, theirs = (
+        ranking_report(model.fit(task.train, task.y), task.test, exclude_seen=not task.repeats)
+        for model in (HybridRecommender(random_state=0, **task.params), clone(rival))
+    )
+    assert ours["ndcg"] > least_ratio * theirs["ndcg"]

@@ -1,5 +1,6 @@
 """Each signal's features against dense NumPy, written from the formulas in the manual."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -10,10 +11,12 @@ from scipy import sparse
 
 from sklearn_recsys import WALS
 from sklearn_recsys._data.pairs import Pattern
+from sklearn_recsys._models.hybrid.counts import FadedCount
 from sklearn_recsys._models.hybrid.score.contributions import Contributions
 from sklearn_recsys._models.hybrid.score.plan import Plan
 from sklearn_recsys._models.hybrid.score.terms import ItemBias
 from sklearn_recsys._models.hybrid.signals import SIGNALS, taste, together
+from sklearn_recsys._models.hybrid.training import Survey
 
 SHAPE = N_USERS, N_ITEMS = 30, 25
 EVERY_PAIR = Pattern(
@@ -79,13 +82,16 @@ def unit(vectors):
 
 
 def fit(name, features=None, typed=False, params=None, **facts):
+    params = params or {}
     usual = {"k": 3, "w0": 0.2, "seed": 0, "n_neighbors": N_ITEMS, "n_middles": 5}
     facts = {"uses_order": True, "is_ubiquitous": np.zeros(N_ITEMS, bool)} | facts
     if typed:
         history = history_of(LOG, SHAPE, [False, True], type_weights=np.array([0.4, 1]), **facts)
     else:
         history = history_of(LOG.drop(columns="event"), SHAPE, **facts)
-    return SIGNALS[name].fit(training_of(history, features), usual | (params or {})), history
+    return SIGNALS[name].fit(
+        training_of(history, features), params if name in ("trend", "repeats") else usual | params
+    ), history
 
 
 def features_of(plan, history):
@@ -134,6 +140,28 @@ def test_trend():
     check(signal, history, dict(zip(["short", "long", "slow"], counts, strict=True)))
 
 
+@pytest.mark.parametrize("half_life", [2, np.inf])
+@pytest.mark.parametrize("of_targets", [False, True])
+def test_a_count_as_of_a_moment_is_that_of_the_rows_before_it(half_life, of_targets):
+    count, moments = FadedCount(half_life, of_targets, usual_items=10), np.array([0.5, 3.0, 11.0])
+    gains = count.gains(history_of(LOG, SHAPE, [False, True]), moments).toarray()
+    for number, moment in enumerate(moments):
+        last = greatest(np.where((moment > TIME) & (of_targets <= EVENT), TIME, -np.inf))
+        shares = (last > -np.inf) * 0.5 ** ((moment - last.clip(-1)) / half_life)
+        found = count.kept_share(moment - moments[: number + 1]) @ gains[: number + 1]
+        np.testing.assert_allclose(found, np.minimum(10 / n, 1) @ shares)
+
+
+@pytest.mark.parametrize(
+    ("n_items", "n_users", "k"),
+    [(7999, 100, 64), (8000, 100, 128), (25_000, 100, 192), (25_000, 10**6, 64)],
+)
+def test_a_wider_catalogue_gets_longer_vectors_while_they_fit(n_items, n_users, k):
+    survey = Survey(None, n_users, np.full(n_items, 2), False, False, None, 200, 0)
+    assert taste.Taste.choose_params(survey)["k"] == k
+    assert taste.Taste.choose_params(replace(survey, k=5))["k"] == 5
+
+
 def test_repeats():
     signal, history = fit("repeats", span=100)
     since, first = np.where(X, -greatest(-AGE), 0), np.where(X, greatest(AGE), 0)
@@ -161,6 +189,7 @@ def test_repeats():
 
 def test_repeats_of_each_type():
     expected = {"count": np.log1p(summed(EVENT))}
+    expected["any_medium"] = np.log1p(summed(0.5 ** (AGE / 4)))
     for code in (0, 1):
         faded = summed((code == EVENT) * 0.5 ** ((TIME.max() - TIME) / 4))
         counts = summed(code == EVENT)
