@@ -36,8 +36,8 @@ CORRECTED = {
     ),
     # A short list was filled in order of id.
     "format-2/ItemKNN": ("recommend", "score"),
-    # The update has a stray row.
-    "format-3/HybridRecommender": ("partial_fit, ",),
+    # The update has a stray row, and a disliked item was listed under `exclude_seen=False`.
+    "format-3/HybridRecommender": ("partial_fit, ", "lists with seen"),
     "format-3/MostPopular": ("partial_fit, ",),
 }  # fmt: skip
 
@@ -53,9 +53,21 @@ def assert_as_recorded(model, file):
     expected, found = json.loads(file.with_suffix(".json").read_text()), answers(model)
     corrected = CORRECTED.get(f"{file.parent.name}/{file.stem.partition('-')[0]}", ())
     for name in [name for name in expected if name.startswith(corrected)]:
-        assert len(found[name]) == len(expected[name]) or name == "explain"
+        assert len(found[name]) == len(expected[name]) or name in ("explain", "lists with seen")
         if name == "predict":
             assert np.corrcoef(found[name], expected[name])[0, 1] > 0.98
+        if name == "lists with seen" and "format-3" in str(file):
+            scores = dict(
+                zip(
+                    map(tuple, np.reshape(expected[name], (-1, 3))[:, :2]),
+                    expected[name][2::3],
+                    strict=True,
+                )
+            )
+            assert are_close(
+                found[name][2::3],
+                [scores[user, item] for user, item, _ in np.reshape(found[name], (-1, 3))],
+            )
         del expected[name]
     if hasattr(model, "event_weights_") and expected["recommend_from"] == ["refused"]:
         # A query had to have types.

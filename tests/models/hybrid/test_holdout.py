@@ -7,6 +7,7 @@ from hybrid_logs import history_of
 from recommenders import frame
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit
 
+from benchmarks import logs
 from sklearn_recsys import HybridRecommender, load, save
 from sklearn_recsys._models.hybrid.fit import holdout as holdouts
 from sklearn_recsys._models.hybrid.fit import learning, steps
@@ -127,22 +128,17 @@ def test_users_whose_last_step_is_all_repeats_still_teach_new_items(monkeypatch)
     assert share_of_new() == 0
 
 
+@pytest.mark.usefixtures("data_dir")
 def test_baskets_without_times_do_not_make_new_items_look_easy(monkeypatch):
-    """Items come in sets of four. A user buys some sets twice, and next buys one of those again."""
-    sets = np.random.default_rng(0).random((300, 60)).argsort()[:, :5]
-    items = (4 * np.hstack([sets, sets[:, :1]])[:, :, None] + np.arange(4)).reshape(300, -1)
-    X = frame(np.arange(300).repeat(24), items.ravel())
+    task = logs.last_rows(logs.read("online-retail").query("user % 8 == 0"))
 
-    def lead_of_own_items():
-        model = HybridRecommender(k=8, random_state=0).fit(X)
-        # With one item of a set left out, how far is that behind the user's own?
-        scores = model.recommend_from(X.drop(X.index[4::24]), n=240, exclude_seen=False)
-        is_left_out = scores["item"] == items[scores["user"], 4]
-        return scores.loc[is_left_out, "rank"].mean()
+    def ndcg():
+        model = HybridRecommender(k=16, time_col=None, random_state=0).fit(task.train)
+        return ranking_report(model, task.test, exclude_seen=False)["ndcg"]
 
-    corrected, learn = lead_of_own_items(), learning.learn
+    corrected, learn = ndcg(), learning.learn
     monkeypatch.setattr(steps, "learn", lambda *given: learn(*given[:-1], False))
-    assert corrected > lead_of_own_items() + 2
+    assert corrected > 1.02 * ndcg()
 
 
 def test_two_hops_are_dropped_where_they_earn_nothing(monkeypatch):

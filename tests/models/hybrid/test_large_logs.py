@@ -61,7 +61,7 @@ def test_lists_stay_exact_where_paths_do_not_lead_to_the_best_items(X, signals, 
     monkeypatch.setattr(plan, "MAX_EXACT_ITEMS", 10)
     monkeypatch.setattr(Content, "floor", 5)
     items = X["item"].unique()
-    features = np.random.default_rng(0).normal(size=(len(items), 8))
+    features = np.random.default_rng(0).normal(size=(len(items), 64))
     model = HybridRecommender(k=32, signals=signals, item_features=features, item_ids=items)
     users = model.fit(X).user_ids_[:300]
     best = copy.copy(model).set_params(exact=True).recommend(users, n=1)

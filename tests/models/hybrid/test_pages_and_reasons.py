@@ -79,7 +79,7 @@ def test_next_takes_the_item_as_a_target_event():
 
 def test_similar_items_names_what_is_wrong(data):
     model = hybrid(signals=["together"]).fit(data.X)
-    with pytest.raises(ValueError, match="needs the signal 'taste' or 'content'"):
+    with pytest.raises(ValueError, match="needs a signal with vectors"):
         model.similar_items(1)
     with pytest.raises(ValueError, match=r"relation.*'also'"):
         model.similar_items(1, relation="also")

@@ -47,7 +47,7 @@ def test_a_crawler_changes_no_other_list(X):
 
 
 def test_strict_cycles_are_solved():
-    assert raw_logs.cycles(n_users=200) > 0.95
+    assert raw_logs.cycles(n_users=200)[0] > 0.95
 
 
 def test_the_unit_of_time_and_a_stray_date_do_not_matter(X):

@@ -130,6 +130,7 @@ def test_popularity():
     buyers = (summed(EVENT) > 0).sum(axis=0)
     rates = (buyers + 1) / (X.sum(axis=0) * (buyers.sum() + 1) / (X.sum() + 1) + 1)
     expected = {"users": np.log1p(buyers), "any_users": np.log(p), "target_rate": np.log(rates)}
+    expected["unsold"] = np.minimum(np.log(rates) + 1, 0)
     check(*fit("popularity", typed=True), expected)
 
 

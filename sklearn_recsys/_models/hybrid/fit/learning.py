@@ -46,6 +46,7 @@ def learn(
     names, new = list(signals), np.zeros(len(features))
     new[: lists.new.features.shape[2]] = _of_new_items(features, lists)
     is_own = np.array([isinstance(feature.term, Own) for feature in features])
+    new = np.where(is_own, 0, np.maximum(new, [f.term.least_weight for f in features]))
     if splits_baskets:
         priors = [feature.prior for feature in features] * reciprocal(lists.spreads)
         new = (new + priors * ~is_own) / 2
@@ -119,11 +120,9 @@ def _of_own_items(
     intercept = next(
         n for n, f in enumerate(features) if isinstance(f.term, Own) and f.term.is_intercept
     )
-    fixed = np.array([getattr(feature.term, "fixed_weight", 0.0) for feature in features])
+    least = np.array([feature.term.least_weight for feature in features])
     direct = [
-        n
-        for n, f in enumerate(features)
-        if isinstance(f.term, Own | ItemBias) and n != intercept and not fixed[n]
+        n for n, f in enumerate(features) if isinstance(f.term, Own | ItemBias) and n != intercept
     ]
     terms = [features[number].term for number in direct]
     priors = [term.prior if isinstance(term, Own) else BIAS_SHARE * term.prior for term in terms]
@@ -134,7 +133,7 @@ def _of_own_items(
     if not own.allowed.any():
         found = mixing @ [*(priors * reciprocal(lists.spreads[direct])), *[OWN_SHARE] * len(names)]
         found[intercept] = OWN_LEAD
-        return found + fixed
+        return np.maximum(found, least)
 
     columns = own.features @ mixing.astype(np.float32)
     cells = columns[own.allowed]
@@ -151,7 +150,7 @@ def _of_own_items(
     *weights, lead, new_share = learn_weights(both, start, groups, simple_rules)
     # Undo the standardising, and rescale so that new items keep their scores.
     weights, new_share = weights * factors, max(new_share, MIN_NEW_SHARE)
-    found = (mixing @ weights + fixed) / new_share
+    found = np.maximum(mixing @ weights, least) / new_share
     found[intercept] = (lead - means @ weights) / new_share + level + extra_lead
     return found
 

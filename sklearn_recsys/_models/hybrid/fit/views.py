@@ -47,7 +47,9 @@ def views_of(
             gain = gains[str(at)][[number]].toarray()[0]
             sums[count] = count.kept_share(duration) * sums[count] + gain
         terms = {
-            name: replace(signals[name], sums={key: sums[c] for key, c in own.items()}).terms()
+            name: replace(
+                signals[name], sums=signals[name].sums | {key: sums[c] for key, c in own.items()}
+            ).terms()
             for name, own in wanted.items()
             if own
         }

@@ -51,6 +51,8 @@ class Term:
     # Whether it is a simple recommender by itself, which the whole must not fall below. A signal's
     # first such term stands for the signal alone.
     is_simple_rule: bool = False
+    # For a feature in log odds, as the score is, that the whole log shows better than a hold-out.
+    least_weight: float = -np.inf
 
 
 @dataclass(frozen=True)
@@ -99,5 +101,3 @@ class Own(Term):
     values: ByPair
     # Whether it is 1 for each, so that its weight is their lead over new items. One term is.
     is_intercept: bool = False
-    # If not 0, its weight, which is then not learned: it is in log odds, as the score is.
-    fixed_weight: float = 0.0

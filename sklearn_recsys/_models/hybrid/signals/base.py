@@ -64,7 +64,7 @@ class Signal(ABC):
     def counts(cls, facts: Facts, params: Params) -> dict[str, FadedCount]:
         """By name, the sums that can also be had as of an earlier moment.
 
-        Where a hold-out replays the log, an `ItemBias` gets a weight only if it is made of these.
+        A hold-out that replays the log gives no weight to the biases of a signal that has none.
         """
         return {}
 

@@ -28,6 +28,7 @@ class Popularity(Signal):
         if self.facts.has_other_types:
             terms["any_users"] = ItemBias(lambda: np.log1p(self.sums["users"]))
             terms["target_rate"] = ItemBias(self._log_rates, prior=0.3)
+            terms["unsold"] = ItemBias(lambda: (self._log_rates() + 1).clip(max=0), least_weight=1)
         return terms
 
     def _log_rates(self) -> np.ndarray:

@@ -89,7 +89,7 @@ class Repeats(Signal):
                     partial(_log_faded_rows, share), prior=0.1, is_simple_rule=True
                 )
         if self.params:
-            terms["turned_down"] = Own(self._turned_down, fixed_weight=2)
+            terms["turned_down"] = Own(self._turned_down, least_weight=2)
         for code in range(len(facts.type_weights)):
             terms[f"had_{code}"] = Own(partial(_has_type, code))
             terms[f"count_{code}"] = Own(partial(_log_count_of_type, code), prior=0.1)

@@ -26,10 +26,10 @@ class Trend(Signal):
 
     @classmethod
     def choose_params(cls, survey: Survey) -> Params:
-        facts, n_pairs = survey.facts, len(survey.sample.users)
+        facts, sampled = survey.facts, survey.sample.pairs.n_rows / survey.n_users
         ages = (facts.now - survey.sample.events.times).clip(0)
         # The pace of the last tenth of the log, of which the sample has only a part.
-        per_row = np.quantile(ages, 0.1) / (0.1 * len(ages)) * n_pairs / survey.popularity.sum()
+        per_row = np.quantile(ages, 0.1) / (0.1 * len(ages)) * sampled
         # With coarse times, such as days, a shorter one would only repeat the last day's counts.
         shortest = max(
             SHORTEST_ROWS * per_row, SHARES[0] * facts.span, np.diff(np.unique(ages)).min() / 2
