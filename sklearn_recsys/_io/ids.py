@@ -28,17 +28,20 @@ def id_labels(column: pd.Series, delimited: bool = False) -> tuple[pd.Series, pd
         return column, None
     if text.str.fullmatch(_FORMULA).any():
         return id_labels(column.str.replace(_FORMULA, r"\1", regex=True))
-    # An accent can be a part of its letter or follow it, and a space can be a no-break space.
-    foreign = text[text.str.contains(r"[^\x00-\x7f]")]
-    if not foreign.str.normalize("NFC").str.replace("\xa0", " ").equals(foreign):
-        alike = text.str.normalize("NFC").str.replace("\xa0", " ").tolist()
-        column, text = as_labels(_respelt(column, text, alike))
+    foreign = text[text.str.contains(r"[^\x00-\x7f]")].tolist()
+    if foreign != list(map(usual_spelling, foreign)):
+        column, text = as_labels(_respelt(column, text, list(map(usual_spelling, text))))
         assert text is not None
     # NULL among numbers is a gap. Among words, NA may be Namibia.
     gaps, n_integers = text.str.lower().isin(MISSING), text.str.fullmatch(_INTEGER).sum()
     if gaps.any() and n_integers > 10 * (len(text) - n_integers - gaps.sum()):
         return column.where(~column.isin(text[gaps])), text[~gaps]
     return column, text
+
+
+def usual_spelling(text: str) -> str:
+    """An accent can be a part of its letter or follow it, and a space can be a no-break space."""
+    return normalize("NFC", text).replace("\xa0", " ")
 
 
 def _respelt(column: pd.Series, text: pd.Index, spellings: Sequence[str]) -> pd.Series:

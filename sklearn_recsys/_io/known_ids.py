@@ -1,25 +1,18 @@
 """Ids that were typed or read as text, in the type of a model's own."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
-from functools import partial
+from collections.abc import Collection, Iterable
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from sklearn_recsys._data.ids import encode_argument, is_text
 
+from .ids import usual_spelling
+
 # The start of a text that a spreadsheet would run.
 FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
-# Tried in turn on a text id that is not known as it stands.
-_RESPELLINGS: list[Callable[[str], str]] = [
-    partial(normalize, "NFC"),
-    partial(normalize, "NFD"),
-    # Our own CSV files mark an id such as @ada as text with an apostrophe.
-    lambda text: text[1:] if text[:1] == "'" and FORMULA.match(text, 1) else text,
-]
 
 
 def cast(texts: Iterable[str], known: np.ndarray, visitors: Collection = ()) -> np.ndarray:
@@ -29,16 +22,14 @@ def cast(texts: Iterable[str], known: np.ndarray, visitors: Collection = ()) -> 
     """
     if not is_text(known):
         return np.array(list(map(_number, texts)), object)
-
-    def are_known(ids: pd.Index) -> np.ndarray:
-        return ids.isin(known) | ids.isin(visitors)
-
     ids = np.array(list(texts), object)
-    odd = np.flatnonzero([not text.isascii() or text[:1] == "'" for text in ids])
-    for respell in _RESPELLINGS if len(odd) else []:
-        odd = odd[~are_known(pd.Index(ids[odd], object))]
-        tried = pd.Index(list(map(respell, ids[odd])), object)
-        ids[odd] = np.where(are_known(tried), tried, ids[odd])
+    index = pd.Index(ids, object)
+    if len(strangers := np.flatnonzero(~(index.isin(known) | index.isin(visitors)))):
+        everyone = [*known.tolist(), *(id_ for id_ in visitors if isinstance(id_, str))]
+        own = {usual_spelling(id_): id_ for id_ in everyone if not id_.isascii()}
+        # Our own CSV files mark an id such as @ada as text with an apostrophe.
+        own |= {f"'{id_}": id_ for id_ in filter(FORMULA.match, everyone)}
+        ids[strangers] = [own.get(usual_spelling(text), text) for text in ids[strangers]]
     return ids
 
 

@@ -239,8 +239,16 @@ def test_an_accent_in_another_unicode_form_makes_no_new_id(cli):
     assert "unknown" not in cli("recommend m --user Zoe\u0308")[1]
     assert "unknown items: 'egg'\n" in cli("recommend m --history b.csv")[1]
     cli("update m b.csv -o m")
-    assert load("m").user_ids_.tolist() == ["Ann", "Jose\u0301", "Zo\u00eb"]
+    assert load("m").user_ids_.tolist() == ["Ann", "Jos\u00e9", "Zo\u00eb"]
     assert load("m").item_ids_.tolist() == ["egg", "jam", "th\u00e9"]
+
+
+def test_a_file_finds_ids_that_the_model_spells_unusually(cli):
+    items = ["goat\xa0cheese", "the\u0301"]
+    save(ItemKNN().fit([("Ann", item) for item in items]), "m")
+    Path("b.csv").write_text("user,item\n" + "".join(f"Bo,{item}\n" for item in items), "utf-8")
+    cli("update m b.csv -o m")
+    assert load("m").item_ids_.tolist() == items
 
 
 def test_a_hybrid_takes_new_positions_as_each_users_latest(cli):
