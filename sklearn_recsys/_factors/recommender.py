@@ -378,8 +378,10 @@ class FactorRecommender(
             self.item_factors_[items],
         )
         self._offsets = self._offsets.take(users, items)
-        if self._new_users is not None and self._new_items is not None:
-            self._new_users, self._new_items = self._new_users[users], self._new_items[items]
+        if self._new_users is not None:
+            self._new_users = self._new_users[users]
+        if self._new_items is not None:
+            self._new_items = self._new_items[items]
         self._erase_rest(erasure)
         self._item_norms = row_norms(self.item_factors_)
 
