@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from fixtures.saved_models import FIXTURES
 from model_files import reloaded
 from pandas.testing import assert_frame_equal
 from recommenders import ALL, WITH_VECTORS
@@ -24,7 +25,16 @@ from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder
 
-from sklearn_recsys import WALS, BayesianMF, ContentBasedRegressor, ItemKNN, MostPopular, save
+from sklearn_recsys import (
+    WALS,
+    BayesianMF,
+    ContentBasedRegressor,
+    HybridRecommender,
+    ItemKNN,
+    MostPopular,
+    load,
+    save,
+)
 from sklearn_recsys._models import knn
 from sklearn_recsys._solvers import cooccurrence
 from sklearn_recsys.datasets import make_interactions
@@ -39,7 +49,6 @@ LOG = LOG.assign(y=DATA.y).sort_values("time", ignore_index=True)
 # A user and an item of the last rows, which updates bring.
 USERS, ITEMS = [LOG["user"].iloc[-1], "user-007"], [LOG["item"].iloc[-2], "item-011"]
 MODELS = ALL | {"Trending": lambda X: MostPopular(half_life="30D")}
-MODELS.pop("Hybrid")
 every_model = pytest.mark.parametrize("make", MODELS.values(), ids=list(MODELS))
 
 
@@ -133,13 +142,22 @@ def test_item_knn_loses_their_counts(recounts, monkeypatch):
     np.testing.assert_allclose(ours.toarray(), fresh.toarray(), rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["WALS", "CollaborativeFilter", "ItemKNN"])
+@pytest.mark.parametrize("name", ["WALS", "CollaborativeFilter", "ItemKNN", "Hybrid"])
 def test_a_model_without_histories_forgets(name, path):
     model = fit(MODELS[name](LOG))
     model._training = replace(model._training, history=None)
     assert traces(model.forget(USERS, ITEMS), USERS + ITEMS) == []
     lists = reloaded(model, path).recommend_from([("new", "item-005")], [5], n=80)
     assert set(lists["item"]) == set(LOG["item"]) - {*ITEMS, "item-005"}
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*/*-updated.model")), ids=lambda f: f.stem)
+def test_a_model_from_an_earlier_version_forgets(file, path):
+    model = load(file)
+    users, items = model.user_ids_, model.item_ids_
+    lists = reloaded(model.forget(users[:1], items[:1]), path).recommend(n=99, exclude_seen=False)
+    assert set(lists["user"]) == set(users[1:])
+    assert items[0] not in set(lists["item"])
 
 
 @every_model
@@ -240,7 +258,7 @@ def test_their_features_go_in_every_form(form):
     assert fit(clone(model), without(USERS)).user_ids_.tolist() == model.user_ids_[1:].tolist()
 
 
-@pytest.mark.parametrize("cls", [BayesianMF, ContentBasedRegressor])
+@pytest.mark.parametrize("cls", [BayesianMF, ContentBasedRegressor, HybridRecommender])
 def test_an_items_features_go_but_not_an_item_that_has_some(cls, path):
     items = sorted(set(LOG["item"]))
     kinds = ["zanzibar" if item in ITEMS else "abc"[n % 3] for n, item in enumerate(items)]

@@ -17,6 +17,7 @@ from ..._backend.local import LocalBackend
 from ..._base import (
     BaseRecommender,
     ExplainListsMixin,
+    ForgetMixin,
     PartialFitMixin,
     Purpose,
     Query,
@@ -24,6 +25,7 @@ from ..._base import (
 )
 from ..._base.explanation import one_pair
 from ..._data.coding import Coding, ExtraColumns, Summary
+from ..._data.erasure import Erasure
 from ..._data.events import Events
 from ..._data.interactions import Batch
 from ..._data.log import Log
@@ -40,6 +42,7 @@ from .facts import Facts
 from .fit.holdout import MAX_LISTS
 from .fit.relearning import split_history
 from .fit.steps import Options, fit_hybrid
+from .forget import erased
 from .history import dislikes, likes
 from .mixture import Mixture
 from .score.scorer import HybridScorer
@@ -56,6 +59,7 @@ class HybridRecommender(
     TransformerMixin,
     SimilarItemsMixin,
     ExplainListsMixin,
+    ForgetMixin,
     PartialFitMixin,
     BaseRecommender,
 ):
@@ -335,6 +339,10 @@ class HybridRecommender(
         events, backend = store.whole(), LocalBackend(batch.threads)
         split = partial(split_history, events, clock)
         self._fit(Interactions(self.user_ids_, self.item_ids_, events, backend, split))
+
+    def _forget(self, erasure: Erasure) -> None:
+        features = self._feature_rows("item")
+        self._mixture = erased(self._mixture, erasure, self._training.history, features)
 
     # Scoring.
 

@@ -140,6 +140,22 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Removal:
+    """Users and items that are forgotten."""
+
+    # Under the earlier positions: which users and items stay, and the histories of those who lose
+    # rows, before and after. A model that was fitted on a cluster has no histories.
+    users: np.ndarray
+    items: np.ndarray
+    histories: list[History]
+    # The rest is under the new positions. `whole` is as in `Change`.
+    facts: Facts
+    whole: Training | None
+    features: Matrix | None
+    threads: Threads
+
+
+@dataclass(frozen=True)
 class Saved:
     """What a signal that is being loaded may use of the rest of the model."""
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from ..._backend.local import LocalBackend
 from ..._data.events import Events
-from ..._data.interactions import Batch
+from ..._data.ids import IndexUpdate
+from ..._data.interactions import Batch, TrainingLog
 from ..._data.store import Store
 from ..._solvers.cooccurrence import is_worth_recounting
+from ..._utils.threads import Threads
 from ..._utils.typing import Matrix
 from .backlog import Backlog
 from .facts import Facts
@@ -44,6 +46,21 @@ def updated(
         change = _change_of(batch, store, mixture.facts, features, now)
     signals |= {name: signal.updated(change) for name, signal in counting.items()}
     return replace(mixture, signals=mixture.signals | signals, backlog=None)
+
+
+def without_backlog(mixture: Mixture, training: TrainingLog, threads: Threads) -> Mixture:
+    """With the batches that wait added to the counts."""
+    if (backlog := mixture.backlog) is None:
+        return mixture
+    store, facts = training.store, mixture.facts
+    # The signals go by positions, so those can stand in for the ids.
+    every_user, every_item = np.arange(len(store.row_of)), np.arange(facts.n_items, dtype=np.int32)
+    users = IndexUpdate(every_user, backlog.old, backlog.touched)
+    items = IndexUpdate(every_item, every_item, every_item[:0])
+    batch = Batch(users, items, backlog.before, store.take(users.touched), training, threads)
+    change = _change_of(batch, store, facts, None, facts.now)
+    signals = {name: s.updated(change) if s.matrices else s for name, s in mixture.signals.items()}
+    return replace(mixture, signals=signals, backlog=None)
 
 
 def _change_of(

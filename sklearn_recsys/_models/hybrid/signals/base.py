@@ -13,14 +13,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from ...._solvers.cooccurrence import Neighbors
+from ...._solvers.cooccurrence import Neighbors, of_items
 from ...._utils.state import State
 from ...._utils.typing import Matrix
 from ..counts import FadedCount
 from ..facts import Facts
 from ..history import History
 from ..score.terms import Term
-from ..training import BasketsOf, Change, Saved, Sums, Survey, Training
+from ..training import BasketsOf, Change, Removal, Saved, Sums, Survey, Training
 
 # By name, which is part of the file format.
 Params = dict[str, float]
@@ -134,6 +134,23 @@ class Signal(ABC):
                 added = baskets(change.after, change.is_new)
                 matrices[name] = neighbors.count(added, sums["users"], change.threads, start)
         return replace(self, facts=facts, sums=sums, matrices=matrices)
+
+    def erased(self, removal: Removal) -> Self:
+        sums, matrices, stays = self.sums, {}, removal.items
+        if removal.histories:
+            before, after = (self.sums_of(side, self.params) for side in removal.histories)
+            sums = {name: values - (before[name] - after[name]) for name, values in sums.items()}
+        for name, matrix in self.matrices.items():
+            neighbors, baskets = self.cooccurrences(self.params)[name]
+            if removal.whole is not None:
+                matrices[name] = removal.whole.count(neighbors, baskets, sums["users"][stays])
+                continue
+            if sides := [baskets(side, None) for side in removal.histories]:
+                n_users = [self.sums["users"], sums["users"]]
+                matrix = neighbors.replaced(matrix, sides, n_users, removal.threads)
+            matrices[name] = of_items(matrix, stays)
+        sums = {name: values[stays] for name, values in sums.items()}
+        return replace(self, facts=removal.facts, sums=sums, matrices=matrices)
 
     def state(self, holds_history: bool) -> dict[str, Any]:
         """With `holds_history`, what can be derived from `Saved.history` may be left out."""

@@ -12,7 +12,7 @@ from ...._utils.lazy import lazy
 from ...._utils.state import State
 from ...._utils.typing import Matrix
 from ..score.terms import ALL, LONG, Cosine, Path, Space, Term
-from ..training import Change, Saved, Survey, Training
+from ..training import Change, Removal, Saved, Survey, Training
 from .base import Params, Signal
 
 
@@ -65,6 +65,9 @@ class Content(Signal):
 
     def updated(self, change: Change) -> Self:
         return replace(super().updated(change), features=change.features)
+
+    def erased(self, removal: Removal) -> Self:
+        return replace(super().erased(removal), features=removal.features)
 
     @classmethod
     def from_state(cls, state: State, saved: Saved) -> Self:

@@ -19,7 +19,7 @@ from ...._utils.state import State
 from ...._utils.threads import Threads
 from ..history import History
 from ..score.terms import ALL, LAST, SHORT, Cosine, Factors, Space, Term
-from ..training import Change, Saved, Survey, Training
+from ..training import Change, Removal, Saved, Survey, Training
 from .base import Params, Signal
 
 N_ITER, N_ITER_WARM = 6, 2
@@ -177,6 +177,9 @@ class Taste(Signal):
         observations = Observations(by_item, weights, errors)
         vectors[items] += grown._solve(observations, users, penalties, N_PASSES, change.threads)
         return grown
+
+    def erased(self, removal: Removal) -> Self:
+        return replace(super().erased(removal), vectors=as_rows(self.vectors[removal.items]))
 
     def state(self, holds_history: bool) -> dict[str, Any]:
         names = "vectors", "diagonals", "penalty", "mean_strength"

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from ...._data.erasure import only_most, with_columns
 from ...._data.pairs import Pattern
 from ...._kernels.hybrid.arrays import SQUARE
 from ...._solvers.cooccurrence import Baskets, Neighbors
@@ -17,7 +18,7 @@ from ...._utils.state import INTEGERS, State
 from ...._utils.threads import Threads
 from ..history import History
 from ..score.terms import ALL, Path, Term
-from ..training import BasketsOf, Change, Saved, Survey, Training
+from ..training import BasketsOf, Change, Removal, Saved, Survey, Training
 from .base import Params, Signal
 
 N_NEAREST = 100
@@ -114,6 +115,13 @@ class Together(Signal):
         sample, rows = np.unique(np.concatenate([touched[joins], sampled]), return_index=True)
         return replace(super().updated(change), sample=sample, likes=both.take(rows)[0])
 
+    def erased(self, removal: Removal) -> Self:
+        stays, items = removal.users[self.sample], removal.items
+        likes = only_most(self.likes, self.likes.repeat_by_row(stays) & items[self.likes.indices])
+        sample = (np.cumsum(removal.users) - 1)[self.sample[stays]]
+        likes = with_columns(likes.without_empty(~stays), items)
+        return replace(super().erased(removal), sample=sample, likes=likes)
+
     def state(self, holds_history: bool) -> dict[str, Any]:
         likes = None if holds_history else self._items_by_user
         return super().state(holds_history) | {"sample": self.sample, "likes": likes}
@@ -121,7 +129,7 @@ class Together(Signal):
     @classmethod
     def from_state(cls, state: State, saved: Saved) -> Self:
         sample = state.array("sample", None, dtypes=INTEGERS)
-        is_known = len(sample) and sample.min() >= 0 and sample.max() < saved.n_users
+        is_known = ((sample >= 0) & (sample < saved.n_users)).all()
         state.require(is_known, "sample", "has an unknown user")
         if saved.history is None:
             matrix = state.sparse("likes", len(sample), saved.facts.n_items)
