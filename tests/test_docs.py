@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -32,6 +33,8 @@ def run(tmp_path, monkeypatch, capsys):
     """Runs a page's code, checks each output that it shows, and returns its variables."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
+    # MLflow puts a loaded model's copy of the package first.
+    monkeypatch.setattr(sys, "path", list(sys.path))
 
     def run(text, name):
         namespace = {"__name__": "__main__"}
