@@ -63,9 +63,9 @@ def _cost(n_users):
     # This compiles the kernels, and imports the plots.
     run(make_interactions().X)
     X = make_interactions(n_users, 2000, 20 * n_users, n_tastes=20).X
-    start = time.perf_counter()
+    start = time.process_time()
     page = run(X)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     # Resident memory would flatter a small log, which fits in what the process has freed before.
     tracemalloc.start()
     run(X)
@@ -74,7 +74,7 @@ def _cost(n_users):
     return {
         "Users": f"{n_users:,}",
         "Rows": f"{len(X):,}",
-        "Seconds": f"{seconds:.1f}",
+        "CPU seconds": f"{seconds:.1f}",
         "Added memory (MB)": f"{peak / 1e6:,.0f}",
         "Page (kB)": f"{len(page.encode()) / 1e3:,.0f}",
     }
@@ -82,11 +82,11 @@ def _cost(n_users):
 
 def replayed():
     X = read("globo").query("time < '2017-10-11'")
-    models, start = {"hybrid": HybridRecommender(random_state=0)}, time.perf_counter()
+    models, start = {"hybrid": HybridRecommender(random_state=0)}, time.process_time()
     result = backtest(models, X, cv=TimeSplit(1, test_size="1D"), update_every="15min")
     return [
         "NDCG@10 on a day of the news site Globo, 10 October 2017, replayed in steps of 15 minutes "
-        f"after a fit on the days before. The backtest takes {time.perf_counter() - start:.0f} s.",
+        f"after a fit on the days before. It takes {time.process_time() - start:.0f} CPU seconds.",
         table([{name: f"{mean:.3f}" for name, mean in result.summary["mean"].items()}]),
     ]
 
