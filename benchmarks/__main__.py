@@ -21,6 +21,7 @@ SECTIONS = [
     "hybrid",
     "new_items",
     "replay",
+    "visits",
     "raw_logs",
     "hybrid_speed",
     "hybrid_lists",

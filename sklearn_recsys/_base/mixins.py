@@ -1,5 +1,6 @@
 """The base of every mixin, and the mixin that gives a recommender `recommend_from`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._data.catalogue import Catalogue
 from .._data.ids import Ids, locate
 from .._data.log import Log
 from .._lists.rules import Rules, item_filter
+from .._lists.unmet import with_unmet
 from .._utils.params import check_flag
 from .._utils.threads import Threads
 from .._utils.typing import GroupsLike, IdsLike, PairsLike, Similarity, TableLike
@@ -49,6 +52,7 @@ class RecommendFromMixin(Mixin):
 
         The model does not change. Rows with unknown items are ignored, and a user with no other
         rows gets the fallback list. An empty `X` gives that list once, with None as the user.
+        Where `HybridRecommender` lists a user's own items, it lists unknown ones too.
 
         Parameters
         ----------
@@ -69,22 +73,27 @@ class RecommendFromMixin(Mixin):
         if isinstance(y, Integral):
             # `recommend` takes n in this place.
             raise ValueError(f"y must have a number for each row; got {y}. Did you mean n={y}?")
-        ids, query = self._read_histories(X, y, sample_weight, with_history)
         exclude_seen = self._excludes_seen(exclude_seen)
-        keep = item_filter(self.item_ids_, rules, items, exclude, groups, max_per_group)
+        ids, catalogue, query = self._read_histories(
+            X, y, sample_weight, with_history, exclude_seen
+        )
+        items, exclude = (list(it) if isinstance(it, Iterator) else it for it in (items, exclude))
+        given = rules, items, exclude, groups, max_per_group
+        keep = item_filter(self.item_ids_, *given)
+        keep = with_unmet(keep, len(self.item_ids_), catalogue.unmet, *given)
         # An empty X gets one list. Its user has the code −1, which no rule by user can name.
         asked = Ids(ids, np.arange(len(ids)) if len(ids) else np.array([-1]))
         columns = self._training.columns
-        keep = keep.by_user(asked, self.item_ids_, columns, candidates, exclude_pairs)
+        keep = keep.by_user(asked, catalogue, columns, candidates, exclude_pairs)
         if exclude_seen or keep.limits_seen:
             keep = keep.with_seen(self._training.seen_in(query.given), query.users, exclude_seen)
         query = replace(query, similarity=similarity, exclude_seen=exclude_seen)
-        return self._lists(query, n, keep).frame(_or_nobody(ids), self.item_ids_)
+        return self._lists(query, n, keep).frame(_or_nobody(ids), catalogue)
 
     def _read_histories(
-        self, X: Any, y: Any, sample_weight: Any, with_history: bool
-    ) -> tuple[np.ndarray, Query]:
-        """The distinct users of X, and a query of them. For an empty X it has one unknown user."""
+        self, X: Any, y: Any, sample_weight: Any, with_history: bool, exclude_seen: bool = False
+    ) -> tuple[np.ndarray, Catalogue, Query]:
+        """The distinct users of X, the items, and a query. An empty X gives one unknown user."""
         check_flag("with_history", with_history)
         table, log = self._read(X, y, sample_weight)
         if with_history and self._training.history is None:
@@ -93,13 +102,20 @@ class RecommendFromMixin(Mixin):
                 "does not hold. Pass all of each user's rows, and leave with_history out."
             )
         log = self._prepare(table, log, "query")
-        ids = log.users.distinct
-        with Threads(self.n_jobs, holds_blas=False) as threads:
-            given = log.block(_or_nobody(ids), self.item_ids_, threads)
+        ids, catalogue = log.users.distinct, Catalogue(self.item_ids_)
+        if self._lists_unmet_items(exclude_seen):
+            catalogue = Catalogue.of(self.item_ids_, log.items.distinct)
+        if len(catalogue.unmet):
+            given = log.visits(catalogue)
+        else:
+            with Threads(self.n_jobs, holds_blas=False) as threads:
+                given = log.block(_or_nobody(ids), self.item_ids_, threads)
         if with_history and len(ids):
-            given = self._held_histories(log).plus(given)
+            held = self._held_histories(log)
+            held = replace(held, pattern=replace(held.pattern, n_columns=len(catalogue)))
+            given = held.plus(given)
         has_rows = given.pattern.row_counts() > 0
-        return ids, Query(np.where(has_rows, np.arange(len(has_rows)), -1), given)
+        return ids, catalogue, Query(np.where(has_rows, np.arange(len(has_rows)), -1), given)
 
     def _held_histories(self, log: Log) -> Any:
         """The model's own rows for the log's users."""

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.catalogue import Catalogue
 from .._data.events import Events
 from .._data.ids import locate
 from .._data.list_table import as_numbers, as_pandas, read_listed
@@ -56,22 +57,23 @@ class ExplainListsMixin(RecommendFromMixin):
         check_flag("with_history", with_history)
         if history is None and y is not None:
             raise ValueError("y is given, but history is None. Pass the rows that y belongs to.")
+        catalogue = Catalogue(self.item_ids_)
         if history is None:
             users, listed, columns = read_listed(lists, "explain_lists")
             query, rows = Query(locate(users.distinct, self.user_ids_, "user")), users.codes
         else:
-            ids, query = self._read_histories(history, y, None, with_history)
+            ids, catalogue, query = self._read_histories(history, y, None, with_history)
             readable = lists if len(ids) else _with_any_user(lists)
             users, listed, columns = read_listed(readable, "explain_lists")
             query, rows = _with_strangers(query, users.positions_in(ids, "user"))
-        items = listed.positions_in(self.item_ids_, "item")
+        items = catalogue.locate(listed.distinct)[listed.codes]
 
         scorer = self._scorer(query)
         with Threads(self.n_jobs) as threads:
             because, signals, scores = _reasons(scorer, rows, items, threads)
         if "score" in columns:
             _warn_of_other_scores(as_numbers(columns["score"]), scores, history is not None)
-        added = {"because": (self.item_ids_, because)}
+        added = {"because": (catalogue[because], np.where(because < 0, -1, np.arange(len(rows))))}
         if scorer.signal_names:
             names, fallback = scorer.signal_names
             signals[(scorer.users[rows] < 0) & (items >= 0)] = names.index(fallback)

@@ -301,6 +301,10 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         """Whether the model is there to list what users have had, and so does by default."""
         return False
 
+    def _lists_unmet_items(self, exclude_seen: bool) -> bool:
+        """Whether `_scorer` takes given `Events` whose items go on past the model's own."""
+        return False
+
     def _review_test(self, table: Table, test: Log) -> None:
         """Refuse test rows that ask what the model was not fitted for."""
 

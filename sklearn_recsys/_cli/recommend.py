@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sklearn_recsys import HybridRecommender
 from sklearn_recsys._data.ids import encode_argument
 from sklearn_recsys._io import cast, positions, some, stranger
 from sklearn_recsys._lists.placing import UNMET, warn_of_unmet
@@ -158,6 +159,9 @@ def _for_history(saved: Saved, args: argparse.Namespace) -> _Job:
     # The model ignores an item that it lacks, and still lists for its user.
     items = np.where(places >= 0, items, lacking := stranger(model.item_ids_))
     X["user"], X["item"] = ids[users], np.where(usable, items[codes], lacking)
+    if isinstance(model, HybridRecommender) and not (kept & usable).all():
+        # It would list the made-up id as one of the visitor's own items, unless its y is 0.
+        y = np.where(kept & usable, 1.0 if y is None else y, 0.0)
     order = np.argsort(users, kind="stable")
     starts = np.searchsorted(users[order], np.arange(len(ids) + 1))
 

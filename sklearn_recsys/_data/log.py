@@ -9,6 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._utils.messages import warn
 from .._utils.threads import Threads
+from .catalogue import Catalogue
 from .clock import Clock
 from .events import Events, Rows
 from .ids import Ids, encode_all
@@ -73,6 +74,12 @@ class Log:
     def pairs(self, user_ids: np.ndarray, item_ids: np.ndarray, threads: Threads) -> Pairs:
         users, items, values, weights, *_ = self.rows(user_ids, item_ids)
         return collect(users, items, values, weights, (len(user_ids), len(item_ids)), threads)
+
+    def visits(self, catalogue: Catalogue) -> Events:
+        """The rows of the log's own users. All its items must be in the catalogue."""
+        items = catalogue.locate(self.items.distinct)[self.items.codes]
+        rows = Rows(self.users.codes, items, self.values, self.weights, self.elapsed, self.types)
+        return Events.of(rows, (len(self.users.distinct), len(catalogue)))
 
     def block(self, user_ids: np.ndarray, item_ids: np.ndarray, threads: Threads) -> Any:
         """The rows as the model's history holds them: as `Pairs`, or as `Events`."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._utils.messages import warn
 from .._utils.typing import IdsLike, PairsLike
+from .catalogue import Catalogue
 from .id_arguments import read_ids
 from .ids import Ids, encode_argument, is_collection, is_text, locate
 from .list_table import as_numbers
@@ -141,11 +142,11 @@ def none_known(name: str, kind: str, given: np.ndarray, known: np.ndarray) -> st
 
 
 def pairs_pattern(
-    pairs: tuple[Ids, Ids], name: str, user_ids: np.ndarray, item_ids: np.ndarray
+    pairs: tuple[Ids, Ids], name: str, user_ids: np.ndarray, catalogue: Catalogue
 ) -> Pattern:
     """The pairs whose ids are among these. The cost does not grow with the catalogue."""
     users = locate(pairs[0].distinct, user_ids, "user", name)[pairs[0].codes]
-    items = locate(pairs[1].distinct, item_ids, "item", name)[pairs[1].codes]
+    items = catalogue.locate(pairs[1].distinct, name)[pairs[1].codes]
     # In place, since there may be millions. A pair with an unknown id has a negative key.
     keys = users.astype(np.int64)
     keys <<= 32
@@ -155,7 +156,7 @@ def pairs_pattern(
     kept[1:] &= keys[1:] != keys[:-1]
     keys = keys[kept]
     indptr = np.searchsorted(keys, np.arange(len(user_ids) + 1, dtype=np.int64) << 32)
-    return Pattern(indptr, keys.astype(np.int32), len(item_ids))
+    return Pattern(indptr, keys.astype(np.int32), len(catalogue))
 
 
 @dataclass(frozen=True)

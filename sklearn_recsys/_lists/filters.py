@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.caps import pattern_of
+from .._data.catalogue import Catalogue
 from .._data.id_arguments import read_ids
 from .._data.ids import Ids, locate
 from .._data.pairs import Pattern
@@ -175,7 +176,7 @@ class ItemFilter:
     def by_user(
         self,
         users: Ids,
-        item_ids: np.ndarray,
+        item_ids: np.ndarray | Catalogue,
         columns: IdColumns,
         candidates: PairsLike | None,
         banned: PairsLike | None,
@@ -187,16 +188,17 @@ class ItemFilter:
         """
         if candidates is None and banned is None:
             return self
+        items = item_ids if isinstance(item_ids, Catalogue) else Catalogue(item_ids)
 
         def sets(rule: PairsLike, name: str) -> ItemSets:
             pairs = read_pairs(rule, name, columns)
-            pattern = pairs_pattern(pairs, name, users.distinct, item_ids)
+            pattern = pairs_pattern(pairs, name, users.distinct, items)
             everyone = name == "candidates" and users.distinct is known
             if everyone:
                 _warn_of_unknown(pairs[0].distinct, users.distinct)
             if not len(pattern.indices):
                 named = [] if known is None or everyone else [known, users.distinct]
-                warn_if_all_unknown(pairs, name, named, item_ids)
+                warn_if_all_unknown(pairs, name, named, items.known)
             return ItemSets.of(pattern, users.codes)
 
         hidden = self.hidden if banned is None else (*self.hidden, sets(banned, "exclude_pairs"))
@@ -233,9 +235,14 @@ class ItemFilter:
         return longest
 
 
-@lru_cache(maxsize=4)
 def _every_item(n_items: int) -> np.ndarray:
-    return np.ones(n_items, bool)
+    """Catalogues of nearly one size share an array, as those of visitors with unmet items do."""
+    return _ones(1 << int(n_items).bit_length())[:n_items]
+
+
+@lru_cache(maxsize=4)
+def _ones(size: int) -> np.ndarray:
+    return np.ones(size, bool)
 
 
 def positions_of(given: IdsLike, ids: np.ndarray, kind: str, name: str) -> np.ndarray:

@@ -250,6 +250,10 @@ def arguments_of(rules: Rules) -> dict[str, Any]:
     return rules._by_ids.arguments()
 
 
+def ids_of(rules: Rules) -> _ByIds:
+    return rules._by_ids
+
+
 def check_rules(rules: object) -> None:
     if not isinstance(rules, Rules | None):
         raise TypeError(

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from .._data.catalogue import Catalogue
 from .._kernels import scores as kernels
 from .._kernels.sparse import find
 from .._utils.memory import check_memory
@@ -47,7 +48,10 @@ class Lists:
         kernels.sort_lists(self.scores[rows], self.items[rows])
 
     def frame(
-        self, queries: np.ndarray, ids: np.ndarray, names: tuple[str, str] = ("user", "item")
+        self,
+        queries: np.ndarray,
+        ids: np.ndarray | Catalogue,
+        names: tuple[str, str] = ("user", "item"),
     ) -> pd.DataFrame:
         filled = self.items >= 0
         rows, places = filled.nonzero()

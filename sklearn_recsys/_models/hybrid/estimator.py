@@ -46,6 +46,7 @@ from .forget import erased
 from .history import dislikes, likes
 from .mixture import Mixture
 from .score.scorer import HybridScorer
+from .score.visits import VisitScorer, known_events
 from .signals import SIGNALS
 from .similar import SimilarItemsMixin
 from .training import Saved
@@ -346,9 +347,17 @@ class HybridRecommender(
 
     # Scoring.
 
-    def _scorer(self, query: Query) -> HybridScorer:
+    def _lists_unmet_items(self, exclude_seen: bool) -> bool:
+        hides_own = exclude_seen and not self._mixture.facts.has_other_types
+        return not hides_own and bool(self._mixture.plan.own)
+
+    def _scorer(self, query: Query) -> HybridScorer | VisitScorer:
         check_flag("exact", self.exact)
         mixture, given = self._mixture, self._histories(query).take(query.users)
+        if given.pattern.n_columns > (n_known := len(self.item_ids_)):
+            known = self._scorer(replace(query, given=known_events(query.given, n_known)))
+            assert isinstance(known, HybridScorer)
+            return VisitScorer.of(known, given)
         events = likes(given)
         users = np.where(events.pattern.row_counts() > 0, query.users, -1)
         hides_own = query.exclude_seen and not mixture.facts.has_other_types

@@ -1,6 +1,7 @@
 """What the signals read of some users: their likes, by pair and by step."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -75,6 +76,15 @@ class History(OneBlock):
     def least(self, values: np.ndarray) -> np.ndarray:
         return -self.greatest(-values)
 
+    def of_items(self, values: np.ndarray, unmet: float) -> np.ndarray:
+        """From a value of each of the model's items. Own features also meet items past those."""
+        items = self.pairs.indices
+        return np.where(items < len(values), values.take(items, mode="clip"), unmet)
+
+    def own(self, values: Callable[["History"], np.ndarray]) -> np.ndarray:
+        """An own feature. A history that is part of a longer one takes it from that."""
+        return values(self)
+
     def profile(self, values: np.ndarray) -> np.ndarray:
         """Scaled so that each user's sum to 1."""
         return values / np.bincount(self.users, values)[self.users].clip(1e-300)
@@ -128,7 +138,8 @@ class History(OneBlock):
     @lazy
     def is_specific(self) -> np.ndarray:
         """By event: whether its item is not ubiquitous. Only those are in the order of steps."""
-        return ~self.facts.is_ubiquitous[self.events.pattern.indices]
+        items, is_ubiquitous = self.events.pattern.indices, self.facts.is_ubiquitous
+        return ~is_ubiquitous.take(items, mode="clip") | (items >= len(is_ubiquitous))
 
     @lazy
     def moments(self) -> np.ndarray:

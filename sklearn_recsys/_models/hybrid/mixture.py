@@ -49,6 +49,11 @@ class Mixture:
         name, signal = next(iter(self.signals.items()))
         return Fallback(name, np.log1p(signal.sums["users"]))
 
+    @lazy
+    def fallback_lead(self) -> float:
+        """How far the fallback's best score is above the best sum of a new item's biases."""
+        return float(self.fallback.scores.max() - self.plan.model.offsets.max())
+
     def by_signal(self, features: np.ndarray, is_own: np.ndarray) -> np.ndarray:
         """From rows of the plan's features, each signal's part of the score."""
         belongs = [[f.signal == name for name in self.signals] for f in self.plan.features]

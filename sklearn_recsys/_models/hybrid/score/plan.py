@@ -205,7 +205,7 @@ class Plan:
                 profiles[row] = term.profile(history)
         own = np.empty((len(self.own) if with_own else 0, n_pairs))
         for row in range(len(own)):
-            own[row] = self.own[row].values(history)
+            own[row] = history.own(self.own[row].values)
         # A space without a solver has an array that is never read, and only its type matters.
         solved = tuple(
             self.solvers[space].user_vectors(history)

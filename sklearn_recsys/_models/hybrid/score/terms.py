@@ -92,11 +92,16 @@ class ItemBias(Term):
     """A feature of the item alone."""
 
     values: Callable[[], np.ndarray]
+    # Its value for an item that the model has never met.
+    without_rows: Callable[[], float] = float
 
 
 @dataclass(frozen=True)
 class Own(Term):
-    """A feature of each of the user's own items, which is 0 for the others."""
+    """A feature of each of the user's own items, which is 0 for the others.
+
+    The model may never have met the item, so values by item are read with `History.of_items`.
+    """
 
     values: ByPair
     # Whether it is 1 for each, so that its weight is their lead over new items. One term is.

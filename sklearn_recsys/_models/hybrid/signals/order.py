@@ -73,7 +73,9 @@ class Order(Signal):
             "following": Path(LAST, lambda: self.matrices["following"], root_prior=0.1),
             "short_two_hops": two_hops(SHORT),
             "last_two_hops": two_hops(LAST, prior=-0.05, root_prior=0.2),
-            "lateness": ItemBias(self._lateness, prior=0.2),
+            "lateness": ItemBias(
+                self._lateness, lambda: np.log(self._late_share + 1e-30), prior=0.2
+            ),
         }
 
     @lazy
@@ -83,7 +85,11 @@ class Order(Signal):
     def _lateness(self) -> np.ndarray:
         """The log of the share of an item's events that are near the end of a history, smoothed."""
         late, events = self.sums["late"].clip(0), self.sums["events"]
-        return np.log((late + 3 * (late.sum() / max(events.sum(), 1)) + 1e-30) / (events + 3))
+        return np.log((late + 3 * self._late_share + 1e-30) / (events + 3))
+
+    @lazy
+    def _late_share(self) -> float:
+        return self.sums["late"].clip(0).sum() / max(self.sums["events"].sum(), 1)
 
 
 def _steps(band: np.ndarray, history: History, is_new: np.ndarray | None) -> Baskets:

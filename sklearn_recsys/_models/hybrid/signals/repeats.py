@@ -66,7 +66,7 @@ class Repeats(Signal):
             "had": Own(lambda history: history.ones, is_intercept=True),
             "habit": Own(_habit, prior=0.2),
             "n_items": Own(lambda h: np.log(h.pairs.row_counts()[h.users]), prior=-0.2),
-            **_with_root("rate", lambda history: self._rates[history.pairs.indices], 0.15),
+            **_with_root("rate", lambda history: history.of_items(self._rates, 0.5 / 3), 0.15),
         }
         if facts.has_values:
             terms |= _with_root("strength", lambda history: history.strengths, 0)
@@ -104,11 +104,11 @@ class Repeats(Signal):
         return (self.sums["returning"] + 0.5) / (users + 3)
 
     @lazy
-    def _usual_gaps(self) -> np.ndarray:
-        """By item, the geometric mean of its users' gaps. One that has none takes that of all."""
+    def _usual_gaps(self) -> tuple[np.ndarray, float]:
+        """By item, the geometric mean of its users' gaps, and that of all, for one without any."""
         logs, counts = self.sums["log_gaps"], self.sums["gaps"]
         overall = logs.sum() / counts.sum() if counts.any() else np.log(self.facts.span)
-        return np.exp((logs + 0.1 * overall) / (counts + 0.1))
+        return np.exp((logs + 0.1 * overall) / (counts + 0.1)), np.exp(overall)
 
     def _turned_down(self, history: History) -> np.ndarray:
         """By what followed last, for an item without a target event."""
@@ -120,7 +120,7 @@ class Repeats(Signal):
 
     def _gaps(self, history: History) -> np.ndarray:
         own = _timing(history).gaps
-        return np.where(own > 0, own, self._usual_gaps[history.pairs.indices])
+        return np.where(own > 0, own, history.of_items(*self._usual_gaps))
 
     def _due(self, history: History) -> np.ndarray:
         """How long after the user's last event the item is due again."""

@@ -62,6 +62,7 @@ class Trend(Signal):
         return {
             name: ItemBias(
                 partial(self._log_counts, name),
+                partial(np.log, SMOOTHING),
                 prior=prior * (0.5 if count.of_targets else 0.1),
                 is_simple_rule=count.of_targets,
             )
