@@ -84,6 +84,7 @@ class Repeats(Signal):
         if not facts.has_types:
             return terms
         if facts.has_times:
+            terms["latest"] = Own(_latest, prior=0.2, is_simple_rule=True)
             for name, share in HALF_LIVES.items():
                 terms[f"any_{name}"] = Own(
                     partial(_log_faded_rows, share), prior=0.1, is_simple_rule=True
@@ -161,6 +162,15 @@ def _habit(history: History) -> np.ndarray:
     """How often the user has an item again, over all their items."""
     again = np.bincount(history.users, (history.counts - 1).clip(0))
     return np.log((again + 0.5) / (history.pairs.row_counts()[: len(again)] + 2))[history.users]
+
+
+def _latest(history: History) -> np.ndarray:
+    """1 for the user's latest items, ½ for those before, and so on: "recently viewed"."""
+    order = np.lexsort((-history.last_times, history.users))
+    counted = np.cumsum(np.diff(history.last_times[order], prepend=np.inf) != 0)
+    ranks = np.empty(len(order))
+    ranks[order] = 1 + counted - counted[history.pairs.indptr[history.users]]
+    return 1 / ranks
 
 
 def _log_time(history: History, times: np.ndarray) -> np.ndarray:
