@@ -27,6 +27,7 @@ from .._data.interactions import Batch, TrainingLog
 from .._data.log import Log
 from .._data.pairs import Pairs
 from .._lists.filters import ItemFilter
+from .._lists.mutual import mutual_neighbors
 from .._lists.placing import lists_under_rules
 from .._lists.rules import Rules, neighbor_queries
 from .._lists.top_n import Lists
@@ -316,8 +317,12 @@ class FactorRecommender(
         def search(at: np.ndarray, depth: int, keep: ItemFilter) -> Lists:
             return most_similar(vectors[rows[at]], vectors, similarity, depth, keep, threads, norms)
 
+        is_everyone = all(given is None for given in (asked, among, exclude, rules))
         with Threads(self.n_jobs) as threads:
-            lists = lists_under_rules(search, (len(rows), len(ids)), n, keep)
+            if is_everyone and similarity == "cosine" and isinstance(vectors, np.ndarray):
+                lists = mutual_neighbors(vectors, n, threads)
+            else:
+                lists = lists_under_rules(search, (len(rows), len(ids)), n, keep)
         if similarity == "euclidean":
             lists = Lists(lists.items, -lists.scores)
         return lists.frame(queries, ids, (kind, "neighbor"))

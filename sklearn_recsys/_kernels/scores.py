@@ -300,3 +300,55 @@ def select(
                     floors[group, 0], floors[group, 1] = query, floor - own - slack[query]
                     bar = max(bar, block.dtype.type(scores[query, 0] - own - slack[query]))
             n_passing = np.uint64(0)
+
+
+@kernel
+def select_mutual(
+    block: np.ndarray,
+    first_row: int,
+    first_column: int,
+    order: np.ndarray,
+    vectors: np.ndarray,
+    slack: float,
+    bars: np.ndarray,
+    scores: np.ndarray,
+    items: np.ndarray,
+) -> None:
+    """Offer each of two items to the other's heap, for a block of their float32 dot products.
+
+    Row r is the item order[first_row + r], and likewise a column. An item's heap is offered only
+    what reaches its bar, which is kept in that order too. As in `select`, the block only filters.
+    """
+    n_columns, n, no_groups = np.uint64(block.shape[1]), items.shape[1], items[0, :0]
+    own_bars, other_bars = bars[first_row:], bars[first_column:]
+    passing = np.empty(block.shape[1] + 1, np.uint64)
+    if first_row == first_column:
+        for row in range(len(block)):
+            # One more, for the item itself.
+            own_bars[row] = max(own_bars[row], _reached_by(block[row], n + 1) - 2 * slack)
+    for row in range(len(block)):
+        bar, n_passing = own_bars[row], np.uint64(0)
+        for start in range(np.uint64(0), n_columns, np.uint64(STRIDE)):
+            stop = min(start + np.uint64(STRIDE), n_columns)
+            if stop - start == STRIDE:
+                passed = False
+                for lane in range(STRIDE):
+                    column = start + np.uint64(lane)
+                    passed |= (block[row, column] >= bar) | (
+                        block[row, column] >= other_bars[column]
+                    )
+                if not passed:
+                    continue
+            for at in range(start, stop):
+                passing[n_passing] = at
+                n_passing += np.uint64(block[row, at] >= min(bar, other_bars[at]))
+        for j in range(n_passing):
+            own, other = np.int64(first_row + row), first_column + np.int64(passing[j])
+            if other <= own:
+                continue
+            score = _dot(vectors, order[own], vectors, order[other])
+            for _ in range(2):
+                if block[row, passing[j]] >= bars[own]:
+                    _offer(scores, items, order[own], score, order[other], no_groups, 0, 0)
+                    bars[own] = max(bars[own], scores[order[own], 0] - slack)
+                own, other = other, own

@@ -60,12 +60,14 @@ def top_n(
     threads: Threads,
     query_offsets: np.ndarray | None = None,
     norms: np.ndarray | None = None,
+    precision: type | None = None,
 ) -> Lists:
     """For each row q of `left`, the n best i by left[q]·right[i] + offsets[i] + query_offsets[q].
 
     The result is exact, and ties go to the lower i. Items are visited from the most promising
     down, and a query is finished once ‖query‖ ‖item‖ + offset cannot beat its n-th best. `norms`
-    are the lengths of the rows of `right`, if they are at hand.
+    are the lengths of the rows of `right`, if they are at hand. `precision` is that of the
+    products that pick out what is worth an exact score, by default that of `right`.
     """
     n_queries, is_sparse = left.shape[0], sparse.issparse(right)
     lists = Lists.empty(n_queries, n, right.shape[0], keep)
@@ -88,8 +90,11 @@ def top_n(
     ordered = right if keep.allowed is None and n_queries < 32 else right[order]
     places = places_in(order, len(lengths))
 
-    ordered_offsets = offsets[order].astype(right.dtype) if offsets.any() else None
-    rounding, longest = 2 * np.finfo(right.dtype).eps, lengths[order].max()
+    rough = left
+    if precision and not is_sparse:
+        rough, ordered = left.astype(precision), ordered.astype(precision)
+    ordered_offsets = offsets[order].astype(ordered.dtype) if offsets.any() else None
+    rounding, longest = 2 * np.finfo(ordered.dtype).eps, lengths[order].max()
     slack = rounding * ((right.shape[1] + 4) * query_norms * longest + 2 * abs(offsets).max())
     slack += 4 * np.finfo(float).eps * abs(own)
     queries, items = (NO_VECTORS, NO_VECTORS) if is_sparse else (left, right)
@@ -120,7 +125,7 @@ def top_n(
                 if not len(active):
                     break
                 columns = slice(first, min(first + BLOCK // len(active), run.stop))
-                block = left[active] @ ordered[columns].T
+                block = rough[active] @ ordered[columns].T
                 block = block if isinstance(block, np.ndarray) else block.toarray(order="C")
                 if ordered_offsets is not None:
                     block += ordered_offsets[columns]
@@ -193,9 +198,11 @@ def most_similar(
         return Lists(lists.items, -np.sqrt(squares))
     if left.shape[0] <= _FEW and not sparse.issparse(right):
         lists, own = Lists.empty(len(left), n, len(right), keep), np.zeros(len(left))
-        _scan(_unit(left), own, (right, norms, zeros, True), keep, lists, threads)
+        _scan(unit_rows(left), own, (right, norms, zeros, True), keep, lists, threads)
     else:
-        lists = top_n(_unit(left), _unit(right), zeros, n, keep, threads)
+        lists = top_n(
+            unit_rows(left), unit_rows(right), zeros, n, keep, threads, precision=np.float32
+        )
     return Lists(lists.items, lists.scores.clip(-1, 1))
 
 
@@ -207,7 +214,7 @@ def row_norms(matrix: Matrix) -> np.ndarray:
     return norms
 
 
-def _unit(matrix: Matrix) -> Matrix:
+def unit_rows(matrix: Matrix) -> Matrix:
     """The rows scaled to length 1, in float64. A zero row stays zero."""
     matrix = matrix.astype(np.float64)
     norms = row_norms(matrix)
