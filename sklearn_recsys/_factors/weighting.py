@@ -42,8 +42,9 @@ class Weighting:
             return np.ones(len(totals))
         if self.confidence is None:
             return pairs.weights[part]
-        sizes = np.abs(totals)
-        return np.log1p(sizes, out=sizes) if self.confidence == "log" else sizes
+        sizes = np.abs(once(totals))
+        sizes = np.log1p(sizes, out=sizes) if self.confidence == "log" else sizes
+        return np.broadcast_to(sizes, len(totals))
 
     def frequency(self, pattern: Pattern, item_counts: np.ndarray) -> np.ndarray | None:
         if self.uniform or not (self.item_power or self.user_power):

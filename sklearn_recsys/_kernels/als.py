@@ -5,7 +5,24 @@ from typing import Any
 import numpy as np
 
 from .compile import helper, kernel
-from .vector import Width, dot, load, prefetch, prefetch_far, reload, store, store_dots, zeros
+from .vector import (
+    FEW_BLOCKS,
+    LANES,
+    Width,
+    dot,
+    four_dots,
+    load,
+    load_four,
+    load_until,
+    plus_rows,
+    prefetch,
+    prefetch_far,
+    reload,
+    store,
+    store_four,
+    total,
+    zeros,
+)
 
 MAX_STEPS = 4
 # A row takes another step while more than this share of its squared residual is left. The
@@ -15,6 +32,8 @@ ENOUGH = 0.1
 FAR, NEAR = 64, 8
 # The pairs of a row whose vectors have left a cache by the time they are read again.
 BEYOND_L1, BEYOND_L2 = 256, 2048
+# Fetching far ahead only costs time if the other side is this small.
+NEARBY_BYTES = 2**21
 
 
 @kernel
@@ -52,14 +71,13 @@ def conjugate_gradient(
     gram, penalty = load(diagonals, 0, width), load(diagonals, 1, width)
     mean_square, free = load(diagonals, 2, width), load(diagonals, 3, width)
     # Long vectors are fetched fewer pairs ahead, so that they do not push each other out of L1.
-    near, far = np.uint64(min(NEAR, 1 + 64 // len(width))), np.uint64(FAR)
-    n_pairs = np.uint64(len(indices))
+    near, is_far = np.uint64(min(NEAR, 1 + 64 // len(width))), other.nbytes > NEARBY_BYTES
+    four, lanes = np.uint64(4), np.uint64(LANES)
     longest = 0
     for row in range(len(own)):
         longest = max(longest, indptr[row + 1] - indptr[row])
     # x·v_j and direction·v_j, for one row's pairs.
     scores, slopes = np.empty(longest, np.float32), np.empty(longest + 3, np.float32)
-    half = np.float32(0.5)
     loss = penalties = 0.0
     # Only then is a row's value 0 at zero: the rating models have lanes that are fixed at 1.
     may_restart = w0 > 0 and not len(priors)
@@ -69,25 +87,34 @@ def conjugate_gradient(
         prior = load(priors, row, width) if len(priors) else zeros(width)
         pull = load(pulls, row, width) if len(pulls) else zeros(width)
         lam = row_penalties[row]
+        # Short vectors are taken four pairs at a time, up to here.
+        rest = stop - (stop - start) % four if len(width) <= FEW_BLOCKS else start
 
         for _ in range(2):
-            residual = zeros(width)
-            for j in range(start, stop):
-                if j + far < n_pairs:
-                    prefetch_far(other, indices[j + far], width)
-                    prefetch(other, indices[j + near], width)
+            residual, scaled = zeros(width), unit * x
+            for j in range(start, rest, four):
+                _fetch(other, indices, j, 4, near, is_far, width)
+                rows = _four(indices, j)
+                s = four_dots(scaled, other, rows)
+                errors = load_four(weighted_targets, j) - (load_four(weights, j) - w0) * s
+                residual = plus_rows(residual, other, rows, errors)
+                store_four(scores, j - start, s)
+            for j in range(rest, stop):
+                _fetch(other, indices, j, 1, near, is_far, width)
                 i, a = indices[j], weights[j] - w0
-                score = unit * dot(x, load(other, i, width))
+                score = dot(scaled, load(other, i, width))
                 residual += (weighted_targets[j] - a * score) * reload(other, i, width)
                 scores[j - start] = score
-            # Sums of scalars have loops of their own, which LLVM then turns into vector code.
+            curvatures = hits = sums = squares = zeros((0,))
+            for j in range(start, stop, lanes):
+                w, s = load_until(weights, j, stop), load_until(scores, j - start, stop - start)
+                curvatures += (w - w0) * s * s
+                hits += s * load_until(weighted_targets, j, stop)
+                sums += w
+                squares += w * w
+            xx, total_weight, squared_weights = total(curvatures), total(sums), total(squares)
             value = 0.5 * dot(x, (gram + penalty) * x) + 0.5 * lam * dot(x - prior, x - prior)
-            excess = squared_weights = np.float32(0)
-            for j in range(start, stop):
-                a, score = weights[j] - w0, scores[j - start]
-                value += score * (half * a * score - weighted_targets[j])
-                excess += a
-                squared_weights += weights[j] * weights[j]
+            value += total(0.5 * curvatures - hits)
             # Start again from zero if that is better. A row of tiny weights has a tiny minimum,
             # and would otherwise be little but what is left of its random start.
             if value + 0.5 * dot(x, pull) <= 0 or not may_restart:
@@ -98,27 +125,26 @@ def conjugate_gradient(
 
         # The system's diagonal, were the row's v_j typical. The floor keeps rounding noise in
         # an unused direction from being blown up when there is no penalty.
-        diagonal = gram + penalty + lam
+        diagonal, excess = gram + penalty + lam, total_weight - w0 * np.float32(stop - start)
         typical = diagonal + max(excess, 0.0) * mean_square
         inverse = free / (typical + (1e-6 * dot(typical, free) + 1e-20))
 
         direction = inverse * residual
         left = first = dot(residual, direction)
         n_steps = MAX_STEPS if first > 1e-24 else 0
-        total_weight = excess + w0 * (stop - start)
         if n_steps and squared_weights < one_step_weight * total_weight:
             # The best point in the plane of the direction and x. That needs only the curvatures
             # there, and no product with the system. x is where the diagonal is most wrong.
-            _dots(unit * direction, other, indices, start, stop, slopes, width)
-            dd = dx = xx = np.float32(0)
-            for j in range(start, stop):
-                a, slope, score = weights[j] - w0, slopes[j - start], scores[j - start]
-                dd += a * slope * slope
-                dx += a * slope * score
-                xx += a * score * score
+            _dots(unit * direction, other, indices, start, stop, slopes, is_far, width)
+            dd = dx = zeros((0,))
+            for j in range(start, stop, lanes):
+                slope = load_until(slopes, j - start, stop - start)
+                weighted = (load_until(weights, j, stop) - w0) * slope
+                dd += weighted * slope
+                dx += weighted * load_until(scores, j - start, stop - start)
             step, growth, change = _step_in_plane(
-                dd + dot(direction, diagonal * direction),
-                dx + dot(direction, diagonal * x),
+                total(dd) + dot(direction, diagonal * direction),
+                total(dx) + dot(direction, diagonal * x),
                 xx + dot(x, diagonal * x),
                 left,
                 dot(residual, x),
@@ -160,19 +186,53 @@ def conjugate_gradient(
 
 
 @helper
+def _four(indices: Any, at: Any) -> Any:
+    one, two = np.uint64(1), np.uint64(2)
+    return indices[at], indices[at + one], indices[at + two], indices[at + two + one]
+
+
+@helper
+def _fetch(
+    other: Any, indices: Any, at: Any, n: int, near: Any, is_far: bool, width: Width
+) -> None:
+    """Prefetch what lies ahead of the n pairs from `at`."""
+    if at + np.uint64(FAR + n) < np.uint64(len(indices)):
+        for j in range(np.uint64(n)):
+            prefetch(other, indices[at + near + j], width)
+        if is_far:
+            for j in range(np.uint64(n)):
+                prefetch_far(other, indices[at + np.uint64(FAR) + j], width)
+
+
+@helper
 def _dots(
-    vector: Any, other: Any, indices: Any, start: Any, stop: Any, out: np.ndarray, width: Width
+    vector: Any,
+    other: Any,
+    indices: Any,
+    start: Any,
+    stop: Any,
+    out: Any,
+    is_far: bool,
+    width: Width,
 ) -> None:
     """out = other[indices[start:stop]] @ vector. It may write up to three entries more."""
     one, two, four, far = np.uint64(1), np.uint64(2), np.uint64(4), np.uint64(FAR)
-    last = stop - one
-    for at in range(start, stop, four):
-        if stop - start > BEYOND_L2 and at + far + four < stop:
-            for j in range(at + far, at + far + four):
-                prefetch_far(other, indices[j], width)
-        second, third, fourth = min(at + one, last), min(at + two, last), min(at + two + one, last)
-        rows = indices[at], indices[second], indices[third], indices[fourth]
-        store_dots(out, at - start, vector, other, rows)
+    # Backward, since the rows that were read last are the ones still in the cache.
+    at, last = stop - (stop - start) % four, stop - one
+    if at < stop:
+        rows = (
+            indices[at],
+            indices[min(at + one, last)],
+            indices[min(at + two, last)],
+            indices[last],
+        )
+        store_four(out, at - start, four_dots(vector, other, rows))
+    while at > start:
+        at -= four
+        if is_far and stop - start > BEYOND_L2 and at >= start + far:
+            for j in range(four):
+                prefetch_far(other, indices[at - far + j], width)
+        store_four(out, at - start, four_dots(vector, other, _four(indices, at)))
 
 
 @helper

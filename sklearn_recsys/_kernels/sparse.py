@@ -7,6 +7,10 @@ entry with this key goes, so stretches can run on different threads. `out_values
 import numpy as np
 
 from .compile import helper, kernel
+from .vector import prefetch_entry
+
+# How many entries ahead a sort fetches the place that it will write to.
+AHEAD = 16
 
 
 @kernel
@@ -33,6 +37,18 @@ def add_down(counts: np.ndarray, start: int, stop: int) -> None:
             counts[row, column] += counts[row - 1, column]
 
 
+@helper
+def _fetch_place(
+    keys: np.ndarray, j: int, cursor: np.ndarray, out: np.ndarray, out_values: np.ndarray
+) -> None:
+    """A CPU overlaps reads that miss its cache, but finishes writes one at a time."""
+    later = min(np.uint64(j) + np.uint64(AHEAD), np.uint64(len(keys) - 1))
+    at = np.uint64(cursor[np.uint32(keys[later])])
+    prefetch_entry(out, at)
+    if len(out_values):
+        prefetch_entry(out_values, at)
+
+
 @kernel
 def scatter(
     keys: np.ndarray,
@@ -42,7 +58,8 @@ def scatter(
     out_others: np.ndarray,
     out_values: np.ndarray,
 ) -> None:
-    for j in range(len(keys)):
+    for j in range(np.uint64(len(keys))):
+        _fetch_place(keys, j, cursor, out_others, out_values)
         key = np.uint32(keys[j])
         at = np.uint64(cursor[key])
         cursor[key] += 1
@@ -63,6 +80,7 @@ def transpose(
 ) -> None:
     for row in range(len(indptr) - 1):
         for j in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            _fetch_place(indices, j, cursor, out_rows, out_values)
             key = np.uint32(indices[j])
             at = np.uint64(cursor[key])
             cursor[key] += 1

@@ -5,7 +5,7 @@ scalars, lane by lane. LLVM lowers the type to whatever vector unit the CPU has.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any
 
@@ -23,9 +23,10 @@ Width = tuple[int, ...]
 intrinsic: Callable[..., Any] = extending.intrinsic
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_BLOCK = ir.VectorType(_FLOAT, LANES)
+_BLOCK, _FOUR = ir.VectorType(_FLOAT, LANES), ir.VectorType(_FLOAT, 4)
 _FUSED = ("contract",)
-_FEW_BLOCKS = 8
+# Rows of up to this many blocks are short enough to be kept in registers.
+FEW_BLOCKS = 8
 
 
 def padded(k: int) -> int:
@@ -120,7 +121,7 @@ def reload(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
     again, which is cheaper than the copy on the stack that LLVM would otherwise make."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if len(width) > _FEW_BLOCKS:
+        if len(width) > FEW_BLOCKS:
             builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
         return _load(context, builder, signature, args)
 
@@ -139,17 +140,82 @@ def store(typing: Any, matrix: Any, row: Any, vector: Any) -> Any:
     return (types.void(matrix, row, vector), generate) if _is_rows(matrix) else None
 
 
+def _entries(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
+    """The address of entry args[1] of the flat array args[0], as that of a `kind`."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer())
+
+
+def _from_four(builder: Any, four: Any) -> Any:
+    block = _shuffle(builder, four, _FOUR(None), [min(lane, 4) for lane in range(LANES)])
+    return cgutils.pack_array(builder, [block])
+
+
+@intrinsic
+def load_four(typing: Any, array: Any, at: Any) -> Any:
+    """array[at : at + 4], as the first lanes of one block."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _entries(context, builder, signature, args, _FOUR)
+        return _from_four(builder, builder.load(address, align=4))
+
+    return (Vector(1)(array, at), generate) if _is_rows(array) else None
+
+
+@intrinsic
+def store_four(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+    """array[at : at + 4] = the vector's first lanes"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        block = builder.extract_value(args[2], 0)
+        address = _entries(context, builder, signature, args, _FOUR)
+        builder.store(_shuffle(builder, block, block, range(4)), address, align=4)
+
+    return (types.void(array, at, vector), generate) if _is_rows(array) else None
+
+
+@intrinsic
+def load_until(typing: Any, array: Any, at: Any, stop: Any) -> Any:
+    """array[at:stop] as one block, cut short or filled up with zeros."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes, count = ir.VectorType(_INT, LANES), builder.sub(args[2], args[1])
+        single = builder.insert_element(lanes(None), builder.trunc(count, _INT), _INT(0))
+        counts = _shuffle(builder, single, single, [0] * LANES)
+        mask = builder.icmp_signed("<", lanes(list(range(LANES))), counts)
+        values = [_entries(context, builder, signature, args, _BLOCK), _INT(4), mask, _BLOCK(None)]
+        kind = ir.FunctionType(_BLOCK, [value.type for value in values])
+        masked = cgutils.get_or_insert_function(builder.module, kind, "llvm.masked.load.v16f32.p0")
+        return cgutils.pack_array(builder, [builder.call(masked, values)])
+
+    return (Vector(1)(array, at, stop), generate) if _is_rows(array) else None
+
+
+def _fetch(builder: Any, address: Any, locality: int) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+    fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    pointer = builder.bitcast(address, cgutils.voidptr_t)
+    builder.call(fetch, [pointer, _INT(0), _INT(locality), _INT(1)])
+
+
+@intrinsic
+def prefetch_entry(typing: Any, array: Any, at: Any) -> Any:
+    """Start to bring array[at] into L1. It does no harm if that lies outside the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _fetch(builder, _entries(context, builder, signature, args, _INT), 3)
+
+    return types.void(array, at), generate
+
+
 def _prefetcher(locality: int) -> Any:
     """Start to bring matrix[row] into a cache. Past 2 kB the CPU follows by itself."""
 
     def typer(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
-            fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
             addresses = _addresses(context, builder, signature, args, len(width))
             for line in addresses[:: 32 // matrix.dtype.bitwidth][:32]:
-                pointer = builder.bitcast(line, cgutils.voidptr_t)
-                builder.call(fetch, [pointer, _INT(0), _INT(locality), _INT(1)])
+                _fetch(builder, line, locality)
 
         return types.void(matrix, row, width), generate
 
@@ -174,46 +240,80 @@ def _products(builder: Any, left: Any, right: Any) -> Any:
     return reduce(add, [reduce(add, terms[n::n_sums]) for n in range(n_sums)])
 
 
-def _add_halves(builder: Any, vector: Any) -> Any:
-    half = vector.type.count // 2
-    halves = (_shuffle(builder, vector, vector, range(at, at + half)) for at in (0, half))
+def _add_halves(builder: Any, vector: Any, n_lanes: int) -> Any:
+    """Again and again, until so many lanes are left."""
+    while (half := vector.type.count // 2) >= n_lanes:
+        low, high = (_shuffle(builder, vector, vector, range(at, at + half)) for at in (0, half))
+        vector = builder.fadd(low, high, flags=_FUSED)
+    return vector
+
+
+def _fold(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    """In each four lanes of both blocks, add the last two to the first two, and mix the sums.
+
+    No lane leaves its 128 bits, so each shuffle is one cheap instruction.
+    """
+    lanes = np.add.outer(range(0, LANES, 4), order).ravel()
+    halves = (_shuffle(builder, first, second, (lanes + at).tolist()) for at in (0, 2))
     return builder.fadd(*halves, flags=_FUSED)
 
 
-def _add_neighbors(builder: Any, first: Any, second: Any) -> Any:
-    """For vectors of 8 lanes, in the order of x86's horizontal add, which is one instruction."""
-    even = np.array([0, 2, 8, 10, 4, 6, 12, 14])
-    sides = (_shuffle(builder, first, second, lanes.tolist()) for lanes in (even, even + 1))
-    return builder.fadd(*sides, flags=_FUSED)
+@intrinsic
+def total(typing: Any, block: Any) -> Any:
+    """The sum of one block's lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        summed = _add_halves(builder, builder.extract_value(args[0], 0), 1)
+        return builder.extract_element(summed, _INT(0))
+
+    return (types.float32(block), generate) if block.n_blocks == 1 else None
 
 
 @intrinsic
 def dot(typing: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total = _products(builder, *args)
-        while total.type.count > 1:
-            total = _add_halves(builder, total)
-        return builder.extract_element(total, _INT(0))
+        return builder.extract_element(_add_halves(builder, _products(builder, *args), 1), _INT(0))
 
     return types.float32(left, right), generate
 
 
+def _load_rows(context: Any, builder: Any, signature: Any, args: Any) -> Iterator[Any]:
+    """Rows args[2] of the matrix args[1], as vectors like args[0]."""
+    vector, matrix, rows = signature.args[:3]
+    for row in cgutils.unpack_tuple(builder, args[2]):
+        yield _load(context, builder, vector(matrix, rows.dtype), [args[1], row])
+
+
 @intrinsic
-def store_dots(typing: Any, out: Any, at: Any, vector: Any, matrix: Any, rows: Any) -> Any:
-    """out[at : at + 4] = matrix[rows] @ vector, for four rows, which share the adding of lanes."""
+def four_dots(typing: Any, vector: Any, matrix: Any, rows: Any) -> Any:
+    """matrix[rows] @ vector, as the first lanes of a block. The rows share the adding of lanes."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        loading, sums = vector(matrix, rows.dtype), []
-        for row in cgutils.unpack_tuple(builder, args[4]):
-            loaded = _load(context, builder, loading, [args[3], row])
-            sums.append(_add_halves(builder, _products(builder, args[2], loaded)))
-        pairs = (_add_neighbors(builder, *sums[n : n + 2]) for n in (0, 2))
-        dots = _add_halves(builder, _add_neighbors(builder, *pairs))
-        first = builder.gep(context.make_array(out)(context, builder, args[0]).data, [args[1]])
-        builder.store(dots, builder.bitcast(first, dots.type.as_pointer()), align=4)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        loaded = _load_rows(context, builder, signature, args)
+        sums = [_products(builder, args[0], row) for row in loaded]
+        low, high = (_fold(builder, sums[n], sums[n + 1], [0, LANES, 1, LANES + 1]) for n in (0, 2))
+        folded = _fold(builder, low, high, [0, 1, LANES, LANES + 1])
+        return _from_four(builder, _add_halves(builder, folded, 4))
 
-    fits = _is_rows(out) and _is_rows(matrix, types.int16) and len(rows) == 4
-    return (types.void(out, at, vector, matrix, rows), generate) if fits else None
+    fits = _is_rows(matrix, types.int16) and len(rows) == 4
+    return (Vector(1)(vector, matrix, rows), generate) if fits else None
+
+
+@intrinsic
+def plus_rows(typing: Any, vector: Any, matrix: Any, rows: Any, multiples: Any) -> Any:
+    """vector + multiples @ matrix[rows], for the first lanes of `multiples`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, block = cgutils.unpack_tuple(builder, args[0]), builder.extract_value(args[3], 0)
+        for lane, row in enumerate(_load_rows(context, builder, signature, args)):
+            multiple = _shuffle(builder, block, block, [lane] * LANES)
+            for n, part in enumerate(cgutils.unpack_tuple(builder, row)):
+                term = builder.fmul(multiple, part, flags=_FUSED)
+                sums[n] = builder.fadd(sums[n], term, flags=_FUSED)
+        return cgutils.pack_array(builder, sums)
+
+    signature = vector(vector, matrix, rows, multiples)
+    return (signature, generate) if _is_rows(matrix, types.int16) else None
 
 
 def _define(operators: list[Callable[..., Any]], instruction: str) -> None:

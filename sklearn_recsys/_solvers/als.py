@@ -20,6 +20,8 @@ from .shortcuts import Pace, Shortcuts
 CACHE_BYTES = 2**24
 # The most that the tasks' own Gram matrices may take. Past it, the whole one is made afterwards.
 _TASK_GRAMS_BYTES = 2**24
+# More than usual, since each task also starts two matrix products.
+_LEAST_TASK_ENTRIES = 50_000
 
 
 def random_start(out: np.ndarray, rng: np.random.Generator, threads: Threads) -> None:
@@ -128,7 +130,7 @@ def alternate(
 def tasks_of(observations: Observations, own: Side) -> list[slice]:
     """The slices of rows for `cg_step`. A row's matrix products grow with k."""
     width = own.factors.shape[1]
-    return row_spans(observations.pattern.indptr, row_cost=16 + width // 4, slowness=width / 256)
+    return row_spans(observations.pattern.indptr, 16 + width // 4, width / 256, _LEAST_TASK_ENTRIES)
 
 
 def cg_step(

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 _ROUND = 16
 # A task has from about half the first number of entries to the second. Each also costs some Python,
 # which holds the GIL.
-_TASK_ENTRIES = 25_000, 250_000
+_LEAST_ENTRIES, _MOST_ENTRIES = 25_000, 250_000
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -48,7 +48,9 @@ def spans(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
-def row_spans(indptr: np.ndarray, row_cost: int = 16, slowness: float = 1) -> list[slice]:
+def row_spans(
+    indptr: np.ndarray, row_cost: int = 16, slowness: float = 1, least: float = _LEAST_ENTRIES
+) -> list[slice]:
     """Cut the rows of a CSR matrix into tasks, the largest first, so that threads end together.
 
     A row costs its entries plus `row_cost`. The cuts do not depend on the number of threads,
@@ -57,7 +59,7 @@ def row_spans(indptr: np.ndarray, row_cost: int = 16, slowness: float = 1) -> li
     """
     n_rows = len(indptr) - 1
     total = int(indptr[-1]) + row_cost * n_rows
-    least, most = (size / max(slowness, 1) for size in _TASK_ENTRIES)
+    least, most = (size / max(slowness, 1) for size in (least, _MOST_ENTRIES))
     if total < 2 * least:
         return [slice(0, n_rows)]
     sizes: list[float] = []

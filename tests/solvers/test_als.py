@@ -130,6 +130,7 @@ def test_one_step_goes_to_the_best_point_in_its_plane():
 
 
 def test_many_tasks_give_one_result_on_any_threads_and_with_the_gram_matrix_apart(monkeypatch):
+    monkeypatch.setattr(als, "_LEAST_TASK_ENTRIES", 25_000)
     problem = Problem(0, shape=(1500, 400))
     assert len(als.tasks_of(problem.objective().observations, problem.objective().users)) > 3
     recorded, _, factors = problem.solve(5)
