@@ -14,8 +14,9 @@ from .._utils.threads import Threads, spans
 from .._utils.typing import Matrix
 from .wide_ridge import N_STEPS, WideRidge
 
-# Up to this many columns, the regression is solved by decomposing their covariance.
-MAX_EXACT = 1024
+# The regression is solved by a decomposition up to this many sparse columns, or dense columns or
+# rows. An embedding's columns are so correlated that conjugate gradients would take longer.
+MAX_EXACT_SPARSE, MAX_EXACT_DENSE = 1024, 4096
 # Beyond this many rows × directions, every row is given the mean leverage (generalized
 # cross-validation). With so many rows that chooses alike, and takes no pass for each penalty.
 MAX_LEAVE_ONE_OUT = 2**21
@@ -52,11 +53,12 @@ def ridge_bytes(features: Matrix) -> float:
     if features is None:
         return 0
     n_rows, n_columns = features.shape
-    if n_columns > MAX_EXACT:
+    if _is_wide(features):
         return 40 * features.size + 1024 * (n_rows + n_columns)
     # Leave-one-out holds the rows in the new basis.
     row_blocks = 3 * (n_rows * n_columns <= MAX_LEAVE_ONE_OUT)
-    return 24 * features.size + 8 * n_columns * (row_blocks * n_rows + 5 * n_columns)
+    rank = n_columns if sparse.issparse(features) else min(n_rows, n_columns)
+    return 24 * features.size + 8 * rank * (row_blocks * n_rows + 5 * n_columns)
 
 
 class FeatureRidge:
@@ -67,8 +69,8 @@ class FeatureRidge:
         weights = np.ones(features.shape[0]) if weights is None else weights.astype(np.float64)
         # Columns that do not vary are dropped: hashed words may have a million of them.
         self._scaling = sparse.diags_array(scales, format="csc")[:, np.flatnonzero(scales)].tocsr()
-        solver = _Wide if self._scaling.shape[1] > MAX_EXACT else _Exact
-        self._solver = solver(features @ self._scaling, weights)
+        scaled = features @ self._scaling
+        self._solver = (_Wide if _is_wide(scaled) else _Exact)(scaled, weights)
 
     def fit(
         self, targets: np.ndarray, threads: Threads | None = None, n_steps: int = N_STEPS
@@ -127,7 +129,12 @@ class _Exact:
             shift = np.zeros(n_columns)
         weighted, self._roots = sparse.diags_array(roots) @ scaled, roots[:, None]
 
-        squares, vectors = np.linalg.eigh(weighted.T @ weighted - n_rows * np.outer(shift, shift))
+        if n_rows < n_columns and not sparse.issparse(scaled):
+            squares, left = np.linalg.eigh(weighted @ weighted.T)
+            vectors = weighted.T @ left / np.sqrt(squares.clip(1e-100))
+        else:
+            covariance = weighted.T @ weighted - n_rows * np.outer(shift, shift)
+            squares, vectors = np.linalg.eigh(covariance)
         real = squares > 1e-12 * squares.max(initial=n_rows * shift @ shift)
         self._squares, self._right = squares[real], vectors[:, real]
         self.penalties = PENALTIES * (np.median(self._squares) if real.any() else 1.0)
@@ -177,6 +184,12 @@ class _Exact:
             @ (1 - leverages).clip(1e-12) ** -2
             for kept, leverages in zip(self._kept, self._leverages, strict=True)
         ]
+
+
+def _is_wide(features: Matrix) -> bool:
+    if sparse.issparse(features):
+        return bool(features.shape[1] > MAX_EXACT_SPARSE)
+    return bool(min(features.shape) > MAX_EXACT_DENSE)
 
 
 def _scales(features: Matrix) -> np.ndarray:

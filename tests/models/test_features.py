@@ -159,7 +159,7 @@ def test_gradient_solvers_refuse_very_wide_features():
         model.fit(frame([1, 1, 2], [1, 2, 3]), [1, 2, 3])
 
 
-@pytest.mark.parametrize("shape", [(60, 5), (30, 50), (40, 500)])
+@pytest.mark.parametrize("shape", [(60, 5), (30, 50), (40, 1536)])
 def test_the_feature_regression_is_ridgecv(shape):
     rng = np.random.default_rng(0)
     features = rng.normal(1, 1, shape)
@@ -188,7 +188,8 @@ def test_the_regression_on_many_one_hot_rows_is_ridgecv(monkeypatch):
 
 
 @pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_array.toarray])
-def test_the_regression_on_wide_features_uses_them_all_and_ignores_noise(form):
+def test_the_regression_on_wide_features_uses_them_all_and_ignores_noise(form, monkeypatch):
+    monkeypatch.setattr("sklearn_recsys._solvers.feature_ridge.MAX_EXACT_DENSE", 1000)
     rng, width = np.random.default_rng(0), 1100
     words = sparse.csr_array(rng.random((4000, width)) < 0.004, dtype=float)
     signal, noise = words @ rng.normal(size=(width, 3)), rng.normal(size=(4000, 3))
