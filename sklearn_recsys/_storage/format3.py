@@ -92,7 +92,8 @@ def _hybrid(old: State, state: dict) -> None:
     # One record held both the facts about the log and the signals' parameters.
     state["facts"], params = old["settings"], signal_params(settings)
     state["signals"] = {
-        name: own | {"params": params.get(name, {})} for name, own in old["signals"].items()
+        name: own | {"params": params.get(name, {}), "newcomers": None}
+        for name, own in old["signals"].items()
     }
     state["fallback_weights"] = {"popularity.users": 1.0} if "popularity" in old["signals"] else {}
     if "trend" in old["signals"]:

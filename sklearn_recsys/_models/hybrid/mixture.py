@@ -12,7 +12,7 @@ from .backlog import Backlog
 from .facts import Facts
 from .score.plan import Plan, Weights, features_of
 from .score.terms import ItemBias
-from .signals import SIGNALS, Signal
+from .signals import SIGNALS, Signal, linked
 from .training import Saved
 
 
@@ -30,6 +30,9 @@ class Mixture:
     # By feature, the weights for an unknown user. They are biases of one signal, or there are none.
     fallback_weights: dict[str, float]
     backlog: Backlog | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "signals", linked(self.signals))
 
     @lazy
     def facts(self) -> Facts:
@@ -86,7 +89,7 @@ class Mixture:
         for name in state["signals"]:
             state.require(name in SIGNALS, name, "is not a signal")
             signals[name] = SIGNALS[name].from_state(state.part("signals").part(name), saved)
-        known = {feature.name: feature.term for feature in features_of(signals)}
+        known = {feature.name: feature.term for feature in features_of(linked(signals))}
         for name in state["weights"]:
             state.require(name in known, name, "is not a feature of these signals")
             new, own = state.part("weights").array(name, 2).tolist()

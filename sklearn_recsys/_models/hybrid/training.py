@@ -41,6 +41,8 @@ class Survey:
     k: int | None
     n_neighbors: int
     seed: int
+    # How long a list must last: the length of a hold-out that is later than all the other rows.
+    horizon: float = 0.0
 
     @property
     def facts(self) -> Facts:

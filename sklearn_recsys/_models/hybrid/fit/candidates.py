@@ -8,7 +8,6 @@ import numpy as np
 
 from ...._data.pairs import Pattern
 from ...._kernels.hybrid.arrays import Users
-from ...._lists.filters import ItemFilter
 from ...._solvers.blend import Candidates, reciprocal, spreads
 from ...._utils.threads import Threads
 from ..history import History
@@ -33,6 +32,8 @@ class Gathered:
     own: Candidates
     # Of all the lists with something held out, be they left out or not.
     total_weight: float
+    # Summed over the lists: the right items that had no row when it was made, and all such items.
+    n_rowless: np.ndarray
     # Of each feature: within a list of new items or, for an own feature, over all own items.
     spreads: np.ndarray
 
@@ -54,20 +55,33 @@ def gather(
     plan = plan.weighted(np.array([scaled, scaled]))
     if not len(holdout.test.indices):
         new, own = source.lists(plan, first, rng.permutation(n_lists)[: 4 * N_PILOT])
-        return Gathered(new[:0], own[:0], 0, _spreads(new, own))
+        return Gathered(new[:0], own[:0], 0, np.zeros(2), _spreads(new, own))
 
-    def of_view(view: View) -> tuple[Candidates, Candidates, np.ndarray]:
-        new, own = source.lists(plan, view, np.arange(n_lists)[view.lists])
+    def of_view(view: View) -> tuple[Candidates, Candidates, np.ndarray, np.ndarray]:
+        rows = np.arange(n_lists)[view.lists]
+        new, own = source.lists(plan, view, rows)
+        is_rowless = ~view.known
+        n_rowless = [
+            is_rowless[holdout.test.take(rows)[0].indices].sum(),
+            len(rows) * is_rowless.sum(),
+        ]
         is_useful = new.relevant.any(axis=1) | own.relevant.any(axis=1)
-        return new[is_useful], own[is_useful], len(new.allowed) * _spreads(new, own) ** 2
+        return (
+            new[is_useful],
+            own[is_useful],
+            len(new.allowed) * _spreads(new, own) ** 2,
+            np.array(n_rowless),
+        )
 
     blocks, views = [], chain([first], views)
     # A few at a time, since each may hold arrays as long as the catalogue.
     while some := list(islice(views, 4 * threads.count)):
         blocks += threads.map(of_view, some)
-    news, owns, squares = map(list, zip(*blocks, strict=True))
+    news, owns, squares, n_rowless = map(list, zip(*blocks, strict=True))
     scales, total_weight = np.sqrt(sum(squares) / n_lists), float(holdout.new_weights.sum())
-    return Gathered(Candidates.stack(news), Candidates.stack(owns), total_weight, scales)
+    return Gathered(
+        Candidates.stack(news), Candidates.stack(owns), total_weight, sum(n_rowless), scales
+    )
 
 
 @dataclass(frozen=True)
@@ -80,9 +94,9 @@ class _Source:
         """Of new items and of own ones, for these of the hold-out's lists."""
         holdout, numbers, drawn = self.holdout, np.arange(len(rows)), self.drawn[rows]
         history = History(holdout.histories.take(rows), view.facts)
-        pairs, keep = history.pairs, ItemFilter()
-        if view.biases is not None and view.known is not None:
-            plan, keep = plan.with_biases(view.biases), ItemFilter(np.flatnonzero(view.known))
+        pairs, keep = history.pairs, view.keep
+        if view.biases is not None:
+            plan = plan.with_biases(view.biases)
         users = plan.users(history)
         popular = [
             _first_new(_best(values, 20 * N_POPULAR), pairs)
@@ -90,7 +104,7 @@ class _Source:
             if bias.is_simple_rule
         ]
         extras = np.hstack([*popular, drawn])
-        extras = np.sort(extras if view.known is None else np.where(view.known[extras], extras, -1))
+        extras = np.sort(np.where(view.known[extras], extras, -1))
         own = self._own_items(plan, users, pairs)
         # Blank the duplicates and the own items, and below, those that are among the best.
         extras[(np.diff(extras, prepend=-1) == 0) | _has(pairs, extras)] = -1

@@ -44,7 +44,7 @@ def learn(
     look easier to predict than they are, and is believed only in part.
     """
     names, new = list(signals), np.zeros(len(features))
-    new[: lists.new.features.shape[2]] = _of_new_items(features, lists)
+    new[: lists.new.features.shape[2]] = order_of_new_items(features, lists)
     is_own = np.array([isinstance(feature.term, Own) for feature in features])
     new = np.where(is_own, 0, np.maximum(new, [f.term.least_weight for f in features]))
     if splits_baskets:
@@ -72,7 +72,7 @@ def learn(
     )
 
 
-def _of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
+def order_of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
     n_features = lists.new.features.shape[2]
     features, factors = features[:n_features], reciprocal(lists.spreads[:n_features])
     if not n_features:

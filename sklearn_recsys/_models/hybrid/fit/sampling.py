@@ -28,8 +28,8 @@ def hold_out(
     splitter: Any,
     split: Callable[[Any], Split | None],
     rng: np.random.Generator,
-) -> tuple[Holdout, Callable[[], Training]]:
-    """The hold-out, and what gives the whole log without it. `sample` is the survey's."""
+) -> tuple[Holdout, Training]:
+    """The hold-out, and the whole log without it. `sample` is the survey's."""
     facts = whole.facts
     try:
         sides = None if splitter is None else split(splitter)
@@ -38,14 +38,12 @@ def hold_out(
     if sides is not None:
         users = _some_users(whole, sides[1].by_row(partial(_has_target, facts)))
         train, test = (History.to_learn_from(events_of(side, users), facts) for side in sides)
-        rest = partial(Training.of, sides[0], facts, whole.features, whole.backend)
-        return of_split(train, test, rng), lambda: _until_its_end(rest())
+        rest = Training.of(sides[0], facts, whole.features, whole.backend)
+        return of_split(train, test, rng), _until_its_end(rest)
     users, holdout = _automatic(whole, sample, rng)
     # A user keeps only what their first list is made from.
     changed, firsts = np.unique(users[holdout.users], return_index=True)
-    return holdout, lambda: _until_its_end(
-        whole.with_events(changed, holdout.histories.take(firsts))
-    )
+    return holdout, _until_its_end(whole.with_events(changed, holdout.histories.take(firsts)))
 
 
 def _automatic(

@@ -18,11 +18,12 @@ from ..facts import Facts
 from ..history import History, likes
 from ..mixture import Mixture
 from ..score.plan import Plan
-from ..signals import SIGNALS, Signal
+from ..signals import SIGNALS, Signal, linked
 from ..training import Survey, Training
 from .candidates import gather
 from .holdout import MIN_LISTS, Holdout, nothing
 from .learning import Learned, learn
+from .newcomers import learn_newcomers, with_newcomers
 from .sampling import events_of, hold_out
 from .survey import find_facts, sample_users
 from .views import views_of
@@ -62,11 +63,13 @@ def fit_hybrid(
     uses_order = any(SIGNALS[name].brings_order for name in names)
     n_events = events.total(lambda block: len(block.times))
     whole = replace(whole, facts=replace(whole.facts, uses_order=uses_order))
-    params = {name: SIGNALS[name].choose_params(survey) for name in names}
     holdout, rest = hold_out(whole, survey.sample, options.splitter, data.split, rng)
     can_learn = _is_enough(holdout, options.splitter, whole.facts)
     if not can_learn:
-        holdout, rest = nothing(survey.sample, rng), lambda: whole
+        holdout, rest = nothing(survey.sample, rng), whole
+    if holdout.moments is None:
+        survey = replace(survey, horizon=whole.facts.now - rest.facts.now)
+    params = {name: SIGNALS[name].choose_params(survey) for name in names}
     # In a log with repeats and no times, a random hold-out takes items out of baskets.
     splits_baskets = survey.has_repeats and not whole.facts.has_times
     del survey
@@ -79,17 +82,19 @@ def fit_hybrid(
             for name in names:
                 signals[name] = SIGNALS[name].fit(log, params[name], starts.pop(name, None))
                 bar.update()
-            return signals
+            return linked(signals)
 
-        signals = fit_signals(rest(), {})
+        signals = fit_signals(rest, {})
+        del rest
         learned = _learn(signals, whole, holdout, splits_baskets, rng)
         bar.update()
         if can_learn:
             starts = {name: signal.warm_start() for name, signal in signals.items()}
             del signals
             signals = fit_signals(whole, starts)
+    signals, weights = with_newcomers(signals, learned.weights, data.threads)
     return Fitted(
-        Mixture(signals, learned.weights, learned.fallback),
+        Mixture(signals, weights, learned.fallback),
         learned,
         events,
         n_events,
@@ -162,4 +167,6 @@ def _learn(
 ) -> Learned:
     plan = Plan(signals)
     lists = gather(plan, views_of(signals, plan, whole, holdout), holdout, rng, whole.threads)
-    return learn(plan.features, signals, lists, splits_baskets and bool(plan.own))
+    learned = learn(plan.features, signals, lists, splits_baskets and bool(plan.own))
+    of_newcomers = learn_newcomers(signals, holdout, lists, learned.weights, rng, whole.threads)
+    return replace(learned, weights=learned.weights | of_newcomers)

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
+from ...._lists.filters import ItemFilter
 from ...._utils.threads import spans
 from ..counts import FadedCount
 from ..facts import Facts
@@ -24,17 +26,32 @@ class View(NamedTuple):
 
     lists: slice
     facts: Facts
-    # Items × the plan's biases, and the items that had a row. None is the plan's own, and all.
-    biases: np.ndarray | None = None
-    known: np.ndarray | None = None
+    # By item, whether it may be listed, and the same as a filter.
+    known: np.ndarray
+    keep: ItemFilter
+    # Items × the plan's biases. None is the plan's own.
+    biases: np.ndarray | None
+
+    @classmethod
+    def of(
+        cls, lists: slice, facts: Facts, known: np.ndarray, biases: np.ndarray | None = None
+    ) -> "View":
+        keep = ItemFilter() if known.all() else ItemFilter(np.flatnonzero(known), known)
+        return cls(lists, facts, known, keep, biases)
+
+
+def views_of_all(holdout: Holdout, facts: Facts, known: np.ndarray) -> Iterator[View]:
+    """For lists that are all made at one time."""
+    view = View.of(slice(None), facts, known)
+    return (view._replace(lists=part) for part in spans(holdout.test.n_rows, BLOCK_LISTS))
 
 
 def views_of(
     signals: dict[str, Signal], plan: Plan, whole: Training, holdout: Holdout
 ) -> Iterator[View]:
-    facts = next(iter(signals.values())).facts
+    facts, own_sums = attrgetter("facts", "sums")(next(iter(signals.values())))
     if holdout.moments is None:
-        yield from (View(part, facts) for part in spans(holdout.test.n_rows, BLOCK_LISTS))
+        yield from views_of_all(holdout, facts, own_sums["users"] > 0)
         return
     moments, firsts = np.unique(holdout.moments, return_index=True)
     wanted = {name: signal.counts(facts, signal.params) for name, signal in signals.items()}
@@ -59,7 +76,7 @@ def views_of(
             if feature.signal in terms:
                 biases[:, column] = terms[feature.signal][feature.name.partition(".")[2]].values()
         lists = slice(first, stop or len(holdout.moments))
-        yield View(lists, replace(facts, now=moments[number]), biases, sums[FadedCount()] > 0)
+        yield View.of(lists, replace(facts, now=moments[number]), sums[FadedCount()] > 0, biases)
 
 
 def _gains(counts: list[FadedCount], moments: np.ndarray, history: History) -> Sums:

@@ -76,7 +76,9 @@ class Plan:
         """Terms that have no weight are left out. With None, all are in, and weigh 0 for now."""
         features = features_of(signals)
         if weights is not None:
-            used = {id(f.term) for f in features if any(weights.get(f.name, ()))}
+            used = {
+                id(f.term) for f in features if any(weights.get(f.name, ())) and not f.term.is_idle
+            }
             features = [feature for feature in features if id(feature.term) in used]
 
         def of_kind(kind: Any) -> list[Feature]:

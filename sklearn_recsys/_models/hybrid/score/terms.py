@@ -53,6 +53,11 @@ class Term:
     is_simple_rule: bool = False
     # For a feature in log odds, as the score is, that the whole log shows better than a hold-out.
     least_weight: float = -np.inf
+    # Whether it is 1 for each own item, or for each newcomer, so that its weight is their lead.
+    is_intercept: bool = False
+    # Whether only items without rows in fit have it, and whether it is 0 for want of such items.
+    is_for_newcomers: bool = False
+    is_idle: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,5 +109,3 @@ class Own(Term):
     """
 
     values: ByPair
-    # Whether it is 1 for each, so that its weight is their lead over new items. One term is.
-    is_intercept: bool = False

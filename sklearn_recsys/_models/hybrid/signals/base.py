@@ -6,6 +6,7 @@ model that was saved without the term gives it the weight 0.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -15,6 +16,7 @@ from scipy import sparse
 
 from ...._solvers.cooccurrence import Neighbors, of_items
 from ...._utils.state import State
+from ...._utils.threads import Threads
 from ...._utils.typing import Matrix
 from ..counts import FadedCount
 from ..facts import Facts
@@ -88,6 +90,14 @@ class Signal(ABC):
         The last signal that has any gives those users' scores.
         """
         return {}
+
+    def linked(self, others: "Mapping[str, Signal]") -> Self:
+        """With what it uses of the model's other signals, as they now are."""
+        return self
+
+    def with_newcomers(self, hidden: np.ndarray, threads: Threads) -> Self | None:
+        """With terms for the items that have no rows, and for `hidden` ones, if it can score such."""
+        return None
 
     def warm_start(self) -> Self | None:
         """What a second fit can start from. All else is freed before that fit."""
@@ -174,3 +184,7 @@ class Signal(ABC):
     def __getstate__(self) -> dict[str, Any]:
         """Without what is derived on first use."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def linked(signals: dict[str, Signal]) -> dict[str, Signal]:
+    return {name: signal.linked(signals) for name, signal in signals.items()}

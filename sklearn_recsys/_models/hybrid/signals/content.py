@@ -1,75 +1,214 @@
-"""What has features like those of the user's items."""
+"""What has features like those of the user's items, and what features say of a newcomer."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from ...._kernels.vector import MAX_K, as_rows
+from ...._kernels.vector import MAX_K, as_rows, zero_rows
+from ...._solvers.neighbors import diagonal, transposed
 from ...._utils.lazy import lazy
 from ...._utils.state import State
+from ...._utils.threads import Threads
 from ...._utils.typing import Matrix
-from ..score.terms import ALL, LONG, Cosine, Path, Space, Term
-from ..training import Change, Removal, Saved, Survey, Training
+from ..history import History
+from ..score.terms import ALL, LONG, Cosine, Factors, ItemBias, Path, Space, Term
+from ..training import Change, Saved, Survey, Training
 from .base import Params, Signal
+from .newcomers import Newcomers, strongest_by_feature, unit_lanes
+
+# In a catalogue above the first size, a list goes by so many of the user's sparse features, and by
+# so many items of each. A common word would otherwise lead to the whole catalogue.
+LARGE_CATALOGUE, MAX_FEATURES, ITEMS_PER_FEATURE = 20_000, 50, 300
+# A newcomer borrows the scores of so many of the user's best items by "together".
+N_BORROWED = 200
+_ONE_THREAD = Threads(1)
 
 
 @dataclass(frozen=True)
 class Content(Signal):
     words = "like their items"
     needs = "item_features"
-    # It is all that a new item has, so it must count even where it adds nothing to the others.
-    floor = 0.02
-
     # The model's own, which it saves and updates.
     features: Matrix
+    # None if it has learned nothing of them. Their cosine is then all that they have.
+    newcomers: Newcomers | None = None
+    # Those of "taste" and of "together", where the model has these signals.
+    vectors: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    similarities: sparse.csr_array | None = None
 
     @classmethod
     def is_possible(cls, survey: Survey) -> bool:
         return survey.has_features
 
+    @classmethod
+    def choose_params(cls, survey: Survey) -> Params:
+        is_large = survey.facts.n_items > LARGE_CATALOGUE
+        return {"n_features": MAX_FEATURES, "n_items": ITEMS_PER_FEATURE} if is_large else {}
+
     def item_vectors(self) -> Matrix:
         return self.features
 
-    def terms(self) -> dict[str, Term]:
-        profile, n_features = LONG if self.facts.uses_order else ALL, self.features.shape[1]
-        if isinstance(self.features, np.ndarray) and n_features <= MAX_K:
-            return {"cosine": Cosine(profile, lambda: self.space, prior=0.15, is_simple_rule=True)}
-        path = Path(
-            profile,
-            lambda: self._by_feature,
-            first=lambda: self._by_item,
-            n_middles=n_features,
-            prior=0.15,
-            is_simple_rule=True,
+    def linked(self, others: Mapping[str, Signal]) -> Self:
+        taste, together = others.get("taste"), others.get("together")
+        vectors = taste.item_vectors() if taste else np.empty((self.facts.n_items, 0), np.float32)
+        return replace(
+            self, vectors=vectors, similarities=together and together.matrices["similarities"]
         )
-        return {"cosine": path}
+
+    def terms(self) -> dict[str, Term]:
+        profile = LONG if self.facts.uses_order else ALL
+        n_middles = int(self.params.get("n_features", self.features.shape[1]))
+        by_features = partial(Path, profile, first=lambda: self._by_item, n_middles=n_middles)
+        terms: dict[str, Term] = {
+            "cosine": Cosine(profile, lambda: self.space, prior=0.15, is_simple_rule=True)
+            if self._is_dense
+            else by_features(lambda: self._by_feature, prior=0.15, is_simple_rule=True)
+        }
+        if self.newcomers is None:
+            return terms
+        new: dict[str, Term] = {
+            "new": ItemBias(lambda: self._spread(1), is_intercept=True),
+            "new_users": ItemBias(lambda: self._spread(self._outputs[:, -1]), prior=0.3),
+        }
+        if not self._is_dense:
+            new["new_cosine"] = by_features(
+                lambda: self._new_by_feature, prior=0.2, root_prior=0.2, is_simple_rule=True
+            )
+        if len(self.newcomers.lanes):
+            lanes = partial(np.ones, len(self.newcomers.lanes))
+            new["new_taste"] = Factors(lanes, lambda: self._new_space, self, prior=0.5)
+        if (similarities := self.similarities) is not None:
+            new["borrowed"] = Path(
+                ALL,
+                lambda: self._lent,
+                first=lambda: similarities,
+                n_middles=N_BORROWED,
+                root_prior=0.5,
+            )
+        flags = {"is_for_newcomers": True, "is_idle": not len(self.newcomers.items)}
+        return terms | {name: replace(term, **flags) for name, term in new.items()}  # type: ignore[arg-type]
+
+    # The cosine.
+
+    @property
+    def _is_dense(self) -> bool:
+        return isinstance(self.features, np.ndarray) and self.features.shape[1] <= MAX_K
 
     @lazy
     def space(self) -> Space:
-        return Space.of(as_rows(normalize(self.features)))
+        return Space.of(as_rows(self._by_item))
 
     @lazy
-    def _by_item(self) -> sparse.csr_array:
-        return sparse.csr_array(normalize(self.features).astype(np.float32))
+    def _by_item(self) -> Matrix:
+        units = normalize(self.features).astype(np.float32)
+        return units if self._is_dense else sparse.csr_array(units)
 
     @lazy
     def _by_feature(self) -> sparse.csr_array:
-        return sparse.csr_array(self._by_item.T)
+        return self._index(self._by_item, np.log(2 + self.sums["users"]))
+
+    def _index(self, features: sparse.csr_array, priorities: np.ndarray) -> sparse.csr_array:
+        if "n_items" not in self.params:
+            return transposed(features, _ONE_THREAD)
+        return strongest_by_feature(features, priorities, int(self.params["n_items"]), _ONE_THREAD)
+
+    # The newcomers.
+
+    @property
+    def _outputs(self) -> np.ndarray:
+        assert self.newcomers is not None
+        return self.newcomers.outputs
+
+    @lazy
+    def _placing(self) -> sparse.csr_array:
+        """Items × newcomers. What a newcomer borrows is halved by each user of its own."""
+        assert self.newcomers is not None
+        items = self.newcomers.items
+        shares = np.exp2(-self.sums["users"][items]).astype(np.float32)
+        return sparse.csr_array(
+            (shares, (items, np.arange(len(items)))), (self.facts.n_items, len(items))
+        )
+
+    def _spread(self, values: Any) -> np.ndarray:
+        return self._placing @ (values * np.ones(self._placing.shape[1]))
+
+    @lazy
+    def _new_by_feature(self) -> sparse.csr_array:
+        shares = self._spread(1)
+        return self._index(diagonal(shares) @ self._by_item, shares)
+
+    @lazy
+    def _lent(self) -> sparse.csr_array:
+        """Lenders × items."""
+        assert self.newcomers is not None
+        return transposed(self._placing @ self.newcomers.loans, _ONE_THREAD)
+
+    @lazy
+    def _new_units(self) -> np.ndarray:
+        return unit_lanes(self._outputs, np.arange(self._outputs.shape[1] - 1))
+
+    @lazy
+    def _new_space(self) -> Space:
+        return Space.of(as_rows(self._placing @ self._new_units), follows_paths=True)
+
+    def _pair_vectors(self, history: History, pairs: slice) -> np.ndarray:
+        """What each pair adds to its user's vector: its item's own unit vector, or a newcomer's."""
+        assert self.newcomers is not None
+        items, lanes = history.pairs.indices[pairs], self.newcomers.lanes
+        vectors = (
+            unit_lanes(self.vectors[items], lanes) + self._new_space.vectors[items, : len(lanes)]
+        )
+        return vectors * history.all[pairs, None].astype(np.float32)
+
+    def user_vectors(self, history: History) -> np.ndarray:
+        parts, filled = self._pair_vectors(history, slice(None)), history.pairs.row_counts() > 0
+        sums = zero_rows(len(filled), parts.shape[1])
+        sums[filled, : parts.shape[1]] = np.add.reduceat(parts, history.pairs.indptr[:-1][filled])
+        return sums
+
+    def contributions(self, history: History, pairs: slice, targets: np.ndarray) -> np.ndarray:
+        parts = self._pair_vectors(history, pairs)
+        return parts @ targets[:, : parts.shape[1]].T
+
+    # Fitting, updating and saving.
 
     @classmethod
     def fit(cls, log: Training, params: Params, warm_start: Self | None = None) -> Self:
         return cls(*cls.summed(log, params), log.features)
 
-    def updated(self, change: Change) -> Self:
-        return replace(super().updated(change), features=change.features)
+    def with_newcomers(self, hidden: np.ndarray, threads: Threads) -> Self:
+        n_users = self.sums["users"].copy()
+        n_users[hidden] = 0
+        newcomers = Newcomers.fit(self._by_item, n_users, self.vectors, threads)
+        return replace(self, sums={"users": n_users}, newcomers=newcomers)
 
-    def erased(self, removal: Removal) -> Self:
-        return replace(super().erased(removal), features=removal.features)
+    def updated(self, change: Change) -> Self:
+        signal = replace(super().updated(change), features=change.features)
+        if self.newcomers is None or change.features is self.features:
+            return signal
+        n_users = signal.sums["users"]
+        return replace(
+            signal,
+            newcomers=self.newcomers.updated(
+                change.items, signal._by_item, n_users, change.threads
+            ),
+        )
+
+    def state(self, holds_history: bool) -> dict[str, Any]:
+        return super().state(holds_history) | {
+            "newcomers": self.newcomers and self.newcomers.state()
+        }
 
     @classmethod
     def from_state(cls, state: State, saved: Saved) -> Self:
-        state.require(saved.features is not None, "features", "is missing")
-        return cls(*cls.restored(state, saved), saved.features)
+        features: Any = saved.features
+        state.require(features is not None, "features", "is missing")
+        newcomers = state["newcomers"] and Newcomers.from_state(
+            state.part("newcomers"), *features.shape
+        )
+        return cls(*cls.restored(state, saved), features, newcomers)

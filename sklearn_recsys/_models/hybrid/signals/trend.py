@@ -31,9 +31,9 @@ class Trend(Signal):
         # The pace of the last tenth of the log, of which the sample has only a part.
         per_row = np.quantile(ages, 0.1) / (0.1 * len(ages)) * sampled
         # With coarse times, such as days, a shorter one would only repeat the last day's counts.
-        shortest = max(
-            SHORTEST_ROWS * per_row, SHARES[0] * facts.span, np.diff(np.unique(ages)).min() / 2
-        )
+        resolution = np.diff(np.unique(ages)).min()
+        least = SHORTEST_ROWS * per_row, SHARES[0] * facts.span, resolution / 2, survey.horizon / 10
+        shortest = max(least)
         longest = max(SHARES[1] * facts.span, 4 * shortest)
         half_lives = np.geomspace(shortest, longest, N_HALF_LIVES).tolist()
         # A user with more items than this has a smaller say.

@@ -1,0 +1,125 @@
+"""What features say of the items that had no rows in fit, or came later: the *newcomers*."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from ...._data.ids import IndexUpdate
+from ...._solvers.feature_ridge import LinearMap
+from ...._solvers.neighbors import diagonal, top_product, transposed
+from ...._solvers.wide_ridge import WideRidge
+from ...._utils.state import INTEGERS, State
+from ...._utils.threads import Threads, spans
+from ...._utils.typing import Matrix
+
+# A newcomer borrows from so many of the known items with the nearest features.
+N_LENDERS = 30
+# So that the search does not grow with the square of the catalogue, it looks at so many items for
+# each sparse feature, and at so many of the most popular items for dense ones.
+ITEMS_PER_FEATURE, MAX_DENSE_LENDERS = 300, 20_000
+# The regression is of the strongest lanes of the item vectors, and has this penalty.
+N_LANES, PENALTY = 64, 2.0
+
+
+@dataclass(frozen=True)
+class Newcomers:
+    # From features to these lanes of an item's unit vector, and then the log of its users.
+    regression: LinearMap
+    lanes: np.ndarray
+    # Their sorted positions. The other fields have a row for each.
+    items: np.ndarray
+    outputs: np.ndarray
+    # By item, the squared cosines to their lenders.
+    loans: sparse.csr_array
+
+    @classmethod
+    def fit(
+        cls, features: Matrix, n_users: np.ndarray, vectors: np.ndarray, threads: Threads
+    ) -> Self:
+        """`features` are unit rows. `vectors` may have no lanes. Newcomers have 0 `n_users`."""
+        known, items = np.flatnonzero(n_users), np.flatnonzero(n_users == 0)
+        strengths = np.einsum("ij,ij->j", vectors, vectors)
+        lanes = np.argsort(-strengths, kind="stable")[: min(N_LANES, np.count_nonzero(strengths))]
+        targets = np.column_stack([unit_lanes(vectors[known], lanes), np.log(n_users[known])])
+        regression = LinearMap(*WideRidge(features[known]).solve(targets, PENALTY, threads))
+        loans = _loans(features, items, n_users, threads)
+        return cls(regression, lanes, items, regression(features[items]), loans)
+
+    def updated(
+        self, items: IndexUpdate, features: Matrix, n_users: np.ndarray, threads: Threads
+    ) -> Self:
+        """New items join. They, and the touched ones that still have no rows, are described anew."""
+        old, is_new = items.old[self.items], items.grow(np.zeros(len(items.old), bool), True)
+        fresh = items.touched[is_new[items.touched] | (n_users[items.touched] == 0)]
+        if not len(fresh):
+            return self
+        lenders = np.where(is_new, 0, n_users)
+        lenders[old] = 0
+        loans = self.loans.data, items.old[self.loans.indices], self.loans.indptr
+        loans = [
+            _loans(features, fresh, lenders, threads),
+            sparse.csr_array(loans, (len(old), len(is_new))),
+        ]
+        # Of an item that is in both, this finds the fresh row.
+        joined, rows = np.unique(np.append(fresh, old), return_index=True)
+        outputs = np.vstack([self.regression(features[fresh]), self.outputs])
+        return replace(
+            self, items=joined, outputs=outputs[rows], loans=sparse.vstack(loans, "csr")[rows]
+        )
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"regression": self.regression.state()}
+
+    @classmethod
+    def from_state(cls, state: State, n_items: int, n_features: int) -> Self:
+        lanes, items = (state.array(name, None, dtypes=INTEGERS) for name in ("lanes", "items"))
+        gaps = np.diff(items, prepend=-1, append=n_items)
+        state.require(gaps.min() > 0, "items", "has an unknown item, or is not in order")
+        return cls(
+            LinearMap.from_state(state.part("regression"), n_features, len(lanes) + 1),
+            lanes,
+            items,
+            state.array("outputs", len(items), len(lanes) + 1),
+            state.sparse("loans", len(items), n_items),
+        )
+
+
+def unit_lanes(vectors: np.ndarray, lanes: np.ndarray) -> np.ndarray:
+    """These lanes of each vector, scaled to length 1. A vector of 0 stays so."""
+    vectors = vectors[:, lanes]
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+
+
+def strongest_by_feature(
+    features: sparse.csr_array, priorities: np.ndarray, n: int, threads: Threads
+) -> sparse.csr_array:
+    """Features × items, with the n items of each feature whose |value| · priority is largest."""
+    by_feature = transposed(features, threads)
+    ones = diagonal(np.ones(features.shape[1]))
+    chosen = top_product(ones, abs(by_feature), n, threads, scales=priorities)
+    return sparse.csr_array(by_feature * chosen.sign())
+
+
+def _loans(
+    features: Matrix, items: np.ndarray, n_users: np.ndarray, threads: Threads
+) -> sparse.csr_array:
+    if not len(items):
+        return sparse.csr_array((0, len(n_users)), dtype=np.float32)
+    if sparse.issparse(features):
+        index = strongest_by_feature(features, np.log1p(n_users), ITEMS_PER_FEATURE, threads)
+        return top_product(features[items], index, N_LENDERS, threads).power(2)
+    lenders = np.argsort(-n_users, kind="stable")[
+        : min(MAX_DENSE_LENDERS, np.count_nonzero(n_users))
+    ]
+    theirs, n = features[lenders].T, min(N_LENDERS, len(lenders))
+
+    def nearest(part: slice) -> sparse.csr_array:
+        cosines = features[items[part]] @ theirs
+        best = cosines.argpartition(-n)[:, -n:]
+        values = np.take_along_axis(cosines, best, axis=1).clip(0) ** 2
+        parts = values.ravel(), lenders[best.ravel()], n * np.arange(len(best) + 1)
+        return sparse.csr_array(parts, (len(best), len(n_users)))
+
+    return sparse.vstack(threads.map(nearest, spans(len(items), 256)), "csr")
