@@ -105,7 +105,7 @@ def among_new(name):
 def one_list(dead_stock=0):
     """MicroLens's later rows, with `dead_stock` items that nobody picks for each new one."""
     log = _log("microlens")
-    task = _task("microlens", log[log["split"] == "train"], log[log["split"] == "test"])
+    task = _task("microlens", log[log["split"] != "test"], log[log["split"] == "test"])
     n_dead = dead_stock * np.sum(~task.texts.index.isin(task.train["item"]))
     dead = task.texts.sample(n_dead, replace=True, random_state=0)
     dead.index = pd.Index(task.texts.index.max() + 1 + np.arange(n_dead), name="item")

@@ -136,17 +136,25 @@ class Pace:
 
     def _over(self, times: np.ndarray, counts: np.ndarray) -> "Pace":
         """At the last of these later moments that is not stray."""
-        if not len(times):
-            return self
-        ahead, rate = np.append(0, times - self.now), self.n_rows / (self.now - self.since)
-        dense = int(np.argmax(np.append(0, counts.cumsum()) - LEAST_RATE * rate * ahead))
-        usual = max(
-            PAUSE_FACTOR * self.pauses[0], max(PAUSE_ROWS, PAUSE_SHARE * self.n_rows) / rate
-        )
-        near = int(ahead.searchsorted(ahead[dense] + usual, "right")) - 1
-        # The rows within a usual pause count too, unless they only begin a trickle of strays.
-        n = near if near == len(times) or ahead[near + 1] - ahead[near] > usual else dense
-        return self._past(times[:n], counts[:n])
+        pace, rate = self, self.n_rows / (self.now - self.since) if len(times) else 0.0
+        while len(times):
+            ahead, n_rows = np.append(0, times - pace.now), np.append(0, counts.cumsum())
+            dense = int(np.argmax(n_rows - LEAST_RATE * rate * ahead))
+            usual_rows = max(PAUSE_ROWS, PAUSE_SHARE * pace.n_rows)
+            usual = max(PAUSE_FACTOR * pace.pauses[0], usual_rows / rate)
+            near = int(ahead.searchsorted(ahead[dense] + usual, "right")) - 1
+            # The rows within a usual pause count too, unless they only begin a trickle of strays.
+            n = near if near == len(times) or ahead[near + 1] - ahead[near] > usual else dense
+            pace = pace._past(times[:n], counts[:n])
+            # A log that thins out goes on at the rate of its last rows. Strays begin at a drop.
+            first = max(int(n_rows.searchsorted(n_rows[n] - 2 * PAUSE_ROWS)) - 1, 0)
+            if (
+                not n
+                or (last_rate := (n_rows[n] - n_rows[first]) / (ahead[n] - ahead[first])) > rate / 2
+            ):
+                break
+            times, counts, rate = times[n:], counts[n:], last_rate
+        return pace
 
 
 @dataclass(frozen=True)

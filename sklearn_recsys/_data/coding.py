@@ -145,8 +145,10 @@ def column_after_fit(table: Table, columns: IdColumns, fitted: str | int, usual:
     return None
 
 
-def times_after_fit(table: Table, log: Log, columns: IdColumns, clock: Clock) -> np.ndarray:
-    if (column := column_after_fit(table, columns, clock.column, "time")) is None:
+def times_after_fit(
+    table: Table, log: Log, columns: IdColumns, clock: Clock, usual: Any = "time"
+) -> np.ndarray:
+    if (column := column_after_fit(table, columns, clock.column, usual)) is None:
         raise ValueError(
             f"The model was fitted with the times in column {clock.column!r}, which X lacks. "
             "Add each row's time. A query may instead have nothing but users, items and types."

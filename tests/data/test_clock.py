@@ -125,3 +125,9 @@ def test_the_present_follows_a_log_that_goes_on_after_a_long_break(size):
         nows += [pace.now] * size
     assert nows[-1] == 6019
     assert nows.count(2999) <= 10
+
+
+@pytest.mark.parametrize("n_rows", [3000, 100_000])
+def test_a_log_that_thins_out_has_no_strays(n_rows):
+    times = make_interactions(n_rows // 20, 500, n_rows).X["time"].to_numpy()
+    assert present(times) == times.max()

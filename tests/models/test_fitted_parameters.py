@@ -101,3 +101,10 @@ def test_an_update_needs_only_the_fitted_parameters(small):
     expected = copy.copy(model).partial_fit(small.X[:20]).recommend()
     model.set_params(half_life="P6M").partial_fit(small.X[:20])
     assert_frame_equal(model.recommend(), expected)
+
+
+def test_a_table_without_the_fitted_time_column_may_name_another(small):
+    model = WALS(k=2, half_life="300D", random_state=0).fit(small.X)
+    expected = model.recommend_from(small.X[:30])
+    renamed = small.X[:30].rename(columns={"time": "when"})
+    assert_frame_equal(model.set_params(time_col="when").recommend_from(renamed), expected)

@@ -378,7 +378,9 @@ class HybridRecommender(
         if times is not None:
             users = test.users.positions_in(self.user_ids_, "user")
             items = test.items.positions_in(self.item_ids_, "item")
-            is_new = training.seen.find(users, items) < 0
+            # Items without rows are ranked by their features, whenever they were picked.
+            has_rows = (items >= 0) & (training.popularity[items] > 0)
+            is_new = has_rows & (training.seen.find(users, items) < 0)
             last = np.where(users >= 0, training.store.by_user(Events.last_times)[users], -np.inf)
             _refuse_earlier_rows((times < last)[is_new])
 

@@ -35,11 +35,16 @@ class _MeanCosines(Scorer):
 
     def block(self, rows: np.ndarray) -> np.ndarray:
         items, means = self.users[rows], np.zeros((len(rows), self.n_items))
+        missing = np.zeros_like(means)
         for vectors, scales in self.spaces:
             # In this order, SciPy does not transpose the whole of a sparse matrix.
             cosines = dense(vectors @ vectors[items].T).T * scales
             cosines *= (scales[items] / self.n_vectors(items).clip(1))[:, None]
             means += cosines
+            # The share of the mean for which a listed item has no vector.
+            missing += np.outer((scales[items] > 0) / self.n_vectors(items).clip(1), scales == 0)
+        # Each such cosine is taken to be half the mean of the item's others.
+        means *= 1 + missing / 2 / (1 - missing).clip(1e-9)
         return means.clip(-1, 1, out=means)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 from sklearn_recsys import HybridRecommender, load, save
 from sklearn_recsys._models.hybrid.fit import holdout, survey
 from sklearn_recsys._models.hybrid.score import plan
-from sklearn_recsys._models.hybrid.signals import Content, together
+from sklearn_recsys._models.hybrid.signals import together
 from sklearn_recsys.datasets import make_interactions
 
 
@@ -59,11 +60,13 @@ def test_lists_without_the_popular_items_stay_exact(X, n_left_out, monkeypatch):
 @pytest.mark.parametrize("signals", [["taste"], ["together", "content"]], ids="+".join)
 def test_lists_stay_exact_where_paths_do_not_lead_to_the_best_items(X, signals, monkeypatch):
     monkeypatch.setattr(plan, "MAX_EXACT_ITEMS", 10)
-    monkeypatch.setattr(Content, "floor", 5)
     items = X["item"].unique()
     features = np.random.default_rng(0).normal(size=(len(items), 64))
     model = HybridRecommender(k=32, signals=signals, item_features=features, item_ids=items)
     users = model.fit(X).user_ids_[:300]
+    model._mixture = replace(
+        model._mixture, weights=model._mixture.weights | {"content.cosine": (100, 100)}
+    )
     best = copy.copy(model).set_params(exact=True).recommend(users, n=1)
     pd.testing.assert_frame_equal(model.recommend(users, n=1), best)
     # A shortlist would have missed some.

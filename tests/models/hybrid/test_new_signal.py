@@ -21,12 +21,15 @@ from sklearn_recsys.datasets import make_interactions
 class Sketch(Signal):
     """Items have random vectors, and a user the sum of their items'."""
 
-    floor = 0.3
     space: Space
 
     def terms(self):
         ones = np.ones(int(self.params["width"]))
-        return {"dot": Factors(lambda: ones, lambda: self.space, self, is_simple_rule=True)}
+        return {
+            "dot": Factors(
+                lambda: ones, lambda: self.space, self, is_simple_rule=True, least_weight=0.02
+            )
+        }
 
     def user_vectors(self, history):
         return as_rows(history.pairs.matrix(history.ones) @ self.space.vectors)

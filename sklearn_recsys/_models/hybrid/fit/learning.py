@@ -87,7 +87,7 @@ def order_of_new_items(features: list[Feature], lists: Gathered) -> np.ndarray:
     two_hops = [n for n, f in enumerate(features) if isinstance(f.term, Path) and f.term.first]
     costly = [np.array([n, n + 1]) for n in two_hops[::2] if not features[n].is_simple_rule]
     weights = learn_weights(useful, priors, groups, simple_rules, costly)
-    return np.maximum(weights, [feature.floor for feature in features]) * factors
+    return weights * factors
 
 
 def _of_unknown_users(

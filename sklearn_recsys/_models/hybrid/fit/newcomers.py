@@ -5,13 +5,15 @@ gives the order among newcomers. Their level beside known items follows from how
 is right, and from how many picks go to items without rows.
 """
 
-import os
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
+from ...._data.pairs import Pattern
 from ...._solvers.blend import Candidates
 from ...._utils.threads import Threads
+from ..facts import Facts
 from ..score.plan import Plan, Weights, features_of
 from ..score.terms import ItemBias
 from ..signals import Signal
@@ -20,95 +22,94 @@ from .holdout import Holdout
 from .learning import order_of_new_items
 from .views import views_of_all
 
-HIDDEN_SHARE = float(os.getenv("HID", 0.2))
-# A log without a clock cannot show how often a newcomer is picked. It is taken to be this many
-# times as often as the average item, until there are so many that most must be dead stock.
-NOVELTY = 3
+HIDDEN_SHARE = 0.2
+# Positions show that time passes, but not how often a newcomer is picked. That is taken to be this
+# many times as often as the average item. The more there are, the more must be dead stock, so it
+# halves for each such share of the known items' number.
+NOVELTY, HALVING_SHARE = 8, 0.1
 
 
 def learn_newcomers(
     signals: dict[str, Signal],
     holdout: Holdout,
     known: Gathered,
-    weights: Weights,
+    scores: np.ndarray,
     rng: np.random.Generator,
     threads: Threads,
 ) -> Weights:
-    """`known` are the lists that the `weights` were learned on. The intercept lacks `blank_score`."""
-    facts, has_rows = (
-        next(iter(signals.values())).facts,
-        next(iter(signals.values())).sums["users"] > 0,
-    )
-    is_hidden = np.zeros(len(has_rows), bool)
-    is_hidden[rng.permutation(np.flatnonzero(has_rows))[: round(HIDDEN_SHARE * has_rows.sum())]] = (
-        True
-    )
-    found = {
-        name: s.with_newcomers(np.flatnonzero(is_hidden), threads) for name, s in signals.items()
-    }
-    pretending = {name: signal for name, signal in found.items() if signal is not None}
-    if not pretending:
+    """`known` are the hold-out's lists, and `scores` those that their new items have learned."""
+    first = next(iter(signals.values()))
+    # One item cannot be both hidden and a lender.
+    if (
+        not any(s.scores_newcomers for s in signals.values())
+        or np.count_nonzero(first.sums["users"]) < 2
+    ):
         return {}
-    plan = Plan(
-        pretending, {f.name: (1, 1) for f in features_of(pretending) if f.term.is_for_newcomers}
+    has_rows, is_hidden = first.sums["users"] > 0, np.zeros(first.facts.n_items, bool)
+    hidden = rng.permutation(np.flatnonzero(has_rows))[: ceil(HIDDEN_SHARE * has_rows.sum())]
+    is_hidden[hidden] = True
+    pretending = {name: signal.with_newcomers(hidden, threads) for name, signal in signals.items()}
+    used = [f.name for f in features_of(pretending) if f.term.is_for_newcomers]
+    plan, pretended = (
+        Plan(pretending, dict.fromkeys(used, (1, 1))),
+        _without_items(holdout, is_hidden),
     )
-    hidden_test = replace(holdout, test=holdout.test.only(is_hidden[holdout.test.indices]))
-    lists = gather(plan, views_of_all(hidden_test, facts, is_hidden), hidden_test, rng, threads)
-    order = order_of_new_items(plan.features, lists)
-    intercept = next(n for n, feature in enumerate(plan.features) if feature.term.is_intercept)
-    order[intercept] = 0
-    of_known = np.array([weights.get(f.name, (0, 0))[0] for f in Plan(signals).features])
-    n_rowless_picks, n_rowless = known.n_rowless
-    n_hidden, n_picks = is_hidden.sum(), len(holdout.test.indices)
-    # Picks for each item without rows, beside those for each hidden one.
-    ratio = NOVELTY * n_hidden / max(n_hidden + (~has_rows).sum(), 1)
-    if facts.has_clock:
-        expected = n_picks / max(holdout.test.n_rows, 1) / has_rows.sum() * n_rowless
-        ratio = (n_rowless_picks + 1) / (expected + 1)
-    order[intercept] = _lead(known.new, of_known, lists.new, order) + np.log(max(ratio, 1e-6))
-    if os.getenv("V"):
-        print(
-            dict(zip([f.name for f in plan.features], (order * lists.spreads).round(2))),
-            "ratio",
-            ratio,
-            "level",
-            order[intercept],
-            len(lists.new.allowed),
+    # The real ones are listed too, and are never right. So dead stock lowers the level.
+    lists = gather(
+        plan, views_of_all(pretended, first.facts, is_hidden | ~has_rows), pretended, rng, threads
+    )
+    is_intercept = [feature.term.is_intercept for feature in plan.features]
+    weights = np.where(is_intercept, 0, order_of_new_items(plan.features, lists))
+    # The pretended lists have more right items than the hold-out has among the hidden ones.
+    share = max(is_hidden[holdout.test.indices].sum(), 1) / max(len(pretended.test.indices), 1)
+    lead = _level(known.new, scores) - _level(lists.new, lists.new.scores(weights))
+    ratio = _pick_ratio(holdout, known, has_rows, first.facts)
+    weights[is_intercept] = np.nan_to_num(lead + np.log(max(share * ratio, 1e-6)))
+    return {f.name: (w, 0.0) for f, w in zip(plan.features, weights.tolist(), strict=True)}
+
+
+def _pick_ratio(holdout: Holdout, known: Gathered, has_rows: np.ndarray, facts: Facts) -> float:
+    """How many times as often an item without rows is picked as one with rows."""
+    if not facts.has_clock:
+        return (NOVELTY if facts.has_times else 1) * 0.5 ** (
+            np.sum(~has_rows) / has_rows.sum() / HALVING_SHARE
         )
-    return {
-        feature.name: (weight, 0.0)
-        for feature, weight in zip(plan.features, order.tolist(), strict=True)
-    }
+    n_picks, n_chances = known.n_rowless
+    usual_rate = len(holdout.test.indices) / holdout.test.n_rows / has_rows.sum()
+    return (n_picks + 1) / (usual_rate * n_chances + 1)
 
 
-def _lead(
-    known: Candidates, of_known: np.ndarray, hidden: Candidates, of_hidden: np.ndarray
-) -> float:
-    """What hidden items' scores lack, if scores are log odds: by the first places of each kind."""
+def _without_items(holdout: Holdout, is_hidden: np.ndarray) -> Holdout:
+    """Lists whose right items are all the hidden ones that the user has had or has next."""
+    histories = holdout.histories
+    had = histories.only(is_hidden[histories.pattern.indices] & (histories.totals > 0)).distinct()
+    has_next = holdout.test.only(is_hidden[holdout.test.indices])
+    both = had.matrix(np.ones(len(had.indices))) + has_next.matrix(np.ones(len(has_next.indices)))
+    test = Pattern(both.indptr.astype(np.int64), both.indices.astype(np.int32), len(is_hidden))
+    return replace(
+        holdout, histories=histories.only(~is_hidden[histories.pattern.indices]), test=test
+    )
 
-    def level(lists: Candidates, weights: np.ndarray) -> float:
-        weights = weights[: lists.features.shape[2]]
-        top = lists.top(weights, 10)
-        if not top.allowed.any():
-            return np.nan
-        return float(
-            (top.features @ weights)[top.allowed].mean() - np.log(top.relevant.sum() + 0.5)
-        )
 
-    return float(np.nan_to_num(level(known, of_known) - level(hidden, of_hidden)))
+def _level(lists: Candidates, scores: np.ndarray) -> float:
+    """How far the scores of the first ten places are above the log of their number of hits."""
+    top = replace(lists, features=scores[:, :, None]).top(np.ones(1), 10)
+    if not top.allowed.any():
+        return np.nan
+    return float(top.features[top.allowed].mean() - np.log(top.relevant.sum() + 0.5))
 
 
 def with_newcomers(
     signals: dict[str, Signal], weights: Weights, threads: Threads
 ) -> tuple[dict[str, Signal], Weights]:
-    """The final signals with their real newcomers, whose intercept makes up for the other biases."""
-    nothing = np.empty(0, int)
-    ready = {name: s.with_newcomers(nothing, threads) or s for name, s in signals.items()}
-    intercepts = [
-        f.name for f in features_of(ready) if f.term.is_for_newcomers and f.term.is_intercept
-    ]
-    lead = {name: (weights[name][0] - blank_score(signals, weights), 0.0) for name in intercepts}
-    return ready, weights | lead
+    """The final signals with their real newcomers, whose intercept undoes the other biases."""
+    ready = {name: s.with_newcomers(np.empty(0, int), threads) for name, s in signals.items()}
+    weights = dict(weights)
+    for feature in features_of(ready):
+        if feature.term.is_for_newcomers and feature.term.is_intercept:
+            lead = weights.get(feature.name, (0.0, 0.0))[0]
+            weights[feature.name] = lead - blank_score(signals, weights), 0.0
+    return ready, weights
 
 
 def blank_score(signals: dict[str, Signal], weights: Weights) -> float:

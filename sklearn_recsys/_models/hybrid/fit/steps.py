@@ -168,5 +168,7 @@ def _learn(
     plan = Plan(signals)
     lists = gather(plan, views_of(signals, plan, whole, holdout), holdout, rng, whole.threads)
     learned = learn(plan.features, signals, lists, splits_baskets and bool(plan.own))
-    of_newcomers = learn_newcomers(signals, holdout, lists, learned.weights, rng, whole.threads)
+    of_new = [learned.weights.get(f.name, (0, 0))[0] for f in plan.features[: plan.at_own.start]]
+    scores = lists.new.scores(np.array(of_new))
+    of_newcomers = learn_newcomers(signals, holdout, lists, scores, rng, whole.threads)
     return replace(learned, weights=learned.weights | of_newcomers)

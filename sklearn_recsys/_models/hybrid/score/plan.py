@@ -42,7 +42,6 @@ class Feature(NamedTuple):
     term: Term
     prior: float
     is_simple_rule: bool
-    floor: float
 
 
 class Scored(NamedTuple):
@@ -59,9 +58,7 @@ def features_of(signals: dict[str, Signal]) -> list[Feature]:
     for signal_name, signal in signals.items():
         for term_name, term in signal.terms().items():
             name = f"{signal_name}.{term_name}"
-            feature = Feature(
-                name, signal_name, term, term.prior, term.is_simple_rule, signal.floor
-            )
+            feature = Feature(name, signal_name, term, term.prior, term.is_simple_rule)
             found.append(feature)
             if isinstance(term, Path):
                 root = {"name": f"{name}.root", "prior": term.root_prior, "is_simple_rule": False}

@@ -40,8 +40,8 @@ class Signal(ABC):
     brings_order: ClassVar[bool] = False
     # Whether its paths reach most of a user's best items, so that a shortlist can rely on them.
     guides_shortlist: ClassVar[bool] = False
-    # The least weight of each of its standardised features.
-    floor: ClassVar[float] = -np.inf
+    # Whether it overrides `with_newcomers`.
+    scores_newcomers: ClassVar[bool] = False
 
     facts: Facts
     params: Params
@@ -95,9 +95,9 @@ class Signal(ABC):
         """With what it uses of the model's other signals, as they now are."""
         return self
 
-    def with_newcomers(self, hidden: np.ndarray, threads: Threads) -> Self | None:
-        """With terms for the items that have no rows, and for `hidden` ones, if it can score such."""
-        return None
+    def with_newcomers(self, hidden: np.ndarray, threads: Threads) -> Self:
+        """With terms for the items that have no rows, among which the `hidden` ones count."""
+        return self
 
     def warm_start(self) -> Self | None:
         """What a second fit can start from. All else is freed before that fit."""

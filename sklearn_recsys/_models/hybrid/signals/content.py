@@ -1,7 +1,7 @@
 """What has features like those of the user's items, and what features say of a newcomer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -17,9 +17,11 @@ from ...._utils.threads import Threads
 from ...._utils.typing import Matrix
 from ..history import History
 from ..score.terms import ALL, LONG, Cosine, Factors, ItemBias, Path, Space, Term
-from ..training import Change, Saved, Survey, Training
+from ..training import Change, Removal, Saved, Survey, Training
 from .base import Params, Signal
-from .newcomers import Newcomers, strongest_by_feature, unit_lanes
+from .newcomers import Newcomers, strongest_by_feature, unit_rows
+from .taste import Taste
+from .together import Together
 
 # In a catalogue above the first size, a list goes by so many of the user's sparse features, and by
 # so many items of each. A common word would otherwise lead to the whole catalogue.
@@ -33,13 +35,14 @@ _ONE_THREAD = Threads(1)
 class Content(Signal):
     words = "like their items"
     needs = "item_features"
+    scores_newcomers = True
     # The model's own, which it saves and updates.
     features: Matrix
     # None if it has learned nothing of them. Their cosine is then all that they have.
     newcomers: Newcomers | None = None
-    # Those of "taste" and of "together", where the model has these signals.
-    vectors: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    similarities: sparse.csr_array | None = None
+    # The model's, if it has them.
+    taste: Taste | None = None
+    together: Together | None = None
 
     @classmethod
     def is_possible(cls, survey: Survey) -> bool:
@@ -54,44 +57,41 @@ class Content(Signal):
         return self.features
 
     def linked(self, others: Mapping[str, Signal]) -> Self:
-        taste, together = others.get("taste"), others.get("together")
-        vectors = taste.item_vectors() if taste else np.empty((self.facts.n_items, 0), np.float32)
-        return replace(
-            self, vectors=vectors, similarities=together and together.matrices["similarities"]
-        )
+        by_type: dict[type, Any] = {type(signal): signal for signal in others.values()}
+        return replace(self, taste=by_type.get(Taste), together=by_type.get(Together))
 
     def terms(self) -> dict[str, Term]:
         profile = LONG if self.facts.uses_order else ALL
         n_middles = int(self.params.get("n_features", self.features.shape[1]))
-        by_features = partial(Path, profile, first=lambda: self._by_item, n_middles=n_middles)
+        by_features = partial(Path, first=lambda: self._by_item, n_middles=n_middles)
+        rule: dict[str, Any] = {"prior": 0.15, "is_simple_rule": True}
         terms: dict[str, Term] = {
-            "cosine": Cosine(profile, lambda: self.space, prior=0.15, is_simple_rule=True)
+            "cosine": Cosine(profile, lambda: self.space, **rule)
             if self._is_dense
-            else by_features(lambda: self._by_feature, prior=0.15, is_simple_rule=True)
+            else by_features(profile, lambda: self._by_feature, **rule)
         }
         if self.newcomers is None:
             return terms
         new: dict[str, Term] = {
             "new": ItemBias(lambda: self._spread(1), is_intercept=True),
-            "new_users": ItemBias(lambda: self._spread(self._outputs[:, -1]), prior=0.3),
+            "new_users": ItemBias(lambda: self._spread(self._outputs[:, -1]), prior=0.05),
+            "new_near": Path(ALL, lambda: self._lent, root_prior=0.1),
         }
         if not self._is_dense:
             new["new_cosine"] = by_features(
-                lambda: self._new_by_feature, prior=0.2, root_prior=0.2, is_simple_rule=True
+                ALL, lambda: self._new_by_feature, root_prior=0.2, **rule
             )
-        if len(self.newcomers.lanes):
-            lanes = partial(np.ones, len(self.newcomers.lanes))
-            new["new_taste"] = Factors(lanes, lambda: self._new_space, self, prior=0.5)
-        if (similarities := self.similarities) is not None:
-            new["borrowed"] = Path(
-                ALL,
-                lambda: self._lent,
-                first=lambda: similarities,
-                n_middles=N_BORROWED,
-                root_prior=0.5,
+        if self.taste is not None:
+            for name, halves in [("new_alike", [1, 0]), ("new_taste", [0, 1])]:
+                lanes = partial(np.repeat, halves, len(self.newcomers.lanes))
+                new[name] = Factors(lanes, lambda: self._new_space, self, prior=0.2)
+        if self.together is not None:
+            similarities = partial(self.together.matrices.__getitem__, "similarities")
+            new["new_borrowed"] = Path(
+                ALL, lambda: self._lent, first=similarities, n_middles=N_BORROWED, root_prior=0.3
             )
-        flags = {"is_for_newcomers": True, "is_idle": not len(self.newcomers.items)}
-        return terms | {name: replace(term, **flags) for name, term in new.items()}  # type: ignore[arg-type]
+        flags: dict[str, Any] = {"is_for_newcomers": True, "is_idle": not len(self.newcomers.items)}
+        return terms | {name: replace(term, **flags) for name, term in new.items()}
 
     # The cosine.
 
@@ -110,7 +110,11 @@ class Content(Signal):
 
     @lazy
     def _by_feature(self) -> sparse.csr_array:
-        return self._index(self._by_item, np.log(2 + self.sums["users"]))
+        features = self._by_item
+        if self.newcomers is not None and len(self.newcomers.items):
+            # A newcomer's cosine has a weight of its own.
+            features = diagonal(1 - self._spread(1)) @ features
+        return self._index(features, np.log(2 + self.sums["users"]))
 
     def _index(self, features: sparse.csr_array, priorities: np.ndarray) -> sparse.csr_array:
         if "n_items" not in self.params:
@@ -149,31 +153,39 @@ class Content(Signal):
         return transposed(self._placing @ self.newcomers.loans, _ONE_THREAD)
 
     @lazy
-    def _new_units(self) -> np.ndarray:
-        return unit_lanes(self._outputs, np.arange(self._outputs.shape[1] - 1))
-
-    @lazy
     def _new_space(self) -> Space:
-        return Space.of(as_rows(self._placing @ self._new_units), follows_paths=True)
+        """Two halves: the direction of a newcomer's vector of taste, and that vector."""
+        directions, vectors = np.hsplit(self._outputs[:, :-1], 2)
+        both = self._placing @ np.hstack([unit_rows(directions), vectors])
+        return Space.of(as_rows(both), follows_paths=True)
 
-    def _pair_vectors(self, history: History, pairs: slice) -> np.ndarray:
-        """What each pair adds to its user's vector: its item's own unit vector, or a newcomer's."""
+    def _directions(self, history: History, pairs: slice) -> np.ndarray:
+        """What each pair adds to the first half of its user's vector."""
         assert self.newcomers is not None
+        assert self.taste is not None
         items, lanes = history.pairs.indices[pairs], self.newcomers.lanes
-        vectors = (
-            unit_lanes(self.vectors[items], lanes) + self._new_space.vectors[items, : len(lanes)]
-        )
+        vectors = unit_rows(self.taste.vectors[items][:, lanes])
+        vectors += self._new_space.vectors[items, : len(lanes)]
         return vectors * history.all[pairs, None].astype(np.float32)
 
     def user_vectors(self, history: History) -> np.ndarray:
-        parts, filled = self._pair_vectors(history, slice(None)), history.pairs.row_counts() > 0
-        sums = zero_rows(len(filled), parts.shape[1])
-        sums[filled, : parts.shape[1]] = np.add.reduceat(parts, history.pairs.indptr[:-1][filled])
-        return sums
+        assert self.newcomers is not None
+        assert self.taste is not None
+        lanes, filled = self.newcomers.lanes, history.pairs.row_counts() > 0
+        vectors, starts = zero_rows(len(filled), 2 * len(lanes)), history.pairs.indptr[:-1][filled]
+        vectors[filled, : len(lanes)] = np.add.reduceat(
+            self._directions(history, slice(None)), starts
+        )
+        vectors[:, len(lanes) : 2 * len(lanes)] = self.taste.user_vectors(history)[:, lanes]
+        return vectors
 
     def contributions(self, history: History, pairs: slice, targets: np.ndarray) -> np.ndarray:
-        parts = self._pair_vectors(history, pairs)
-        return parts @ targets[:, : parts.shape[1]].T
+        assert self.newcomers is not None
+        assert self.taste is not None
+        lanes, of_taste = self.newcomers.lanes, zero_rows(len(targets), self.taste.vectors.shape[1])
+        directions, of_taste[:, lanes] = np.hsplit(targets[:, : 2 * len(lanes)], 2)
+        by_direction = self._directions(history, pairs) @ directions.T
+        return by_direction + self.taste.contributions(history, pairs, of_taste)
 
     # Fitting, updating and saving.
 
@@ -184,7 +196,8 @@ class Content(Signal):
     def with_newcomers(self, hidden: np.ndarray, threads: Threads) -> Self:
         n_users = self.sums["users"].copy()
         n_users[hidden] = 0
-        newcomers = Newcomers.fit(self._by_item, n_users, self.vectors, threads)
+        vectors = self.taste.vectors if self.taste else np.empty((len(n_users), 0), np.float32)
+        newcomers = Newcomers.fit(self._by_item, n_users, vectors, threads)
         return replace(self, sums={"users": n_users}, newcomers=newcomers)
 
     def updated(self, change: Change) -> Self:
@@ -198,6 +211,10 @@ class Content(Signal):
                 change.items, signal._by_item, n_users, change.threads
             ),
         )
+
+    def erased(self, removal: Removal) -> Self:
+        newcomers = self.newcomers and self.newcomers.only(removal.items)
+        return replace(super().erased(removal), features=removal.features, newcomers=newcomers)
 
     def state(self, holds_history: bool) -> dict[str, Any]:
         return super().state(holds_history) | {

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from ...._data.ids import IndexUpdate
 from ...._solvers.feature_ridge import LinearMap
@@ -25,13 +26,14 @@ N_LANES, PENALTY = 64, 2.0
 
 @dataclass(frozen=True)
 class Newcomers:
-    # From features to these lanes of an item's unit vector, and then the log of its users.
+    # From features to: these lanes of an item's vector as a unit vector, the same as they are, and
+    # the log of its users.
     regression: LinearMap
     lanes: np.ndarray
     # Their sorted positions. The other fields have a row for each.
     items: np.ndarray
     outputs: np.ndarray
-    # By item, the squared cosines to their lenders.
+    # By item, the squared cosines to their lenders, scaled to sum 1.
     loans: sparse.csr_array
 
     @classmethod
@@ -42,7 +44,8 @@ class Newcomers:
         known, items = np.flatnonzero(n_users), np.flatnonzero(n_users == 0)
         strengths = np.einsum("ij,ij->j", vectors, vectors)
         lanes = np.argsort(-strengths, kind="stable")[: min(N_LANES, np.count_nonzero(strengths))]
-        targets = np.column_stack([unit_lanes(vectors[known], lanes), np.log(n_users[known])])
+        used = vectors[np.ix_(known, lanes)]
+        targets = np.column_stack([unit_rows(used), used, np.log(n_users[known])])
         regression = LinearMap(*WideRidge(features[known]).solve(targets, PENALTY, threads))
         loans = _loans(features, items, n_users, threads)
         return cls(regression, lanes, items, regression(features[items]), loans)
@@ -50,7 +53,7 @@ class Newcomers:
     def updated(
         self, items: IndexUpdate, features: Matrix, n_users: np.ndarray, threads: Threads
     ) -> Self:
-        """New items join. They, and the touched ones that still have no rows, are described anew."""
+        """New items join. They, and touched ones that still have no rows, are described anew."""
         old, is_new = items.old[self.items], items.grow(np.zeros(len(items.old), bool), True)
         fresh = items.touched[is_new[items.touched] | (n_users[items.touched] == 0)]
         if not len(fresh):
@@ -69,6 +72,12 @@ class Newcomers:
             self, items=joined, outputs=outputs[rows], loans=sparse.vstack(loans, "csr")[rows]
         )
 
+    def only(self, stays: np.ndarray) -> Self:
+        """Without the items that are not in this mask."""
+        rows = np.flatnonzero(stays[self.items])
+        items, loans = (stays.cumsum() - 1)[self.items[rows]], self.loans[rows][:, stays]
+        return replace(self, items=items, outputs=self.outputs[rows], loans=loans)
+
     def state(self) -> dict[str, Any]:
         return vars(self) | {"regression": self.regression.state()}
 
@@ -78,17 +87,16 @@ class Newcomers:
         gaps = np.diff(items, prepend=-1, append=n_items)
         state.require(gaps.min() > 0, "items", "has an unknown item, or is not in order")
         return cls(
-            LinearMap.from_state(state.part("regression"), n_features, len(lanes) + 1),
+            LinearMap.from_state(state.part("regression"), n_features, 2 * len(lanes) + 1),
             lanes,
             items,
-            state.array("outputs", len(items), len(lanes) + 1),
+            state.array("outputs", len(items), 2 * len(lanes) + 1),
             state.sparse("loans", len(items), n_items),
         )
 
 
-def unit_lanes(vectors: np.ndarray, lanes: np.ndarray) -> np.ndarray:
-    """These lanes of each vector, scaled to length 1. A vector of 0 stays so."""
-    vectors = vectors[:, lanes]
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """A row of 0 stays so."""
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
 
@@ -109,7 +117,7 @@ def _loans(
         return sparse.csr_array((0, len(n_users)), dtype=np.float32)
     if sparse.issparse(features):
         index = strongest_by_feature(features, np.log1p(n_users), ITEMS_PER_FEATURE, threads)
-        return top_product(features[items], index, N_LENDERS, threads).power(2)
+        return normalize(top_product(features[items], index, N_LENDERS, threads).power(2), "l1")
     lenders = np.argsort(-n_users, kind="stable")[
         : min(MAX_DENSE_LENDERS, np.count_nonzero(n_users))
     ]
@@ -120,6 +128,6 @@ def _loans(
         best = cosines.argpartition(-n)[:, -n:]
         values = np.take_along_axis(cosines, best, axis=1).clip(0) ** 2
         parts = values.ravel(), lenders[best.ravel()], n * np.arange(len(best) + 1)
-        return sparse.csr_array(parts, (len(best), len(n_users)))
+        return normalize(sparse.csr_array(parts, (len(best), len(n_users))), "l1")
 
     return sparse.vstack(threads.map(nearest, spans(len(items), 256)), "csr")

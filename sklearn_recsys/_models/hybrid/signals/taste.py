@@ -87,7 +87,10 @@ class Taste(Signal):
         return (history.strengths / self.mean_strength).astype(np.float32)
 
     def user_vectors(self, history: History) -> np.ndarray:
-        return self.users(history, _ONE_THREAD)
+        # Another signal may build on them.
+        if (key := f"taste {id(self)}") not in history.shared:
+            history.shared[key] = self.users(history, _ONE_THREAD)
+        return history.shared[key]
 
     def users(self, history: History, threads: Threads, n_passes: int = N_PASSES) -> np.ndarray:
         """Row by row, so a user's vector does not depend on who else is asked."""
