@@ -1,10 +1,10 @@
 """What the signals learn from: a survey, a whole log, an update, or a saved file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +22,7 @@ from .facts import Facts
 from .history import History
 
 Sums = dict[str, np.ndarray]
+Total = TypeVar("Total", bound=Mapping[str, Any])
 # The baskets of a history, given which of its events are new in an update, or None in a fit.
 BasketsOf = Callable[[History, np.ndarray | None], Baskets]
 
@@ -73,7 +74,7 @@ class Training:
     def threads(self) -> Threads:
         return self.backend.threads
 
-    def total(self, function: Callable[[History], Sums]) -> Sums:
+    def total(self, function: Callable[[History], Total]) -> Total:
         """The sums of function(history) over the blocks."""
         return self.blocks.total(self._on_copy(function), _add)
 

@@ -80,7 +80,11 @@ def gather(
     news, owns, squares, n_rowless = map(list, zip(*blocks, strict=True))
     scales, total_weight = np.sqrt(sum(squares) / n_lists), float(holdout.new_weights.sum())
     return Gathered(
-        Candidates.stack(news), Candidates.stack(owns), total_weight, sum(n_rowless), scales
+        Candidates.stack(news),
+        Candidates.stack(owns),
+        total_weight,
+        np.sum(n_rowless, axis=0),
+        scales,
     )
 
 

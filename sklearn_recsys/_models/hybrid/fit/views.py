@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from scipy import sparse
 
 from ...._lists.filters import ItemFilter
 from ...._utils.threads import spans
@@ -14,8 +15,9 @@ from ..counts import FadedCount
 from ..facts import Facts
 from ..history import History
 from ..score.plan import Plan
+from ..score.terms import ItemBias
 from ..signals import Signal
-from ..training import Sums, Training
+from ..training import Training
 from .holdout import Holdout
 
 BLOCK_LISTS = 128
@@ -74,10 +76,13 @@ def views_of(
         biases = np.zeros((plan.n_items, len(plan.biases)))
         for column, feature in enumerate(plan.features[plan.at_biases]):
             if feature.signal in terms:
-                biases[:, column] = terms[feature.signal][feature.name.partition(".")[2]].values()
+                term = terms[feature.signal][feature.name.partition(".")[2]]
+                biases[:, column] = cast(ItemBias, term).values()
         lists = slice(first, stop or len(holdout.moments))
         yield View.of(lists, replace(facts, now=moments[number]), sums[FadedCount()] > 0, biases)
 
 
-def _gains(counts: list[FadedCount], moments: np.ndarray, history: History) -> Sums:
+def _gains(
+    counts: list[FadedCount], moments: np.ndarray, history: History
+) -> dict[str, sparse.csr_array]:
     return {str(at): count.gains(history, moments) for at, count in enumerate(counts)}

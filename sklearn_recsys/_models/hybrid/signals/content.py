@@ -25,9 +25,9 @@ from .together import Together
 
 # In a catalogue above the first size, a list goes by so many of the user's sparse features, and by
 # so many items of each. A common word would otherwise lead to the whole catalogue.
-LARGE_CATALOGUE, MAX_FEATURES, ITEMS_PER_FEATURE = 20_000, 50, 300
+LARGE_CATALOGUE, MAX_FEATURES, ITEMS_PER_FEATURE = 20_000, 30, 300
 # A newcomer borrows the scores of so many of the user's best items by "together".
-N_BORROWED = 200
+N_BORROWED = 120
 _ONE_THREAD = Threads(1)
 
 
@@ -62,7 +62,7 @@ class Content(Signal):
 
     def terms(self) -> dict[str, Term]:
         profile = LONG if self.facts.uses_order else ALL
-        n_middles = int(self.params.get("n_features", self.features.shape[1]))
+        n_middles = int(self.params.get("n_features") or self.features.shape[1])
         by_features = partial(Path, first=lambda: self._by_item, n_middles=n_middles)
         rule: dict[str, Any] = {"prior": 0.15, "is_simple_rule": True}
         terms: dict[str, Term] = {

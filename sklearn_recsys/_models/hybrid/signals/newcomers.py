@@ -60,10 +60,10 @@ class Newcomers:
             return self
         lenders = np.where(is_new, 0, n_users)
         lenders[old] = 0
-        loans = self.loans.data, items.old[self.loans.indices], self.loans.indptr
+        parts = self.loans.data, items.old[self.loans.indices], self.loans.indptr
         loans = [
             _loans(features, fresh, lenders, threads),
-            sparse.csr_array(loans, (len(old), len(is_new))),
+            sparse.csr_array(parts, (len(old), len(is_new))),
         ]
         # Of an item that is in both, this finds the fresh row.
         joined, rows = np.unique(np.append(fresh, old), return_index=True)
