@@ -17,6 +17,7 @@ import psutil
 from dask.distributed import Client
 
 from sklearn_recsys import WALS, distributed
+from sklearn_recsys._base.access import training_log
 from sklearn_recsys._utils.progress import Progress
 
 from .harness import in_new_process, peak_memory, resident_bytes, table
@@ -80,7 +81,7 @@ def summary(model, folder, seconds, peak, worker_peak=None):
     pairs = pd.read_parquet(min(folder.iterdir())).to_numpy()
     row = {
         "Fit": "Cluster" if worker_peak else "One machine, two threads",
-        "Pairs": f"{model._training_log().popularity.sum():,}",
+        "Pairs": f"{training_log(model).popularity.sum():,}",
         "Users": f"{len(model.user_ids_):,}",
         "Items": f"{len(model.item_ids_):,}",
         "Seconds": f"{seconds:.0f}",

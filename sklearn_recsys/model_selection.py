@@ -1,17 +1,15 @@
 """Cross-validation splitters that suit a log of interactions."""
 
-import copy
 from collections.abc import Iterator
-from typing import Any, Self
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator
 
 from ._data.clock import Moments
 from ._data.durations import check_duration
 from ._data.folds import pair_folds
 from ._data.ids import encode
 from ._data.periods import period_starts
+from ._data.splitters import LogSplitter
 from ._data.table import Table
 from ._utils.params import check_number, make_rng
 from ._utils.typing import Column, Duration, Seed, TableLike
@@ -26,27 +24,7 @@ def _id_codes(table: Table, user_col: Column, item_col: Column) -> list[np.ndarr
     return [encode(table.column(column), table.label(column)).codes for column in columns]
 
 
-class _LogSplitter(BaseCrossValidator):
-    user_col: Column
-    item_col: Column
-    time_col: str | int
-
-    def _with_columns(self, table: Table, user: Column, item: Column, time_col: Column) -> Self:
-        """A copy that reads these columns of the table where it has none of its own."""
-        splitter = copy.copy(self)
-        if hasattr(self, "user_col"):
-            splitter.user_col = user if self.user_col is None else self.user_col
-            splitter.item_col = item if self.item_col is None else self.item_col
-            both: dict[str, Any] = {"user_col": splitter.user_col, "item_col": splitter.item_col}
-            if None not in both.values() and len(set(map(table.find, both.values(), both))) == 1:
-                # It was told to take the model's items for users, or the reverse.
-                splitter.user_col, splitter.item_col = self.user_col, self.item_col
-        if getattr(self, "time_col", None) in ("auto", "time") and not table.has("time"):
-            splitter.time_col = self.time_col if time_col is None else time_col
-        return splitter
-
-
-class PerUserKFold(_LogSplitter):
+class PerUserKFold(LogSplitter):
     """K folds, with each user's pairs spread evenly over them.
 
     The repeats of a pair stay in one fold. The folds do not depend on the order of the rows.
@@ -96,7 +74,7 @@ class PerUserKFold(_LogSplitter):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
-class LeaveLastOut(_LogSplitter):
+class LeaveLastOut(LogSplitter):
     """One split that tests on each user's last n rows and trains on the earlier ones.
 
     Rows with the same time as a test row are tested too. A user who would be left with no
@@ -153,7 +131,7 @@ class LeaveLastOut(_LogSplitter):
         yield np.flatnonzero(~test), np.flatnonzero(test)
 
 
-class TimeSplit(_LogSplitter):
+class TimeSplit(LogSplitter):
     """Test on each of the last n_splits periods, training on all the rows before it.
 
     Rows with equal times stay in one period.

@@ -1,6 +1,9 @@
 """The rules of docs/development.md on how the package is laid out."""
 
 import ast
+import re
+from collections import Counter
+from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -8,6 +11,8 @@ import pytest
 
 import sklearn_recsys
 from sklearn_recsys import _io
+from sklearn_recsys._storage.estimators import ESTIMATORS
+from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 
 ROOT = Path(sklearn_recsys.__file__).parent
 FILES = sorted(ROOT.rglob("*.py"))
@@ -15,6 +20,7 @@ LAYERS = [
     "_kernels",
     "_utils",
     "_data",
+    "model_selection",
     "_io",
     "_lists",
     "_solvers",
@@ -41,8 +47,13 @@ def layer(name):
     return LAYERS.index(name) if name in LAYERS else len(LAYERS)
 
 
+@cache
+def all_nodes(file):
+    return list(ast.walk(ast.parse(file.read_text("utf-8"))))
+
+
 def nodes(file, kind):
-    return [node for node in ast.walk(ast.parse(file.read_text("utf-8"))) if isinstance(node, kind)]
+    return [node for node in all_nodes(file) if isinstance(node, kind)]
 
 
 def import_paths(file):
@@ -73,24 +84,53 @@ def test_the_root_has_few_private_modules():
     assert len(list(ROOT.glob("_[!_]*.py"))) <= 4
 
 
-def test_only_the_models_read_their_private_attributes():
+def test_only_the_models_reach_their_private_parts():
     inside = [
         file for file in FILES if parts(file)[0] in ("_base", "_factors", "_models", "_skwic")
     ]
-    private = {
+    stored = {
         node.attr
         for file in inside
         for node in nodes(file, ast.Attribute)
-        if node.attr.startswith("_") and isinstance(node.ctx, ast.Store)
-    } - {"__dict__"}
-    assert {"_training", "_offsets"} <= private
-    found = {
-        (file.name, node.attr)
-        for file in set(FILES) - set(inside)
-        for node in nodes(file, ast.Attribute)
-        if node.attr in private and getattr(node.value, "id", None) != "self"
+        if isinstance(node.ctx, ast.Store)
     }
-    assert not found
+    classes = [*ESTIMATORS.values(), TimeSplit, LeaveLastOut, PerUserKFold]
+    ours = [base for cls in classes for base in cls.__mro__ if "recsys" in base.__module__]
+    names = stored.union(*map(vars, ours))
+    private = {name for name in names if re.match("_[a-zA-Z]", name)}
+    assert {"_training", "_offsets", "_lists", "_get_state", "_READS_ORDER"} <= private
+    found = {(file.name, name) for file in set(FILES) - set(inside) for name in reached(file)}
+    assert not {(file, name) for file, name in found if name in private}
+
+
+def reached(file):
+    """The attributes of other objects than `self` that a file names, also through `getattr`."""
+    for node in nodes(file, ast.Attribute):
+        if getattr(node.value, "id", None) != "self":
+            yield node.attr
+    for node in nodes(file, ast.Call):
+        if getattr(node.func, "id", None) in ("getattr", "hasattr", "setattr"):
+            yield getattr(node.args[1], "value", None)
+
+
+def test_the_dask_side_names_no_model():
+    files = [file for file in FILES if parts(file)[:2] == ("_backend", "dask")]
+    assert files
+    model = re.compile("|".join([*ESTIMATORS, "[hH]ybrid"]))
+    assert not {
+        (file.name, name) for file in files for name in model.findall(file.read_text("utf-8"))
+    }
+
+
+def test_only_the_storage_knows_a_formats_number():
+    number = re.compile(r"(?i:format)s?[ _]?\d|\bFORMAT\b")
+    knowing = {parts(file)[0] for file in FILES if number.search(file.read_text("utf-8"))}
+    assert knowing == {"_storage"}
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(node.name for file in FILES for node in nodes(file, ast.ClassDef))
+    assert not [name for name, n in names.items() if n > 1 and not name.startswith("_")]
 
 
 def test_the_command_line_uses_only_what_the_reader_exports():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._data.clock import Moments
@@ -12,13 +13,14 @@ from .._data.event_types import TypeCounts, read_types
 from .._data.events import Events, Rows
 from .._data.log import read_log
 from .._data.pairs import Pairs
+from .._data.splitters import with_columns
 from .._data.table import IdColumns, Table
 from .._solvers import als
 from .._solvers.cooccurrence import Baskets, Neighbors
 from .._solvers.objective import Objective
 from .._utils.progress import Progress
 from .._utils.threads import Threads
-from .._utils.typing import Column
+from .._utils.typing import Column, Splitter, TableLike
 from .protocol import Split
 
 
@@ -41,7 +43,12 @@ class LocalLog:
     y_col = None
 
     def __init__(
-        self, X: Any, y: Any, sample_weight: Any, time_col: Column, threads: Threads
+        self,
+        X: TableLike,
+        y: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        time_col: Column,
+        threads: Threads,
     ) -> None:
         self.table, self.backend = Table(X), LocalBackend(threads)
         self._values, self._time_col = (y, sample_weight), time_col
@@ -78,7 +85,7 @@ class LocalLog:
             self._coded = log, user_ids, item_ids
         return log.block(user_ids, item_ids, self.backend.threads)
 
-    def split(self, splitter: Any) -> Split:
+    def split(self, splitter: Splitter) -> Split:
         log, user_ids, item_ids = self._coded
         shape = len(user_ids), len(item_ids)
         rows = log.rows(user_ids, item_ids)
@@ -86,7 +93,7 @@ class LocalLog:
 
 
 def split_rows(
-    splitter: Any,
+    splitter: Splitter,
     table: Table,
     ids: IdColumns,
     time_col: Column,
@@ -94,9 +101,8 @@ def split_rows(
     shape: tuple[int, int],
     kept: np.ndarray | None = None,
 ) -> Split:
-    """The last split of a table, whose `kept` rows these are. Our splitters take these columns."""
-    if hasattr(splitter, "_with_columns"):
-        splitter = splitter._with_columns(table, ids.user, ids.item, time_col)
+    """The events on each side of the last split. `rows` are the table's rows that are `kept`."""
+    splitter = with_columns(splitter, table, ids.user, ids.item, time_col)
     *_, last_split = table.split(splitter)
     masks = (np.isin(np.arange(table.n_rows), part) for part in last_split)
     train, test = (Events.of(rows.only(m if kept is None else m[kept]), shape) for m in masks)

@@ -19,6 +19,7 @@ from .._solvers.cooccurrence import Neighbors
 from .._solvers.objective import Objective
 from .._utils.progress import Progress
 from .._utils.threads import Threads
+from .._utils.typing import Splitter
 
 # A splitter's training and test events.
 Split = tuple[Blocks[Events], Blocks[Events]]
@@ -58,7 +59,7 @@ class LogSource(Protocol):
     def blocks(self, user_ids: np.ndarray, item_ids: np.ndarray, coding: Coding) -> Blocks[Any]:
         """The rows, summed as `Pairs` or `Events`."""
 
-    def split(self, splitter: Any) -> Split:
+    def split(self, splitter: Splitter) -> Split:
         """The events of the splitter's last split."""
 
 
@@ -68,10 +69,11 @@ class Interactions:
 
     user_ids: np.ndarray
     item_ids: np.ndarray
-    # `Blocks`. A model that reads more of them than that protocol runs only on this machine.
+    # `Pairs` or `Events` on this machine. A model runs on a cluster if it uses it only as `Blocks`.
     history: Any
     backend: Backend
-    split: Callable[[Any], Split | None]
+    # As `LogSource.split`. It gives None if the splitter cannot cut these rows.
+    split: Callable[[Splitter], Split | None]
     # The fitted model to start warm from.
     previous: Any = None
 

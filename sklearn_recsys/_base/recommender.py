@@ -445,8 +445,3 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
             raise ValueError(f"{type(self).__name__} has no vectors; leave similarity as None.")
         with Threads(self.n_jobs, holds_blas=len(query.users) > 1) as threads:
             return scorer.lists(n, keep, threads)
-
-    # For the rest of the package.
-
-    def _training_log(self) -> TrainingLog:
-        return self._training

@@ -6,7 +6,7 @@ import pandas as pd
 from sklearn_recsys._data.clock import are_dates
 from sklearn_recsys._io import positions
 
-from ._saved import Saved
+from ._saved import ModelFile
 
 # Without times, fewer rows could all be repeats by chance.
 _MIN_ROWS = 20
@@ -14,7 +14,7 @@ _MIN_ROWS = 20
 _REMEMBERED = 1000
 
 
-def check_is_new(saved: Saved, X: pd.DataFrame, has_clock: bool, path: str) -> list[int]:
+def check_is_new(saved: ModelFile, X: pd.DataFrame, has_clock: bool, path: str) -> list[int]:
     """Refuse rows that would count twice. Returns the batches' checksums, with that of `X`."""
     batches = saved.notes.get("batches", [])
     if not len(X):
@@ -34,7 +34,7 @@ def check_is_new(saved: Saved, X: pd.DataFrame, has_clock: bool, path: str) -> l
     return [*batches, checksum][-_REMEMBERED:]
 
 
-def _check_pairs(saved: Saved, pairs: pd.DataFrame, is_timed: bool, path: str) -> None:
+def _check_pairs(saved: ModelFile, pairs: pd.DataFrame, is_timed: bool, path: str) -> None:
     model, training = saved.model, saved.training
     users, rows = np.unique(
         positions(pairs["user"].to_numpy(object), model.user_ids_), return_inverse=True

@@ -33,7 +33,7 @@ _RIVALS = [
 
 
 @dataclass(frozen=True)
-class Rows:
+class NewRows:
     """A file's rows, with the ids as text."""
 
     X: pd.DataFrame
@@ -45,13 +45,13 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Saved:
+class ModelFile:
     # What the file holds, and its recommender: the same object, or a Pipeline's last step.
     whole: BaseEstimator
     model: Any
 
     @classmethod
-    def load(cls, path: str, with_rows: bool) -> "Saved":
+    def load(cls, path: str, with_rows: bool) -> "ModelFile":
         """`with_rows` says that the command will give the recommender rows from a file."""
         whole = load(path)
         try:
@@ -80,14 +80,14 @@ class Saved:
 
     @property
     def reads_times(self) -> bool:
-        return self.fades or getattr(self.model, "_fitted_timeline", lambda: None)() is not None
+        return self.training.clock is not None
 
     @property
     def notes(self) -> dict[str, Any]:
         """What `fit` and `update` have noted of their files. A model from Python has nothing."""
         return reading_notes(self.model)
 
-    def read(self, path: str, args: argparse.Namespace, needs_types: bool) -> Rows:
+    def read(self, path: str, args: argparse.Namespace, needs_types: bool) -> NewRows:
         """Read a log as `fit` read its own, but for the flags that are given."""
         given = {name: getattr(args, name) for name in READING if getattr(args, name) is not None}
 
@@ -111,7 +111,7 @@ class Saved:
                 f"{type(self.model).__name__} needs ratings, and {path} has none. Add them, or "
                 "pass --rating-col."
             )
-        return Rows(X, y, usable, has_positions)
+        return NewRows(X, y, usable, has_positions)
 
 
 def notes_of_fit(args: argparse.Namespace, columns: dict[str, str | int]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from sklearn_recsys._io import are_like, cast, positions, some
 from sklearn_recsys._utils.atomic import as_private_as, taking_turns
 
 from ._output import check_target
-from ._saved import Saved
+from ._saved import ModelFile
 from ._terminal import count, tell
 
 SUMMARY = "Remove users and items from a saved model, with their rows and features."
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("There is nobody to forget. Pass --user ID or --item ID.")
     check_target(args.output, [])
     with taking_turns(args.output), as_private_as([args.model]):
-        saved = Saved.load(args.model, with_rows=False)
+        saved = ModelFile.load(args.model, with_rows=False)
         model = saved.model
         known = {kind: getattr(model, f"{kind}_ids_") for kind in _KINDS}
         ids = {kind: _as_ids(getattr(args, kind), known[kind], kind) for kind in _KINDS}

@@ -19,7 +19,7 @@ from sklearn_recsys._utils.threads import spans
 from ._options import READING, add_length_option, add_reading_options
 from ._output import Output, add_output_options
 from ._rules import FileRules, add_rule_options, rule_files
-from ._saved import Saved
+from ._saved import ModelFile
 from ._terminal import count, progress, tell
 
 SUMMARY = "List a saved model's best items for some users, for all, or for new ones."
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(
             "The flags for reading a file describe --history. Add --history, or leave them out."
         )
-    saved = Saved.load(args.model, with_rows=args.history is not None)
+    saved = ModelFile.load(args.model, with_rows=args.history is not None)
     model = saved.model
     if args.reasons and not hasattr(model, "explain_lists"):
         raise ValueError(
@@ -126,7 +126,7 @@ def _for_typed(model: Any, texts: list[str]) -> _Job:
     return _Job.by_id(model, ids, aliases)
 
 
-def _for_history(saved: Saved, args: argparse.Namespace) -> _Job:
+def _for_history(saved: ModelFile, args: argparse.Namespace) -> _Job:
     model = saved.model
     if not hasattr(model, "recommend_from"):
         raise ValueError(

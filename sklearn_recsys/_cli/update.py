@@ -15,7 +15,7 @@ from ._features import add_feature_option, read_more_features
 from ._options import add_reading_options
 from ._output import check_target
 from ._repeats import check_is_new
-from ._saved import Rows, Saved
+from ._saved import ModelFile, NewRows
 from ._terminal import count, tell
 
 SUMMARY = "Add a file's rows to a saved model, without fitting it again."
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     if args.user_col is False:
         raise ValueError("An update must know whose rows these are. Leave out --user-col none.")
     with taking_turns(args.output), as_private_as([args.model, args.file, args.item_features]):
-        saved = Saved.load(args.model, with_rows=True)
+        saved = ModelFile.load(args.model, with_rows=True)
         model = saved.model
         n_users, n_items = len(model.user_ids_), len(model.item_ids_)
         X, y = _read(saved, args)
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     )
 
 
-def _read(saved: Saved, args: argparse.Namespace) -> tuple[pd.DataFrame, np.ndarray | None]:
+def _read(saved: ModelFile, args: argparse.Namespace) -> tuple[pd.DataFrame, np.ndarray | None]:
     """The file's rows, with ids of the model's types."""
     if saved.training.history is None:
         raise ValueError(
@@ -96,7 +96,7 @@ def _as_ids(column: pd.Series, known: np.ndarray, kind: str, path: str) -> np.nd
     return encode_argument(ids, kind).values[codes] if len(ids) else known[:0]
 
 
-def _check_values(saved: Saved, rows: Rows, path: str) -> None:
+def _check_values(saved: ModelFile, rows: NewRows, path: str) -> None:
     """Values on only one side would put the new rows on another scale than the old."""
     if isinstance(saved.model, MostPopular):
         return

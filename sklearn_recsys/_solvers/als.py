@@ -14,7 +14,7 @@ from .._utils.threads import Threads, row_spans
 from .basis import Basis, gram, rotate, rotate_block
 from .exact import Regressions
 from .objective import Objective, Observations, Side
-from .shortcuts import Pace, Shortcuts
+from .shortcuts import Effort, Shortcuts
 
 # Factors beyond this size come from main memory, and fetching them is most of a half-step.
 CACHE_BYTES = 2**24
@@ -91,7 +91,7 @@ def alternate(
         ]
     )
 
-    def half_step(own: _Half, other: _Half, pace: Pace) -> Outcome:
+    def half_step(own: _Half, other: _Half, effort: Effort) -> Outcome:
         if exact:
             return exact_step(
                 own.observations,
@@ -102,14 +102,14 @@ def alternate(
             )
         if other.gram is None:
             other.gram = gram(other.side.factors, threads)
-        own_gram = own.gram if pace.may_balance and own is items else None
+        own_gram = own.gram if effort.may_balance and own is items else None
         basis = shortcuts.basis(other.gram, own_gram, own.side, len(other.side.factors))
         if basis.other_rotation is not None:
             rotate(other.side.factors, basis.other_rotation, threads)
             other.gram = basis.other_rotation.T @ other.gram @ basis.other_rotation
-        rows, unit = other.read(pace.is_last and own is users, threads)
+        rows, unit = other.read(effort.is_last and own is users, threads)
         step = cg_step(
-            own.observations, own.side, own.tasks, rows, unit, basis, shortcuts.w0, pace, threads
+            own.observations, own.side, own.tasks, rows, unit, basis, shortcuts.w0, effort, threads
         )
         own.gram = step.gram
         return step
@@ -120,10 +120,10 @@ def alternate(
             if side.priors is None:
                 side.priors = zero_rows(len(side.factors), shortcuts.k)
             item_priors(side.factors[:, : shortcuts.k], side.priors[:, : shortcuts.k], threads)
-        pace = shortcuts.pace(len(progress.losses), progress.max_iter)
-        item_penalty = half_step(items, users, pace).penalty
+        effort = shortcuts.effort(len(progress.losses), progress.max_iter)
+        item_penalty = half_step(items, users, effort).penalty
         progress.record(
-            max(shortcuts.at_zero + half_step(users, items, pace).loss + item_penalty, 0.0)
+            max(shortcuts.at_zero + half_step(users, items, effort).loss + item_penalty, 0.0)
         )
 
 
@@ -141,7 +141,7 @@ def cg_step(
     unit: float,
     basis: Basis,
     w0: float,
-    pace: Pace,
+    effort: Effort,
     threads: Threads,
 ) -> Outcome:
     """Rotate `own` into the basis that `unit` · `other` is already in, and improve it."""
@@ -150,7 +150,7 @@ def cg_step(
         observations.pattern.indices,
         other.shape[1],
     )
-    settings = np.float32(w0), pace.relaxation, pace.one_step_weight, width_of(other)
+    settings = np.float32(w0), effort.relaxation, effort.one_step_weight, width_of(other)
     # A task's rows are in its cache, and a second round of tasks would be one more wait.
     n_grams = len(tasks) if len(tasks) * 4 * width**2 <= _TASK_GRAMS_BYTES else 0
     task_grams = np.empty((n_grams, width, width), np.float32)

@@ -22,7 +22,7 @@ MILD_RATIO = 12
 FIRST_BALANCED = 2
 
 
-class Pace(NamedTuple):
+class Effort(NamedTuple):
     """How one iteration's rows are solved for."""
 
     relaxation: float = 1.0
@@ -78,10 +78,10 @@ class Shortcuts:
             is_symmetric=min(penalties) == max(penalties) and not has_priors and not exact,
         )
 
-    def pace(self, iteration: int, max_iter: int) -> Pace:
+    def effort(self, iteration: int, max_iter: int) -> Effort:
         """Iteration `max_iter`, if `tol` lets it come, has no single or over-relaxed steps."""
         is_last = iteration >= max_iter - 1
-        return Pace(
+        return Effort(
             1.0 if is_last or not iteration else RELAXATION,
             MILD_RATIO * self.w0 if self.is_mild and not is_last else 0.0,
             self.is_symmetric and iteration >= FIRST_BALANCED,

@@ -8,6 +8,7 @@ import copy
 from functools import partial
 from typing import Any
 
+from .._base.access import restore, state_of
 from .._lists.rules import Rules, arguments_of
 from .._models.bayesian import BayesianMF
 from .._models.collaborative import CollaborativeFilter
@@ -41,7 +42,7 @@ def _split(model: Any) -> dict[str, Any]:
     # Another thread may update the model meanwhile, which leaves a copy as it is.
     model = copy.copy(model)
     parameters = model.get_params(deep=False)
-    state = model._get_state() if model.__sklearn_is_fitted__() else None
+    state = state_of(model) if model.__sklearn_is_fitted__() else None
     attributes = {
         name: value
         for name, value in vars(model).items()
@@ -57,7 +58,7 @@ def build(cls: type, parameters: dict, attributes: dict, state: dict | None) -> 
             raise ValueError(f"the attribute {name!r} would hide one of {cls.__name__}'s own")
     vars(model).update(attributes)
     if state is not None:
-        model._set_state(State(attributes | state))
+        restore(model, State(attributes | state))
     elif model.__sklearn_is_fitted__():
         raise ValueError(f"a fitted {cls.__name__} has no state")
     return model

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,6 +21,7 @@ Column: TypeAlias = str | int | None
 Duration: TypeAlias = float | str | timedelta | np.timedelta64
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Similarity: TypeAlias = Literal["dot", "cosine", "euclidean"]
+Splitter: TypeAlias = BaseCrossValidator | BaseShuffleSplit
 FileLike: TypeAlias = str | os.PathLike[str] | IO[bytes]
 # One vector a row.
 Matrix: TypeAlias = np.ndarray | sparse.csr_array

@@ -13,6 +13,8 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot, svd_flip
 
+from sklearn_recsys._base.access import training_log
+
 from .._data.id_arguments import read_ids
 from .._data.ids import encode_argument, locate
 from .._unwrap import check_ids_pass, unwrap
@@ -74,7 +76,7 @@ def plot_embedding(
     rows = np.flatnonzero(np.asarray((factors != 0).sum(axis=1)).ravel())
     if not len(rows):
         raise ValueError("Every item's vector is zero, so there is no map. Lower reg_lambda.")
-    popularity = model._training_log().popularity
+    popularity = training_log(model).popularity
     rows = rows[np.argsort(-popularity[rows], kind="stable")[:_MAP_ITEMS]]
     rows = np.concatenate([asked, rows[~np.isin(rows, asked)]])
     points, names = _project(factors[rows])

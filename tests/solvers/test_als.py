@@ -9,7 +9,7 @@ from sklearn_recsys._kernels.vector import as_rows
 from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.basis import balance, current_basis
 from sklearn_recsys._solvers.objective import Objective, Observations, Side
-from sklearn_recsys._solvers.shortcuts import Pace
+from sklearn_recsys._solvers.shortcuts import Effort
 from sklearn_recsys._utils.progress import Progress
 from sklearn_recsys._utils.threads import Threads
 
@@ -114,8 +114,8 @@ def test_one_step_goes_to_the_best_point_in_its_plane():
     objective = problem.objective([U, V])
     users, items = objective.users, objective.items.factors
     basis = current_basis(items.T @ items, users, len(V), 0.2, 0.5, np.inf)
-    pace, tasks = Pace(one_step_weight=2.0), [slice(0, len(U))]
-    als.cg_step(objective.observations, users, tasks, items, 1.0, basis, 0.2, pace, Threads(1))
+    effort, tasks = Effort(one_step_weight=2.0), [slice(0, len(U))]
+    als.cg_step(objective.observations, users, tasks, items, 1.0, basis, 0.2, effort, Threads(1))
 
     diagonal = np.diag(np.sum(V**2, axis=0))
     for x, moved, w, seen in zip(U, users.factors[:, :k], W, problem.seen, strict=True):

@@ -21,7 +21,7 @@ from ..._kernels.vector import as_rows, zero_rows
 from ..._solvers import als
 from ..._solvers.basis import Basis, gram
 from ..._solvers.objective import Observations, Side
-from ..._solvers.shortcuts import Pace, Shortcuts
+from ..._solvers.shortcuts import Effort, Shortcuts
 from ..._utils.progress import Progress
 from ..._utils.threads import Threads, spans
 from .blocks import DaskBlocks, item_blocks
@@ -149,7 +149,7 @@ def _join(
 
 
 def _improve(
-    state: _State, observations: Observations, other: _Joined, shortcuts: Shortcuts, pace: Pace
+    state: _State, observations: Observations, other: _Joined, shortcuts: Shortcuts, effort: Effort
 ) -> _State:
     # The solvers write in place, and a task must leave its input as it is.
     factors, penalties = as_rows(state.side.factors), state.side.row_penalties.copy()
@@ -172,7 +172,7 @@ def _improve(
                 other.unit,
                 rotated,
                 shortcuts.w0,
-                pace,
+                effort,
                 threads,
             )
         return _State.of(own, other.own_basis, outcome)
@@ -214,12 +214,12 @@ class _Half:
             for home in self.homes
         }
 
-    def improve(self, pace: Pace) -> None:
+    def improve(self, effort: Effort) -> None:
         for home, blocks in self.homes.items():
             held = (
                 [column[b] for b in blocks] for column in (self.states, self.observations.futures)
             )
-            shared = self.joined.pop(home), self.shortcuts, pace
+            shared = self.joined.pop(home), self.shortcuts, effort
             states = self.cluster.map(
                 _improve, *held, *([value] * len(blocks) for value in shared), near=home
             )
@@ -259,17 +259,17 @@ def alternate(
     )
     items.fetch(users)
     while progress.running:
-        pace, following = (
-            shortcuts.pace(len(progress.losses) + n, progress.max_iter) for n in (0, 1)
+        effort, following = (
+            shortcuts.effort(len(progress.losses) + n, progress.max_iter) for n in (0, 1)
         )
-        items.improve(pace)
-        users.fetch(items, precise=pace.is_last)
-        users.improve(pace)
+        items.improve(effort)
+        users.fetch(items, precise=effort.is_last)
+        users.improve(effort)
         losses = [
             cluster.map(_loss, [users.at(home)], [items.at(home)], near=home)[0]
             for home in users.homes | items.homes
         ]
-        if not pace.is_last:
+        if not effort.is_last:
             # Asked each time, because workers come and go.
             users.homes, items.homes = (cluster.homes(blocks.futures) for blocks in observations)
             # Queued ahead, so that the workers are busy while the client waits for the loss.

@@ -12,11 +12,13 @@ from ..._data.coding import Coding, ExtraColumns, Summary
 from ..._data.event_types import TypeCounts, check_few_types
 from ..._data.events import Events
 from ..._data.periods import period_starts
+from ..._data.splitters import with_columns
 from ..._data.table import IdColumns, Table
 from ..._solvers.cooccurrence import Neighbors
 from ..._solvers.objective import Objective
 from ..._utils.progress import Progress
 from ..._utils.threads import Threads
+from ...model_selection import TimeSplit
 from ..protocol import Split
 from . import als, counts
 from .blocks import DaskBlocks, Layout, user_blocks
@@ -78,12 +80,12 @@ class DaskLog:
         self.backend.spent.append(self._blocks)
         return self._blocks
 
-    def split(self, splitter: Any) -> Split:
-        """Of a `TimeSplit`, by the model's times."""
+    def split(self, splitter: TimeSplit) -> Split:
+        """By the model's times."""
         if not (self._clock and self._moments):
             raise ValueError("The frame has no times to split by. Set time_col.")
         column = self._clock.column
-        splitter = splitter._with_columns(self.table, None, None, column)
+        splitter = with_columns(splitter, self.table, None, None, column)
         if self.table.time_key(splitter.time_col) != column:
             raise ValueError(
                 f"holdout={splitter!r} splits by another column than the model's "

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ..._data.splitters import with_columns
 from ..._models.hybrid.estimator import HybridRecommender
 from ..._models.hybrid.fit.holdout import MIN_LISTS
 from ...model_selection import PerUserKFold, TimeSplit
@@ -104,7 +105,7 @@ def _holdout_like(model: Model, experiment: Experiment, split: Split) -> OurSpli
     with suppress(ValueError):
         train, inner = split[0], innermost(model)
         table = as_read_by(model, *experiment.take(train))
-        reading = splitter._with_columns(table, inner.user_col, inner.item_col, inner.time_col)
+        reading = with_columns(splitter, table, inner.user_col, inner.item_col, inner.time_col)
         *_, (early, late) = table.split(reading)
         tested = np.intersect1d(users[train[early]], users[experiment.targets(train[late])])
         if len(tested) >= MIN_LISTS:

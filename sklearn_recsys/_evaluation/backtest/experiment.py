@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing
 from ..._data.event_types import read_types
 from ..._data.ids import Ids
 from ..._data.log import Log, read_log
+from ..._data.splitters import LogSplitter, with_columns
 from ..._data.table import Table
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, Duration, TableLike
@@ -71,9 +72,9 @@ class Experiment:
                 is_target = are_among(types.distinct, found)[types.codes]
 
         given = cv
-        if hasattr(cv, "_with_columns") and not isinstance(cv, type):
+        if isinstance(cv, LogSplitter):
             names = "user_col", "item_col", "time_col"
-            cv = cv._with_columns(table, *(_agreed(table, models, name) for name in names))
+            cv = with_columns(cv, table, *(_agreed(table, models, name) for name in names))
         splitting = Splitting.of(cv, X, y, table.n_rows)
         if isinstance(given, OurSplitter):
             # A hybrid's hold-out is a copy of it, which takes that model's columns.

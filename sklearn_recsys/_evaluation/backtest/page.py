@@ -15,12 +15,13 @@ from markupsafe import Markup
 from ... import __version__
 from ..._data.ids import is_text
 from ..._data.rules import refuse_row_numbers
+from ..._models.hybrid.signals import SIGNALS
 from ...plot._report import Look, means_chart, splits_chart
 from ..comparison import FEW_USERS
 from ..evaluation import SplitWarning
 from .breakdown import TOP_SHARE
 from .fold import POPULAR_SHARE
-from .sample import N_HISTORY_ROWS, Sample
+from .sample import N_HISTORY_ROWS, ShownUsers
 from .study import Ends, Segment, Study
 from .trials import distinct_warnings
 from .verdict import decide, finding_in, lead_over, split_noun
@@ -33,14 +34,6 @@ MAX_BYTES = 2_000_000
 _N_RELEVANT = 20
 # How a message may hold an id: in quotes, or as a word with a digit or an @.
 _MAYBE_ID = re.compile(r"""(?<=')[^']+(?=')|(?<=")[^"]+(?=")|[\w.+-]*[\d@][\w.+@-]*(?<!\.)""")
-_SIGNAL_WORDS = {
-    "popularity": "popular",
-    "trend": "trending",
-    "taste": "suits their taste",
-    "together": "goes with their items",
-    "order": "often comes next",
-    "content": "like their items",
-}
 
 
 @dataclass(frozen=True)
@@ -224,7 +217,7 @@ def _cost(study: Study, model: _Model) -> _Fields:
     }
 
 
-def _users(samples: dict[_Model, Sample]) -> list[_Fields]:
+def _users(samples: dict[_Model, ShownUsers]) -> list[_Fields]:
     if not samples:
         return []
     first = next(iter(samples.values()))
@@ -260,8 +253,8 @@ def _reasons(row: _Fields, title: Callable[[Hashable], str]) -> list[str]:
         reasons.append("picked before")
     elif row["met"]:
         reasons.append("already in their history")
-    if signal in _SIGNAL_WORDS:
-        reasons.append(_SIGNAL_WORDS[signal])
+    if signal in SIGNALS and (words := SIGNALS[signal].words):
+        reasons.append(words)
     if because not in (None, row["item"]):
         reasons.append(f"because of {title(because)}")
     return reasons

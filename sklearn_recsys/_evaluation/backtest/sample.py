@@ -21,7 +21,7 @@ N_PLACES = 20
 
 
 @dataclass(frozen=True)
-class Sample:
+class ShownUsers:
     # In random order, which is the same for every model.
     users: list[Hashable]
     # Their latest rows, and the latest of each item that the lists name: `user`, `item`, `time`,
@@ -54,14 +54,14 @@ class Sampler:
             lists = inner.explain_lists(lists)
         self._lists.append(lists)
 
-    def finish(self, experiment: Experiment, fold: Fold) -> Sample | None:
+    def finish(self, experiment: Experiment, fold: Fold) -> ShownUsers | None:
         if not self._lists:
             return None
         answers, chosen, lists = self._answers, self._chosen, pd.concat(self._lists)
         items = encode(lists["item"], "item").positions_in(experiment.log.items.distinct, "item")
         lists["met"], lists["repeat"] = fold.had(self._cases[lists["case"].to_numpy()], items)
         theirs = answers.relevant.take(chosen)[0]
-        return Sample(
+        return ShownUsers(
             answers.request.user_ids[chosen].tolist(),
             _history(experiment, fold, self._cases[chosen], lists),
             self._pairs(chosen[theirs.rows()], Ids(answers.item_ids, theirs.indices)),

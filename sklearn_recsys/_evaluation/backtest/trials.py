@@ -22,7 +22,7 @@ from .entrants import Entrant
 from .experiment import Model
 from .fold import Cases, Fold
 from .replay import Replay, joined
-from .sample import Sample, Sampler
+from .sample import Sampler, ShownUsers
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Trial:
     # The parameters that the backtest or a search chose, as text.
     chosen: str | None = None
     breakdown: Breakdown | None = None
-    sample: Sample | None = None
+    sample: ShownUsers | None = None
 
 
 def run_trial(

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn_recsys import WALS
 from sklearn_recsys._data.pairs import Pattern
 from sklearn_recsys._models.hybrid.counts import FadedCount
-from sklearn_recsys._models.hybrid.score.contributions import Contributions
+from sklearn_recsys._models.hybrid.score.contributions import ScoreParts
 from sklearn_recsys._models.hybrid.score.plan import Plan
 from sklearn_recsys._models.hybrid.score.terms import ItemBias
 from sklearn_recsys._models.hybrid.signals import SIGNALS, taste, together
@@ -117,9 +117,7 @@ def check(signal, history, expected, atol=1e-5, all_of_them=True):
     np.testing.assert_array_equal(np.sort(best), np.sort(scores)[:, -3:])
 
     groups = np.zeros(len(names), np.int64)
-    shares = Contributions(plan, history, plan.users(history), EVERY_PAIR, features, groups).of_all(
-        1
-    )
+    shares = ScoreParts(plan, history, plan.users(history), EVERY_PAIR, features, groups).of_all(1)
     by_user = np.add.reduceat(shares.reshape(-1, N_ITEMS), history.pairs.indptr[:-1])
     is_personal = [not isinstance(feature.term, ItemBias) for feature in plan.features]
     np.testing.assert_allclose(by_user.ravel(), parts[:, is_personal].sum(axis=1), atol=10 * atol)

@@ -14,7 +14,7 @@ from .terms import Cosine
 
 
 @dataclass(frozen=True)
-class Contributions:
+class ScoreParts:
     plan: Plan
     history: History
     users: Users

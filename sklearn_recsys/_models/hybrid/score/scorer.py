@@ -13,7 +13,7 @@ from ...._lists.top_n import Lists
 from ...._utils.threads import Threads, spans
 from ..history import History
 from ..mixture import Mixture
-from .contributions import Contributions
+from .contributions import ScoreParts
 
 BLOCK_USERS = 128
 # A signal's lift is measured from the mean of this many of the user's best new items.
@@ -83,7 +83,7 @@ class HybridScorer(Scorer):
         given = Pattern(np.array([0, 1]), np.array([item], np.int32), self.n_items)
         features = plan.score(users, given, with_features=True).given[:, 1:]
         groups = [list(self.mixture.signals).index(feature.signal) for feature in plan.features]
-        parts = Contributions(plan, history, users, given, features, np.array(groups, np.int64))
+        parts = ScoreParts(plan, history, users, given, features, np.array(groups, np.int64))
         return history.pairs.indices, parts.of_all(len(self.mixture.signals))
 
     def reasons(self, rows: np.ndarray, items: np.ndarray, threads: Threads) -> Reasons:
@@ -131,7 +131,7 @@ class HybridScorer(Scorer):
         features = found.given[:, 1:]
         lifts = self.mixture.by_signal(features, _is_own(history, given)) - usual[given.rows()]
         groups = np.zeros(len(plan.features), np.int64)
-        because = Contributions(plan, history, users, given, features, groups).largest()
+        because = ScoreParts(plan, history, users, given, features, groups).largest()
         return np.column_stack([because, lifts.argmax(axis=1), found.given[:, 0]])
 
 
