@@ -22,6 +22,8 @@ SECTIONS = [
     "new_items",
     "replay",
     "visits",
+    "baskets",
+    "audiences",
     "raw_logs",
     "hybrid_speed",
     "hybrid_lists",

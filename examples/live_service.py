@@ -66,6 +66,8 @@ class Shop:
             events = [e for e in events if e["user"] not in users and e["item"] not in items]
             model = self.with_events(events).forget(list(users), list(items))
             model.recommend(model.user_ids_[:1])  # the first list after an update is slow
+            if hasattr(model, "complete_basket"):  # and so is the first basket
+                model.complete_basket([(model.user_ids_[0], model.item_ids_[0])])
             file = Path(f"{self.path}.upto.{entries[-1][0] if entries else 0}")
             save(model, file)
             self.publish(file)

@@ -229,8 +229,8 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         Returns
         -------
         DataFrame with the columns item, user, score and rank
-            The scores are those of `recommend`, but `MostPopular` scores a user's activity. Of
-            tied users, the lower id comes first.
+            The scores are those of `recommend`, but `MostPopular` scores a user's activity, and
+            `HybridRecommender` both activity and interest. Of tied users, the lower id comes first.
         """
         check_is_fitted(self)
         exclude_seen = self._excludes_seen(exclude_seen)

@@ -155,6 +155,9 @@ def test_what_needs_no_history_works_and_the_rest_says_so(shop, events):
     for call in [model.predict, model.transform, model.partial_fit, lambda X: model.recommend(1)]:
         with pytest.raises(ValueError, match=r"recommend_from.*distributed\.recommend"):
             call(X)
+    for call in [model.complete_basket, lambda X: model.recommend_users(1, exclude_seen=False)]:
+        with pytest.raises(ValueError, match="fitted on a cluster does not hold"):
+            call(X)
 
 
 # Errors and warnings.

@@ -12,7 +12,14 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from recommenders import dense, every_recommender, every_vector_model, frame, score_matrix
 
-from sklearn_recsys import WALS, ContentBasedRegressor, ItemKNN, MostPopular, recommend
+from sklearn_recsys import (
+    WALS,
+    ContentBasedRegressor,
+    HybridRecommender,
+    ItemKNN,
+    MostPopular,
+    recommend,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*exclude_seen=False:UserWarning")
 STRANGER = 10_000
@@ -253,6 +260,7 @@ def test_audiences_are_the_best_predictions(make, n_items, small):
     X = pd.concat([small.X[["user", "item"]], frame([900], [1])])
     model = make(X).fit(X, [*small.y, -1])
     scores, users, seen = score_matrix(model), model.user_ids_, pairs_of(X)
+    disliked = {(900, 1)} if isinstance(model, HybridRecommender) else set()
     for among, exclude_seen in product([None, [*users[::-2].tolist(), STRANGER]], [True, False]):
         asked = model.item_ids_[n_items::-1]
         found = model.recommend_users(asked, 200, users=among, exclude_seen=exclude_seen)
@@ -263,11 +271,12 @@ def test_audiences_are_the_best_predictions(make, n_items, small):
             allowed = [
                 user
                 for user in users.tolist()
-                if (among is None or user in among) and not (exclude_seen and (user, item) in seen)
+                if (among is None or user in among)
+                and (user, item) not in (seen if exclude_seen else disliked)
             ]
             assert sorted(listed.tolist()) == allowed
             expected = scores[users.searchsorted(listed), model.item_ids_.searchsorted(item)]
-            if not isinstance(model, MostPopular):
+            if not isinstance(model, MostPopular | HybridRecommender):
                 assert_allclose(given, expected, rtol=1e-5, atol=1e-6)
             order = np.lexsort((listed, -given))
             assert order.tolist() == list(range(len(rows)))

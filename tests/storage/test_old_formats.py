@@ -87,6 +87,21 @@ def test_a_file_answers_as_recorded_and_so_does_its_conversion(file, path):
         assert_as_recorded(reloaded(load(file), path), file)
 
 
+@pytest.mark.parametrize(
+    "file",
+    [file for file in FILES if file.stem.startswith("Hybrid")],
+    ids=lambda file: str(file.relative_to(FIXTURES)),
+)
+def test_a_saved_hybrid_gives_audiences_and_completes_baskets(file):
+    model = load(file)
+    user, item = model.user_ids_[0], model.item_ids_[0]
+    audience = model.recommend_users(item, 3, exclude_seen=False)
+    basket = model.complete_basket([(user, item)], 3)
+    assert len(audience) == len(basket) == 3
+    assert item not in basket["item"].tolist()
+    assert np.isfinite([*audience["score"], *basket["score"]]).all()
+
+
 @every_format
 def test_every_model_and_tag_has_a_file(version):
     folder = FIXTURES / f"format-{version}"

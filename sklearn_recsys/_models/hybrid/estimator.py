@@ -37,6 +37,8 @@ from ..._utils.params import check_flag, check_number, make_rng
 from ..._utils.state import State
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
+from .audiences import AudiencesMixin
+from .baskets import CompleteBasketMixin
 from .columns import check_no_types, coding_of, extra_columns, query_times, read_after_fit
 from .facts import Facts
 from .fit.holdout import MAX_LISTS
@@ -59,6 +61,8 @@ class HybridRecommender(
     RankingMixin,
     TransformerMixin,
     SimilarItemsMixin,
+    CompleteBasketMixin,
+    AudiencesMixin,
     ExplainListsMixin,
     ForgetMixin,
     PartialFitMixin,

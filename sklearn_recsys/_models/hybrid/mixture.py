@@ -1,12 +1,14 @@
 """Fitted signals with their weights: the whole of the score."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..._utils.lazy import lazy
+from ..._base.turns import taking_turns
+from ..._utils.lazy import Value, lazy
 from ..._utils.state import State
 from .backlog import Backlog
 from .facts import Facts
@@ -56,6 +58,16 @@ class Mixture:
     def fallback_lead(self) -> float:
         """How far the fallback's best score is above the best sum of a new item's biases."""
         return float(self.fallback.scores.max() - self.plan.model.offsets.max())
+
+    def derived(self, make: Callable[[], Value]) -> Value:
+        """What `make` gives, once. It may read the whole model, since any change to that brings a
+        new mixture. Threads that ask meanwhile wait for it."""
+        name = f"derived by {make.__name__}"
+        if name not in vars(self):
+            with taking_turns(self):
+                if name not in vars(self):
+                    vars(self)[name] = make()
+        return cast(Value, vars(self)[name])
 
     def by_signal(self, features: np.ndarray, is_own: np.ndarray) -> np.ndarray:
         """From rows of the plan's features, each signal's part of the score."""
