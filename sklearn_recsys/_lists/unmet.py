@@ -105,6 +105,9 @@ def _capped(caps: Caps, by_cap: list[Pattern], n_unmet: int) -> tuple[Caps, np.n
         is_followed, more = more.row_counts() == 0, more.only(more.indices < 0)
     caps = replace(caps, longest=caps.longest + n_unmet)
     if len(caps.limits):
-        groups, broadest = Pattern.stack([caps.groups, more]), np.full(n_unmet, -1, np.int32)
-        caps = replace(caps, groups=groups, broadest=np.append(caps.broadest, broadest))
+        # `Pattern.stack` would sum the whole catalogue's counts again.
+        indptr, indices = caps.groups.indptr, caps.groups.indices
+        joined = np.append(indptr, indptr[-1] + more.indptr[1:]), np.append(indices, more.indices)
+        broadest = np.append(caps.broadest, np.full(n_unmet, -1, np.int32))
+        caps = replace(caps, groups=Pattern(*joined, len(caps.limits)), broadest=broadest)
     return caps, is_followed

@@ -62,7 +62,8 @@ class AudienceFeatures:
             for pattern, times, weights in counted
             for half_life in HALF_LIVES
         ]
-        users, nearnesses = by_item(history.weights), []
+        users = by_item(history.weights)
+        nearnesses: list[Nearness] = []
         for signal in signals.values():
             term = next((term for term in signal.terms().values() if term.is_simple_rule), None)
             if isinstance(term, Factors):
