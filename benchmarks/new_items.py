@@ -165,6 +165,18 @@ def _among_new_rows(name, quick):
     ]
 
 
+def _embeddings_verdict(rows):
+    rows = [row for row in rows if row["Log"] in TEXTS]
+    wins = {
+        label: [
+            row["Log"] for row in rows if float(row[f"{label}, embeddings"]) > float(row[label])
+        ]
+        for label in ["Cosine", *MODELS]
+    }
+    lines = [f"- {label}: {', '.join(logs) or 'none'}" for label, logs in wins.items()]
+    return "\n".join(["The logs on which embeddings beat TF-IDF:", "", *lines])
+
+
 def _one_list_table():
     plain, with_dead = one_list(), one_list(dead_stock=10)
     cases = {
@@ -194,7 +206,8 @@ def _known_row(name):
 
 def run(quick):
     names = ["online-retail"] if quick else list(TEXTS)
-    parts = [AMONG_NEW, table([row for name in names for row in _among_new_rows(name, quick)])]
+    rows = [row for name in names for row in _among_new_rows(name, quick)]
+    parts = [AMONG_NEW, table(rows)]
     if not quick:
-        parts += _one_list_table()
+        parts += [_embeddings_verdict(rows), *_one_list_table()]
     return "\n\n".join([*parts, KNOWN, table([_known_row(name) for name in names])])
