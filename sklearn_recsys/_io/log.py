@@ -9,11 +9,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sklearn_recsys._data.event_types import listed_types
-from sklearn_recsys._data.roles import check_not_placeholder, names_counts
+from sklearn_recsys._data.roles import check_not_placeholder, names_counts, names_ratings
 from sklearn_recsys._io.ids import as_events, as_ids, check_no_line_breaks, id_labels
 from sklearn_recsys._io.selection import Columns
 from sklearn_recsys._io.values import as_labels, as_ratings, as_times, find_spellings, from_words
 from sklearn_recsys._utils.messages import Argument, Message
+
+# How surveys and exports write "not rated".
+_LOW_CODES, _HIGH_CODES = (-1, -9, -99, -999, -9999), (99, 999, 9999)
 
 
 def as_log(
@@ -41,25 +44,25 @@ def as_log(
     events = None
     if "event" in cells:
         events = as_events(cells["event"], cells["event"].name, missing or [])
-    y, is_whole = None, np.ones(has_ids.sum(), bool)
+    y, is_complete = None, np.ones(has_ids.sum(), bool)
     if (rating := cells.get("rating")) is not None and values:
         y = from_words(rating, rating.name, values)
     elif rating is not None:
         y = as_ratings(rating, rating.name, table.sep)
         if missing is None:
-            _check_minus_one(y, rating.name)
+            _check_no_code_for_unrated(y, rating.name)
     if y is not None:
-        is_whole = ~np.isnan(y)
-        _check_no_type_is_lost(is_whole, "rating", cells, events)
+        is_complete = ~np.isnan(y)
+        _check_no_type_is_lost(is_complete, "rating", cells, events)
     if times := [column for role, column in cells.items() if role.startswith("time")]:
         is_dated = np.any([column.notna() for column in times], axis=0)
         _check_no_type_is_lost(is_dated, "time", cells, events)
         if is_dated.mean() < 0.5:
             raise table.doubt("time", f"Column {times[0].name!r} is empty in most rows.")
-        is_whole &= is_dated
-    _check_some(is_whole, cells, [role for role in ("rating", "time") if role in cells])
+        is_complete &= is_dated
+    _check_some(is_complete, cells, [role for role in ("rating", "time") if role in cells])
     kept = has_ids.copy()
-    kept[has_ids] = is_whole
+    kept[has_ids] = is_complete
 
     X = {}
     if "user" not in labels:
@@ -73,10 +76,10 @@ def as_log(
         if len(ids) > 1 and ids[0] == ids[-1] and (ids == ids[0]).all():
             check_not_placeholder(table, role, places[role], ids[0], len(ids))
     if times:
-        X["time"] = as_times([_rows(column, is_whole) for column in times], time_format)
+        X["time"] = as_times([_rows(column, is_complete) for column in times], time_format)
     if events is not None:
-        X["event"] = _rows(events, is_whole)
-    return pd.DataFrame(X, copy=False), None if y is None else _rows(y, is_whole), kept
+        X["event"] = _rows(events, is_complete)
+    return pd.DataFrame(X, copy=False), None if y is None else _rows(y, is_complete), kept
 
 
 def _rows(column: pd.Series, kept: np.ndarray) -> pd.Series:
@@ -117,14 +120,25 @@ def _check_no_type_is_lost(
             raise ValueError(Message(problem, remedy))
 
 
-def _check_minus_one(y: np.ndarray, name: str) -> None:
-    # A scale that really goes below 0 is symmetric, or has values between -1 and 0.
-    if names_counts(name) or len(y) <= 6 or np.fmin.reduce(y) != -1:
+def _check_no_code_for_unrated(y: np.ndarray, name: str) -> None:
+    """Refuse a number such as -1 or 99 that stands apart from a scale of ratings."""
+    if names_counts(name) or len(y) <= 6 or np.isnan(lowest := np.fmin.reduce(y)):
         return
-    if 4 <= np.nanmax(y) <= 100 and not ((y > -1) & (y < 0)).any():
+    highest = np.fmax.reduce(y)
+    if lowest in _LOW_CODES:
+        # A scale that really goes below 0 is symmetric, or has other negative values.
+        code, others = lowest, y[y > lowest]
+        is_code = len(others) > 0 and others.min() >= 0 and 4 <= highest <= 100
+        is_code = is_code and highest != -lowest
+    elif highest in _HIGH_CODES:
+        code, others = highest, y[y < highest]
+        is_code = names_ratings(name) and len(others) > 0 and 4 <= others.max() <= 10
+    else:
+        return
+    if is_code:
         problem = (
-            f"Column {name!r} has -1 in {(y == -1).sum():,} of its rows, beside values up to "
-            f'{np.nanmax(y):g}. If it means "not rated", pass '
+            f"Column {name!r} has {code:g} in {(y == code).sum():,} of its rows, beside values up "
+            f'to {others.max():g}. If it means "not rated", pass '
         )
-        remedy = Message(Argument("missing=-1"), "; if it is a value, ", Argument("missing=''"))
-        raise ValueError(Message(problem, remedy, "."))
+        drop, keep = Argument(f"missing={code:g}"), Argument("missing=''")
+        raise ValueError(Message(problem, drop, "; if it is a value, ", keep, "."))

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Collection, Sequence
+from operator import eq
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,6 +43,13 @@ class Sheet(Grid):
         """For comparing sheets, of which one may have a note beside its table."""
         names = list(map(plain_name, self.names))
         return names[: max((at + 1 for at, name in enumerate(names) if name), default=len(names))]
+
+    def may_continue(self, table: "Sheet") -> bool:
+        """Whether it is as wide as the table, and has no header or mostly the table's."""
+        if self.headed is False:
+            return len(self.names) == len(table.names)
+        own, other = self.header(), table.header()
+        return len(own) == len(other) and 2 * sum(map(eq, own, other)) > len(own)
 
 
 def read_sheets(data: bytes, sheet: str | None) -> dict[str, pd.DataFrame]:
@@ -85,12 +93,11 @@ def join_sheets(sheets: dict[str, Sheet], fits: Callable[[FileTable], bool]) -> 
     if not fitting:
         return max(sheets.values(), key=lambda sheet: (sheet.has_known_header, len(sheet.body)))
     if headed := [sheet for sheet in fitting.values() if sheet.has_known_header]:
-        # Notes and totals are left out. A sheet as wide as the table may be its continuation.
+        # Notes and totals are left out.
         fitting = {
             name: sheet
             for name, sheet in sheets.items()
-            if (name in fitting and sheet.has_known_header)
-            or (sheet.headed is False and len(sheet.names) == len(headed[0].names))
+            if (name in fitting and sheet.has_known_header) or sheet.may_continue(headed[0])
         }
     first, *others = fitting.values()
     if others and (not first.headed or any(sheet.header() != first.header() for sheet in others)):

@@ -129,6 +129,17 @@ def test_ids_that_were_stored_as_rounded_numbers_are_refused(read):
     assert read(workbook(log=log([1, 2]).assign(order_id=long))) == [[1, 31], [2, 32]]
 
 
+@pytest.mark.parametrize("code", [-9, -999, 99])
+def test_a_code_beside_ratings_must_be_declared(read, code):
+    text = "user,item,rating\n" + "".join(f"{n},7,{r}\n" for n, r in enumerate([1, 5, 3, code] * 2))
+    with pytest.raises(ValueError, match=f"{code} in 2 of its rows, .* up to 5.* missing={code}"):
+        read(text)
+    with pytest.warns(UserWarning, match="dropped 2 rows"):
+        assert [row[2] for row in read(text, missing=code)] == [1, 5, 3] * 2
+    assert read(text, missing="")[3][2] == code
+    assert read(text.replace("rating", "quantity"))[3][2] == code
+
+
 def test_a_late_flaw_among_text_ids_is_found(read):
     text = "user,item\n" + "ab,5\n" * 1200
     assert read(text + "ab ,5\nuser,item\n")[-1] == ["ab", 5]

@@ -39,6 +39,12 @@ def test_sheets_with_the_same_header_are_joined(read, save):
     assert len(read_table(save(workbook(jan=FRAME, feb=FRAME)))) == 6
 
 
+def test_a_sheet_with_one_column_renamed_is_not_left_out(read):
+    renamed = FRAME.rename(columns={FRAME.columns[0]: "Kunde"})
+    with pytest.raises(ValueError, match=r"\['jan', 'feb'\] could each be the table"):
+        read(workbook(jan=FRAME, feb=renamed))
+
+
 def test_an_error_names_the_sheet_of_its_row(read):
     with pytest.raises(ValueError, match="row 4 of sheet 'feb': 'good'"):
         read(workbook(jan=FRAME, feb=FRAME.assign(rating="good")))
