@@ -5,7 +5,7 @@ from typing import ClassVar
 from .._data.coding import Coding, ExtraColumns, Summary, times_after_fit
 from .._data.durations import check_duration
 from .._data.log import Log
-from .._data.table import AUTO, IdColumns, Table
+from .._data.table import IdColumns, Table
 from .._utils.typing import Column, Duration
 from .mixins import Mixin
 from .recommender import Purpose
@@ -34,6 +34,8 @@ class HalfLifeMixin(Mixin):
         coding, is_bare = self._training.coding, purpose == "query" and table.n_columns == 2
         if coding.clock is None or not table.n_rows or is_bare:
             return coding.coded(log, None)
-        usual = "time" if self.time_col in (None, AUTO) else self.time_col
+        # `time_col` may have been set anew since the fit, for a table with other names.
+        name = self.time_col
+        usual = name if isinstance(name, str) and table.has(name) else "time"
         times = times_after_fit(table, log, self._training.columns, coding.clock, usual)
         return (coding.faded_query if purpose == "query" else coding.faded_update)(log, times)
