@@ -68,7 +68,7 @@ def split_log(
             f"warning: {new:.0%} of the test users have no training row, so they are scored on "
             f"the fallback list. {remedy}"
         )
-    _mention_repeats(X[is_target], split, args.include_seen)
+    _mention_repeats(X, is_target, split, args.include_seen)
     return split
 
 
@@ -113,11 +113,14 @@ def _choose(
     return _random(X, is_target)
 
 
-def _mention_repeats(X: pd.DataFrame, split: Splitting, include_seen: bool) -> None:
-    share = X.duplicated(["user", "item"]).mean()
+def _mention_repeats(
+    X: pd.DataFrame, is_target: np.ndarray, split: Splitting, include_seen: bool
+) -> None:
+    share = X[is_target].duplicated(["user", "item"]).mean()
     if share < 0.05:
         return
-    found = f"{share:.0%} of the rows repeat a user's item."
+    rows = "rows" if is_target.all() else "target rows"
+    found = f"{share:.0%} of the {rows} repeat a user's item."
     if split.is_random:
         tell(
             f"{found} A random split keeps repeats together, so it cannot test them: that takes "

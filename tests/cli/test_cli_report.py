@@ -60,7 +60,7 @@ def test_a_shops_last_four_fortnights(cli, data_dir):
     out, _ = cli(f"evaluate orders.csv {flags} --model mostpopular --format jsonl")
     assert scores(out).index[0] == "buy again"
     verdict = section(".verdict")
-    assert re.match(r"Use buy again .* next best, trending, .* in 4 of 4 periods", verdict)
+    assert re.match(r"Use “buy again” .* next best, trending, .* in 4 of 4 periods", verdict)
     assert re.search(
         r"does better than all the others .* on items that the user had picked", verdict
     )

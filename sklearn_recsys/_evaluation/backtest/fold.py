@@ -35,7 +35,7 @@ class Fold:
     # Each test row's step. Those without rows are not counted.
     steps: np.ndarray
     pairs: Pattern
-    # By pair, the step of its first row and of its first target row. TrainingRows is step −1.
+    # By pair, the step of its first row and of its first target row. Training rows are step −1.
     first_met: np.ndarray
     first_picked: np.ndarray
 

@@ -57,6 +57,11 @@ def split_noun(study: Study) -> str:
     return "period" if all(period.follows_training for period in study.periods) else "split"
 
 
+def _named(*models: Hashable) -> str:
+    """A name of several words, such as "buy again", would run into its sentence without quotes."""
+    return listing([f"“{shown(model, 118)}”" if " " in str(model) else model for model in models])
+
+
 def lead_over(study: Study, other: Hashable) -> Lead:
     """The first model's, with its interval: a share of the other's mean, unless that may be 0."""
     first = study.ranked[0]
@@ -99,7 +104,8 @@ def decide(study: Study) -> Verdict:
         sentence = f"Only {users} could be tested: too few to name a winner."
         return Verdict("No verdict", sentence, caveats)
     if not others:
-        sentence = f"Only {shown(first)} was tested on every {noun}, so it has nothing to beat."
+        name = _named(first)
+        sentence = f"Only {name} was tested on every {noun}, so it has nothing to beat."
         return Verdict("No verdict", sentence, caveats)
 
     rival = others[0]
@@ -107,19 +113,19 @@ def decide(study: Study) -> Verdict:
     tied = [name for name in others if p_values[name] >= LEVEL]
     score = f"{METRIC_NAMES.get(study.metric, study.metric)} of the top {study.criteria.n}"
     sentence = (
-        f"{shown(first)} scores {lead_over(study, rival).mean} higher than the next best, "
-        f"{shown(rival)}, in {score}. "
+        f"{_named(first)} scores {lead_over(study, rival).mean} higher than the next best, "
+        f"{_named(rival)}, in {score}. "
     )
     reasons = [*_context(study, first, rival), *_by_segment(study), *caveats]
     if tied:
-        sentence += f"Its lead over {listing(tied)} could well be chance."
-        advice = f"Choose between {listing([first, *tied])} by their cost or their lists."
+        sentence += f"Its lead over {_named(*tied)} could well be chance."
+        advice = f"Choose between {_named(first, *tied)} by their cost or their lists."
         return Verdict("No clear winner", sentence, [*reasons, advice])
     if max(p_values[name] for name in others) < SURE_LEVEL:
         sentence += "That lead is almost certainly not chance."
     else:
         sentence += "That lead is probably not chance."
-    return Verdict(f"Use {shown(first)}", sentence, reasons, first)
+    return Verdict(f"Use {_named(first)}", sentence, reasons, first)
 
 
 def _context(study: Study, first: Hashable, rival: Hashable) -> list[str]:
@@ -133,7 +139,8 @@ def _context(study: Study, first: Hashable, rival: Hashable) -> list[str]:
     simple = next((model for model in study.ranked if model in study.baselines), first)
     if simple not in (first, rival):
         lead = lead_over(study, simple).mean
-        reasons.append(f"It scores {lead} higher than the best simple rule, {shown(simple)}.")
+        rule = _named(simple)
+        reasons.append(f"It scores {lead} higher than the best simple rule, {rule}.")
     for segment in study.segments:
         if segment.name in ("repeats", "viewed before") and segment.share_of_hits[first] > _MOST:
             reasons.append(
@@ -154,7 +161,7 @@ def _by_segment(study: Study) -> list[str]:
             reasons += _unfound(study, segments)
         else:
             how = "better than all the others"
-            how = how if finding.kind == "best" else f"worse than {shown(finding.by)}"
+            how = how if finding.kind == "best" else f"worse than {_named(finding.by)}"
             reasons.append(f"It does {how} {_where(study, segments)}.")
     return reasons
 
@@ -189,5 +196,5 @@ def _caveats(study: Study) -> list[str]:
             "neither lists nor counts."
         )
     if stale := study.not_updated:
-        caveats.append(f"{listing(stale)} could not be updated, and stayed as fitted.")
+        caveats.append(f"{_named(*stale)} could not be updated, and stayed as fitted.")
     return caveats
