@@ -91,7 +91,12 @@ class RecommendFromMixin(Mixin):
         return self._lists(query, n, keep).frame(_or_nobody(ids), catalogue)
 
     def _read_histories(
-        self, X: Any, y: Any, sample_weight: Any, with_history: bool, exclude_seen: bool = False
+        self,
+        X: TableLike,
+        y: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        with_history: bool,
+        exclude_seen: bool = False,
     ) -> tuple[np.ndarray, Catalogue, Query]:
         """The distinct users of X, the items, and a query. An empty X gives one unknown user."""
         check_flag("with_history", with_history)

@@ -59,8 +59,8 @@ class Delimited(Grid):
             data = data[self._start :].replace(self.sep.encode(), UNIT.encode())
             self._data, self._start, self._mark = data, 0, UNIT
         # pandas can use several cores only when given a path, and then it skips lines itself.
-        simple = self.skipped <= 1 and re.fullmatch(rb"([^\r\n]*\r?\n)?", above)
-        self._path = path if simple and self._mark == self.sep else None
+        is_simple = self.skipped <= 1 and re.fullmatch(rb"([^\r\n]*\r?\n)?", above)
+        self._path = path if is_simple and self._mark == self.sep else None
 
     def load(self, text: Collection[int] = (), ids: Collection[int] = ()) -> pd.DataFrame:
         # Leaving the types to pandas is several times faster than asking for text, so ids are
@@ -71,6 +71,7 @@ class Delimited(Grid):
         if numbers - text:
             text |= padded_columns(self._data, self._start, self._mark, numbers - text)
         frame = self._parse(text)
+        # The columns of ids that pandas took for something other than text or plain integers.
         lossy = {
             at
             for at in unsure - text
@@ -132,13 +133,13 @@ class Delimited(Grid):
 
 
 def _is_one_column(top: Top, needs_header: bool, one_person: bool) -> bool:
-    """Whether what was split at spaces are the words of short texts, or of one person's titles."""
-    if top.known_header:
+    """Whether the spaces only part the words of short texts, or of one person's titles."""
+    if top.known_header is not None:
         return False
     seconds = [row[1] for row in top.rows[top.first :] if len(row) > 1]
     are_words = 2 * sum(not NUMBER.fullmatch(cell) for cell in seconds) > len(seconds)
     header_is_one_word = needs_header and top.first > 0
-    return header_is_one_word or (one_person and are_words and top.known_header is None)
+    return header_is_one_word or (one_person and are_words)
 
 
 def _all_match(cells: pd.Series, pattern: str) -> bool:

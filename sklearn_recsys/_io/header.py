@@ -40,7 +40,10 @@ class Top:
 
     @property
     def first(self) -> int:
-        """The position of the header or, without one, of the first row of data."""
+        """The position of the header or, without one, of the first row of data.
+
+        Titles above it are known by having fewer filled cells than the rows below.
+        """
         if self.known_header is not None:
             return self.known_header
         filled = [sum(map(bool, row)) for row in self.rows]

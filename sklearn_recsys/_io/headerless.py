@@ -62,11 +62,13 @@ def find_by_place(
 ) -> Iterator[tuple[str, list[int]]]:
     """Each of the `wanted` roles, with its column among the `free` ones or an empty list."""
     n_ids = 2 - one_person
+    # A wider table has no usual order.
     is_short = len(table.names) <= n_ids + 2
     times = [at for at in free if are_times(table.cells(at))] if is_short else []
     not_ids = [at for at in times if are_dates(table.cells(at))]
     if "item" in wanted and "time" in wanted and _time_stands_early(table, times, n_ids):
         not_ids = times
+    # Event types go first, since they would pass for ids.
     for role in sorted(wanted, key=lambda role: role != "event"):
         if role == "event" or not is_short:
             found = find_role(table, role, free)
@@ -115,8 +117,11 @@ def _time_stands_early(table: FileTable, times: list[int], n_ids: int) -> bool:
 
     if not (recurs or rated) and np.isnan(as_numbers(usual_rating)).all():
         return True  # words are no ratings, so they are the last id
-    # Times in a log's order may recur within a busy second, or stand before a few items.
-    if (recurs and (rated or steps.max() > 60)) or ((recurs or rated) and not in_order):
+    if recurs and (rated or steps.max() > 60):
+        return False
+    # One sign is not enough for sorted numbers: times may recur within a busy second, or stand
+    # before a few items that pass for ratings.
+    if (recurs or rated) and not in_order:
         return False
     problem = f"Column {at} holds numbers such as {cells[0]}, which may be times or ids. Pass "
     raise ValueError(Message(problem, "the ids' ", _POSITIONS))

@@ -139,15 +139,15 @@ def read_named(
 
     `choices` has the roles user, item, rating and time, and may have event.
     """
-    spellings, numbers = _check_missing(missing), _check_values(values)
+    spellings, word_values = _check_missing(missing), _check_values(values)
     _check_time(choices["time"], time_format, layout)
     choices = _check_layout(layout, choices)
-    if numbers and choices["rating"] is False:
+    if word_values and choices["rating"] is False:
         raise ValueError(Message(Argument("values="), " needs a column of ratings. Leave it out."))
     with read_columns(
         path,
         partial(is_known, choices=choices),
-        partial(_select, choices=choices, words=list(numbers), id_type=id_type, form=time_format),
+        partial(_select, choices, list(word_values), id_type, time_format),
         sep=sep,
         encoding=encoding,
         sheet=sheet,
@@ -155,20 +155,20 @@ def read_named(
         one_person=choices["user"] is False,
         layout=layout,
     ) as columns:
-        X, y, kept = as_log(columns, id_type, time_format, spellings, numbers)
+        X, y, kept = as_log(columns, id_type, time_format, spellings, word_values)
     if not kept.all():
         _report_dropped(columns, kept, path)
     return X, y, {role: columns.table.label(at) for role, at in columns.places.items()}
 
 
 def _select(
-    table: FileTable,
     choices: dict[str, Choice],
     words: list[str],
     id_type: type | None,
-    form: str | None,
+    time_format: str | None,
+    table: FileTable,
 ) -> Selection:
-    """`words` stand for ratings, and `form` is the format of the times."""
+    """`words` are what the rating column holds in place of numbers."""
     places = find_columns(table, choices, words)
     ids = [places[role] for role in ("user", "item") if role in places]
     text = list(ids) if id_type is str else []
@@ -177,10 +177,10 @@ def _select(
     if "event" in places:
         text.append(places["event"])
     times = [at for role, at in places.items() if role.startswith("time")]
-    if form is not None and not times:
+    if time_format is not None and not times:
         problem = Message(" needs a column of times. Pass one as ", Argument("time="), ".")
         raise ValueError(Message(Argument("time_format="), problem))
-    if form is not None or len(times) > 1:
+    if time_format is not None or len(times) > 1:
         text += times
     return Selection(places, ids, text)
 

@@ -44,7 +44,7 @@ class DaskBlocks:
         own = [part - start for part, start in zip(parts, self.cuts, strict=False)]
         return self.cluster.gather(self._apply(function, own))
 
-    # As in `Observations`.
+    # What `Observations` has beside the methods of `Blocks`.
 
     def each(self, function: Callable[[Any], Any]) -> list[Any]:
         return self.cluster.gather(self._apply(function))
@@ -117,7 +117,7 @@ def item_blocks(by_user: DaskBlocks) -> DaskBlocks:
     """The transpose of blocks of `Observations`, once it is in place."""
     cluster = by_user.cluster
     cuts = cluster.cuts(by_user.total(lambda observations: observations.pattern.column_counts()))
-    # Otherwise every target is 1.
+    # Where every target is 1, the two are one array, which is then sent once.
     with_targets = by_user.total(
         lambda observations: observations.weighted_targets is not observations.weights
     )

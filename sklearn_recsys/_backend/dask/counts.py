@@ -43,6 +43,7 @@ def count(neighbors: Neighbors, baskets: DaskBlocks, n_users: np.ndarray) -> spa
     shares = cluster.each(_share, blocks, neighbors.min_count > 1)
     del blocks, baskets.futures[:]
     ends = cluster.reduce(sum, cluster.map(_sizes, shares)).result().cumsum()
+    # Ranges of items whose rows of the product have about `RANGE_ENTRIES` entries.
     cuts = np.unique([0, *ends.searchsorted(np.arange(0, ends[-1], RANGE_ENTRIES)[1:]), len(ends)])
 
     row_scales, column_scales = neighbors.scales(n_users)
@@ -66,6 +67,7 @@ def _share(blocks: list[Baskets], with_ones: bool) -> _Share:
     pattern, reach = baskets.pattern, len(baskets.band) // 2
     numbers = np.arange(pattern.n_rows)
     near = pattern.indptr.take([numbers - reach, numbers + reach + 1], mode="clip")
+    # By item, the entries of all the baskets within the band of one that has it.
     terms = pattern.column_sums(pattern.repeat_by_row(near[1] - near[0]))
     factors = [(left, right)]
     if with_ones:
@@ -88,10 +90,12 @@ def _partial_sums(share: _Share, start: int, stop: int) -> list[sparse.csr_array
 def _cut(
     parts: list[list[sparse.csr_array]], start: int, neighbors: Neighbors, scales: np.ndarray
 ) -> sparse.csr_array:
+    """Add the workers' parts of a range, and keep each item's strongest neighbours."""
     sums, *counts = zip(*parts, strict=True)
     if counts:
         sums = (sum(sums) * (sum(counts[0]) >= neighbors.min_count),)
     n_rows = sums[0].shape[0]
+    # A product with [I I ... I] adds the stacked parts, so that their sum is never held uncut.
     adding = sparse.hstack([sparse.eye_array(n_rows, dtype=np.float32)] * len(sums), "csr")
     return top_product(
         adding,

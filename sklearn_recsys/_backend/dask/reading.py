@@ -17,8 +17,10 @@ from ..._data.table import Table
 from ..._utils.threads import Threads
 from .tasks import Cluster, lazy, measured
 
-# The client gets so many of the last times, about so many of all the times, and of whole rows.
-_N_LAST_TIMES, _N_TIMES, _N_ROWS = 2000, 100_000, 5000
+# The client gets so many of the last times, and a sample of about so many of all the times.
+_N_LAST_TIMES, _N_TIMES = 2000, 100_000
+# It chooses the columns by about so many whole rows.
+_N_ROWS = 5000
 
 
 @measured
@@ -169,6 +171,7 @@ def _spaced_rows(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _attempt(rows: pd.DataFrame, reader: PartitionReader, first_row: int) -> Part | Exception:
+    """An error is returned, so that the client can raise the first, with its row's number."""
     try:
         return reader.read(rows, first_row)
     except (TypeError, ValueError) as error:

@@ -53,8 +53,9 @@ class DaskLog:
         event = None if extra.event is None else labels[table.find(extra.event, "event_col")]
         reader = PartitionReader(labels[ids.user], labels[ids.item], self.y_col, time, event)
         self._parts, n_rows = read_parts(self._cluster, self._frame, reader)
-        self._held = summarize(self._cluster, self._parts, n_rows, reader)
-        found: FrameSummary = self._held.result()
+        # The workers need the summary too, to turn ids into positions.
+        self._summary = summarize(self._cluster, self._parts, n_rows, reader)
+        found: FrameSummary = self._summary.result()
         table.check_ids(ids, found.users.ids, found.items.ids)
         types = None
         if found.types and found.valued:
@@ -64,7 +65,7 @@ class DaskLog:
         return Summary(
             found.users.ids,
             found.items.ids,
-            0,
+            0,  # this process holds no rows
             None if self.y_col is None else (found.low, found.high),
             extra,
             self._moments,
@@ -74,9 +75,9 @@ class DaskLog:
 
     def blocks(self, user_ids: np.ndarray, item_ids: np.ndarray, coding: Coding) -> DaskBlocks:
         layout, self._clock = Layout(len(item_ids), self.y_col is not None, coding), coding.clock
-        self._blocks = user_blocks(self._cluster, self._parts, self._held, self._cuts, layout)
+        self._blocks = user_blocks(self._cluster, self._parts, self._summary, self._cuts, layout)
         # A worker drops a result once nothing refers to its future.
-        del self._parts, self._held
+        del self._parts, self._summary
         self.backend.spent.append(self._blocks)
         return self._blocks
 

@@ -15,7 +15,7 @@ class FadedCount:
     half_life: float = np.inf
     # Whether only target events count.
     of_targets: bool = False
-    # A user with more items than this has a smaller say.
+    # A user with more items than this counts for less, in proportion.
     usual_items: float = np.inf
 
     def kept_share(self, duration: np.ndarray | float) -> np.ndarray:
@@ -25,9 +25,9 @@ class FadedCount:
         """What each pair adds now."""
         has_one = history.has_target if self.of_targets else history.ones
         if self.half_life == np.inf:
-            return has_one * self._says(history)
+            return has_one * self._votes(history)
         last = history.last_target_times if self.of_targets else history.last_times
-        return self._says(history) * self.kept_share((history.facts.now - last).clip(0))
+        return self._votes(history) * self.kept_share((history.facts.now - last).clip(0))
 
     def gains(self, history: History, moments: np.ndarray) -> sparse.csr_array:
         """Moments × items: what the events since the moment before add to the count at each."""
@@ -37,19 +37,22 @@ class FadedCount:
         pairs, ages, pauses, starts = history.shared[key]
         # An event tops its pair up to 1. A pair's first has a pause of infinity.
         top_ups = np.isinf(pauses) if self.half_life == np.inf else 1 - self.kept_share(pauses)
-        values = self._says(history)[pairs] * top_ups * self.kept_share(ages)
+        values = self._votes(history)[pairs] * top_ups * self.kept_share(ages)
         shape = len(moments), history.pairs.n_columns
         return sparse.csr_array((values, history.pairs.indices[pairs], starts), shape)
 
-    def _says(self, history: History) -> np.ndarray:
+    def _votes(self, history: History) -> np.ndarray:
         return (self.usual_items / history.pairs.row_counts().clip(1)).clip(max=1)[history.users]
 
 
 def _events_before(
     history: History, moments: np.ndarray, of_targets: bool
 ) -> tuple[np.ndarray, ...]:
-    """By moment, the events since the one before: their pairs, their ages then, and the time since
-    the pair's previous event. Then where each moment's begin."""
+    """The events before the last moment, grouped by the first moment that follows them.
+
+    Returns each one's pair, its age at that moment, the pause since its pair's previous event,
+    and the bounds of the groups.
+    """
     times = history.events.times
     at = np.flatnonzero((times < moments[-1]) & (history.is_target_event | (not of_targets)))
     at = at[history.places[at].argsort(kind="stable")]

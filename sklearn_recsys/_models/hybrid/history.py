@@ -77,12 +77,12 @@ class History(OneBlock):
         return -self.greatest(-values)
 
     def of_items(self, values: np.ndarray, unmet: float) -> np.ndarray:
-        """From a value of each of the model's items. Own features also meet items past those."""
+        """Each pair's item's value, or `unmet` for a visitor's item that the model lacks."""
         items = self.pairs.indices
         return np.where(items < len(values), values.take(items, mode="clip"), unmet)
 
     def own(self, values: Callable[["History"], np.ndarray]) -> np.ndarray:
-        """An own feature. A history that is part of a longer one takes it from that."""
+        """A feature of own items. A visit overrides this, to count its unmet items too."""
         return values(self)
 
     def profile(self, values: np.ndarray) -> np.ndarray:
@@ -152,7 +152,7 @@ class History(OneBlock):
 
     @lazy
     def steps(self) -> np.ndarray:
-        """As `moments`, but a time joins the last if its items were there too, or are ubiquitous.
+        """As `moments`, but a moment joins the one before if it brings no other specific item.
 
         So a view and the purchase that follows it are one step, and a checkout page is none.
         """
@@ -223,7 +223,7 @@ class History(OneBlock):
             return np.zeros(len(self.users))
         return (self.facts.now - self.events.last_times()[self.users]).clip(0)
 
-    # The profiles that most signals share.
+    # The profiles that most signals share: of all the items, the last step, and two fades.
 
     @lazy
     def all(self) -> np.ndarray:

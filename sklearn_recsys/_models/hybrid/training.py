@@ -83,7 +83,7 @@ class Training:
         return self.blocks.by_row(self._on_copy(function))
 
     def map(self, function: Callable[[History], Any]) -> Any:
-        """For the back end's solvers."""
+        """function(history) of each block, kept where the block is, for the back end's solvers."""
         on_copy = self._on_copy(function)
         return self.blocks.map(lambda history, _: on_copy(history))
 
@@ -105,7 +105,7 @@ class Training:
         return replace(self, blocks=self.blocks.map(partial(_with_events, users, theirs)))
 
     def _on_copy(self, function: Callable[[History], Any]) -> Callable[[History], Any]:
-        """A history keeps what is derived from it, which should be freed with the result."""
+        """The function, on a copy of its history, so that the arrays it caches are then freed."""
         facts = self.facts
         return lambda history: function(history.fresh(facts))
 

@@ -29,6 +29,7 @@ def updated(
 ) -> Mixture:
     """`store` has the new rows."""
     change = _change_of(batch, store, mixture.facts, features, now)
+    # Signals with item-to-item counts may wait in the backlog. The others are updated at once.
     signals = {name: s.updated(change) for name, s in mixture.signals.items() if not s.matrices}
     counting = {name: signal for name, signal in mixture.signals.items() if signal.matrices}
     if not counting:

@@ -18,7 +18,7 @@ from ..training import Training
 from .candidates import gather
 from .holdout import MIN_LISTS, Holdout
 from .learning import learn
-from .views import views_of
+from .stocks import stocks_of
 
 # The latest baskets that are held out, and the most that they may be of all.
 MAX_LISTS, HELD_SHARE = 1000, 0.15
@@ -65,7 +65,7 @@ def fit_baskets(events: Events, facts: Facts, threads: Threads) -> Mixture | Non
 
     signals, rest = signals_of(History(history.events.only(is_rest), replace(facts, now=now)))
     plan, holdout = Plan(signals), _hiding_parts(history.events, baskets, held, rng)
-    lists = gather(plan, views_of(signals, plan, rest, holdout), holdout, rng, threads)
+    lists = gather(plan, stocks_of(signals, plan, rest, holdout), holdout, rng, threads)
     learned = learn(plan.features, signals, lists, False)
     return Mixture(signals_of(history)[0], learned.weights, {})
 

@@ -7,14 +7,14 @@ from itertools import chain, islice
 import numpy as np
 
 from ...._data.pairs import Pattern
-from ...._kernels.hybrid.arrays import Users
+from ...._kernels.hybrid.arrays import NEW, Users
 from ...._solvers.blend import Candidates, reciprocal, spreads
 from ...._utils.threads import Threads
 from ..history import History
 from ..score.plan import Plan
 from ..score.terms import ItemBias
 from .holdout import Holdout
-from .views import View
+from .stocks import Stock
 
 # A user's new items: their best under the priors, the best by each simple rule that is the same for
 # all users, and some at random. Then the most of their own items.
@@ -30,37 +30,42 @@ class Gathered:
     # New items have no own features.
     new: Candidates
     own: Candidates
-    # Of all the lists with something held out, be they left out or not.
+    # The sum of the weights of all the hold-out's lists, also of those that are left out.
     total_weight: float
-    # Summed over the lists: the right items that had no row when it was made, and all such items.
+    # Two sums over the lists, of the items that had no row when a list was made: how many were
+    # right, and how many there were.
     n_rowless: np.ndarray
     # Of each feature: within a list of new items or, for an own feature, over all own items.
     spreads: np.ndarray
 
 
 def gather(
-    plan: Plan, views: Iterator[View], holdout: Holdout, rng: np.random.Generator, threads: Threads
+    plan: Plan,
+    stocks: Iterator[Stock],
+    holdout: Holdout,
+    rng: np.random.Generator,
+    threads: Threads,
 ) -> Gathered:
     """A first look at a few lists gives the scales that the priors need to choose candidates."""
     features, n_lists = plan.features, holdout.test.n_rows
-    source = _Source(holdout, rng.integers(plan.n_items, size=(n_lists, N_RANDOM)))
+    maker = _ListMaker(holdout, rng.integers(plan.n_items, size=(n_lists, N_RANDOM)))
     priors = np.array([feature.prior for feature in features])
     # Unscaled, the biases, which are logs of counts, would drown the other features.
     rough = priors * [0.001 if isinstance(feature.term, ItemBias) else 1 for feature in features]
-    first = next(views)
-    pilot = source.lists(
+    first = next(stocks)
+    pilot = maker.lists(
         plan.weighted(np.array([rough, rough])), first, rng.permutation(n_lists)[:N_PILOT]
     )
     scaled = priors * reciprocal(_spreads(*pilot))
     plan = plan.weighted(np.array([scaled, scaled]))
     if not len(holdout.test.indices):
-        new, own = source.lists(plan, first, rng.permutation(n_lists)[: 4 * N_PILOT])
+        new, own = maker.lists(plan, first, rng.permutation(n_lists)[: 4 * N_PILOT])
         return Gathered(new[:0], own[:0], 0, np.zeros(2), _spreads(new, own))
 
-    def of_view(view: View) -> tuple[Candidates, Candidates, np.ndarray, np.ndarray]:
-        rows = np.arange(n_lists)[view.lists]
-        new, own = source.lists(plan, view, rows)
-        is_rowless = ~view.known
+    def of_stock(stock: Stock) -> tuple[Candidates, Candidates, np.ndarray, np.ndarray]:
+        rows = np.arange(n_lists)[stock.lists]
+        new, own = maker.lists(plan, stock, rows)
+        is_rowless = ~stock.known
         n_rowless = [
             is_rowless[holdout.test.take(rows)[0].indices].sum(),
             len(rows) * is_rowless.sum(),
@@ -73,10 +78,10 @@ def gather(
             np.array(n_rowless),
         )
 
-    blocks, views = [], chain([first], views)
+    blocks, stocks = [], chain([first], stocks)
     # A few at a time, since each may hold arrays as long as the catalogue.
-    while some := list(islice(views, 4 * threads.count)):
-        blocks += threads.map(of_view, some)
+    while some := list(islice(stocks, 4 * threads.count)):
+        blocks += threads.map(of_stock, some)
     news, owns, squares, n_rowless = map(list, zip(*blocks, strict=True))
     scales, total_weight = np.sqrt(sum(squares) / n_lists), float(holdout.new_weights.sum())
     return Gathered(
@@ -89,18 +94,18 @@ def gather(
 
 
 @dataclass(frozen=True)
-class _Source:
+class _ListMaker:
     holdout: Holdout
     # Each list's random items.
     drawn: np.ndarray
 
-    def lists(self, plan: Plan, view: View, rows: np.ndarray) -> tuple[Candidates, Candidates]:
+    def lists(self, plan: Plan, stock: Stock, rows: np.ndarray) -> tuple[Candidates, Candidates]:
         """Of new items and of own ones, for these of the hold-out's lists."""
         holdout, numbers, drawn = self.holdout, np.arange(len(rows)), self.drawn[rows]
-        history = History(holdout.histories.take(rows), view.facts)
-        pairs, keep = history.pairs, view.keep
-        if view.biases is not None:
-            plan = plan.with_biases(view.biases)
+        history = History(holdout.histories.take(rows), stock.facts)
+        pairs, keep = history.pairs, stock.keep
+        if stock.biases is not None:
+            plan = plan.with_biases(stock.biases)
         users = plan.users(history)
         popular = [
             _first_new(_best(values, 20 * N_POPULAR), pairs)
@@ -108,7 +113,7 @@ class _Source:
             if bias.is_simple_rule
         ]
         extras = np.hstack([*popular, drawn])
-        extras = np.sort(np.where(view.known[extras], extras, -1))
+        extras = np.sort(np.where(stock.known[extras], extras, -1))
         own = self._own_items(plan, users, pairs)
         # Blank the duplicates and the own items, and below, those that are among the best.
         extras[(np.diff(extras, prepend=-1) == 0) | _has(pairs, extras)] = -1
@@ -150,7 +155,7 @@ class _Source:
         """Each user's most promising, and −1 in the places that are left."""
         longest = self.holdout.histories.pattern.row_counts().max()
         items = np.full((pairs.n_rows, min(N_OWN, longest) if plan.own else 0), -1)
-        order = np.lexsort((-(plan.model.weights[0, plan.at_own] @ users.own), pairs.rows()))
+        order = np.lexsort((-(plan.model.weights[NEW, plan.at_own] @ users.own), pairs.rows()))
         places = np.arange(len(order)) - pairs.repeat_by_row(pairs.indptr[:-1])
         kept = places < items.shape[1]
         items[pairs.rows()[kept], places[kept]] = pairs.indices[order[kept]]

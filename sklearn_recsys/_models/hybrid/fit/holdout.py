@@ -28,13 +28,13 @@ class Holdout:
     users: np.ndarray
     histories: Events
     test: Pattern
-    # Each list's weight in learning the order of new items, and how own items compare with those.
+    # Each list's weight in learning the order of new items, and in learning own items' weights.
     new_weights: np.ndarray
     own_weights: np.ndarray
     # Whether the test items are what the users had next.
     predicts_next: bool = False
-    # The time as of which each list is made, if not the end of the signals' rows. They are few,
-    # and in order.
+    # In a replay, the time as of which each list is made: a few distinct ones, in order. Otherwise
+    # all are made at the end of the signals' rows.
     moments: np.ndarray | None = None
 
     @classmethod
@@ -55,7 +55,7 @@ def of_split(train: History, test: History, rng: np.random.Generator) -> Holdout
 
 
 def nothing(history: History, rng: np.random.Generator) -> Holdout:
-    """The lists then serve only to measure the scale of each feature."""
+    """Lists with no right items, which serve only to measure the scale of each feature."""
     users = _sample(np.flatnonzero(history.pairs.row_counts()), rng)
     return Holdout.of_users(history.events, history.pairs.only(history.ones == 0), users)
 
@@ -65,11 +65,12 @@ def last_steps(history: History, rng: np.random.Generator) -> Holdout:
     events, wanted = history.events, is_wanted(history)
     pattern, times = events.pattern, events.times
     first_met = history.least(times)[history.places]
+    # By user: their first event, their last target event, and when they first met their last new
+    # target item.
     start = -_greatest_by_row(pattern, -times, history.is_specific)
-    # By user: their last target event, and when they first met their last new target item.
     last = _greatest_by_row(pattern, times, wanted)
     last_new = _greatest_by_row(pattern, first_met, wanted)
-    # In a log of short histories, `order` must keep some of the steps that follow another.
+    # In a log of short histories, the signals must keep half of the steps that follow another.
     n_following = history.steps.max(initial=0) - np.count_nonzero(pattern.row_counts())
     users = rng.permutation(np.flatnonzero(last > start))
     users = _sample(users[: max(n_following // 2, MIN_LISTS)], rng)
@@ -84,23 +85,25 @@ def last_steps(history: History, rng: np.random.Generator) -> Holdout:
 
 
 def at_random(history: History, rng: np.random.Generator) -> Holdout:
-    """Hold out some target events whole, and one row of most of those that have several."""
+    """Hold out some target events with all their rows, and one row of most that have several."""
     events, wanted = history.events, is_wanted(history)
     pattern, counts = events.pattern, events.weights
-    whole = wanted & (rng.random(len(counts)) < RANDOM_SHARE ** counts.clip(1))
+    is_held = wanted & (rng.random(len(counts)) < RANDOM_SHARE ** counts.clip(1))
     loses_a_row = wanted & (counts >= 2) & (rng.random(len(counts)) > (1 - REPEAT_SHARE) ** counts)
     # A user must keep a pair, even if every held-out pair loses its events of all types.
-    in_whole_pair = (history.by_pair(whole) > 0)[history.places]
-    is_usable = (pattern.row_sums(whole | loses_a_row) > 0) & (pattern.row_sums(~in_whole_pair) > 0)
+    in_held_pair = (history.by_pair(is_held) > 0)[history.places]
+    is_usable = (pattern.row_sums(is_held | loses_a_row) > 0) & (
+        pattern.row_sums(~in_held_pair) > 0
+    )
     users = _sample(np.flatnonzero(is_usable), rng)
-    has_new = pattern.row_sums(history.by_pair(~whole)[history.places] == 0)[users] > 0
-    can_be_earlier = (pattern.row_sums(whole)[users] > 0) & history.facts.has_types
+    has_new = pattern.row_sums(history.by_pair(~is_held)[history.places] == 0)[users] > 0
+    can_be_earlier = (pattern.row_sums(is_held)[users] > 0) & history.facts.has_types
     is_earlier, own_weights = _cut_earlier(has_new, can_be_earlier, rng)
-    whole, loses_a_row = (held & _of_users(pattern, users) for held in (whole, loses_a_row))
-    gone = whole | (in_whole_pair & _of_users(pattern, users[is_earlier]))
+    is_held, loses_a_row = (mask & _of_users(pattern, users) for mask in (is_held, loses_a_row))
+    gone = is_held | (in_held_pair & _of_users(pattern, users[is_earlier]))
     left = counts - loses_a_row
     train = replace(events, weights=left, totals=events.totals * (left / counts)).only(~gone)
-    held = history.pairs.only(history.by_pair(whole | loses_a_row) > 0)
+    held = history.pairs.only(history.by_pair(is_held | loses_a_row) > 0)
     return Holdout.of_users(train, held, users, own_weights)
 
 
@@ -114,7 +117,9 @@ def _cut_earlier(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which users are cut so that a new item is held out, and each user's weight for own items.
 
-    One who is cut earlier has 0, and the others who could have been make up for it.
+    Where most last steps are repeats, too few lists would teach the order of new items. Those who
+    are cut earlier would flatter new items beside own ones, so their weight is 0, and the others
+    who could have been cut earlier weigh more.
     """
     chance = EARLIER_SHARE * np.count_nonzero(~has_new) / max(len(has_new), 1)
     is_eligible = can_move & ~has_new

@@ -94,18 +94,17 @@ def _of_unknown_users(
     features: list[Feature], signals: dict[str, Signal], lists: Gathered
 ) -> dict[str, float]:
     """The same lists of new items, ranked by the biases of one signal alone."""
-    name, start = next(
-        ((n, s.fallback()) for n, s in reversed(signals.items()) if s.fallback()), ("", {})
-    )
-    start = {f"{name}.{term}": weight for term, weight in start.items()}
+    start: dict[str, float] = {}
+    for name, signal in signals.items():
+        # The last signal that has a fallback wins.
+        start = {f"{name}.{term}": weight for term, weight in signal.fallback().items()} or start
     at = [number for number, feature in enumerate(features) if feature.name in start]
     is_useful = lists.new.relevant.any(axis=1)
     if len(at) < 2 or not is_useful.any():
         return start
     factors = reciprocal(lists.spreads[at])
-    alone = replace(lists.new, features=lists.new.features[:, :, at] * factors.astype(np.float32))[
-        is_useful
-    ]
+    standardised = lists.new.features[:, :, at] * factors.astype(np.float32)
+    alone = replace(lists.new, features=standardised)[is_useful]
     alone.center()
     priors = np.array(list(start.values()))
     weights = learn_weights(alone, priors, np.zeros(len(at)), np.eye(len(at)))
@@ -115,12 +114,16 @@ def _of_unknown_users(
 def _of_own_items(
     features: list[Feature], names: list[str], lists: Gathered, new: np.ndarray, extra_lead: float
 ) -> np.ndarray:
-    """An own item's score is made of its own features, its biases, and each signal's part of the
-    score that it would have as a new item. So there are few weights to learn."""
+    """The features' weights for own items, given those for `new` ones.
+
+    An own item's score is made of its own features, its biases, and each signal's part of the
+    score that it would have as a new item. So there are few weights to learn.
+    """
     intercept = next(
         n for n, f in enumerate(features) if isinstance(f.term, Own) and f.term.is_intercept
     )
     least = np.array([feature.term.least_weight for feature in features])
+    # The features that get a weight of their own.
     direct = [
         n for n, f in enumerate(features) if isinstance(f.term, Own | ItemBias) and n != intercept
     ]
@@ -142,6 +145,7 @@ def _of_own_items(
     own = replace(own, features=((columns - means) * factors).astype(np.float32))
     both, level = _with_rivals(own, lists.new[lists.own.weights > 0], new)
 
+    # The columns: the direct features, the signals' parts, the lead, and the new items' score.
     start = np.array([*priors, *(OWN_SHARE * scales[len(direct) :]), OWN_LEAD, 1])
     groups = np.array([*[0] * len(direct), *[1] * len(names), 2, 3])
     is_simple_rule = [term.is_simple_rule and isinstance(term, Own) for term in terms]
@@ -186,7 +190,7 @@ def _joined(own: Candidates, new: Candidates, features: np.ndarray) -> Candidate
 
 
 def _ndcg(lists: Gathered, new: np.ndarray, own: np.ndarray) -> float:
-    """The mean over the hold-out's recent users."""
+    """The weighted mean over the hold-out's lists, given the weights for new and own items."""
     scores = [
         part.features @ weights[: part.features.shape[2]].astype(np.float32)
         for part, weights in [(lists.own, own), (lists.new, new)]

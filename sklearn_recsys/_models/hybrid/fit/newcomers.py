@@ -20,7 +20,7 @@ from ..signals import Signal
 from .candidates import Gathered, gather
 from .holdout import Holdout
 from .learning import order_of_new_items
-from .views import views_of_all
+from .stocks import same_stock
 
 HIDDEN_SHARE = 0.2
 # Positions show that time passes, but not how often a newcomer is picked. That is taken to be this
@@ -56,7 +56,7 @@ def learn_newcomers(
     )
     # The real ones are listed too, and are never right. So dead stock lowers the level.
     lists = gather(
-        plan, views_of_all(pretended, first.facts, is_hidden | ~has_rows), pretended, rng, threads
+        plan, same_stock(pretended, first.facts, is_hidden | ~has_rows), pretended, rng, threads
     )
     is_intercept = [feature.term.is_intercept for feature in plan.features]
     weights = np.where(is_intercept, 0, order_of_new_items(plan.features, lists))

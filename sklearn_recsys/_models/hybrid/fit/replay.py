@@ -17,12 +17,12 @@ from .holdout import MAX_LISTS, Holdout, is_wanted
 RECENT_SHARE = 0.15
 # The share of the lists that are made before a visit.
 RETURN_SHARE = 0.8
-# The times at which lists are made. So a list is a little out of date, as it is between updates.
+# Lists are made at so many times. So a list is a little out of date, as it is between updates.
 N_MOMENTS = 8
 
 
 def last_stretch(sample: History, last_times: np.ndarray) -> tuple[np.ndarray, float]:
-    """The users to replay, and from when: as late as has enough of them.
+    """The users to replay, and the latest start that leaves enough of them.
 
     `last_times` are those of `last_wanted_times`, for all the users.
     """
@@ -57,17 +57,21 @@ def replay(history: History, start: float, gap: float, rng: np.random.Generator)
     events, wanted, pauses = history.events, is_wanted(history), _pauses(history.events)
     can_cut = (events.times >= start) & (pauses < np.inf)
 
-    def some(begins: np.ndarray, is_kind: np.ndarray, share: float) -> np.ndarray:
-        """The first events and the ends of some runs of events that have a target."""
+    def draw_runs(begins: np.ndarray, is_kind: np.ndarray, share: float) -> np.ndarray:
+        """The starts and the stops of some runs of events that have a target.
+
+        A run goes from one event that `begins` to the next, and its first must be of the kind.
+        """
         bounds = np.flatnonzero(np.append(begins, True))
         has_target = np.diff(np.append(0, wanted.cumsum())[bounds]) > 0
         found = np.flatnonzero(has_target & (can_cut & is_kind)[bounds[:-1]])
         found = rng.permutation(found)[: round(share * MAX_LISTS)]
         return bounds[np.array([found, found + 1])]
 
-    visits = some(pauses > gap, pauses > gap, RETURN_SHARE)
-    steps = some(pauses > 0, pauses <= gap, 1 - RETURN_SHARE)
-    # Where few users come back, the steps are weighted half of the way down to their share.
+    visits = draw_runs(pauses > gap, pauses > gap, RETURN_SHARE)
+    steps = draw_runs(pauses > 0, pauses <= gap, 1 - RETURN_SHARE)
+    # Where few users come back, the steps outnumber their share. `ratio` would restore it, and its
+    # root is a compromise.
     n_visits, n_steps = visits.shape[1], steps.shape[1]
     ratio = (1 / RETURN_SHARE - 1) * max(n_visits, 1) / max(n_steps, 1)
     weights = np.repeat([1, min(np.sqrt(ratio), 1)], [n_visits, n_steps])

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ...._backend.protocol import Split
 from ...._data.blocks import Blocks
 from ...._data.events import Events
+from ...._utils.typing import Splitter
 from ..facts import Facts
 from ..history import History
 from ..training import Training
@@ -25,8 +25,8 @@ def events_of(events: Blocks[Events], users: np.ndarray) -> Events:
 def hold_out(
     whole: Training,
     sample: History,
-    splitter: Any,
-    split: Callable[[Any], Split | None],
+    splitter: Splitter | None,
+    split: Callable[[Splitter], Split | None],
     rng: np.random.Generator,
 ) -> tuple[Holdout, Training]:
     """The hold-out, and the whole log without it. `sample` is the survey's."""
@@ -80,5 +80,6 @@ def _has_target(facts: Facts, events: Events) -> np.ndarray:
 
 
 def _until_its_end(log: Training) -> Training:
+    """With now moved back to the last of its rows."""
     last = log.blocks.total(lambda history: history.events.times.max(initial=-np.inf), max)
     return replace(log, facts=replace(log.facts, now=min(float(last), log.facts.now)))

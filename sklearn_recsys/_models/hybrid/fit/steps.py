@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -13,7 +12,7 @@ from ...._data.events import Events
 from ...._data.interactions import TrainingLog
 from ...._data.pairs import check_some_likes
 from ...._utils.messages import warn
-from ...._utils.typing import Matrix
+from ...._utils.typing import Matrix, Splitter
 from ..facts import Facts
 from ..history import History, likes
 from ..mixture import Mixture
@@ -25,8 +24,8 @@ from .holdout import MIN_LISTS, Holdout, nothing
 from .learning import Learned, learn
 from .newcomers import learn_newcomers, with_newcomers
 from .sampling import events_of, hold_out
+from .stocks import stocks_of
 from .survey import find_facts, sample_users
-from .views import views_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Options:
     """The estimator's parameters, with None for "auto"."""
 
     signals: Collection[str] | None
-    splitter: Any
+    splitter: Splitter | None
     k: int | None
     n_neighbors: int
     verbose: bool
@@ -44,7 +43,7 @@ class Options:
 class Fitted:
     mixture: Mixture
     learned: Learned
-    # The log, with its stray rows at the present.
+    # The log, with its stray rows moved to now.
     events: Blocks[Events]
     n_events: int
     # Whether the weights were learned on what users did next.
@@ -77,7 +76,7 @@ def fit_hybrid(
     n_steps = len(names) * (1 + can_learn) + 1
     with tqdm(total=n_steps, desc="HybridRecommender", disable=not options.verbose) as bar:
 
-        def fit_signals(log: Training, starts: dict[str, Any]) -> dict[str, Signal]:
+        def fit_signals(log: Training, starts: dict[str, Signal | None]) -> dict[str, Signal]:
             signals = {}
             for name in names:
                 signals[name] = SIGNALS[name].fit(log, params[name], starts.pop(name, None))
@@ -116,7 +115,7 @@ def _survey(
     is_target = np.ones(1, bool) if training.types is None else training.types.is_target
     facts = find_facts(sample, is_target, training.clock)
     if facts.has_clock:
-        # Only here is it known that the times are no positions, whose last few are not stray.
+        # Stray rows move to now. Without a clock, late times are just long histories.
         events = events.map(lambda block, _: block.until(facts.now))
     whole = Training.of(events, facts, features, data.backend)
     n_repeats = whole.total(lambda history: {"repeats": (history.counts >= 2).sum()})["repeats"]
@@ -141,7 +140,7 @@ def _choose_signals(wanted: Collection[str] | None, survey: Survey) -> list[str]
     return [name for name in possible if wanted is None or name in wanted]
 
 
-def _is_enough(holdout: Holdout, splitter: Any, facts: Facts) -> bool:
+def _is_enough(holdout: Holdout, splitter: Splitter | None, facts: Facts) -> bool:
     """Whether weights can be learned. If not, warn if `holdout` or `target` was set."""
     n_users = holdout.test.n_rows
     if n_users < MIN_LISTS and splitter is not None:
@@ -166,7 +165,7 @@ def _learn(
     rng: np.random.Generator,
 ) -> Learned:
     plan = Plan(signals)
-    lists = gather(plan, views_of(signals, plan, whole, holdout), holdout, rng, whole.threads)
+    lists = gather(plan, stocks_of(signals, plan, whole, holdout), holdout, rng, whole.threads)
     learned = learn(plan.features, signals, lists, splits_baskets and bool(plan.own))
     of_new = [learned.weights.get(f.name, (0, 0))[0] for f in plan.features[: plan.at_own.start]]
     scores = lists.new.scores(np.array(of_new))

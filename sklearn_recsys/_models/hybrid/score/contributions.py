@@ -31,7 +31,7 @@ class ScoreParts:
         return np.concatenate([[0], np.cumsum(sizes)])
 
     def of_all(self, n_groups: int) -> np.ndarray:
-        """Groups × the users' blocks."""
+        """A row for each group, with the users' blocks flattened and laid end to end."""
         given, pairs = self.given, self.history.pairs
         places = pairs.find(given.rows(), given.indices)
         weights = self.plan.model.weights[np.where(places >= 0, OWN, NEW)]
@@ -93,9 +93,8 @@ class ScoreParts:
                     for own, cells in self._slices
                 ]
             else:
-                filtered = vectors[targets] * (
-                    of_cells @ plan.model.filters[rows, : vectors.shape[1]]
-                )
+                filters = plan.model.filters[rows, : vectors.shape[1]]
+                filtered = vectors[targets] * (of_cells @ filters)
                 blocks = [
                     plan.solvers[space].contributions(self.history, own, filtered[cells])
                     for own, cells in self._slices

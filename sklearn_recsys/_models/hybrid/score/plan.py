@@ -3,7 +3,8 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, cast
+from types import UnionType
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -23,7 +24,7 @@ FEW_ITEMS = 2000
 # Up to this many items, every list is exact.
 MAX_EXACT_ITEMS = 20_000
 # Beyond that, a shortlist scans this share of the items, and at most as many as above: those with
-# the highest offsets.
+# the highest offsets. An item's offset is the weighted sum of its biases.
 SCANNED_SHARE = 1 / 32
 # A shortlist relies on those items. So a filter turns it off if the share of them that it allows is
 # under this times the share of all items that it allows.
@@ -34,6 +35,7 @@ _NO_MASK = np.empty(0, bool)
 
 # By the name of a feature, its weight for a new item and for one of the user's own.
 Weights = dict[str, tuple[float, float]]
+_Value = TypeVar("_Value")
 
 
 class Feature(NamedTuple):
@@ -45,11 +47,12 @@ class Feature(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """Rows of a score and, if they were asked for, its features."""
+    """Along their last axis, `best` and `given` have a score and then, if asked, its features."""
 
-    # Users × places, and those places' rows. An empty place has the item −1.
+    # By user and place in the list. An empty place has the item −1.
     best_items: np.ndarray
     best: np.ndarray
+    # By given pair.
     given: np.ndarray
 
 
@@ -58,11 +61,9 @@ def features_of(signals: dict[str, Signal]) -> list[Feature]:
     for signal_name, signal in signals.items():
         for term_name, term in signal.terms().items():
             name = f"{signal_name}.{term_name}"
-            feature = Feature(name, signal_name, term, term.prior, term.is_simple_rule)
-            found.append(feature)
+            found.append(Feature(name, signal_name, term, term.prior, term.is_simple_rule))
             if isinstance(term, Path):
-                root = {"name": f"{name}.root", "prior": term.root_prior, "is_simple_rule": False}
-                found.append(feature._replace(**root))  # type: ignore[arg-type]
+                found.append(Feature(f"{name}.root", signal_name, term, term.root_prior, False))
     return found
 
 
@@ -78,7 +79,7 @@ class Plan:
             }
             features = [feature for feature in features if id(feature.term) in used]
 
-        def of_kind(kind: Any) -> list[Feature]:
+        def of_kind(kind: type | UnionType) -> list[Feature]:
             return [feature for feature in features if isinstance(feature.term, kind)]
 
         def place(feature: Feature) -> tuple[bool, int]:
@@ -87,13 +88,14 @@ class Plan:
 
         # Paths of one hop come first, since they reach fewer items. Those that share a matrix are
         # adjacent, so its rows are still cached. The sort is stable, so s and √s stay together.
-        matrices = _Numbering()
+        matrices = _Numbering[sparse.csr_array]()
         kinds = [sorted(of_kind(Path), key=place), *map(of_kind, [Cosine | Factors, ItemBias, Own])]
         self.features = [feature for kind in kinds for feature in kind]
         ends = np.cumsum([0, *map(len, kinds)]).tolist()
-        # Where each kind of term is among the features.
+        # Where each kind of term is among the features. A "dot" is a product of two vectors.
         self.at_paths, self.at_dots, self.at_biases, self.at_own = map(slice, ends, ends[1:])
         terms = [feature.term for feature in self.features]
+        # Each path stands twice there, for s and for √s.
         self.paths = cast(list[Path], terms[self.at_paths][::2])
         self.dots = cast(list[Cosine | Factors], terms[self.at_dots])
         self.biases = cast(list[ItemBias], terms[self.at_biases])
@@ -119,15 +121,17 @@ class Plan:
         return other
 
     def with_biases(self, biases: np.ndarray) -> "Plan":
-        """With other values of the biases, for a few lists. It scans no items, which takes long to
-        prepare, so its lists should be shortlists."""
+        """With other values of the biases, for a few shortlists.
+
+        A scan of the items would take too long to prepare, so it has none.
+        """
         other, offsets = copy.copy(self), biases @ self.model.weights[NEW, self.at_biases]
         other.model = self.model._replace(biases=biases, offsets=offsets.astype(np.float32))
         other._by_offset = np.argsort(-other.model.offsets).astype(np.int32)
         other._scanned = self._none_scanned
         return other
 
-    def _arrays(self, matrices: "_Numbering") -> Model:
+    def _arrays(self, matrices: "_Numbering[sparse.csr_array]") -> Model:
         paths = [
             [
                 -1 if path.first is None else matrices.of(path.first()),
@@ -140,7 +144,7 @@ class Plan:
         ]
         self._n_columns = max([self.n_items, *(matrix.shape[1] for matrix in matrices.values)])
         padded = matrices.padded(_MATRICES, sparse.csr_array((1, 1)))
-        spaces = _Numbering()
+        spaces = _Numbering[Space]()
         dots = [[spaces.of(term.space()), isinstance(term, Cosine)] for term in self.dots]
         unused = Space(np.empty((0, 0)), np.zeros(self.n_items), True)
         vectors = [
@@ -184,7 +188,7 @@ class Plan:
         )
 
     def _rounded(self, items: np.ndarray) -> tuple[np.ndarray, Any]:
-        """The last two fields of a `Search` that scans these items."""
+        """For a `Search` that scans these items: their offsets, and their vectors in 8 bits."""
         by_space = []
         for vectors, lengths in self.model.spaces:
             n_tiles = -(-len(items) // TILE) if vectors.size else 0
@@ -248,8 +252,9 @@ class Plan:
         if keep.allowed is not None:
             (mask,) = _for_kernel([keep.mask(self.n_items)], bool)
             if len(keep.allowed) <= FEW_ITEMS:
-                items, is_sorted, shortlist = keep.allowed.astype(np.int32), False, False
-                return Search(items, is_sorted, shortlist, mask, hidden, *self._none_scanned)
+                # They are not in order of offset, and need no shortlist.
+                items = keep.allowed.astype(np.int32)
+                return Search(items, False, False, mask, hidden, *self._none_scanned)
             if shortlist:
                 scanned = mask[self._by_offset[: len(self._scanned[0])]]
                 least = MIN_SCANNED_RATIO * len(scanned) * len(keep.allowed) / self.n_items
@@ -285,18 +290,20 @@ class Plan:
         )
 
 
-class _Numbering:
+class _Numbering(Generic[_Value]):
     """Numbers for objects that have no hash, in the order in which they are met."""
 
     def __init__(self) -> None:
-        self.values: list[Any] = []
+        self.values: list[_Value] = []
 
-    def of(self, value: Any) -> int:
-        if not any(value is known for known in self.values):
-            self.values.append(value)
-        return [value is known for known in self.values].index(True)
+    def of(self, value: _Value) -> int:
+        for number, known in enumerate(self.values):
+            if value is known:
+                return number
+        self.values.append(value)
+        return len(self.values) - 1
 
-    def padded(self, multiple: int, filler: Any) -> list[Any]:
+    def padded(self, multiple: int, filler: _Value) -> list[_Value]:
         n_missing = -len(self.values) % multiple if self.values else multiple
         return self.values + [filler] * n_missing
 

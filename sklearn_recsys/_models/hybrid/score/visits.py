@@ -50,7 +50,7 @@ class _KnownItems(HybridScorer):
 
 @dataclass(frozen=True)
 class VisitScorer(Scorer):
-    """It counts every user as known, and leaves the fallback to `known`."""
+    """Scores the unmet items itself, and leaves the others, and the fallback, to `known`."""
 
     known: HybridScorer
     # Rows × their unmet items, and for those pairs each signal's part of the score.

@@ -72,7 +72,7 @@ class Signal(ABC):
 
     @classmethod
     def summands(cls, history: History, params: Params) -> dict[str, np.ndarray]:
-        """By name, for any other sums, what each pair adds to its item's."""
+        """By the name of any other sum, what each pair adds to its item's."""
         return {}
 
     @classmethod
@@ -130,11 +130,10 @@ class Signal(ABC):
         before, after = (self.sums_of(side, self.params) for side in (change.before, change.after))
         counts, sums, matrices = self.counts(facts, self.params), {}, {}
         for name, values in self.sums.items():
+            # The touched users' part is replaced, and the other users' part only fades.
             others = change.items.grow(values) - before[name]
-            sums[name] = (
-                counts.get(name, FadedCount()).kept_share(facts.now - self.facts.now) * others
-                + after[name]
-            )
+            share = counts.get(name, FadedCount()).kept_share(facts.now - self.facts.now)
+            sums[name] = share * others + after[name]
         for name, matrix in self.matrices.items():
             neighbors, baskets = self.cooccurrences(self.params)[name]
             if change.whole is not None:

@@ -1,7 +1,7 @@
 """What the user has had before, how often and how lately, and when it is due again."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from .base import Params, Signal
 HALF_LIVES = {"short": 1 / 100, "medium": 1 / 25, "long": 1 / 6}
 # The share of the span below which a difference of times counts for little.
 TIME_UNIT = 1 / 300
+
+Counts = TypeVar("Counts", float, np.ndarray)
 
 
 class Repeats(Signal):
@@ -34,15 +36,15 @@ class Repeats(Signal):
         if not (history.facts.has_other_types and history.facts.has_times):
             return {}
         times, n_types = history.events.times, len(history.facts.is_target)
-        first_target = history.least(np.where(history.is_target_event, times, np.inf))[
-            history.places
-        ]
+        # By event: when its pair had its first event, and its first target event.
+        first_met = history.least(times)[history.places]
+        target_times = np.where(history.is_target_event, times, np.inf)
+        first_target = history.least(target_times)[history.places]
+        # The events that a target event may yet follow.
         is_open = ~history.is_target_event & (times <= first_target)
         n_open = np.bincount(types[is_open], minlength=n_types)
         n_followed = np.bincount(types[is_open & (first_target < np.inf)], minlength=n_types)
-        usual = np.bincount(
-            types, is_open & (times == history.least(times)[history.places])
-        ).argmax()
+        usual = np.bincount(types, is_open & (times == first_met)).argmax()
         expected = n_open * n_followed[usual] / max(n_open[usual], 1)
         logs = np.log((n_followed + 0.5) / (expected + 0.5))
         return {f"after_{code}": float(logs[code]) for code in np.flatnonzero(logs < -1)}
@@ -66,7 +68,7 @@ class Repeats(Signal):
             "had": Own(lambda history: history.ones, is_intercept=True),
             "habit": Own(_habit, prior=0.2),
             "n_items": Own(lambda h: np.log(h.pairs.row_counts()[h.users]), prior=-0.2),
-            **_with_root("rate", lambda history: history.of_items(self._rates, 0.5 / 3), 0.15),
+            **_with_root("rate", lambda history: history.of_items(self._rates, _rate(0, 0)), 0.15),
         }
         if facts.has_values:
             terms |= _with_root("strength", lambda history: history.strengths, 0)
@@ -102,7 +104,7 @@ class Repeats(Signal):
     def _rates(self) -> np.ndarray:
         """The share of each item's users who came back to it, smoothed."""
         users = self.sums.get("target_users", self.sums["users"])
-        return (self.sums["returning"] + 0.5) / (users + 3)
+        return _rate(self.sums["returning"], users)
 
     @lazy
     def _usual_gaps(self) -> tuple[np.ndarray, float]:
@@ -112,7 +114,7 @@ class Repeats(Signal):
         return np.exp((logs + 0.1 * overall) / (counts + 0.1)), np.exp(overall)
 
     def _turned_down(self, history: History) -> np.ndarray:
-        """By what followed last, for an item without a target event."""
+        """For an item without a target event, the log ratio in `params` of its latest type."""
         logs = np.array(
             [self.params.get(f"after_{code}", 0) for code in range(len(self.facts.is_target))]
         )
@@ -151,6 +153,10 @@ def _timing(history: History) -> _Timing:
         gaps = (oldest - since) / (history.counts - 1).clip(1) * history.has_target
         history.shared["timing"] = _Timing(since, gaps)
     return history.shared["timing"]
+
+
+def _rate(n_returning: Counts, n_users: Counts) -> Counts:
+    return (n_returning + 0.5) / (n_users + 3)
 
 
 def _with_root(name: str, values: ByPair, prior: float) -> dict[str, Term]:

@@ -10,9 +10,10 @@ from ..score.terms import ItemBias, Term
 from ..training import Survey
 from .base import Params, Signal
 
-# The half-lives are evenly spaced in log time, from the time that so many rows take, but at least
-# this share of the log, up to the other share.
-N_HALF_LIVES, SHORTEST_ROWS, SHARES = 6, 30, (1 / 3000, 1 / 3)
+# The half-lives are evenly spaced in log time, between these shares of the log's span.
+N_HALF_LIVES, SHORTEST_SHARE, LONGEST_SHARE = 6, 1 / 3000, 1 / 3
+# The shortest is also at least the time that so many rows take.
+SHORTEST_ROWS = 30
 SMOOTHING = 0.3
 
 
@@ -32,11 +33,15 @@ class Trend(Signal):
         per_row = np.quantile(ages, 0.1) / (0.1 * len(ages)) * sampled
         # With coarse times, such as days, a shorter one would only repeat the last day's counts.
         resolution = np.diff(np.unique(ages)).min()
-        least = SHORTEST_ROWS * per_row, SHARES[0] * facts.span, resolution / 2, survey.horizon / 10
-        shortest = max(least)
-        longest = max(SHARES[1] * facts.span, 4 * shortest)
+        shortest = max(
+            SHORTEST_ROWS * per_row,
+            SHORTEST_SHARE * facts.span,
+            resolution / 2,
+            survey.horizon / 10,
+        )
+        longest = max(LONGEST_SHARE * facts.span, 4 * shortest)
         half_lives = np.geomspace(shortest, longest, N_HALF_LIVES).tolist()
-        # A user with more items than this has a smaller say.
+        # A user with more items than this counts for less.
         n_items = survey.sample.pairs.row_counts()
         usual = float(np.quantile(n_items[n_items > 0], 0.99, method="lower"))
         return {f"faded_{n}": value for n, value in enumerate(half_lives)} | {"usual_items": usual}

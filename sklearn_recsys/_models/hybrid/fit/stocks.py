@@ -1,9 +1,8 @@
-"""The items as they were when each list of a hold-out was made."""
+"""The stock: the items as they were when each list of a hold-out was made."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -23,8 +22,8 @@ from .holdout import Holdout
 BLOCK_LISTS = 128
 
 
-class View(NamedTuple):
-    """What some lists of a hold-out know of the items."""
+class Stock(NamedTuple):
+    """What a block of a hold-out's lists knows of the items."""
 
     lists: slice
     facts: Facts
@@ -37,26 +36,29 @@ class View(NamedTuple):
     @classmethod
     def of(
         cls, lists: slice, facts: Facts, known: np.ndarray, biases: np.ndarray | None = None
-    ) -> "View":
+    ) -> "Stock":
         keep = ItemFilter() if known.all() else ItemFilter(np.flatnonzero(known), known)
         return cls(lists, facts, known, keep, biases)
 
 
-def views_of_all(holdout: Holdout, facts: Facts, known: np.ndarray) -> Iterator[View]:
+def same_stock(holdout: Holdout, facts: Facts, known: np.ndarray) -> Iterator[Stock]:
     """For lists that are all made at one time."""
-    view = View.of(slice(None), facts, known)
-    return (view._replace(lists=part) for part in spans(holdout.test.n_rows, BLOCK_LISTS))
+    stock = Stock.of(slice(None), facts, known)
+    return (stock._replace(lists=part) for part in spans(holdout.test.n_rows, BLOCK_LISTS))
 
 
-def views_of(
+def stocks_of(
     signals: dict[str, Signal], plan: Plan, whole: Training, holdout: Holdout
-) -> Iterator[View]:
-    facts, own_sums = attrgetter("facts", "sums")(next(iter(signals.values())))
+) -> Iterator[Stock]:
+    """In a replay, the signals' counts are brought forward from one moment to the next."""
+    any_signal = next(iter(signals.values()))
+    facts = any_signal.facts
     if holdout.moments is None:
-        yield from views_of_all(holdout, facts, own_sums["users"] > 0)
+        yield from same_stock(holdout, facts, any_signal.sums["users"] > 0)
         return
     moments, firsts = np.unique(holdout.moments, return_index=True)
     wanted = {name: signal.counts(facts, signal.params) for name, signal in signals.items()}
+    # The plain count tells which items existed.
     counts = list({FadedCount(), *(c for own in wanted.values() for c in own.values())})
     gains = whole.total(partial(_gains, counts, moments))
     sums = dict.fromkeys(counts, np.zeros(plan.n_items))
@@ -65,13 +67,10 @@ def views_of(
         for at, count in enumerate(counts):
             gain = gains[str(at)][[number]].toarray()[0]
             sums[count] = count.kept_share(duration) * sums[count] + gain
-        terms = {
-            name: replace(
-                signals[name], sums=signals[name].sums | {key: sums[c] for key, c in own.items()}
-            ).terms()
-            for name, own in wanted.items()
-            if own
-        }
+        terms = {}
+        for name, signal in signals.items():
+            if then := {key: sums[count] for key, count in wanted[name].items()}:
+                terms[name] = replace(signal, sums=signal.sums | then).terms()
         # A bias that cannot be had as of then would know what came later, and so stays 0.
         biases = np.zeros((plan.n_items, len(plan.biases)))
         for column, feature in enumerate(plan.features[plan.at_biases]):
@@ -79,7 +78,7 @@ def views_of(
                 term = terms[feature.signal][feature.name.partition(".")[2]]
                 biases[:, column] = cast(ItemBias, term).values()
         lists = slice(first, stop or len(holdout.moments))
-        yield View.of(lists, replace(facts, now=moments[number]), sums[FadedCount()] > 0, biases)
+        yield Stock.of(lists, replace(facts, now=moments[number]), sums[FadedCount()] > 0, biases)
 
 
 def _gains(
