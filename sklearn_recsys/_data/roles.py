@@ -393,14 +393,31 @@ def find_named_time(sample: Sample, free: Sequence[int]) -> list[int]:
 def _best_times(sample: Sample, ranks: list[list[int]]) -> list[int]:
     """The best-named columns that hold dates or numbers."""
     own = [at for rank in ranks for at in rank if sample.own_names[at] == "time"]
-    # As with "user" and "item"; but a "time" of small numbers may be a duration.
-    if own and are_times(sample.cells(own[0])):
+    # As with "user" and "item". Beside a timestamp, other numbers are likely to be a duration.
+    if own and (are_times(held := sample.cells(own[0])) or _may_be_positions(held)):
         return own
     for rank in ranks:
         cells = {at: sample.cells(at) for at in rank}
         if readable := [at for at in rank if are_numbers(cells[at][:1]) or are_dates(cells[at])]:
-            return readable
+            is_own = own and own[0] in readable and not _may_be_times_of_day(cells[own[0]])
+            return own if is_own else readable
     return []
+
+
+def _may_be_positions(cells: list[str]) -> bool:
+    """Whole numbers from 0 or 1, of which the first is as common as any."""
+    if not are_numbers(cells):
+        return False
+    levels, counts = np.unique(as_numbers(cells), return_counts=True)
+    is_counted = levels[0] in (0, 1) and len(levels) > 1 and levels[1] == levels[0] + 1
+    return is_counted and not (levels % 1).any() and counts[0] >= 0.75 * counts.max()
+
+
+def _may_be_times_of_day(cells: list[str]) -> bool:
+    """Numbers such as 14, 1430 and 143000, or a spreadsheet's fractions of a day."""
+    numbers = as_numbers(cells)
+    has_minutes = (numbers % 100 < 60).all() and 100 <= numbers.max() < 240_000
+    return bool(numbers.max() <= 24 or has_minutes)
 
 
 def _are_whole_days(cells: list[str]) -> bool:

@@ -17,7 +17,7 @@ from sklearn_recsys._base.access import training_log
 from sklearn_recsys._data.table import IdColumns, Table
 from sklearn_recsys._io import read_named
 from sklearn_recsys._models.hybrid.columns import extra_columns
-from sklearn_recsys.datasets import make_interactions
+from sklearn_recsys.datasets import make_interactions, read_interactions
 from sklearn_recsys.model_selection import LeaveLastOut, PerUserKFold, TimeSplit
 
 USERS, ITEMS = ["b", "a", "b", "c"], ["x", "y", "z", "x"]
@@ -243,3 +243,26 @@ def test_fit_and_the_reader_choose_the_same_columns_or_both_refuse(tmp_path):
     read = [outcome for outcome in outcomes if outcome]
     assert 25 < len(read) < 95
     assert min(sum(outcome[at] is not None for outcome in read) for at in (2, 3)) > 2
+
+
+@pytest.mark.parametrize(
+    ("times", "other", "found"),
+    [
+        ([0, 1, 0, 0], "date", "time"),
+        ([1, 1, 2, 1], "timestamp", "time"),
+        ([370, 371, 372, 399], "date", "time"),
+        ([95, 30, 270, 12], "timestamp", "timestamp"),
+        ([930, 1415, 1100, 2359], "date", None),
+        ([0.4, 0.25, 0.9, 0.5], "date", None),
+    ],
+)
+def test_a_time_of_numbers_wins_unless_it_may_be_a_time_of_day(times, other, found, tmp_path):
+    X = pd.DataFrame({"user": USERS, "item": ITEMS, "time": times, other: DAYS})
+    X.to_csv(path := tmp_path / "log.csv", index=False)
+    if found is None:
+        for find in (lambda: Table(X).time_key("auto"), lambda: read_interactions(path)):
+            with pytest.raises(ValueError, match="could be 'time' or 'date'"):
+                find()
+    else:
+        assert Table(X).time_key("auto") == found
+        assert read_interactions(path)[0]["time"].tolist() == X[found].tolist()
