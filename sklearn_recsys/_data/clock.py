@@ -48,6 +48,19 @@ def are_dates(times: np.ndarray) -> bool:
     return times.dtype.kind == "M"
 
 
+def are_positions(times: np.ndarray, is_first: np.ndarray, origin: float = 0.0) -> bool:
+    """Whether numbers only count each user's steps: most start at 0 or 1, and go up by one step.
+
+    They count from `origin`, and are sorted by user and time. `is_first` marks each user's first.
+    """
+    gaps = np.diff(times)
+    is_step = ~is_first[1:] & (gaps > 0)
+    if not is_step.any() or abs(origin + times.min()) > 1.5 * np.median(gaps[is_step]):
+        return False
+    ranks = np.unique(times, return_inverse=True)[1]
+    return bool(np.median(np.diff(ranks)[is_step]) == 1 and np.median(ranks[is_first]) == 0)
+
+
 class Moments(NamedTuple):
     """A log's distinct times, in order, and the number of rows of each."""
 
@@ -204,11 +217,13 @@ class Clock:
         given, own = abs(middle - zero), abs(self.now - zero)
         is_early = given < own / UNIT_RATIO and middle < self.now - 2 * span
         is_late = given > own * UNIT_RATIO and middle > self.now + FAR_SPANS * span
+        # A log's first few rows, or its first moment, say nothing of how long it will be.
+        has_span = span > 0 and self.pace.n_rows >= PAUSE_ROWS
         if self.has_dates:
             # A few rows of a mistyped year are only stray.
-            is_late = now is not None and now > self.now + max(FAR_SPANS * span, _YEAR)
+            is_late = has_span and now is not None and now > self.now + max(FAR_SPANS * span, _YEAR)
         # A small number by itself, such as day 0, says nothing of its unit.
-        if (is_early or is_late) and (span > 0 or own > _YEAR):
+        if (is_early or is_late) and (has_span or own > _YEAR):
             raise ValueError(
                 f"The times in column {self.column!r} are about {self._spelled(middle - zero)}, "
                 f"and the model's end at {self._spelled(self.now - zero)}. Convert them to the "

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..._data.clock import are_dates, present
+from ..._data.clock import are_dates, are_positions, present
 from ..._data.durations import length_for
 from ..._utils.messages import Argument, Message
 from ..._utils.typing import Duration
@@ -13,12 +13,11 @@ MAX_STEPS = 10_000
 
 
 def has_clock(users: np.ndarray, times: np.ndarray) -> bool:
-    """Positions only count each user's steps: most start at 0 or 1, and go up by one."""
-    if are_dates(times) or times.min() not in (0, 1):
+    """Whether the times compare across users, as dates do and positions do not."""
+    if are_dates(times):
         return True
-    by_user = pd.DataFrame({"user": users, "time": times}).drop_duplicates().sort_values("time")
-    own = by_user.groupby("user")["time"]
-    return not (own.min().median() == times.min() and own.diff().median() == 1)
+    order = np.lexsort((times, users))
+    return not are_positions(times[order].astype(float), np.diff(users[order], prepend=-1) > 0)
 
 
 def step_numbers(times: np.ndarray, update_every: Duration) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...._data.clock import Clock
+from ...._data.clock import Clock, are_positions
 from ...._data.events import Events
 from ...._utils.arrays import spaced
 from ..facts import Facts
@@ -59,7 +59,7 @@ def _type_weights(history: History) -> np.ndarray:
 def _with_times(facts: Facts, history: History, clock: Clock) -> Facts:
     events, has_later_step = history.events, history.ages[:-1] > history.ages[1:]
     facts = replace(facts, has_times=bool(has_later_step.any()), now=clock.now)
-    if _are_positions(events, has_later_step, clock):
+    if facts.has_times and _counts_steps(events, clock):
         return replace(facts, span=100 * float(np.median(np.diff(events.times)[has_later_step])))
     ages = (clock.now - events.times).clip(0)
     if not np.ptp(ages):
@@ -70,16 +70,8 @@ def _with_times(facts: Facts, history: History, clock: Clock) -> Facts:
     )
 
 
-def _are_positions(events: Events, has_later_step: np.ndarray, clock: Clock) -> bool:
-    """Whether the times only count each user's steps: most start at 0 or 1, and go up by one."""
-    if clock.origin is None or clock.has_dates or not has_later_step.any():
+def _counts_steps(events: Events, clock: Clock) -> bool:
+    if clock.origin is None or clock.has_dates:
         return False
-    first = float(clock.origin[0]) + events.times.min()
-    if abs(first) > 1.5 * np.median(np.diff(events.times)[has_later_step]):
-        return False
-    ranks, pattern = np.unique(events.times, return_inverse=True)[1], events.pattern
-    firsts, gaps = (
-        ranks[pattern.indptr[:-1][pattern.row_counts() > 0]],
-        np.diff(ranks)[has_later_step],
-    )
-    return bool(np.median(gaps) == 1 and np.median(firsts) == firsts.min())
+    is_first = np.diff(events.pattern.rows(), prepend=-1) > 0
+    return are_positions(events.times, is_first, float(clock.origin[0]))
