@@ -36,8 +36,9 @@ class PartialFitMixin(Mixin):
 
         This is for updates between refits. A factor model solves again for the users and items
         that the rows touch, and `HybridRecommender` learns afresh whenever the log has doubled.
-        On an unfitted model it is `fit`. If it fails, the model is unchanged. Updates from several
-        threads take turns, and a query sees the model as it was before or after each.
+        On an unfitted model it is `fit`, except that later batches may bring new event types. If it
+        fails, the model is unchanged. Updates from several threads take turns, and a query sees
+        the model as it was before or after each.
 
         Parameters
         ----------
@@ -98,9 +99,9 @@ class PartialFitMixin(Mixin):
     def _add(
         self, X: Any, y: Any, sample_weight: Any, given: dict[str, GivenFeatures], threads: Threads
     ) -> None:
-        earlier, store = self._training, self._training.store
         table, log = self._read(X, y, sample_weight)
         log = self._prepare(table, log, "update")
+        earlier, store = self._training, self._training.store
         users = self._add_ids("user", self.user_ids_, log.users.distinct, given["user"])
         items = self._add_ids("item", self.item_ids_, log.items.distinct, given["item"])
         touched_ids = users.ids[users.touched]

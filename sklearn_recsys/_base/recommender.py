@@ -325,11 +325,11 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     # The steps of a fit.
 
     def _fit_from(self, source: LogSource, given: dict[str, GivenFeatures] | None = None) -> None:
-        """Features that are `given` stand in for those of the parameters."""
+        """A first `partial_fit` has features `given`, which stand in for the parameters'."""
         with taking_turns(self), self._refitting() as (draft, previous):
             columns = IdColumns.of(source.table, self.user_col, self.item_col)
             summary = source.summarize(columns, draft._extra_columns(source.table, columns))
-            coding = draft._coding(summary)
+            coding = draft._coding(replace(summary, is_batch=given is not None))
             ids = draft._set_ids(summary, given or {})
             history = source.blocks(*ids, coding)
             training = TrainingLog.of(columns, history, source.backend.threads, coding)

@@ -41,6 +41,8 @@ class Summary:
     types: TypeCounts | None
     # The last of the times, of shape (1,), even if the model does not read them.
     latest: np.ndarray | None
+    # Whether the rows are only the first batch of a log.
+    is_batch: bool = False
 
     def clock(self) -> Clock | None:
         if self.columns.time is None or self.moments is None:

@@ -9,7 +9,7 @@ import pandas as pd
 from .._utils.state import State
 from .._utils.typing import Id
 from .ids import Ids, encode, encode_argument, is_collection, is_text, locate
-from .roles import MAX_TYPES, means_purchase
+from .roles import MAX_TYPES, means_purchase, plain_name
 from .table import Table
 
 if TYPE_CHECKING:
@@ -36,12 +36,20 @@ class EventTypes:
     is_unvalued: np.ndarray
     # The position of the type that most rows had.
     commonest: int
+    # Whether updates may add types, because the model began with a batch, and not a whole log.
+    is_open: bool = False
 
     @classmethod
     def of(cls, column: str | int, found: TypeCounts, target: object) -> Self:
         is_target = target_mask(found.names, target)
         is_unvalued = (found.n_valued == 0) & ~is_target
         return cls(column, found.names, is_target, is_unvalued, int(found.n_rows.argmax()))
+
+    def unmet(self, given: np.ndarray) -> np.ndarray:
+        """Which of these types are new, and not just a known one in another spelling or code."""
+        known = {_meaning(name) for name in self.names.tolist()}
+        is_alike = is_text(given) == is_text(self.names)
+        return np.array([is_alike and _meaning(name) not in known for name in given.tolist()])
 
     def typed(self, log: "Log", given: Ids | None) -> "Log":
         """The log with these types or, without any, with the commonest."""
@@ -76,7 +84,9 @@ class EventTypes:
         )
         commonest = int(state.number("commonest"))
         state.require(0 <= commonest < len(names), "commonest", "is no type")
-        return cls(state["column"], names, is_target, is_unvalued, commonest)
+        return cls(
+            state["column"], names, is_target, is_unvalued, commonest, bool(state["is_open"])
+        )
 
 
 def read_types(
@@ -151,6 +161,23 @@ def default_target(names: np.ndarray, column: str | int) -> Id | None:
             "that the lists should lead to, or event_col=None to count all rows alike."
         )
     return purchases[0] if len(names) > 1 else None
+
+
+def lacks_target(names: np.ndarray, target: Any) -> bool:
+    """Whether these types have no purchase, and none of `target`. Later rows may bring one."""
+    return not any(means_purchase(str(name)) for name in names) and not met_target(names, target)
+
+
+def met_target(names: np.ndarray, target: Any) -> list[Id]:
+    """The types of `target` that are among `names`."""
+    given = list(target) if is_collection(target) else [target]
+    return [name for name in names.tolist() if name in given]
+
+
+def _meaning(name: Id) -> Id:
+    if not isinstance(name, str):
+        return name
+    return "purchase" if means_purchase(name) else plain_name(name)
 
 
 def _find(types: np.ndarray, names: np.ndarray) -> np.ndarray:

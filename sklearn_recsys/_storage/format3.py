@@ -36,7 +36,8 @@ def _about_types(old: State) -> dict[str, Any]:
     """A y of 0 stays 0. Without the history, the commonest type is taken to be no target."""
     is_target = old.part("event_types").array("is_target", None, dtypes=[np.bool_])
     counts = np.bincount(_events(old).types) if old["event_history"] else ~is_target
-    return {"is_unvalued": np.zeros(len(is_target), bool), "commonest": int(counts.argmax())}
+    is_unvalued = np.zeros(len(is_target), bool)
+    return {"is_unvalued": is_unvalued, "commonest": int(counts.argmax()), "is_open": False}
 
 
 def _as_read_then(duration: Any) -> Any:

@@ -9,12 +9,22 @@ import numpy as np
 from ..._base import Purpose
 from ..._data.clock import are_dates
 from ..._data.coding import Coding, ExtraColumns, Summary, column_after_fit, times_after_fit
-from ..._data.event_types import EventTypes, default_target, listed_types, read_types
+from ..._data.event_types import (
+    EventTypes,
+    TypeCounts,
+    check_few_types,
+    default_target,
+    lacks_target,
+    listed_types,
+    met_target,
+    read_types,
+)
 from ..._data.events import Events
-from ..._data.ids import locate
+from ..._data.ids import locate, union
 from ..._data.interactions import TrainingLog
 from ..._data.log import Log
 from ..._data.roles import means_purchase
+from ..._data.store import Store
 from ..._data.table import AUTO, IdColumns, Table
 from ..._utils.typing import Column
 from .facts import Facts
@@ -25,6 +35,8 @@ _FAR_BEFORE = 10
 _FAR_STEPS = 1000
 # As a share of the span: long enough to tell steps apart, and too short for anything to fade.
 _MOMENT = 1e-7
+# The first batches of a log may lack the target, until they have this many rows.
+_ROWS_TO_TARGET = 10_000
 
 
 def extra_columns(
@@ -45,10 +57,54 @@ def extra_columns(
 def coding_of(summary: Summary, event_col: Column, target: Any) -> Coding:
     column, types = summary.columns.event, None
     if column is not None and summary.types is not None:
-        if target is None and event_col == AUTO:
-            target = default_target(summary.types.names, column)
-        types = EventTypes.of(column, summary.types, target)
+        types = _types_of(column, summary.types, event_col, target, summary.is_batch)
     return Coding(summary.clock(), None, types, keeps_events=True)
+
+
+def _types_of(
+    column: str | int, found: TypeCounts, event_col: Column, target: Any, is_open: bool
+) -> EventTypes:
+    names, has_target = found.names, target is not None or event_col == AUTO
+    is_early = is_open and found.n_rows.sum() < _ROWS_TO_TARGET
+    if is_early and has_target and lacks_target(names, target):
+        # Until it comes, the lists lead to any type.
+        types = EventTypes.of(column, found, None)
+        return replace(types, is_unvalued=found.n_valued == 0, is_open=True)
+    if is_open:
+        target = met_target(names, target) or target
+    if target is None and event_col == AUTO:
+        target = default_target(names, column)
+    return replace(EventTypes.of(column, found, target), is_open=is_open)
+
+
+def with_new_types(
+    table: Table, log: Log, training: TrainingLog, event_col: Column, target: Any
+) -> TrainingLog | None:
+    """For an update of a model that began with a batch. None if its types stay as they are."""
+    types = training.types
+    if types is None or not types.is_open or not len(log.users.codes):
+        return None
+    if (column := _type_column(table, log, training.columns, types)) is None:
+        return None
+    given = read_types(table, log, column)
+    is_new = types.unmet(given.distinct)
+    if not is_new.any():
+        if lacks_target(types.names, target):
+            # Only to refuse a log that has grown long without it.
+            n_rows = np.array([training.store.row_counts().sum() + len(given.codes)])
+            found = TypeCounts(types.names, n_rows, ~types.is_unvalued)
+            _types_of(types.column, found, event_col, target, True)
+        return None
+    names = union(types.names, given.distinct[is_new], "event")
+    check_few_types(names, f"X column {column!r}")
+    old, new = locate(types.names, names, "event"), locate(given.distinct[is_new], names, "event")
+    events = training.store.whole()
+    events = replace(events, types=old.astype(np.int8)[events.types])
+    found = TypeCounts(names, np.bincount(events.types, None, len(names)), np.zeros(len(names)))
+    found.n_rows[new] = np.bincount(given.codes, None, len(is_new))[is_new]
+    found.n_valued[old], found.n_valued[new] = ~types.is_unvalued, log.count_values(given)[is_new]
+    types = _types_of(types.column, found, event_col, target, True)
+    return replace(training, history=Store.of(events)).with_coding(types=types)
 
 
 def check_no_types(table: Table, log: Log, event_col: Column) -> None:

@@ -39,7 +39,14 @@ from ..._utils.threads import Threads
 from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
 from .audiences import AudiencesMixin
 from .baskets import CompleteBasketMixin
-from .columns import check_no_types, coding_of, extra_columns, query_times, read_after_fit
+from .columns import (
+    check_no_types,
+    coding_of,
+    extra_columns,
+    query_times,
+    read_after_fit,
+    with_new_types,
+)
 from .facts import Facts
 from .fit.holdout import MAX_LISTS
 from .fit.relearning import split_history
@@ -309,6 +316,11 @@ class HybridRecommender(
     def _prepare(self, table: Table, log: Log, purpose: Purpose) -> Log:
         if purpose == "update" and self._training.types is None:
             check_no_types(table, log, self.event_col)
+        elif purpose == "update" and (
+            grown := with_new_types(table, log, self._training, self.event_col, self.target)
+        ):
+            # The signals know only the earlier types, so the update learns afresh.
+            self._training, self._n_learned = grown, 0
         fitted = self._training, self._mixture.facts, self.user_ids_
         return read_after_fit(table, log, purpose, *fitted)
 
