@@ -1,5 +1,6 @@
 """A cap's groups and limits, from a user's Series or dict."""
 
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -15,6 +16,10 @@ from .pairs import Pattern
 from .rules import ByItem, counts_from_zero, items_and_cells, none_known
 
 Limit: TypeAlias = int | Mapping[Any, int] | pd.Series
+
+_ALONE_SHARE = 0.6
+_QUOTED = "'[^']*'|\"[^\"]*\""
+_WRITTEN_LIST = re.compile(rf"\[((?:{_QUOTED}),?\s*)*\]")
 
 
 @dataclass(frozen=True)
@@ -76,12 +81,7 @@ def _memberships(
             "lists. Flatten them."
         ) from None
     # Each distinct text is split only once.
-    split = [
-        [part for part in map(str.strip, label.split("|")) if part]
-        if isinstance(label, str) and "|" in label
-        else [label]
-        for label in labels.tolist()
-    ]
+    split = split_groups(labels.tolist())
     numbers: dict[Hashable, int] = {}
     groups = [numbers.setdefault(part, len(numbers)) for parts in split for part in parts]
     by_label = Pattern(np.cumsum([0, *map(len, split)]), np.array(groups, np.int32), len(numbers))
@@ -89,6 +89,30 @@ def _memberships(
         return np.empty(0, int), np.empty(0, int), []
     by_cell = by_label.take(codes)[0]
     return flat.index.to_numpy()[by_cell.rows()], by_cell.indices, list(numbers)
+
+
+def split_groups(labels: list[Hashable]) -> list[list[Hashable]]:
+    """The groups of each of a column's distinct cells, such as `Comedy|War` or `['a', 'b']`.
+
+    A comma may be part of a name, as in "Acme, Inc.". So it divides groups only if most of the
+    parts also come alone.
+    """
+    texts, separator = {label for label in labels if isinstance(label, str)}, "|"
+    if not any("|" in text for text in texts):
+        for mark in ";,":
+            parts = [part for text in texts if mark in text for part in _parts(text, mark)]
+            if sum(part in texts for part in parts) > _ALONE_SHARE * len(parts):
+                separator = mark
+    return [_parts(label, separator) if isinstance(label, str) else [label] for label in labels]
+
+
+def _parts(text: str, separator: str) -> list[Hashable]:
+    # As pandas writes a list or an array to a file.
+    if _WRITTEN_LIST.fullmatch(text):
+        return [quoted[1:-1] for quoted in re.findall(_QUOTED, text)]
+    if separator not in text:
+        return [text]
+    return [part for part in map(str.strip, text.split(separator)) if part]
 
 
 def _limits(name: str, limit: Limit, groups: list[Hashable]) -> np.ndarray:

@@ -131,8 +131,22 @@ def warn_if_all_unknown(
     for kind, given, known in [("user", pairs[0], users), ("item", pairs[1], [items])]:
         found = any((locate(given.distinct, ids, kind) >= 0).any() for ids in known)
         if known and len(given.codes) and not found:
+            if kind == "item":
+                refuse_other_spelling(given.distinct, items, name)
             warn(f"{none_known(name, kind, given.distinct, known[0])} Check their spelling.")
             return
+
+
+def refuse_other_spelling(given: np.ndarray, item_ids: np.ndarray, name: str) -> None:
+    """For a rule with no known item. To respell a whole catalogue would slow a single list."""
+    some = given[:100].tolist() if is_text(given) else []
+    for respell in (str.strip, str.lower, str.upper, str.title):
+        spelt = np.array([respell(item.strip()) for item in some], object)
+        if (found := locate(spelt, item_ids, "item") >= 0).any():
+            raise ValueError(
+                f"{name} has none of the model's items: it has {some[found.argmax()]!r}, where "
+                f"the model has {spelt[found.argmax()]!r}. Spell the ids as in fit."
+            )
 
 
 def none_known(name: str, kind: str, given: np.ndarray, known: np.ndarray) -> str:

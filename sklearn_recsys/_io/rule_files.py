@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn_recsys._data.roles import names_codes, plain_name
 from sklearn_recsys._utils.messages import Tell, count, warn
 
+from .._data.caps import split_groups
 from .keyed import Key, KeyedTable, as_words, read_keyed
 from .known_ids import cast, some
 from .values import as_ratings
@@ -202,7 +203,9 @@ def read_boost(path: str, known: np.ndarray, tell: Tell) -> pd.Series:
 def read_groups(path: str, known: np.ndarray, tell: Tell) -> pd.Series:
     table = read_keyed(path, {"item": known}, 2, partial(_is_named, _NAMES["group"]))
     item, chosen = table.keys["item"], _value_column(path, table, "group")
-    rows = _known_rows(item, as_words(table.rest[chosen]).str.split("|").explode().str.strip())
+    words = as_words(table.rest[chosen])
+    split = dict(zip(labels := words.unique().tolist(), split_groups(labels), strict=True))
+    rows = _known_rows(item, words.map(split).explode().fillna(""))
     rows = rows[rows["value"] != ""]
     groups = rows["value"].set_axis(pd.Index(known[rows["item"]], name="item"))
     if groups.empty:

@@ -11,7 +11,7 @@ from .._data.catalogue import Catalogue
 from .._data.id_arguments import read_ids
 from .._data.ids import Ids, locate
 from .._data.pairs import Pattern
-from .._data.rules import pairs_pattern, read_pairs, warn_if_all_unknown
+from .._data.rules import pairs_pattern, read_pairs, refuse_other_spelling, warn_if_all_unknown
 from .._data.table import IdColumns
 from .._utils.messages import warn
 from .._utils.typing import IdsLike, PairsLike
@@ -247,7 +247,10 @@ def _ones(size: int) -> np.ndarray:
 
 def positions_of(given: IdsLike, ids: np.ndarray, kind: str, name: str) -> np.ndarray:
     """The sorted positions of those of the argument `name` that are among the `ids`."""
-    rows = locate(read_ids(given, name, kind, ids).distinct, ids, kind, name)
+    distinct = read_ids(given, name, kind, ids).distinct
+    rows = locate(distinct, ids, kind, name)
+    if kind == "item" and (rows < 0).all():
+        refuse_other_spelling(distinct, ids, name)
     return rows[rows >= 0].astype(np.int64)
 
 

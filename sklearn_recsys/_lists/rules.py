@@ -13,7 +13,7 @@ from .._data.id_arguments import read_ids
 from .._data.ids import locate
 from .._data.list_table import as_pandas, read_ranked
 from .._data.pairs import arrange
-from .._data.rules import ByItem, none_known, read_numbers, rule_pairs
+from .._data.rules import ByItem, none_known, read_numbers, refuse_other_spelling, rule_pairs
 from .._utils.messages import warn
 from .._utils.params import check_number
 from .._utils.threads import Threads
@@ -49,6 +49,7 @@ class _ByIds:
             rule.check_ids(item_ids, name, is_whole)
             rows = locate(rule.ids, item_ids, "item", name)
             if len(rows) and n_items and (rows < 0).all():
+                refuse_other_spelling(rule.ids, item_ids, name)
                 problem = none_known(name, "item", rule.ids, item_ids)
                 unmatched.append(f"{problem} Check their spelling.")
             return rule.spread(rows, n_items, default)

@@ -26,6 +26,7 @@ from sklearn_recsys import (
     recommend,
     save,
 )
+from sklearn_recsys._io.rule_files import read_groups
 from sklearn_recsys._lists import placing
 from sklearn_recsys.metrics import ranking_report
 
@@ -418,3 +419,29 @@ def test_row_numbers_are_not_taken_for_items(use):
         with pytest.raises(ValueError, match="row numbers"):
             use(from_1, column)
     assert use(from_0, pd.Series([5, 6, 7])).equals(use(from_0, {0: 5, 1: 6, 2: 7}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "listed"),
+    [
+        (["a", "a, b", "b", "c"], [1, 3, 4]),
+        (["a", "a;b", "b", "c"], [1, 3, 4]),
+        (["['a']", "['a', \"b's\"]", "['c' 'a']", "[]"], [1, 4]),
+        (["Acme", "Acme, Inc.", "Bolt, Inc.", "Bolt"], [1, 2, 3, 4]),
+    ],
+)
+def test_a_cap_reads_groups_as_files_hold_them(cells, listed, tmp_path):
+    lists = pd.DataFrame({"user": 1, "item": [1, 2, 3, 4], "rank": [1, 2, 3, 4]})
+    groups = pd.Series(cells, lists["item"], name="genres")
+    groups.to_csv(path := tmp_path / "genres.csv")
+    for given in (groups, read_groups(str(path), np.arange(1, 5), print)):
+        assert Rules(caps=[(given, 1)]).apply(lists)["item"].tolist() == listed
+
+
+def test_a_ban_in_another_letter_case_is_refused():
+    model = MostPopular().fit([("ann", "tea"), ("bob", "jam")])
+    with pytest.raises(ValueError, match="it has 'TEA', where the model has 'tea'"):
+        model.recommend("cy", exclude=["TEA"])
+    with pytest.raises(ValueError, match="it has 'Jam ', where the model has 'jam'"):
+        model.recommend("cy", rules=Rules(exclude=["Jam "]))
+    assert len(model.recommend("cy", exclude=["rye"])) == 2
