@@ -39,7 +39,7 @@ class ExplainListsMixin(RecommendFromMixin):
         ----------
         lists : pandas or polars frame
             It has the columns `user` and `item`. If it has a `score` that is not the model's,
-            there is a warning, since the reasons would then be for other lists.
+            that row gets no reason, since it would be one for another list.
         history, y, with_history : default=None, None and False
             For lists from `recommend_from`: the `X`, `y` and `with_history` that it was given.
 
@@ -71,12 +71,15 @@ class ExplainListsMixin(RecommendFromMixin):
         scorer = self._scorer(query)
         with Threads(self.n_jobs) as threads:
             because, signals, scores = _reasons(scorer, rows, items, threads)
+        is_other = np.zeros(len(rows), bool)
         if "score" in columns:
-            _warn_of_other_scores(as_numbers(columns["score"]), scores, history is not None)
+            is_other = _other_scores(as_numbers(columns["score"]), scores, history is not None)
+        because[is_other] = -1
         added = {"because": (catalogue[because], np.where(because < 0, -1, np.arange(len(rows))))}
         if scorer.signal_names:
             names, fallback = scorer.signal_names
             signals[(scorer.users[rows] < 0) & (items >= 0)] = names.index(fallback)
+            signals[is_other] = -1
             added["signal"] = np.array(names, object), signals
         if (types := self._training.types) is not None:
             weakest_first = np.lexsort((self.event_weights_, types.is_target))
@@ -131,13 +134,16 @@ def _or_missing(ids: np.ndarray, positions: np.ndarray, index: pd.Index) -> pd.S
     return pd.Series(pd.array(ids).take(positions, allow_fill=True), index)
 
 
-def _warn_of_other_scores(listed: np.ndarray, scores: np.ndarray, has_history: bool) -> None:
+def _other_scores(listed: np.ndarray, scores: np.ndarray, has_history: bool) -> np.ndarray:
+    """Which of the listed scores are not the model's."""
     # Loose enough for scores that have been through a text file.
     tolerance = 1e-3 * np.abs(scores) + 1e-4 * np.abs(scores).max(initial=0) + 1e-9
-    if n_other := np.count_nonzero(np.abs(listed - scores) > tolerance):
+    is_other = np.abs(listed - scores) > tolerance
+    if n_other := np.count_nonzero(is_other):
         remedy = "the same rows, y and with_history" if has_history else "its rows as history"
         warn(
             f"{n_other:,} of the {len(scores):,} scores in the lists are not this model's, so "
-            f"their reasons may be wrong. For lists from recommend_from, pass {remedy}. Lists "
-            "from another model, from before an update or by a similarity cannot be explained."
+            f"those rows get no reason. For lists from recommend_from, pass {remedy}. If you "
+            "have changed the scores, drop their column."
         )
+    return is_other

@@ -75,7 +75,8 @@ def test_lists_of_a_history_need_that_history(name, small):
         assert set(found.query("user == 3")["because"].dropna()) <= known
         assert found.query("user == 601")["because"].isna().all()
         with pytest.warns(UserWarning, match="not this model's.*its rows as history"):
-            model.explain_lists(lists)
+            wrong = model.explain_lists(lists).query("user == 3")
+        assert with_history or wrong["because"].isna().all()
     with pytest.warns(UserWarning, match="not this model's.*the same rows"):
         model.explain_lists(lists, visit, y, with_history=False)
     with pytest.warns(UserWarning, match="not this model's"):
