@@ -11,7 +11,7 @@ from .._utils.typing import Duration
 
 # What pandas misreads: months, as in "6m" and ISO 8601's "P6M", as minutes; "P1.5D" as 5 days and a
 # second; and a decimal comma as nothing.
-MISREAD = re.compile(r"^[\d\W]*\d\s*m\s*$|^\W*P([^T]*M|.*\.\d*[WDHM])|\d,(?!\d{3}(?!\d))\d")
+MISREAD = re.compile(r"^[\d\W]*\d\s*(m|MS)\s*$|^\W*P([^T]*M|.*\.\d*[WDHM])|\d,(?!\d{3}(?!\d))\d")
 
 
 def check_duration(given: Duration, name: str) -> float | np.timedelta64:

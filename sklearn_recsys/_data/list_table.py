@@ -14,6 +14,10 @@ from .pairs import arrange
 from .table import Table
 
 RANK_NAME = re.compile("rank|ranking|position|pos|slot")
+# What other libraries call a score. It may also be a mere attribute, such as an item's rating.
+_SCORE_NAME = re.compile(
+    r".+score|scores|pred(ict\w*)?|est(imate)?|rating|prob(a|ability)?|relevance|similarity"
+)
 
 
 def read_list_table(frame: TableLike, label: str) -> tuple[Ids, Ids]:
@@ -90,7 +94,7 @@ def read_listed(frame: TableLike, label: str) -> tuple[Ids, Ids, dict[str, Array
     columns = {
         name: table.column(at)
         for at, name in enumerate(names)
-        if name == "score" or RANK_NAME.fullmatch(name)
+        if name == "score" or RANK_NAME.fullmatch(name) or _SCORE_NAME.fullmatch(name)
     }
     return users, items, columns
 
@@ -106,9 +110,15 @@ def _columns(frame: TableLike, label: str) -> tuple[Ids, Ids, np.ndarray | None]
         if not np.isnan(as_numbers(columns[name])).all():
             return users, items, _ranks(users, columns | {"rank": columns[name]}, label)
     if "score" not in columns:
+        for name in filter(_SCORE_NAME.fullmatch, columns):
+            if _rise_anywhere(users, as_numbers(columns[name])):
+                raise ValueError(
+                    f"The lists of {label} have no rank, and are not in the order of {name!r}. "
+                    "If that gives their order, rename it 'score'. If the rows do, drop it."
+                )
         return users, items, None
     scores, rows = as_numbers(columns["score"]), np.arange(len(users.codes))
-    if not (pd.Series(scores).groupby(users.codes).diff() > 0).any():
+    if not _rise_anywhere(users, scores):
         return users, items, None
     if _are_reversed(users.codes, rows, scores):
         raise ValueError(
@@ -117,6 +127,10 @@ def _columns(frame: TableLike, label: str) -> tuple[Ids, Ids, np.ndarray | None]
         )
     rows[np.argsort(_minus_scores(columns, label), kind="stable")] = rows.copy()
     return users, items, rows
+
+
+def _rise_anywhere(users: Ids, scores: np.ndarray) -> bool:
+    return bool((pd.Series(scores).groupby(users.codes).diff() > 0).any())
 
 
 def _minus_scores(columns: dict[str, ArrayLike], label: str) -> np.ndarray:
@@ -137,15 +151,10 @@ def _ranks(users: Ids, columns: dict[str, ArrayLike], label: str) -> np.ndarray:
             "Correct it, or drop the column to keep the order of the rows."
         )
     if "score" in columns and _are_reversed(users.codes, ranks, as_numbers(columns["score"])):
-        problem = (
+        raise ValueError(
             f"In the lists of {label}, scores rise with the rank. If the lowest rank is the worst, "
             "as with pandas' rank(), negate the column 'rank'. If it is the best, drop 'score'."
         )
-        # Lists by distance come so: with whole ranks, and written best first.
-        is_in_order = not (pd.Series(ranks).groupby(users.codes).diff() < 0).any()
-        if np.asarray(columns["rank"]).dtype.kind == "f" or not is_in_order:
-            raise ValueError(problem)
-        warn(problem)
     return ranks
 
 

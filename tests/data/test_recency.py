@@ -67,7 +67,7 @@ def test_days_beside_unix_seconds_are_refused(small):
 
 
 @pytest.mark.parametrize(
-    "text", ["6m", "1.5 m", "P6M", "P1M2D", "P1.5D", "PT1.5H", "1,5D", "2,25 hours"]
+    "text", ["6m", "6MS", "1.5 m", "P6M", "P1M2D", "P1.5D", "PT1.5H", "1,5D", "2,25 hours"]
 )
 def test_a_duration_that_pandas_misreads_is_refused(text):
     with pytest.raises(ValueError, match=r"half_life=.* is ambiguous"):

@@ -183,6 +183,8 @@ def test_lists_without_a_rank_follow_the_order_that_they_have(lists):
         (LIST.assign(item=LIST["item"].str.upper()), "No item of the source, such as 'EGG'"),
         (LIST.assign(rank=LIST["score"].rank()), "scores rise with the rank"),
         (LIST.assign(rank=LIST["score"]), "scores rise with the rank"),
+        (LIST[::-1].assign(rank=[1, 2, 3, 4]), "scores rise with the rank"),
+        (LIST[::-1].rename(columns={"score": "prediction"}), "not in the order of 'prediction'"),
         (LIST[::-1], "either end may be the best"),
         (LIST.assign(score=[1, 2, None, 1]), "score at row 2 .* missing"),
     ],
