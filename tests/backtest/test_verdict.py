@@ -124,3 +124,27 @@ def test_a_segment_that_no_model_finds_is_named_and_not_praised():
         f"No model finds less popular items, which are {share:.0%} of the picks.",
         "100% of the users were new, with no history to go by.",
     ]
+
+
+def verdict_of(log, models, **options):
+    result = given_only(models, log, cv=TimeSplit(1, test_size=1), **options)
+    return words(parsed(result).select_one(".verdict"))
+
+
+def test_popular_items_are_told_from_a_users_own_popular_items():
+    log = random_log(np.random.default_rng(0), 1)[:900]
+    fresh = log.assign(item=log["item"].sample(frac=1, random_state=0).to_numpy())
+    log = pd.concat([log, log.assign(time=11), fresh.assign(time=11)])
+    models = {"own items": MostPopular(per_user=True), "all": MostPopular()}
+    verdict = verdict_of(log, models, exclude_seen=False)
+    assert verdict.startswith("Use “own items”")
+    assert "worse than all on popular items that were new to the user" in verdict
+
+
+def test_it_says_when_a_view_counts_as_a_purchase_does():
+    log = random_log(np.random.default_rng(0), 1)
+    log["event"] = np.where(log.index % 3, "view", "purchase")
+    caveat, models = "any event counts as a pick: purchase or view.", {"A": MostPopular()}
+    assert caveat in verdict_of(log, models)
+    assert "any event" not in verdict_of(log, models, event_col="event", target="purchase")
+    assert "any event" not in verdict_of(log.drop(columns="event"), models)

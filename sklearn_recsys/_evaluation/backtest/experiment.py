@@ -15,7 +15,7 @@ from ..._data.event_types import read_types
 from ..._data.ids import Ids
 from ..._data.log import Log, read_log
 from ..._data.splitters import LogSplitter, with_columns
-from ..._data.table import Table
+from ..._data.table import AUTO, Table
 from ..._utils.threads import Threads
 from ..._utils.typing import Column, Duration, TableLike
 from ..evaluation import Criteria
@@ -96,6 +96,17 @@ class Experiment:
         if self.types is None or self.criteria.target.types is None:
             return []
         return self.types[self.is_target == is_target].distinct.tolist()
+
+    def types_counted_alike(self) -> list[Hashable]:
+        """The log's event types, if it has several and there is no target to tell them apart."""
+        if self.criteria.target.types is not None:
+            return []
+        types, table = self.types, Table(self.X)
+        # Nothing asked for the column, so a flaw in it must not stop the test.
+        with suppress(ValueError):
+            if types is None and (column := table.event_key(AUTO)) is not None:
+                types = read_types(table, None, column)
+        return types.distinct.tolist() if types is not None and len(types.distinct) > 1 else []
 
     def frame(self) -> pd.DataFrame:
         """The log under the usual names, whichever columns the models read it from."""

@@ -78,6 +78,8 @@ class Study:
     target: list[Hashable]
     other_types: list[Hashable]
     on_targets: list[Hashable]
+    # Without a target: the types, if the log has several.
+    types_counted_alike: list[Hashable]
     # Which rows were hidden, in words, unless the periods say so or it is not known.
     hidden: str | None
     # Of the whole log.
@@ -108,6 +110,7 @@ class Study:
             experiment.type_names(True),
             experiment.type_names(False),
             [name for name, entrant in last.items() if entrant.on_targets],
+            experiment.types_counted_alike(),
             experiment.splitting.hidden,
             len(log.users.codes),
             log.users.distinct,

@@ -18,6 +18,7 @@ LEVEL, SURE_LEVEL = 0.05, 0.001
 _NEXT_TO_NOTHING = 0.1
 # From these shares of the lists, the hits or the picks, a fact changes how the verdict is read.
 _SOME, _MANY, _MOST = 0.05, 0.2, 0.5
+_OWN_ITEMS = ("repeats", "viewed before")
 _WORDS = {
     "no history": "new users",
     "short history": "users with a short history",
@@ -55,6 +56,13 @@ class Finding(NamedTuple):
 
 def split_noun(study: Study) -> str:
     return "period" if all(period.follows_training for period in study.periods) else "split"
+
+
+def _words(study: Study, segment: Segment) -> str:
+    """A user's own items may be popular too, but they are segments of their own."""
+    has_own = any(other.name in _OWN_ITEMS for other in study.segments)
+    needs_more = has_own and segment.name in ("popular items", "long tail")
+    return _WORDS[segment.name] + " that were new to the user" * needs_more
 
 
 def _named(*models: Hashable) -> str:
@@ -142,7 +150,7 @@ def _context(study: Study, first: Hashable, rival: Hashable) -> list[str]:
         rule = _named(simple)
         reasons.append(f"It scores {lead} higher than the best simple rule, {rule}.")
     for segment in study.segments:
-        if segment.name in ("repeats", "viewed before") and segment.share_of_hits[first] > _MOST:
+        if segment.name in _OWN_ITEMS and segment.share_of_hits[first] > _MOST:
             reasons.append(
                 f"It owes its score mostly to listing {_WORDS[segment.name]}, which are "
                 f"{percent(segment.share_of_hits[first])} of its hits."
@@ -168,8 +176,8 @@ def _by_segment(study: Study) -> list[str]:
 
 def _unfound(study: Study, segments: list[Segment]) -> list[str]:
     parts = [
-        f"{'the items of ' * bool(one.lengths)}{_WORDS[one.name]}, which are {percent(share)} of "
-        "the picks"
+        f"{'the items of ' * bool(one.lengths)}{_words(study, one)}, which are {percent(share)} "
+        "of the picks"
         for one in segments
         if (share := study.share_of_picks(one)) >= _SOME
     ]
@@ -181,7 +189,7 @@ def _where(study: Study, segments: list[Segment]) -> str:
     returning = [_WORDS[one.name] for one in study.segments if one.lengths and one.lengths[0]]
     if len(returning) > 1 and set(returning) <= set(users):
         users = [*(words for words in users if words not in returning), "returning users"]
-    items = [f"on {_WORDS[one.name]}" for one in segments if not one.lengths]
+    items = [f"on {_words(study, one)}" for one in segments if not one.lengths]
     return listing([*(f"for {words}" for words in users), *items])
 
 
@@ -195,6 +203,8 @@ def _caveats(study: Study) -> list[str]:
             f"{percent(study.share_of_repeats)} of the hidden picks were repeats, which this test "
             "neither lists nor counts."
         )
+    if types := study.types_counted_alike:
+        caveats.append(f"No target was set, so any event counts as a pick: {listing(types, 'or')}.")
     if stale := study.not_updated:
         caveats.append(f"{_named(*stale)} could not be updated, and stayed as fitted.")
     return caveats
