@@ -2,7 +2,6 @@
 
 import statistics
 
-import numpy as np
 import pandas as pd
 
 from sklearn_recsys import WALS, HybridRecommender, MostPopular
@@ -11,12 +10,12 @@ from .harness import seconds_for_each, table
 from .logs import read
 
 METHOD = """\
-Buyers among 100 items × 100 users, as a mean of three periods. Each model is fitted on the rows
+Buyers in audiences of 100 users, as a mean of three periods. Each model is fitted on the rows
 before a period, and a buyer is a listed user who has the item within it, for the first time. The
-*best sellers* are the 100 items with most users in the period before, and the *others* are drawn
-from the next 700. `MostPopular` lists the most active users. The times are for one item in the last
-period: the first call after a fit or an update, and a later one. **The hybrid's features were
-chosen on these logs.**"""
+*best sellers* are the 100 items with most users in the period before, and the *others* are the
+next 700. `MostPopular` lists the most active users. The times are for one item in the last period:
+the first call after a fit or an update, and a later one. **The hybrid's features were chosen on
+these logs.**"""
 # The periods' length, and the end of the last.
 LOGS = {
     "online-retail": ("28D", None),
@@ -36,13 +35,12 @@ def period(log, start, length):
     bought = log.loc[log["time"].between(start, start + length, "left"), ["user", "item"]]
     recent = train[train["time"] >= start - length].groupby("item")["user"].nunique()
     best = recent.nlargest(800).index.to_numpy()
-    others = np.random.default_rng(0).permutation(best[100:])[:100]
     models = {name: make().fit(train) for name, make in MODELS.items()}
     seconds = seconds_for_each(lambda item: models["Hybrid"].recommend_users(item, 100), best[:8])
     buyers = {
         name: {
             kind: len(model.recommend_users(items, 100).merge(bought.drop_duplicates()))
-            for kind, items in [("best sellers", best[:100]), ("others", others)]
+            for kind, items in [("best sellers", best[:100]), ("others", best[100:])]
         }
         for name, model in models.items()
     }
