@@ -149,7 +149,15 @@ def target_mask(names: np.ndarray, target: Any) -> np.ndarray:
             f"target={target!r} cannot be used, since {problem}. "
             f"The types found are {listed_types(names)}."
         )
-    return np.isin(np.arange(len(names)), places)
+    is_target = np.isin(np.arange(len(names)), places)
+    if is_text(names):
+        spellings = np.array([name.strip().casefold() for name in names.tolist()])
+        if (is_missed := np.isin(spellings, spellings[is_target]) & ~is_target).any():
+            raise ValueError(
+                f"target={target!r} leaves out {listed_types(names[is_missed])}, which differs "
+                "only in letter case or spaces. Spell each type in one way, or list both in target."
+            )
+    return is_target
 
 
 def default_target(names: np.ndarray, column: str | int) -> Id | None:

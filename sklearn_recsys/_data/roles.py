@@ -162,7 +162,7 @@ _EVENT_TYPE = re.compile(
 )
 _TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d+)?)?\s?([AaPp]\.?[Mm]\.?)?")
 # As spreadsheets write long numbers, and as Python writes floats from 9.1e15 on.
-ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d|9[1-9]\d{14}\.0")
+ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d|9[1-9]\d{14}\.0")
 _PLACEHOLDERS = [*MISSING, "unknown", "(not set)", "undefined"]
 # Dates that `parse_times` refuses, which is better than that they pass for ids.
 _UNREADABLE_DATE = re.compile(r"\d\d-\d\d-\d\d( |$)|\d\d?/[A-Za-z]{3}/\d{4}:")

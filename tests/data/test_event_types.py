@@ -17,3 +17,10 @@ def test_times_are_no_types():
     table = Table(pd.DataFrame({"user": 1, "item": 2, "time": pd.date_range("2024", periods=3)}))
     with pytest.raises(ValueError, match="'time' holds times, and not event types"):
         read_types(table, None, "time")
+
+
+def test_a_target_in_two_spellings_is_not_half_counted():
+    names = np.array(["Buy", "View", "buy", "view"], object)
+    with pytest.raises(ValueError, match="target='buy' leaves out 'Buy'"):
+        target_mask(names, "buy")
+    assert target_mask(names, ["buy", "Buy"]).tolist() == [True, False, True, False]

@@ -122,6 +122,7 @@ def test_ids_that_were_stored_as_rounded_numbers_are_refused(read):
         log(np.array([2**24, 2**24 + 1], np.float32)).to_parquet(),
         log([9.5e15, 9.5e15 + 1]).to_csv(),
         log(["9.78031E+12", "9.78032E+12"]).to_csv(),
+        log(["4E+12", "0042"]).to_csv(),
     ]:
         with pytest.raises(ValueError, match=r"'user', row .* may have merged.* as text"):
             read(contents)
