@@ -5,7 +5,8 @@ from .forgetting import ForgetMixin
 from .mixins import Mixin, RecommendFromMixin
 from .partial_fit import PartialFitMixin
 from .reasons import ExplainListsMixin
-from .recommender import BaseRecommender, Purpose, Query, on_snapshot
+from .recommender import BaseRecommender, Purpose, Query
+from .turns import on_snapshot
 
 __all__ = [
     "BaseRecommender",

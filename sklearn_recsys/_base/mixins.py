@@ -17,7 +17,8 @@ from .._lists.unmet import with_unmet
 from .._utils.params import check_flag
 from .._utils.threads import Threads
 from .._utils.typing import GroupsLike, IdsLike, PairsLike, Similarity, TableLike
-from .recommender import BaseRecommender, Query, on_snapshot
+from .recommender import BaseRecommender, Query
+from .turns import on_snapshot
 
 # A mixin relies on the base class without inheriting from it. Only a type checker needs to know.
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,8 @@ from .._data.ids import IndexUpdate, locate, union
 from .._data.interactions import Batch
 from .._utils.threads import Threads
 from .._utils.typing import FeaturesLike, IdsLike, TableLike
+from .given_features import GivenFeatures
 from .mixins import Mixin
-from .recommender import GivenFeatures
 from .turns import taking_turns
 
 
@@ -97,7 +97,12 @@ class PartialFitMixin(Mixin):
             )
 
     def _add(
-        self, X: Any, y: Any, sample_weight: Any, given: dict[str, GivenFeatures], threads: Threads
+        self,
+        X: TableLike,
+        y: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        given: dict[str, GivenFeatures],
+        threads: Threads,
     ) -> None:
         table, log = self._read(X, y, sample_weight)
         log = self._prepare(table, log, "update")

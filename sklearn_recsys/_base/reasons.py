@@ -15,7 +15,8 @@ from .._utils.params import check_flag
 from .._utils.threads import Threads
 from .._utils.typing import TableLike
 from .mixins import RecommendFromMixin
-from .recommender import Query, on_snapshot
+from .recommender import Query
+from .turns import on_snapshot
 
 
 class ExplainListsMixin(RecommendFromMixin):

@@ -2,16 +2,15 @@
 
 import copy
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import wraps
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,11 +32,10 @@ from .._utils.params import check_flag, make_rng
 from .._utils.state import State
 from .._utils.threads import Threads
 from .._utils.typing import Column, GroupsLike, IdsLike, PairsLike, Similarity, TableLike
-from .table_encoder import encoder_for
-from .turns import taking_turns
+from .given_features import GivenFeatures, fit_features
+from .turns import on_snapshot, taking_turns
 
 Purpose: TypeAlias = Literal["update", "query"]
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -50,28 +48,6 @@ class Query:
     given: Any = None
     similarity: Similarity | None = None
     exclude_seen: bool = False
-
-
-class GivenFeatures(NamedTuple):
-    """The users' or the items' features, as they were passed to `partial_fit`."""
-
-    table: Any = None
-    ids: Any = None
-
-
-def on_snapshot(method: Method) -> Method:
-    """Make a method see the model as it was before or after an update, never a mix.
-
-    An update replaces the whole `__dict__`, so holding on to the current one is enough.
-    """
-
-    @wraps(method)
-    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        snapshot = object.__new__(type(self))
-        snapshot.__dict__ = self.__dict__
-        return method(snapshot, *args, **kwargs)
-
-    return cast(Method, call)
 
 
 class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
@@ -376,21 +352,11 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         self, kind: str, logged: np.ndarray, given: GivenFeatures | None
     ) -> np.ndarray:
         """Read the users' or the items' features. Returns their ids and the `logged` ones."""
-        table, ids, transformer = (getattr(self, name, None) for name in feature_params(kind))
-        if given is not None and given.table is not None:
-            table, ids = given.table, ids if given.ids is None else given.ids
-        if table is None:
-            if ids is not None or transformer is not None:
-                name = f"{kind}_ids" if ids is not None else f"{kind}_transformer"
-                raise ValueError(f"{name} is set, but {kind}_features is None. Pass the features.")
+        if (fitted := fit_features(self, kind, logged, given)) is None:
             return logged
-        if transformer is None:
-            transformer = encoder_for(kind, table, ids)
-        else:
-            transformer = None if transformer == "passthrough" else clone(transformer)
+        self._features[kind], transformer = fitted
         if transformer is not None:
             setattr(self, f"{kind}_transformer_", transformer)
-        self._features[kind] = SideFeatures.fit(kind, table, ids, transformer, logged)
         return self._features[kind].ids
 
     def _feature_rows(self, kind: str, rows: np.ndarray | slice = slice(None)) -> Any:
@@ -410,7 +376,11 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
     # The steps of a query.
 
     def _read(
-        self, X: Any, y: Any = None, sample_weight: Any = None, bare: bool = True
+        self,
+        X: TableLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        bare: bool = True,
     ) -> tuple[Table, Log]:
         """Rows laid out as in `fit`. With `bare`, an array of just (user, item) is taken too."""
         check_is_fitted(self)
@@ -419,7 +389,7 @@ class BaseRecommender(BaseEstimator, metaclass=ABCMeta):
         with Threads(self.n_jobs, holds_blas=False) as threads:
             return table, read_log(table, columns, y, sample_weight, threads)
 
-    def _locate(self, X: Any, bare: bool = True) -> tuple[Scorer, np.ndarray, np.ndarray]:
+    def _locate(self, X: TableLike, bare: bool = True) -> tuple[Scorer, np.ndarray, np.ndarray]:
         """A scorer of X's distinct users. Then for each row of X, its scorer row and its item."""
         _, log = self._read(X, bare=bare)
         scorer = self._scorer(Query(locate(log.users.distinct, self.user_ids_, "user")))

@@ -114,7 +114,7 @@ class Pace:
         # One moment alone has no pace.
         n_sure = n_sure if n_sure > 1 else len(times)
         pace = cls.ending(Moments(times[:n_sure], counts[:n_sure]))
-        return pace._over(times[n_sure:], counts[n_sure:])
+        return pace._until_strays(times[n_sure:], counts[n_sure:])
 
     @classmethod
     def ending(cls, moments: Moments) -> "Pace":
@@ -122,7 +122,7 @@ class Pace:
         times, counts = moments
         first = max(min(moments.place_of(counts.sum() // 2), len(times) - 1 - N_PAUSES), 0)
         start = cls(float(times[first]), float(times[first]), float(counts[first]), np.empty(0))
-        return start._past(times[first + 1 :], counts[first + 1 :])
+        return start._through(times[first + 1 :], counts[first + 1 :])
 
     def after(self, times: np.ndarray) -> "Pace":
         """Once a batch with these times has come."""
@@ -130,41 +130,46 @@ class Pace:
         if not len(later.times):
             return replace(self, n_rows=self.n_rows + len(times), n_ahead=0)
         if not len(self.pauses):
-            return Pace.of(Moments(*map(np.append, (self.now, self.n_rows), later)))
-        few = np.clip(BULK_SHARE * self.n_rows, *BULK_ROWS) - self.n_ahead
-        # `n_rows` are about half of the log.
-        most = min(max(few, len(times) // 2), 2 * STRAY_SHARE * (self.n_rows + len(times)))
-        n_sure = later.counts.sum() - int(most)
+            # So far there was one moment, which has no pace.
+            whole = Moments(np.append(self.now, later.times), np.append(self.n_rows, later.counts))
+            return Pace.of(whole)
+        # The batch's latest rows may be stray: half of it, or all until a bulk of rows lies ahead,
+        # but never over STRAY_SHARE of the log, of which `n_rows` are about half.
+        n_to_bulk = np.clip(BULK_SHARE * self.n_rows, *BULK_ROWS) - self.n_ahead
+        most_strays = 2 * STRAY_SHARE * (self.n_rows + len(times))
+        n_sure = later.counts.sum() - int(min(max(n_to_bulk, len(times) // 2), most_strays))
         sure = later.place_of(n_sure - 1) + 1 if n_sure > 0 else 0
-        pace = self._past(later.times[:sure], later.counts[:sure])
-        pace = pace._over(later.times[sure:], later.counts[sure:])
+        pace = self._through(later.times[:sure], later.counts[:sure])
+        pace = pace._until_strays(later.times[sure:], later.counts[sure:])
         return replace(pace, n_ahead=self.n_ahead + len(times) if times.min() > pace.now else 0)
 
-    def _past(self, times: np.ndarray, counts: np.ndarray) -> "Pace":
-        """At the last of these later moments."""
+    def _through(self, times: np.ndarray, counts: np.ndarray) -> "Pace":
+        """Moved on through all of these later moments."""
         if not len(times):
             return self
         pauses = np.sort(np.append(self.pauses, np.diff(times, prepend=self.now)))[-N_PAUSES:]
         return Pace(float(times[-1]), self.since, self.n_rows + float(counts.sum()), pauses)
 
-    def _over(self, times: np.ndarray, counts: np.ndarray) -> "Pace":
-        """At the last of these later moments that is not stray."""
+    def _until_strays(self, times: np.ndarray, counts: np.ndarray) -> "Pace":
+        """Moved on through these later moments, as far as the first that is stray."""
         pace, rate = self, self.n_rows / (self.now - self.since) if len(times) else 0.0
         while len(times):
+            # After taking 0, 1, 2, ... of the moments: the time gone by, and the rows gained.
             ahead, n_rows = np.append(0, times - pace.now), np.append(0, counts.cumsum())
+            # So many come, on the whole, at the least rate or faster.
             dense = int(np.argmax(n_rows - LEAST_RATE * rate * ahead))
             usual_rows = max(PAUSE_ROWS, PAUSE_SHARE * pace.n_rows)
-            usual = max(PAUSE_FACTOR * pace.pauses[0], usual_rows / rate)
-            near = int(ahead.searchsorted(ahead[dense] + usual, "right")) - 1
+            usual_pause = max(PAUSE_FACTOR * pace.pauses[0], usual_rows / rate)
+            near = int(ahead.searchsorted(ahead[dense] + usual_pause, "right")) - 1
             # The rows within a usual pause count too, unless they only begin a trickle of strays.
-            n = near if near == len(times) or ahead[near + 1] - ahead[near] > usual else dense
-            pace = pace._past(times[:n], counts[:n])
+            ends_there = near == len(times) or ahead[near + 1] - ahead[near] > usual_pause
+            if not (n := near if ends_there else dense):
+                break
+            pace = pace._through(times[:n], counts[:n])
             # A log that thins out goes on at the rate of its last rows. Strays begin at a drop.
             first = max(int(n_rows.searchsorted(n_rows[n] - 2 * PAUSE_ROWS)) - 1, 0)
-            if (
-                not n
-                or (last_rate := (n_rows[n] - n_rows[first]) / (ahead[n] - ahead[first])) > rate / 2
-            ):
+            last_rate = (n_rows[n] - n_rows[first]) / (ahead[n] - ahead[first])
+            if last_rate > rate / 2:
                 break
             times, counts, rate = times[n:], counts[n:], last_rate
         return pace

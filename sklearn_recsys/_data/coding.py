@@ -15,7 +15,8 @@ from .log import Log
 from .pairs import MAX_HALVINGS
 from .table import IdColumns, Table
 
-# Beside Unix times, a half-life under this number that leaves so few rows is meant as days.
+# Beside Unix times, a half-life was meant in days if it is under the first number, and leaves the
+# weight of fewer rows than the second.
 _MOST_DAYS, _FEW_ROWS = 1000, 100
 
 
@@ -79,8 +80,9 @@ class Coding:
             )
         return coding
 
-    def kept_share(self, ages: Any) -> np.ndarray:
+    def kept_share(self, ages: np.ndarray | float) -> np.ndarray:
         """½ ** (age / half_life)"""
+        assert self.half_life is not None
         return 0.5 ** np.clip(ages / self.half_life, 0, MAX_HALVINGS)
 
     def coded(self, log: Log, times: np.ndarray | None, types: Ids | None = None) -> Log:
@@ -103,7 +105,8 @@ class Coding:
         clock = self.clock.after(self.clock.elapsed(times))
         # Events keep their times, and fade as they are read.
         share = 1.0 if self.keeps_events else float(self.kept_share(clock.now - self.clock.now))
-        return replace(replace(self, clock=clock).coded(log, times), clock=clock, kept_share=share)
+        log = replace(self, clock=clock).coded(log, times)
+        return replace(log, clock=clock, kept_share=share)
 
     def faded_query(self, log: Log, times: np.ndarray) -> Log:
         """Each user's rows age to their own last, so that a list does not depend on the others."""
@@ -148,7 +151,7 @@ def column_after_fit(table: Table, columns: IdColumns, fitted: str | int, usual:
 
 
 def times_after_fit(
-    table: Table, log: Log, columns: IdColumns, clock: Clock, usual: Any = "time"
+    table: Table, log: Log, columns: IdColumns, clock: Clock, usual: str = "time"
 ) -> np.ndarray:
     if (column := column_after_fit(table, columns, clock.column, usual)) is None:
         raise ValueError(

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -26,12 +25,12 @@ from ..._data.log import Log
 from ..._data.roles import means_purchase
 from ..._data.store import Store
 from ..._data.table import AUTO, IdColumns, Table
-from ..._utils.typing import Column
+from ..._utils.typing import Column, IdsLike
 from .facts import Facts
 
 # Numbers this many spans before the log, such as 1, 2, 3 beside Unix times, can only be an order.
 _FAR_BEFORE = 10
-# No position is this many times a hundred steps.
+# In a log of positions, a time of this many spans is no position. A span is a hundred steps there.
 _FAR_STEPS = 1000
 # As a share of the span: long enough to tell steps apart, and too short for anything to fade.
 _MOMENT = 1e-7
@@ -40,7 +39,7 @@ _ROWS_TO_TARGET = 10_000
 
 
 def extra_columns(
-    table: Table, ids: IdColumns, time_col: Column, event_col: Column, target: Any
+    table: Table, ids: IdColumns, time_col: Column, event_col: Column, target: IdsLike | None
 ) -> ExtraColumns:
     taken = ids.user, ids.item
     event = table.event_key(event_col, taken)
@@ -49,12 +48,12 @@ def extra_columns(
             f"target={target!r} needs event types, and event_col={event_col!r} gives none: X has "
             f"{table.listing()}. Set event_col to the column of each row's type."
         )
-    # Unlike another name, the usual one may be absent.
+    # time_col="time" is only the usual name, so a table may lack it.
     time_col = AUTO if time_col == "time" and not table.has("time") else time_col
     return ExtraColumns(table.time_key(time_col, taken), event)
 
 
-def coding_of(summary: Summary, event_col: Column, target: Any) -> Coding:
+def coding_of(summary: Summary, event_col: Column, target: IdsLike | None) -> Coding:
     column, types = summary.columns.event, None
     if column is not None and summary.types is not None:
         types = _types_of(column, summary.types, event_col, target, summary.is_batch)
@@ -62,7 +61,7 @@ def coding_of(summary: Summary, event_col: Column, target: Any) -> Coding:
 
 
 def _types_of(
-    column: str | int, found: TypeCounts, event_col: Column, target: Any, is_open: bool
+    column: str | int, found: TypeCounts, event_col: Column, target: IdsLike | None, is_open: bool
 ) -> EventTypes:
     names, has_target = found.names, target is not None or event_col == AUTO
     is_early = is_open and found.n_rows.sum() < _ROWS_TO_TARGET
@@ -78,7 +77,7 @@ def _types_of(
 
 
 def with_new_types(
-    table: Table, log: Log, training: TrainingLog, event_col: Column, target: Any
+    table: Table, log: Log, training: TrainingLog, event_col: Column, target: IdsLike | None
 ) -> TrainingLog | None:
     """For an update of a model that began with a batch. None if its types stay as they are."""
     types = training.types
@@ -134,6 +133,7 @@ def read_after_fit(
         log = _typed(table, log, purpose, training.columns, training.types)
     if (clock := training.clock) is None:
         return log
+    given: np.ndarray | None
     times: np.ndarray | None
     if purpose == "update":
         given = times_after_fit(table, log, training.columns, clock)
@@ -173,7 +173,7 @@ def _type_column(table: Table, log: Log, columns: IdColumns, types: EventTypes) 
 
 def query_times(
     table: Table, log: Log, training: TrainingLog, facts: Facts
-) -> tuple[Any, np.ndarray | None]:
+) -> tuple[np.ndarray | None, np.ndarray | None]:
     """A query's times as given and as elapsed, each if there are such.
 
     Rows of ids and types have neither, and times that do not compare with the model's give only
@@ -226,6 +226,7 @@ def as_latest_steps(
     """Times for rows that have only an order, or not even that. `last` is by user, or −inf."""
     steps = np.ones(len(users), int)
     if times is not None:
+        # A key has the user in its high half, and the rank of the time in its low half.
         keys = users.astype(np.int64) << 32 | np.unique(times, return_inverse=True)[1]
         distinct, places = np.unique(keys, return_inverse=True)
         # Each row's rank among its user's distinct times.

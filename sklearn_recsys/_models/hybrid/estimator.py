@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
-from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
 from sklearn.utils.validation import check_is_fitted
 
 from ..._backend import Interactions
@@ -36,7 +35,8 @@ from ..._kernels.vector import MAX_K
 from ..._utils.params import check_flag, check_number, make_rng
 from ..._utils.state import State
 from ..._utils.threads import Threads
-from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, TableLike
+from ..._utils.typing import Column, FeaturesLike, Id, IdsLike, Seed, Splitter, TableLike
+from ...model_selection import TimeSplit
 from .audiences import AudiencesMixin
 from .baskets import CompleteBasketMixin
 from .columns import (
@@ -170,11 +170,11 @@ class HybridRecommender(
     """
 
     _mixture: Mixture
-    _FITS_ON_BLOCKS = True
-    # The events that the log had when the weights were learned.
+    # The number of events that the log had when the weights were learned.
     _n_learned: int
     # Whether the weights were learned on users' last steps, because `holdout` was left to choose.
     _predicts_next: bool
+    _FITS_ON_BLOCKS = True
     _READS_ORDER = True
 
     def __init__(
@@ -183,7 +183,7 @@ class HybridRecommender(
         k: int | Literal["auto"] = "auto",
         n_neighbors: int = 200,
         signals: Literal["auto"] | Sequence[SignalName] = "auto",
-        holdout: Literal["auto"] | BaseCrossValidator | BaseShuffleSplit = "auto",
+        holdout: Literal["auto"] | Splitter = "auto",
         time_col: Column = "auto",
         event_col: Column = "auto",
         target: IdsLike | None = None,
@@ -296,10 +296,11 @@ class HybridRecommender(
 
     def _check_fits_on_blocks(self) -> None:
         super()._check_fits_on_blocks()
-        holdout: Any = self.holdout
+        holdout = self.holdout
         if _is_auto(holdout):
             return
-        if type(holdout).__name__ != "TimeSplit":
+        # A cluster never calls `split`, so a subclass's would be ignored.
+        if type(holdout) is not TimeSplit:
             raise ValueError(
                 f"holdout={holdout!r} is not supported on a cluster. Use a TimeSplit, or 'auto', "
                 "which holds out users' last steps or, with time_col=None, random rows."
@@ -327,7 +328,7 @@ class HybridRecommender(
     def _fit(self, data: Interactions) -> None:
         options = Options(
             None if _is_auto(self.signals) else self.signals,
-            None if _is_auto(self.holdout) else self.holdout,
+            None if isinstance(self.holdout, str) else self.holdout,
             None if isinstance(self.k, str) else int(self.k),
             int(self.n_neighbors),
             bool(self.verbose),
@@ -343,10 +344,8 @@ class HybridRecommender(
             weights = self._mixture.facts.type_weights
             self.event_weights_ = pd.Series(weights, types.names, name="weight")
 
-    def _fitted_timeline(self) -> Any:
-        return self._training.clock
-
     def _update(self, batch: Batch) -> None:
+        """Once the log has doubled, the weights are learned afresh too."""
         store, clock = self._training.store, self._training.clock
         if store.row_counts().sum() < 2 * self._n_learned:
             now = clock.now if clock else 0.0
