@@ -74,7 +74,7 @@ the [data sets](development.md#real-data). Peers run in the same process as we d
 Seconds on a shared virtual machine vary by a third and more between runs, so trust the ratios, and
 those to about a fifth. Ratios also differ between CPUs.
 
-The machine has {machine()}.
+The machine has {machine()}, unless a section names another.
 The software is Python {platform.python_version()},
 {", ".join(f"{package} {version(package)}" for package in PACKAGES)}.
 """
@@ -84,13 +84,15 @@ def title(name):
     return name.replace("_", " ").capitalize()
 
 
-def write(name, text):
-    _, *parts = re.split(
-        r"^## (.*)\n", PAGE.read_text("utf-8") if PAGE.exists() else "", flags=re.MULTILINE
-    )
+def write(name, text, is_alone):
+    """A section that is run alone leaves the introduction as it is, for the other sections."""
+    first, *parts = re.split(r"^## (.*)\n", PAGE.read_text("utf-8"), flags=re.MULTILINE)
+    first = first.strip() + "\n" if is_alone else introduction()
+    if machine() not in first:
+        text += f"\n\nThis section was measured on {machine()}."
     texts = dict(zip(parts[::2], parts[1::2], strict=True)) | {title(name): text}
     sections = [f"## {s}\n\n{texts[s].strip()}\n" for s in map(title, SECTIONS) if s in texts]
-    PAGE.write_text("\n".join([introduction(), *sections]), "utf-8")
+    PAGE.write_text("\n".join([first, *sections]), "utf-8")
 
 
 def main():
@@ -103,13 +105,11 @@ def main():
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {name!r}")
     names = arguments.sections or SECTIONS
-    if arguments.sections and not arguments.quick and machine() not in PAGE.read_text("utf-8"):
-        parser.error(f"{PAGE.name} was measured on another CPU, so run all of its sections")
     for name in names:
         text = importlib.import_module(f"benchmarks.{name}").run(arguments.quick)
         print(f"## {title(name)}\n\n{text}\n", flush=True)
         if not arguments.quick:
-            write(name, text)
+            write(name, text, is_alone=bool(arguments.sections))
 
 
 if __name__ == "__main__":

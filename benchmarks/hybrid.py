@@ -7,6 +7,7 @@ import pandas as pd
 
 from sklearn_recsys import WALS, HybridRecommender, ItemKNN
 from sklearn_recsys.metrics import ranking_report
+from sklearn_recsys.model_selection import LeaveLastOut
 
 from .harness import table
 from .logs import tasks
@@ -34,7 +35,9 @@ it. Rows of one second may be in another order in our copy of ML-1M.
 
 In Beauty, 44% of consecutive rows share a day, and the published sequences put those in catalogue
 order, which any model of order can exploit. Compare with papers by position. By date, a day is one
-step with no inner order, and the figure is what a shop would see."""
+step with no inner order. Most users' last days are years before the end of the log, and with dates
+the default hold-out learns what users want now. So that row also gives, in brackets, the hybrid
+with `holdout=LeaveLastOut()`, which matches its test."""
 
 PUBLISHED = {
     "Beauty, last item by position": "0.061 BSARec",
@@ -94,6 +97,9 @@ def run(quick):
             label: "" if value is None else f"**{value:.4f}**" if value == best else f"{value:.4f}"
             for label, value in found.items()
         }
+        if name == "Beauty, last day by date":
+            matched = HybridRecommender(holdout=LeaveLastOut(), random_state=0).fit(task.train)
+            cells["Hybrid"] += f" ({measure(matched, task):.4f})"
         cells["Simple rule"] += f" {rule}"
         metric = f"{'NDCG' if task.metric == 'ndcg' else 'Recall'}@{task.n}"
         label = name if metric == "NDCG@10" else f"{name} ({metric})"

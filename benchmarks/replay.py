@@ -15,7 +15,7 @@ step's rows through `partial_fit`. "Next click" gives `recommend_from(with_histo
 first row of the step, and asks for the second. Trending is `MostPopular`, updated likewise, with
 whichever half-life of 0.1, 0.3, 1, 3 and 10 steps does best in that cell. No model gets event
 types. "Long histories" has only the users with 40 rows or more. **The hybrid's constants were
-chosen on the first start of each of the first three logs.**"""
+chosen on these logs, mostly on the first start of each.**"""
 TASKS = ["Next step", "Next click", "Unknown users"]
 HALF_LIVES = 0.1, 0.3, 1, 3, 10
 

@@ -94,7 +94,8 @@ class HybridRecommender(
     rank high, and fits the signals again on every row. A user's own items have other weights
     than new ones. `y` may be a rating, a count or a quantity. A pair whose `y` sums to 0 or less
     is left out of the user's lists, and has no other effect. An unknown user gets what is
-    trending, or without that signal what is popular. An unknown item scores 0.
+    trending and popular. An item with only features borrows from the items that are like it. An
+    unknown item scores 0.
 
     Parameters
     ----------
@@ -106,9 +107,10 @@ class HybridRecommender(
         The signals to use. "auto" is all that the data allows.
     holdout : "auto" or splitter, default="auto"
         The rows to learn the weights on, which should resemble what the lists are for. "auto"
-        takes users' last steps if there are times, and otherwise a random tenth. Of a splitter,
-        such as ``TimeSplit(1, test_size="14D")``, the last split is used. To test on a random
-        split of a log that has times, pass ``PerUserKFold()``.
+        replays the end of a log that has dates, takes users' last steps if the times are
+        positions, and otherwise a random tenth. Of a splitter, such as
+        ``TimeSplit(1, test_size="14D")``, the last split is used. To test on a random split of a
+        log that has times, pass ``PerUserKFold()``.
     time_col : str, int or None, default="auto"
         The column of `X` with the times, as dates or numbers. A user's rows of one time are one
         step, such as a basket. "auto" finds it by its name, if there is one. None ignores times.

@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 from ...._data.ids import IndexUpdate
 from ...._solvers.feature_ridge import LinearMap
 from ...._solvers.neighbors import diagonal, top_product, transposed
-from ...._solvers.wide_ridge import WideRidge
+from ...._solvers.wide_ridge import N_STEPS, WideRidge
 from ...._utils.state import INTEGERS, State
 from ...._utils.threads import Threads, spans
 from ...._utils.typing import Matrix
@@ -46,7 +46,10 @@ class Newcomers:
         lanes = np.argsort(-strengths, kind="stable")[: min(N_LANES, np.count_nonzero(strengths))]
         used = vectors[np.ix_(known, lanes)]
         targets = np.column_stack([unit_rows(used), used, np.log(n_users[known])])
-        regression = LinearMap(*WideRidge(features[known]).solve(targets, PENALTY, threads))
+        # Dense columns are more alike than words are, which slows the descent.
+        n_steps = N_STEPS if sparse.issparse(features) else 2 * N_STEPS
+        ridge = WideRidge(features[known])
+        regression = LinearMap(*ridge.solve(targets, PENALTY, threads, n_steps))
         loans = _loans(features, items, n_users, threads)
         return cls(regression, lanes, items, regression(features[items]), loans)
 
