@@ -30,7 +30,8 @@ _SOLD_OUT = "(is)?(outofstock|soldout|unavailable|notavailable|discontinued|inac
 _YES = "true|t|y(es)?|x|ja|oui|s[ií]|wahr|vrai"
 _NO = "false|f|no?|nein|non|falsch|faux"
 _PRESENT = r"in.?stock|available|(low|limited)(.?stock)?|[1-9]\d*\+|> ?\d+"
-_ABSENT = "out.?of.?stock|sold.?out|(un|not.?)available|discontinued|none"
+_GONE = "out.?of.?stock|sold.?out|(un|not.?)available|discontinued"
+_ABSENT = f"{_GONE}|none"
 
 
 class Bans:
@@ -72,6 +73,12 @@ def read_items(path: str, known: np.ndarray, tell: Tell) -> np.ndarray:
         raise ValueError(f"{path} has no items, so every list would be empty.")
     rest = _of_known_items(table)
     stock = [name for name in rest if _is_named(f"{_IN_STOCK}|{_SOLD_OUT}", name)]
+    for name in rest.columns.difference(stock):
+        if len(gone := rest[name][rest[name].str.fullmatch(_GONE, na=False)]):
+            raise ValueError(
+                f"{path}, row {gone.index[0]}: the column {name!r} says {gone.iloc[0]!r}. Remove "
+                "such rows or, if those items may be listed, the column."
+            )
     for name in [] if stock else rest:
         if _is_named(rf"\w*({_STOCK})\w*", name):
             is_doubtful = (rest[name].str.fullmatch(f"0|{_NO}|{_ABSENT}", na=False)).any()

@@ -73,7 +73,10 @@ def interactions_from_matrix(matrix: FeaturesLike) -> tuple[pd.DataFrame, np.nda
 
 def _observed(values: np.ndarray, is_masked: bool) -> np.ndarray:
     gaps, zeros = np.isnan(values), values == 0
-    if is_masked or gaps.any() or not zeros.any():
+    if is_masked or gaps.any():
+        return ~gaps
+    _refuse_filler(values)
+    if not zeros.any():
         return ~gaps
     n_zeros = np.count_nonzero(zeros)
     if n_zeros >= np.unique(values[~zeros], return_counts=True)[1].max(initial=0):
@@ -84,6 +87,19 @@ def _observed(values: np.ndarray, is_masked: bool) -> np.ndarray:
         f"matrix has no NaN, and 0 in {n_zeros:,} of its {values.size:,} cells, which may be gaps "
         "or values. For gaps, put NaN there. For values, pass numpy.ma.array(matrix)."
     )
+
+
+def _refuse_filler(values: np.ndarray) -> None:
+    """A number such as −1 or 99 that fills most cells, and lies outside the others' scale."""
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) <= 3 or 2 * counts.max() <= values.size:
+        return
+    filler, others = levels[counts.argmax()], np.delete(levels, counts.argmax())
+    if filler < 0 <= others.min() or abs(filler) > 2 * np.abs(others).max():
+        raise ValueError(
+            f"matrix has no NaN, and {filler:g} in {counts.max():,} of its {values.size:,} cells. "
+            "If those are gaps, put NaN there. For values, pass numpy.ma.array(matrix)."
+        )
 
 
 def _stored_cells(frame: pd.DataFrame) -> sparse.csc_array:

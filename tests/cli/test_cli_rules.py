@@ -213,6 +213,7 @@ def test_groups_as_users_write_them(cli, text):
         ("--items", "item,stock\n1,3\n2,\n", "row 3: the column 'stock' is empty"),
         ("--items", "item,stock\n1,3\n2,soon\n", "'soon' is not a finite number"),
         ("--items", "item,stock_north\n1,3\n2,0\n", "name it 'stock'"),
+        ("--items", "item,status\n1,active\n2,Discontinued\n", "'status' says 'discontinued'"),
         ("--items", "item,lieferbar\n1,ja\n2,nein\n", "name it 'stock'"),
         ("--quota rule:1 --items", "item,new,own\n1,no,yes\n2,yes,no\n", "that one 'quota'"),
         ("--items rule --items", "1\n", "--items takes one file"),

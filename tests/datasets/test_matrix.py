@@ -41,6 +41,14 @@ def test_zeros_are_the_gaps_of_a_matrix_that_has_no_others():
     assert interactions_from_matrix([[-1, 0], [1, 1]])[1].tolist() == [-1, 0, 1, 1]
 
 
+@pytest.mark.parametrize("filler", [-1, 99])
+def test_another_number_for_the_gaps_is_refused(filler):
+    stars = np.where(np.eye(4), np.arange(2, 6), filler)
+    with pytest.raises(ValueError, match=f"{filler} in 12 of its 16 cells"):
+        interactions_from_matrix(stars)
+    assert len(interactions_from_matrix(np.ma.array(stars))[1]) == 16
+
+
 def test_a_frame_keeps_its_labels():
     X, _ = interactions_from_matrix(pd.DataFrame(DENSE, [2**53 + 1, 5], ["007", "7"]))
     assert X.to_dict("list") == {"user": [2**53 + 1, 5], "item": ["7", "007"]}
