@@ -1,6 +1,6 @@
 """Each user's rows in order of time, with their types."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -111,6 +111,13 @@ class Events(Entries):
         weights = np.bincount(places, self.weights).astype(float, copy=False)
         totals = np.bincount(places, self.totals).astype(float, copy=False)
         return Pairs(pattern, weights, totals)
+
+    def runs(self, starts: np.ndarray, stops: np.ndarray) -> tuple["Events", np.ndarray]:
+        """A row for each of these runs of the events, and the places that its events had."""
+        # With these bounds, every other row is a run.
+        bounds = np.column_stack([starts, stops]).ravel()
+        pattern, entries = replace(self.pattern, indptr=bounds).take(np.arange(0, len(bounds), 2))
+        return Events(pattern, *(array[entries] for array in self.arrays())), entries
 
     def last_times(self) -> np.ndarray:
         """By user, and −inf for one who has no events."""

@@ -14,8 +14,9 @@ from .holdout import MIN_LISTS, is_wanted
 
 # The share of the events that are in the stretch.
 RECENT_SHARE = 0.1
-# A list is a user who had an item, and so many others. These are the most items and lists.
-N_RIVALS, MAX_ITEMS, MAX_LISTS = 150, 150, 2000
+# A list is a user who had an item, and so many others.
+N_RIVALS = 150
+MAX_ITEMS, MAX_LISTS = 150, 2000
 # The least share of its prior that a nearness keeps. A new item may have only one.
 LEAST_SHARE = 0.02
 
@@ -48,6 +49,7 @@ def audience_weights(mixture: Mixture, sample: Events, priors: np.ndarray) -> np
 
     # First among the users who have not had a target event with the item, as most audiences are.
     # Then, with those weights fixed, how far up the others come.
+    # The last two features are those of having had a target event with it.
     is_seen, n_near = cells[:, :, -2] > 0, len(features.nearnesses)
     groups = np.repeat([0, 1, 2], [n_near, len(features.activity), len(OWN) - 2])
     weights = _learned(cells[:, :, :-2], ~is_seen, priors[:-2], groups)

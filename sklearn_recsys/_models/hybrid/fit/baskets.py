@@ -13,7 +13,7 @@ from ..history import History, likes
 from ..mixture import Mixture
 from ..score.plan import Plan
 from ..signals.base import Signal
-from ..signals.basket import OPEN, Basket, baskets_of
+from ..signals.basket import OPEN, PAST, Basket, baskets_of
 from ..training import Training
 from .candidates import gather
 from .holdout import MIN_LISTS, Holdout
@@ -31,13 +31,13 @@ MAX_EVENTS = 1000
 
 
 def past_baskets(events: Events, facts: Facts) -> Events:
-    """The latest target events that are likes, as `Basket` reads them."""
+    """The target events that are likes, as `Basket` reads them."""
     events = likes(events.only(facts.is_target[events.types]))
+    events = replace(events, types=np.full_like(events.types, PAST))
     if np.count_nonzero(facts.is_target) > 1:
-        # Two types of one item and time become one event.
-        events = replace(events, types=np.zeros_like(events.types))
+        # Adding no events sums those of one item and time, which had two types.
         events = events.plus(events.only(np.zeros(len(events.times), bool)))
-    return replace(events, types=np.zeros_like(events.types))
+    return events
 
 
 def fit_baskets(events: Events, facts: Facts, threads: Threads) -> Mixture | None:
@@ -77,11 +77,11 @@ def _hiding_parts(
     starts, stops = baskets.indptr[held], baskets.indptr[held + 1]
     users = events.pattern.indptr.searchsorted(starts, "right") - 1
     firsts = np.minimum(np.maximum(events.pattern.indptr[users], stops - MAX_EVENTS), starts)
-    bounds = np.column_stack([firsts, stops]).ravel()
-    pattern, entries = replace(events.pattern, indptr=bounds).take(np.arange(0, len(bounds), 2))
-    rows = Events(pattern, *(array[entries] for array in events.arrays()))
+    rows, entries = events.runs(firsts, stops)
+    pattern = rows.pattern
     is_open = entries >= pattern.repeat_by_row(starts)
 
+    # Each open event gets a random place in its basket, and the first places are hidden.
     sizes, owners = stops - starts, pattern.rows()[is_open]
     n_hidden = 1 + rng.uniform(0, HIDDEN_SHARE, len(held)) * (sizes - 1)
     places = np.lexsort((rng.random(len(owners)), owners)) - (sizes.cumsum() - sizes)[owners]

@@ -4,7 +4,6 @@ A *visit* is a user's steps between two long pauses. Most lists are made before 
 who comes back, and are judged on all of it. The others are made within one, for its next step.
 """
 
-from dataclasses import replace
 
 import numpy as np
 
@@ -80,10 +79,12 @@ def replay(history: History, start: float, gap: float, rng: np.random.Generator)
     firsts, stops, weights = firsts[order], stops[order], weights[order]
     times, users = events.times[firsts], events.pattern.rows()[firsts]
     moments = times[spaced(len(times), N_MOMENTS)]
+    histories, _ = events.runs(events.pattern.indptr[users], firsts)
+    later, entries = events.runs(firsts, stops)
     return Holdout(
         users,
-        _runs(events, events.pattern.indptr[users], firsts, np.ones(len(wanted), bool)),
-        _runs(events, firsts, stops, wanted).distinct(),
+        histories,
+        later.only(wanted[entries]).distinct(),
         weights,
         weights,
         predicts_next=True,
@@ -95,10 +96,3 @@ def _pauses(events: Events) -> np.ndarray:
     """By event: the time since its user's previous one, which is infinite for their first."""
     pattern, times = events.pattern, events.times
     return np.where(np.diff(pattern.rows(), prepend=-1) > 0, np.inf, np.diff(times, prepend=0))
-
-
-def _runs(events: Events, starts: np.ndarray, stops: np.ndarray, kept: np.ndarray) -> Events:
-    """A row for each of these runs of the events, with those of them that are `kept`."""
-    bounds = np.column_stack([starts, stops]).ravel()
-    pattern, entries = replace(events.pattern, indptr=bounds).take(np.arange(0, len(bounds), 2))
-    return Events(pattern, *(array[entries] for array in events.arrays())).only(kept[entries])

@@ -85,10 +85,11 @@ class AudienceFeatures:
         found = np.zeros((n_near + len(self.activity) + len(OWN), self.lately.shape[1]), np.float32)
         for row, nearness in zip(found, self.nearnesses, strict=False):
             row[:] = _log(nearness(item), 1)
-        # A signal that knows nothing of the item, as of a new one, leaves its say to the others.
+        # A signal that knows nothing of the item, as of a new one, takes the mean of the others.
         if (is_known := found[:n_near].any(axis=1)).any() and not is_known.all():
             found[:n_near][~is_known] = found[:n_near][is_known].mean(axis=0)
         found[n_near : -len(OWN)] = self.activity
+        # The last two rows are for pairs with a target event, and the two before for the others.
         rows = np.where(lately > 0, -2, -4)
         found[rows, users], found[rows + 1, users] = 1, np.sqrt(np.abs(lately))
         return found

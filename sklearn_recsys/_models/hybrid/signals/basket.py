@@ -50,10 +50,8 @@ class Basket(Signal):
         weights = baskets.repeat_by_row(fades / np.sqrt(baskets.row_counts().clip(1)))
         weights, ones = weights.astype(np.float32), np.ones(len(weights), np.float32)
         counts, items = baskets.column_sums(baskets.repeat_by_row(fades)), baskets.matrix(ones)
-        rarity, by_item = (
-            diagonal((counts + 1) ** -0.5),
-            transposed(baskets.matrix(weights), threads),
-        )
+        rarity = diagonal((counts + 1) ** -0.5)
+        by_item = transposed(baskets.matrix(weights), threads)
         matrices = {
             "together": Neighbors(N_NEIGHBORS, 0.5, 0.5).count(
                 Baskets(baskets, ones, weights), counts, threads

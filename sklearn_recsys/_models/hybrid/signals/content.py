@@ -36,11 +36,11 @@ class Content(Signal):
     words = "like their items"
     needs = "item_features"
     scores_newcomers = True
-    # The model's own, which it saves and updates.
+    # Items × features. The model saves and updates them, and this only refers to them.
     features: Matrix
-    # None if it has learned nothing of them. Their cosine is then all that they have.
+    # None if nothing was learned of newcomers. They then have only their cosine.
     newcomers: Newcomers | None = None
-    # The model's, if it has them.
+    # The model's other signals, if it has these. See `linked`.
     taste: Taste | None = None
     together: Together | None = None
 
@@ -138,7 +138,8 @@ class Content(Signal):
             (shares, (items, np.arange(len(items)))), (self.facts.n_items, len(items))
         )
 
-    def _spread(self, values: Any) -> np.ndarray:
+    def _spread(self, values: np.ndarray | float) -> np.ndarray:
+        """From a value of each newcomer to one of each item, which is 0 for the others."""
         return self._placing @ (values * np.ones(self._placing.shape[1]))
 
     @lazy
@@ -169,6 +170,7 @@ class Content(Signal):
         return vectors * history.all[pairs, None].astype(np.float32)
 
     def user_vectors(self, history: History) -> np.ndarray:
+        """Two halves, as in `_new_space`: their items' mean direction, and their taste."""
         assert self.newcomers is not None
         assert self.taste is not None
         lanes, filled = self.newcomers.lanes, history.pairs.row_counts() > 0
@@ -205,21 +207,16 @@ class Content(Signal):
         if self.newcomers is None or change.features is self.features:
             return signal
         n_users = signal.sums["users"]
-        return replace(
-            signal,
-            newcomers=self.newcomers.updated(
-                change.items, signal._by_item, n_users, change.threads
-            ),
-        )
+        newcomers = self.newcomers.updated(change.items, signal._by_item, n_users, change.threads)
+        return replace(signal, newcomers=newcomers)
 
     def erased(self, removal: Removal) -> Self:
         newcomers = self.newcomers and self.newcomers.only(removal.items)
         return replace(super().erased(removal), features=removal.features, newcomers=newcomers)
 
     def state(self, holds_history: bool) -> dict[str, Any]:
-        return super().state(holds_history) | {
-            "newcomers": self.newcomers and self.newcomers.state()
-        }
+        newcomers = self.newcomers and self.newcomers.state()
+        return super().state(holds_history) | {"newcomers": newcomers}
 
     @classmethod
     def from_state(cls, state: State, saved: Saved) -> Self:

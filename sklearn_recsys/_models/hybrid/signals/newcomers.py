@@ -26,14 +26,14 @@ N_LANES, PENALTY = 64, 2.0
 
 @dataclass(frozen=True)
 class Newcomers:
-    # From features to: these lanes of an item's vector as a unit vector, the same as they are, and
-    # the log of its users.
+    # From an item's features to three things side by side: the direction of these lanes of its
+    # vector of taste, those lanes themselves, and the log of its number of users.
     regression: LinearMap
     lanes: np.ndarray
-    # Their sorted positions. The other fields have a row for each.
+    # The newcomers' sorted positions, and what the regression gives for each.
     items: np.ndarray
     outputs: np.ndarray
-    # By item, the squared cosines to their lenders, scaled to sum 1.
+    # Newcomers × items: the squared cosines to their lenders, scaled to sum 1.
     loans: sparse.csr_array
 
     @classmethod
@@ -121,9 +121,8 @@ def _loans(
     if sparse.issparse(features):
         index = strongest_by_feature(features, np.log1p(n_users), ITEMS_PER_FEATURE, threads)
         return normalize(top_product(features[items], index, N_LENDERS, threads).power(2), "l1")
-    lenders = np.argsort(-n_users, kind="stable")[
-        : min(MAX_DENSE_LENDERS, np.count_nonzero(n_users))
-    ]
+    n_lenders = min(MAX_DENSE_LENDERS, np.count_nonzero(n_users))
+    lenders = np.argsort(-n_users, kind="stable")[:n_lenders]
     theirs, n = features[lenders].T, min(N_LENDERS, len(lenders))
 
     def nearest(part: slice) -> sparse.csr_array:

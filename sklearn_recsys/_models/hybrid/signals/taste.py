@@ -25,7 +25,8 @@ from .base import Params, Signal
 N_ITER, N_ITER_WARM = 6, 2
 # Passes of conjugate gradients that solve for a user. Each leaves a tenth of the squared residual.
 N_PASSES = 4
-# Two rows of the solver's diagonals: the Gram matrix's eigenvalues, and 1 for each lane in use.
+# Two rows of the solver's diagonals: the Gram matrix's eigenvalues, and 1 for each lane in use. A
+# lane is a column of the vectors, which are padded with zeros for the kernels.
 EIGENVALUES, IN_USE = 0, 3
 _ONE_THREAD = Threads(1)
 
@@ -73,10 +74,7 @@ class Taste(Signal):
             "niche": factors(lambda: (sizes + 0.1) ** -0.5, prior=0.1),
         }
         if self.facts.uses_order:
-            return terms | {
-                "last": Cosine(LAST, space),
-                "short": Cosine(SHORT, space, prior=0.3),
-            }
+            return terms | {"last": Cosine(LAST, space), "short": Cosine(SHORT, space, prior=0.3)}
         return terms | {"all": Cosine(ALL, space, prior=0.2)}
 
     @lazy
@@ -84,7 +82,7 @@ class Taste(Signal):
         return Space.of(self.vectors, follows_paths=True)
 
     def confidences(self, history: History) -> np.ndarray:
-        return (history.strengths / self.mean_strength).astype(np.float32)
+        return _confidences(history.strengths, self.mean_strength)
 
     def user_vectors(self, history: History) -> np.ndarray:
         # Another signal may build on them.
@@ -114,7 +112,7 @@ class Taste(Signal):
 
     def contributions(self, history: History, pairs: slice, targets: np.ndarray) -> np.ndarray:
         items = history.pairs.indices[pairs]
-        weights = (history.strengths[pairs] / self.mean_strength).astype(np.float32)
+        weights = _confidences(history.strengths[pairs], self.mean_strength)
         own, excess = self.vectors[items], weights - self.params["w0"]
         diagonal = self.diagonals[EIGENVALUES] + np.float32(self.penalty)
         if len(items) < len(diagonal):
@@ -196,6 +194,10 @@ class Taste(Signal):
         return cls(*cls.restored(state, saved), vectors, diagonals, *numbers)
 
 
+def _confidences(strengths: np.ndarray, mean_strength: float) -> np.ndarray:
+    return (strengths / mean_strength).astype(np.float32)
+
+
 def _observations(items: np.ndarray, mean_strength: float, history: History) -> Observations:
-    weights = (history.strengths / mean_strength).astype(np.float32)
+    weights = _confidences(history.strengths, mean_strength)
     return Observations(history.pairs.within(items), weights, weights)
