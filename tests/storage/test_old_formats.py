@@ -69,6 +69,10 @@ def assert_as_recorded(model, file):
                 [scores[user, item] for user, item, _ in np.reshape(found[name], (-1, 3))],
             )
         del expected[name]
+    if "format-3/HybridRecommender" in file.as_posix():
+        # A visitor's item that the model had never met, here -1, was not listed.
+        rows = zip(*[iter(found["fold-in"])] * 3, strict=True)
+        found["fold-in"] = [value for row in rows if row[1] != -1 for value in row]
     if hasattr(model, "event_weights_") and expected["recommend_from"] == ["refused"]:
         # A query had to have types.
         del expected["recommend_from"], expected["fold-in with another k"]
