@@ -4,7 +4,6 @@ A *visit* is a user's steps between two long pauses. Most lists are made before 
 who comes back, and are judged on all of it. The others are made within one, for its next step.
 """
 
-
 import numpy as np
 
 from ...._data.events import Events
