@@ -54,8 +54,8 @@ def test_the_page(browser, address, width):
     page.on("request", lambda request: events.append(request.url))
     page.goto(address)
 
-    assert page.inner_text(".verdict p").startswith(f"{NAMES[0]} scores")
-    assert f"the next best, {NAMES[1]}, in" in page.inner_text(".verdict p")
+    assert page.inner_text(".verdict p").startswith(f"“{NAMES[0]}” scores")
+    assert f"the next best, “{NAMES[1]}”, in" in page.inner_text(".verdict p")
     drawn = page.locator("#verdict svg text").all_text_contents()
     assert NAMES[0] in drawn
     assert f"{NAMES[1][:33]}…" in drawn
