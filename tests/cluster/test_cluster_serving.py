@@ -41,7 +41,8 @@ def test_a_saved_model_answers_all_else_as_the_one_machine_model_does(fitted, lo
     ]:
         pd.testing.assert_frame_equal(call(loaded), call(fitted[1]), atol=1e-3)
     scorer = ranking_scorer(exclude_seen=False)
-    assert scorer(loaded, X) == pytest.approx(scorer(fitted[1], X))
+    unseen = loaded.recommend_from(X, y, n=3)[["user", "item"]]
+    assert 0 < scorer(loaded, unseen) == pytest.approx(scorer(fitted[1], unseen))
     with pytest.raises(ValueError, match="fitted on a cluster"):
         loaded.recommend()
 

@@ -141,13 +141,14 @@ def test_the_order_of_a_batch_and_saving_before_it_do_not_matter(model, path):
 
 @every_updater
 def test_an_item_just_bought_is_left_out(model):
-    best = model.recommend(n=1)[:5]
+    unseen = {"exclude_seen": True} if getattr(model, "per_user", False) else {}
+    best = model.recommend(n=1, **unseen)[:5]
     model.partial_fit(*rows(later([*best["user"], 7], [*best["item"], 9])))
     for user, item in zip(best["user"], best["item"], strict=True):
         own = {item, *OLD.loc[OLD["user"] == user, "item"]}
-        assert set(model.recommend(user, 99)["item"]) == set(model.item_ids_) - own
-        assert user not in model.recommend_users(item, 999)["user"].tolist()
-    assert set(model.recommend(7, 99)["item"]) == set(model.item_ids_) - {9}
+        assert set(model.recommend(user, 99, **unseen)["item"]) == set(model.item_ids_) - own
+        assert user not in model.recommend_users(item, 999, **unseen)["user"].tolist()
+    assert set(model.recommend(7, 99, **unseen)["item"]) == set(model.item_ids_) - {9}
 
 
 @every_updater

@@ -1,5 +1,7 @@
 """Arguments that are refused."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from recommenders import frame
@@ -43,13 +45,16 @@ def test_work_that_cannot_fit_in_memory_is_refused(small, monkeypatch):
         model.recommend()
 
 
-@pytest.mark.parametrize("estimator", [WALS, BayesianMF, ContentBasedRegressor])
+@pytest.mark.parametrize(
+    "estimator", [partial(WALS, k=2), partial(BayesianMF, k=2), ContentBasedRegressor]
+)
 def test_the_estimate_of_memory_counts_the_features(small, monkeypatch, estimator):
-    monkeypatch.setattr("sklearn_recsys._utils.memory.memory_limit", lambda: 10**8)
+    monkeypatch.setattr("sklearn_recsys._utils.memory.memory_limit", lambda: 4 * 10**7)
     ids = np.arange(20_000)
     entries = np.arange(30 * len(ids))
     features = sparse.csr_array((np.ones(len(entries)), (entries // 30, entries % 5000)))
-    with pytest.raises(MemoryError, match=r"needs about 0\.2 GB"):
+    estimator(item_features=np.ones((len(ids), 1)), item_ids=ids).fit(small.X, small.y)
+    with pytest.raises(MemoryError, match="fewer rows or features"):
         estimator(item_features=features, item_ids=ids).fit(small.X, small.y)
 
 

@@ -43,8 +43,9 @@ def test_alike_is_the_mean_cosine(model, features):
     expected = cosine_similarity(model._mixture.signals["taste"].vectors)
     expected += cosine_similarity(features)
     expected[1:N_ITEMS] /= 2
-    # Where the listed item has no taste, that cosine is half of the other.
-    expected[1:N_ITEMS, ~model._mixture.signals["taste"].vectors.any(axis=1)] *= 1.5
+    # Where the listed item has no taste or no features, that cosine is half of the other.
+    has_both = model._mixture.signals["taste"].vectors.any(axis=1) & features.any(axis=1)
+    expected[1:N_ITEMS, ~has_both] *= 1.5
     np.fill_diagonal(expected, -np.inf)
     found = model.similar_items(None, 5)
     assert found["item"].unique().tolist() == list(range(1, BLANK))
