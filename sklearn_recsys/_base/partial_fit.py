@@ -141,6 +141,7 @@ class PartialFitMixin(Mixin):
         if given.table is not None:
             transformer = getattr(self, f"{kind}_transformer_", None)
             added = held.read_more(given.table, given.ids, transformer)
+        if added is not None:
             touched = union(logged, added.ids, kind)
         update = IndexUpdate.of(known, touched, kind)
         self._features = self._features | {kind: held.aligned(update.ids, added)}

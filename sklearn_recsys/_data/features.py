@@ -43,11 +43,14 @@ class SideFeatures:
         given = replace(given, id_column=ids if isinstance(ids, str) else None)
         return given.aligned(union(logged, given.ids, kind))
 
-    def read_more(self, table: Any, ids: Any, transformer: Any) -> "SideFeatures":
-        """Another table, with its columns in the order of these."""
+    def read_more(self, table: Any, ids: Any, transformer: Any) -> "SideFeatures | None":
+        """Another table, with its columns in the order of these. None if it has no rows."""
+        refuse_lazy(f"{self.kind}_features", table)
         table = from_arrow(table)
         if ids is None and self.id_column in list(getattr(table, "columns", ())):
             ids = self.id_column
+        if not _n_rows(table) and (ids is None or isinstance(ids, str) or not np.size(ids)):
+            return None
         new = _read(self.kind, table, ids, self.ids, transformer, "transform")
         names, given = self.names.tolist(), new.names.tolist()
         if given == names:
@@ -99,6 +102,10 @@ def dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def _n_rows(table: Any) -> int:
+    return table.shape[0] if hasattr(table, "shape") else len(table)
+
+
 def _read(
     kind: str, table: Any, ids: Any, known: np.ndarray, transformer: Any, method: str
 ) -> SideFeatures:
@@ -107,7 +114,7 @@ def _read(
     encoded = encode_argument(ids, f"{kind}_ids")
     # Refuses ids of the wrong type before the transformer runs.
     locate(encoded.distinct[:1], known, kind)
-    n_rows = table.shape[0] if hasattr(table, "shape") else len(table)
+    n_rows = _n_rows(table)
     if n_rows != len(encoded.codes) or not n_rows:
         raise ValueError(
             f"{kind}_features has {n_rows} rows and {kind}_ids has {len(encoded.codes)}. "

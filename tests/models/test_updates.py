@@ -182,6 +182,18 @@ def test_a_new_item_with_features_is_listed_at_once(name):
     assert ranks[list(zip(chosen["user"], chosen["item"], strict=True))].mean() > 0.65
 
 
+@pytest.mark.parametrize("as_array", [False, True])
+def test_a_batch_may_come_with_the_features_of_no_items(as_array):
+    table = DATA.items[DATA.genres if as_array else ["title", "genres"]]
+    model = WALS(k=6, item_features=table, random_state=0).fit(DATA.X[:-50])
+    expected = copy.copy(model).partial_fit(DATA.X[-50:]).recommend()
+    none, ids = (table.to_numpy()[:0], []) if as_array else (table[:0], None)
+    with pytest.raises(ValueError, match="0 rows and item_ids has 1"):
+        model.partial_fit(DATA.X[-50:], item_features=none, item_ids=[999])
+    model.partial_fit(DATA.X[-50:], item_features=none, item_ids=ids)
+    assert_frame_equal(model.recommend(), expected)
+
+
 @every_updater
 def test_threads_see_the_model_before_or_after_an_update(model):
     # Each batch has a new user and a new item that move all the others' positions.
