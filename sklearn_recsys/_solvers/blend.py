@@ -9,6 +9,8 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from .._utils.threads import spans
+
 # The pull toward the starting weights, in users' worth of evidence: it fades as they grow.
 GROUP_RIDGE = 3.0
 SOFTMAX_RIDGE = 80.0
@@ -27,6 +29,8 @@ MIN_TRUST = 0.02
 SIZES = 0.15, 0.3, 0.6, 1, 1.5
 
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
+# The features of so many bytes are still in the cache when the gradient needs them again.
+_BLOCK_BYTES = 2**20
 _NEVER = np.float32(-1e4)
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -62,8 +66,12 @@ class Candidates:
         self.features[~self.allowed] = 0
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
-        scores = (self._flat @ weights.astype(np.float32)).reshape(self.allowed.shape)
-        return np.where(self.allowed, scores, _NEVER)
+        """Lists × places, for one set of weights or for each row of several."""
+        # Unlike `@`, `dot` is fast for a single feature too.
+        scores = np.dot(weights.astype(np.float32), self._flat.T)
+        scores = scores.reshape(weights.shape[:-1] + self.allowed.shape)
+        np.copyto(scores, _NEVER, where=~self.allowed)
+        return scores
 
     def gradient(self, by_score: np.ndarray) -> np.ndarray:
         return (by_score.ravel() @ self._flat).astype(np.float64)
@@ -74,19 +82,29 @@ class Candidates:
     def ideal_gains(self) -> np.ndarray:
         return np.cumsum(_DISCOUNTS)[self.n_relevant.clip(1, 10) - 1]
 
-    def ndcg(self, weights: np.ndarray) -> np.ndarray:
+    def ndcg(self, scores: np.ndarray) -> np.ndarray:
         """NDCG@10 of each list."""
-        top = np.argsort(-self.scores(weights), axis=1, kind="stable")[:, :10]
+        top = _best_places(scores, 10)
         hits = np.take_along_axis(self.relevant, top, axis=1)
         return hits @ _DISCOUNTS[: top.shape[1]] / self.ideal_gains()
 
     def top(self, weights: np.ndarray, n: int) -> Self:
         """The best n places of each list."""
-        places = np.argsort(-self.scores(weights), axis=1, kind="stable")[:, :n]
+        places = _best_places(self.scores(weights), n)
         at = np.arange(len(places))[:, None], places
         return replace(
             self, features=self.features[at], allowed=self.allowed[at], relevant=self.relevant[at]
         )
+
+
+def _best_places(scores: np.ndarray, n: int) -> np.ndarray:
+    """As a stable argsort of each row's float32 would give, which takes several times as long."""
+    bits = (0 - scores).view(np.int32)
+    # Integers in the floats' order, with the place below them.
+    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(bits.shape[1])
+    if n < keys.shape[1]:
+        keys.partition(n)
+    return np.sort(keys[:, :n]) & 0xFFFFFFFF
 
 
 def _means(features: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -135,8 +153,8 @@ def learn_weights(
 
     best, trust = weights, 1.0
     if len(simple_rules):
-        rivals = [*simple_rules, priors]
-        gains, sizes, losses = zip(*(_alone(lists, rival) for rival in rivals), strict=True)
+        rivals = np.array([*simple_rules, priors])
+        gains, sizes, losses = zip(*(_alone(lists, s) for s in lists.scores(rivals)), strict=True)
         best, size = rivals[np.argmax(gains)], sizes[np.argmax(gains)]
         lead = max(min(losses) - softmax_loss(lists)(weights)[0], 1e-9)
         n_free = by_group.shape[1] + _freedom(lists, SOFTMAX_RIDGE)
@@ -152,12 +170,15 @@ def learn_weights(
     return (best + trust * (weights - best)) * is_used
 
 
-def _alone(lists: Candidates, weights: np.ndarray) -> tuple[float, float, float]:
-    """The NDCG under these weights, the size that suits their softmax loss best, and that loss."""
-    scored = replace(lists, features=lists.scores(weights)[:, :, None])
-    loss_of = softmax_loss(scored)
-    loss, size = min((loss_of(np.array([size]))[0], size) for size in SIZES)
-    return lists.weights @ scored.ndcg(np.ones(1)), size, loss
+def _alone(lists: Candidates, scores: np.ndarray) -> tuple[float, float, float]:
+    """The NDCG of these scores, the size that suits their softmax loss best, and that loss."""
+    targets, lowered = _targets(lists), scores - scores.max(axis=1, keepdims=True)
+    worth, hit = targets.sum(axis=1, dtype=float), np.sum(targets * lowered, dtype=float)
+    loss, size = min(
+        (worth @ np.log(np.exp((size * lowered).clip(-50)).sum(axis=1)) - size * hit, size)
+        for size in SIZES
+    )
+    return lists.weights @ lists.ndcg(scores), size, loss
 
 
 def _pruned(
@@ -192,21 +213,31 @@ def _freedom(lists: Candidates, ridge: float) -> float:
     return float(np.sum(evidence / (evidence + ridge)))
 
 
+def _targets(lists: Candidates) -> np.ndarray:
+    """By place. A list with h relevant items weighs about √h, and on average 1."""
+    worth = (lists.weights / np.sqrt(lists.n_relevant.clip(1))).astype(np.float32)
+    targets = lists.relevant * worth[:, None]
+    return targets * (len(targets) / targets.sum())
+
+
 def softmax_loss(lists: Candidates) -> Loss:
-    """Summed over the lists. One with h relevant items weighs about √h, and on average 1."""
-    worth = lists.weights / np.sqrt(lists.n_relevant.clip(1))
-    targets = (lists.relevant * worth[:, None]).astype(np.float32)
-    targets *= len(targets) / targets.sum()
-    list_weights = targets.sum(axis=1, keepdims=True)
+    """Summed over the lists."""
+    targets = _targets(lists)
+    wanted, worth = lists.gradient(targets), targets.sum(axis=1)
+    size = max(_BLOCK_BYTES // max(lists.features[:1].nbytes, 1), 1)
+    blocks = [(lists[part], worth[part]) for part in spans(len(worth), size)]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = lists.scores(weights)
-        scores -= scores.max(axis=1, keepdims=True)
-        odds = np.exp(scores.clip(-50))
-        sums = odds.sum(axis=1, keepdims=True)
-        value = np.sum(list_weights * np.log(sums), dtype=float)
-        value -= np.sum(targets * scores, dtype=float)
-        return float(value), lists.gradient(odds * (list_weights / sums) - targets)
+        value, gradient = -wanted @ weights, -wanted
+        for block, shares in blocks:
+            odds = block.scores(weights)
+            highest = odds.max(axis=1)
+            odds -= highest[:, None]
+            sums = np.exp(np.maximum(odds, -50, out=odds), out=odds).sum(axis=1)
+            value += shares @ (np.log(sums, dtype=float) + highest)
+            odds *= (shares / sums)[:, None]
+            gradient += block.gradient(odds)
+        return float(value), gradient
 
     return loss
 

@@ -29,7 +29,7 @@ def test_gradients_match_differences(make_loss):
 def test_ndcg_is_scikit_learns():
     lists, weights = planted([1, 0.5, 0, 0], 50), np.array([1, 1, 1, 0])
     expected = ndcg_score(lists.relevant, lists.scores(weights), k=10)
-    assert lists.ndcg(weights).mean() == pytest.approx(expected)
+    assert lists.ndcg(lists.scores(weights)).mean() == pytest.approx(expected)
 
 
 def test_planted_weights_are_found():

@@ -59,10 +59,10 @@ def learn(
     totals = [standardised[[f.signal == name for f in features]].sum() for name in names]
     scores = {}
     if lists.total_weight:
-        for name in names:
-            rules = np.eye(len(features))[[f.signal == name and f.is_simple_rule for f in features]]
-            scores[name] = max(_ndcg(lists, alone, alone) for alone in rules)
-        scores["all"] = _ndcg(lists, new, own)
+        rules = np.eye(len(features))[[f.is_simple_rule for f in features]]
+        found = _ndcgs(lists, np.vstack([rules, new]), np.vstack([rules, own]))
+        owners = np.array([*(f.signal for f in features if f.is_simple_rule), "all"])
+        scores = {name: found[owners == name].max() for name in [*names, "all"]}
     pairs = zip(new.tolist(), own.tolist(), strict=True)
     return Learned(
         {feature.name: pair for feature, pair in zip(features, pairs, strict=True) if any(pair)},
@@ -189,11 +189,9 @@ def _joined(own: Candidates, new: Candidates, features: np.ndarray) -> Candidate
     )
 
 
-def _ndcg(lists: Gathered, new: np.ndarray, own: np.ndarray) -> float:
-    """The weighted mean over the hold-out's lists, given the weights for new and own items."""
-    scores = [
-        part.features @ weights[: part.features.shape[2]].astype(np.float32)
-        for part, weights in [(lists.own, own), (lists.new, new)]
-    ]
-    both = _joined(lists.own, lists.new, np.hstack(scores)[:, :, None])
-    return float(lists.new.weights @ both.ndcg(np.ones(1)) / lists.total_weight)
+def _ndcgs(lists: Gathered, new: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The weighted mean over the hold-out's lists, for each row of weights of new and own items."""
+    both = _joined(lists.own, lists.new, np.empty(0))
+    scores = lists.own.scores(own), lists.new.scores(new[:, : lists.new.features.shape[2]])
+    by_list = np.array([both.ndcg(np.hstack(pair)) for pair in zip(*scores, strict=True)])
+    return by_list @ lists.new.weights / lists.total_weight

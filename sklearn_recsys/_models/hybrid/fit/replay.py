@@ -61,9 +61,10 @@ def replay(history: History, start: float, gap: float, rng: np.random.Generator)
         A run goes from one event that `begins` to the next, and its first must be of the kind.
         """
         bounds = np.flatnonzero(np.append(begins, True))
-        has_target = np.diff(np.append(0, wanted.cumsum())[bounds]) > 0
-        found = np.flatnonzero(has_target & (can_cut & is_kind)[bounds[:-1]])
-        found = rng.permutation(found)[: round(share * MAX_LISTS)]
+        n_targets = np.diff(np.append(0, wanted.cumsum())[bounds])
+        found = rng.permutation(np.flatnonzero(n_targets * (can_cut & is_kind)[bounds[:-1]]))
+        # A list with h right items teaches as much as √h lists with one.
+        found = found[np.sqrt(n_targets[found]).cumsum() <= share * MAX_LISTS]
         return bounds[np.array([found, found + 1])]
 
     visits = draw_runs(pauses > gap, pauses > gap, RETURN_SHARE)
