@@ -14,6 +14,7 @@ from ..._utils.threads import Threads
 from ..._utils.typing import Matrix
 from .backlog import Backlog
 from .facts import Facts
+from .fit.newcomers import releveled
 from .history import History
 from .mixture import Mixture
 from .training import Change, Training
@@ -32,6 +33,7 @@ def updated(
     # Signals with item-to-item counts may wait in the backlog. The others are updated at once.
     signals = {name: s.updated(change) for name, s in mixture.signals.items() if not s.matrices}
     counting = {name: signal for name, signal in mixture.signals.items() if signal.matrices}
+    mixture = replace(mixture, weights=releveled(mixture.weights, mixture.signals, signals))
     if not counting:
         return replace(mixture, signals=signals)
 

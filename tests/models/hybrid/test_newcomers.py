@@ -67,6 +67,32 @@ def test_they_get_places_as_far_as_the_log_shows_that_they_are_picked(kind):
     assert share_of_places(log(0).query("item < 80")) < 0.01
 
 
+@pytest.mark.parametrize("times", ["clock", "positions"])
+def test_a_flood_of_them_in_an_update_lowers_the_level_of_each(times):
+    X = log(0.7).query("time < 19")
+    if times == "positions":
+        X = X.assign(time=X.groupby("user").cumcount())
+    model, stock = fit(X, words()[:380]), np.tile(words(), (4, 1))
+    one, flooded = (
+        copy.copy(model).partial_fit([], item_features=stock[:n], item_ids=380 + np.arange(n))
+        for n in (1, len(stock))
+    )
+    assert flooded.predict([(0, 380)]) < one.predict([(0, 380)]) - 3
+
+
+@every_kind
+def test_features_may_come_before_or_after_the_first_row(kind):
+    X = log(0.7).query("time < 19")
+    model, row = fit(X, kind(words()[:380])), X[-1:].assign(item=380)
+    features = {"item_features": kind(words()[[380]]), "item_ids": [380]}
+    early = copy.copy(model).partial_fit([], **features).partial_fit(row)
+    with pytest.warns(UserWarning, match="no row in item_features"):
+        model.partial_fit(row)
+    pairs = frame(np.arange(40), np.full(40, 380))
+    late = model.partial_fit([], **features)
+    assert_allclose(late.predict(pairs), early.predict(pairs), atol=0.05)
+
+
 @every_kind
 def test_noise_costs_known_items_next_to_nothing(kind):
     X = log(0)[["user", "item"]].drop_duplicates().sample(frac=1, random_state=0)
@@ -93,9 +119,9 @@ def test_an_added_item_is_listed_at_once_and_what_it_borrows_fades(kind, path):
     )
     assert_frame_equal(reloaded(model, path).recommend(), model.recommend())
 
-    picked = copy.copy(model).partial_fit(frame([20, 40], 380).assign(time=X["time"].max()))
+    picked = copy.copy(model).partial_fit(frame([20, 40, 60, 80], 380).assign(time=X["time"].max()))
     later = picked.explain(0, 380).query("signal == 'content' and kind == 'baseline'")
-    assert later["contribution"].item() == pytest.approx(parts["baseline"] / 4, abs=1e-3)
+    assert later["contribution"].item() == pytest.approx(parts["baseline"] / 2, abs=0.02)
     # Forgetting a lender and a newcomer moves the positions of all the others.
     expected = model.predict([(1, 381), (2, 382)])
     assert_allclose(model.forget(items=[0, 380]).predict([(1, 381), (2, 382)]), expected, atol=0.1)

@@ -62,6 +62,13 @@ def test_the_unit_of_time_and_a_stray_date_do_not_matter(X):
         assert len(found.merge(expected)) > share * len(expected)
 
 
+def test_unknown_times_written_as_zero_do_not_stretch_the_span():
+    seconds = 1.7e9 + np.linspace(0, 86_400, 2000)
+    log = frame(np.arange(2000) % 97, np.arange(2000) % 41).assign(time=seconds)
+    log.loc[:99, "time"] = 0
+    assert 80_000 < fit(log)._mixture.facts.span < 4 * 86_400
+
+
 def test_a_partial_return_reduces_the_purchase(X):
     model, bought = fit(X, np.resize([1, 2, 5], len(X))), X[X["user"] == 7]
     y = np.r_[6, np.ones(len(bought) - 1)]

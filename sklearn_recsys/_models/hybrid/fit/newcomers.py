@@ -71,12 +71,29 @@ def learn_newcomers(
 def _pick_ratio(holdout: Holdout, known: Gathered, has_rows: np.ndarray, facts: Facts) -> float:
     """How many times as often an item without rows is picked as one with rows."""
     if not facts.has_clock:
-        return (NOVELTY if facts.has_times else 1) * 0.5 ** (
-            np.sum(~has_rows) / has_rows.sum() / HALVING_SHARE
-        )
+        return (NOVELTY if facts.has_times else 1) * np.exp(-_crowding(has_rows, facts))
     n_picks, n_chances = known.n_rowless
     usual_rate = len(holdout.test.indices) / holdout.test.n_rows / has_rows.sum()
     return (n_picks + 1) / (usual_rate * n_chances + 1)
+
+
+def _crowding(has_rows: np.ndarray, facts: Facts) -> float:
+    """How far the number of items without rows lowers the log of each one's picks."""
+    n_halvings = np.sum(~has_rows) / max(has_rows.sum(), 1) / HALVING_SHARE
+    # With a clock, the log has shown how many picks they have between them.
+    return float(np.log1p(n_halvings) if facts.has_clock else np.log(2) * n_halvings)
+
+
+def releveled(weights: Weights, before: dict[str, Signal], after: dict[str, Signal]) -> Weights:
+    """After an update. Otherwise a whole catalogue of dead stock would flood the lists."""
+    for name, signal in after.items():
+        if signal.scores_newcomers:
+            old, new = (_crowding(s.sums["users"] > 0, s.facts) for s in (before[name], signal))
+            levels = {f.name for f in features_of({name: signal}) if f.term.is_intercept}
+            weights = weights | {
+                key: (weights[key][0] + old - new, 0.0) for key in levels & weights.keys()
+            }
+    return weights
 
 
 def _without_items(holdout: Holdout, is_hidden: np.ndarray) -> Holdout:

@@ -64,10 +64,10 @@ def _with_times(facts: Facts, history: History, clock: Clock) -> Facts:
     ages = (clock.now - events.times).clip(0)
     if not np.ptp(ages):
         return facts
+    # A few rows long before the others, such as unknown times written as 0, do not stretch it.
+    span = min(np.quantile(ages, [0.99, 0.9]) * [1, 4])
     # With coarse times, such as months, the last one alone may be nearly all of the log.
-    return replace(
-        facts, has_clock=True, span=float(max(np.quantile(ages, 0.99), ages[ages > 0].min()))
-    )
+    return replace(facts, has_clock=True, span=float(max(span, ages[ages > 0].min())))
 
 
 def _counts_steps(events: Events, clock: Clock) -> bool:

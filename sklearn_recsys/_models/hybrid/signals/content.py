@@ -28,6 +28,8 @@ from .together import Together
 LARGE_CATALOGUE, MAX_FEATURES, ITEMS_PER_FEATURE = 20_000, 30, 300
 # A newcomer borrows the scores of so many of the user's best items by "together".
 N_BORROWED = 120
+# So many users of its own halve what it borrows. With fewer, its first picks would sink it.
+HALVING_USERS = 4
 _ONE_THREAD = Threads(1)
 
 
@@ -130,10 +132,10 @@ class Content(Signal):
 
     @lazy
     def _placing(self) -> sparse.csr_array:
-        """Items × newcomers. What a newcomer borrows is halved by each user of its own."""
+        """Items × newcomers. What a newcomer borrows fades as it gets users of its own."""
         assert self.newcomers is not None
         items = self.newcomers.items
-        shares = np.exp2(-self.sums["users"][items]).astype(np.float32)
+        shares = np.exp2(-self.sums["users"][items] / HALVING_USERS).astype(np.float32)
         return sparse.csr_array(
             (shares, (items, np.arange(len(items)))), (self.facts.n_items, len(items))
         )

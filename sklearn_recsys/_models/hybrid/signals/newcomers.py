@@ -56,13 +56,14 @@ class Newcomers:
     def updated(
         self, items: IndexUpdate, features: Matrix, n_users: np.ndarray, threads: Threads
     ) -> Self:
-        """New items join. They, and touched ones that still have no rows, are described anew."""
+        """New items join. They, and touched newcomers, are described anew."""
         old, is_new = items.old[self.items], items.grow(np.zeros(len(items.old), bool), True)
-        fresh = items.touched[is_new[items.touched] | (n_users[items.touched] == 0)]
+        is_newcomer = is_new | (n_users == 0)
+        is_newcomer[old] = True
+        fresh = items.touched[is_newcomer[items.touched]]
         if not len(fresh):
             return self
-        lenders = np.where(is_new, 0, n_users)
-        lenders[old] = 0
+        lenders = np.where(is_newcomer, 0, n_users)
         parts = self.loans.data, items.old[self.loans.indices], self.loans.indptr
         loans = [
             _loans(features, fresh, lenders, threads),
