@@ -11,7 +11,7 @@ METHOD = """\
 Every side starts from the same frame of raw integer ids, in no useful order, and minimises the
 same objective (w0 = 0.2, all values 1) for 15 iterations on two threads. `implicit` and
 `irspack` use their default conjugate-gradient solvers, with three steps. Ours takes
-[one to four, and other shortcuts](development.md#why-it-is-fast), so compare the loss too, which is
+[one to four, and other shortcuts](internals.md#why-it-is-fast), so compare the loss too, which is
 computed outside all three libraries. Times are medians, with compilation done beforehand. The peers
 are their published wheels, while our kernels are [compiled for this CPU](#compilation); a peer
 built from source may be faster. The generated set is

@@ -1,4 +1,4 @@
-"""The rules of docs/development.md on how the package is laid out."""
+"""The rules of docs/internals.md on how the package is laid out."""
 
 import ast
 import re
