@@ -12,7 +12,8 @@ import pytest
 from sklearn_recsys.datasets import make_interactions
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 # A block of Python, and the block of text after it that shows its output, if there is one.
 EXAMPLE = re.compile(r"^```python\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
@@ -50,10 +51,17 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p) and p != TUTORIAL], ids=lambda page: page.name
+    "page",
+    [p for p in PAGES if blocks(p) and p not in (README, TUTORIAL)],
+    ids=lambda page: page.name,
 )
 def test_examples_run(page, run):
     run(page.read_text("utf-8"), page.name)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_readme_runs_with_no_warning(run):
+    run(README.read_text("utf-8"), README.name)
 
 
 def test_the_tutorial_runs_and_its_claims_hold(run):
@@ -66,16 +74,29 @@ def test_the_tutorial_runs_and_its_claims_hold(run):
     assert [row["rank"] for row in done["for_user"]("17", 2)] == [1, 2]
 
 
-def test_the_tutorial_runs_on_a_file_without_event_types(run):
-    orders = make_interactions(300, 100, 4000, repeats=0.3).X
-    orders["time"] = pd.date_range("2025-01-01", "2025-04-30", periods=len(orders))
-    orders.to_parquet("orders.parquet")
+def with_own_file(name):
+    """The tutorial from step 2 on, without the outputs that it shows for its own file."""
     text = TUTORIAL.read_text("utf-8")
-    own = re.search(r"```py\n(.*?)```", text, re.DOTALL)[1]
-    text = re.sub(r"X, _ = .*\nevents = .*\n", own, text[text.index("## 2.") :], count=1)
-    done = run(text.replace("```text", "```"), TUTORIAL.name)
+    return text[text.index("## 2.") :].replace("events.csv", name).replace("```text", "```")
+
+
+def test_the_tutorial_runs_on_orders_with_quantities(run):
+    data = make_interactions(300, 100, 4000, repeats=0.3)
+    times = pd.date_range("2025-01-01", "2025-04-30", periods=len(data.X))
+    data.X.assign(time=times, quantity=data.y).to_parquet("orders.parquet")
+    done = run(with_own_file("orders.parquet"), TUTORIAL.name)
     assert list(done["X"]) == ["user", "item", "time"]
     assert len(done["ruled"]) == 5
+
+
+def test_the_tutorial_runs_on_news_clicks(run):
+    clicks = make_interactions(300, 100, 4000).X
+    clicks["time"] = pd.date_range("2025-01-01", "2025-01-15", periods=len(clicks))
+    clicks.to_parquet("clicks.parquet")
+    done = run(with_own_file("clicks.parquet").replace("```py\n", "```python\n"), TUTORIAL.name)
+    assert "update_seconds" in done["result"].by_split
+    read = done["log"].loc[done["log"]["user"] == done["customer"], "item"]
+    assert not done["ruled"]["item"].isin(read).any()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
