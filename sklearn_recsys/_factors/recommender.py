@@ -26,16 +26,10 @@ from .._data.ids import locate
 from .._data.interactions import Batch, TrainingLog
 from .._data.log import Log
 from .._data.pairs import Pairs
-from .._lists.filters import ItemFilter
-from .._lists.mutual import mutual_neighbors
-from .._lists.placing import lists_under_rules
+from .._lists.mutual import neighbors
 from .._lists.rules import Rules, neighbor_queries
 from .._lists.top_n import Lists
-from .._lists.vectors import (
-    SIMILARITIES,
-    most_similar,
-    row_norms,
-)
+from .._lists.vectors import SIMILARITIES, row_norms
 from .._utils.params import check_choice, check_flag, check_number
 from .._utils.progress import Progress
 from .._utils.state import State
@@ -313,16 +307,8 @@ class FactorRecommender(
         queries, rows, keep = neighbor_queries(kind, asked, ids, among, exclude, rules)
         self._check_similarity(similarity)
         norms = self._norms() if kind == "item" else None
-
-        def search(at: np.ndarray, depth: int, keep: ItemFilter) -> Lists:
-            return most_similar(vectors[rows[at]], vectors, similarity, depth, keep, threads, norms)
-
-        is_everyone = all(given is None for given in (asked, among, exclude, rules))
         with Threads(self.n_jobs) as threads:
-            if is_everyone and similarity == "cosine" and isinstance(vectors, np.ndarray):
-                lists = mutual_neighbors(vectors, n, threads)
-            else:
-                lists = lists_under_rules(search, (len(rows), len(ids)), n, keep)
+            lists = neighbors(vectors, rows, similarity, n, keep, threads, norms)
         if similarity == "euclidean":
             lists = Lists(lists.items, -lists.scores)
         return lists.frame(queries, ids, (kind, "neighbor"))

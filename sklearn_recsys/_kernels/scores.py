@@ -308,13 +308,14 @@ def select_mutual(
     first_row: int,
     first_column: int,
     order: np.ndarray,
-    vectors: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
     slack: float,
     bars: np.ndarray,
     scores: np.ndarray,
     items: np.ndarray,
 ) -> None:
-    """Offer each of two items to the other's heap, for a block of their float32 dot products.
+    """Offer each of two items to the other's heap, for a block of the symmetric left · rightᵀ.
 
     Row r is the item order[first_row + r], and likewise a column. An item's heap is offered only
     what reaches its bar, which is kept in that order too. As in `select`, the block only filters.
@@ -346,7 +347,7 @@ def select_mutual(
             own, other = np.int64(first_row + row), first_column + np.int64(passing[j])
             if other <= own:
                 continue
-            score = _dot(vectors, order[own], vectors, order[other])
+            score = _dot(left, order[own], right, order[other])
             for _ in range(2):
                 if block[row, passing[j]] >= bars[own]:
                     _offer(scores, items, order[own], score, order[other], no_groups, 0, 0)

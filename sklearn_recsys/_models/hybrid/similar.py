@@ -1,7 +1,10 @@
 """The hybrid's lists for a product page."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import iadd
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,11 +14,13 @@ from ..._base import Mixin, Query, on_snapshot
 from ..._data.events import Events, Rows
 from ..._data.features import dense
 from ..._lists.filters import ItemFilter
+from ..._lists.mutual import neighbors
 from ..._lists.rules import Rules, neighbor_queries
 from ..._lists.scorer import Scorer
-from ..._lists.top_n import Lists
-from ..._lists.vectors import row_norms
+from ..._lists.top_n import QUERIES, Lists, block_size, select_by_columns
+from ..._lists.vectors import row_norms, unit_rows
 from ..._solvers.blend import reciprocal
+from ..._solvers.neighbors import Cells, product_at
 from ..._utils.params import check_choice
 from ..._utils.threads import Threads
 from ..._utils.typing import IdsLike, Matrix
@@ -30,22 +35,53 @@ class _MeanCosines(Scorer):
     # Item vectors, and 1 over their lengths, or 0.
     spaces: list[tuple[Matrix, np.ndarray]]
 
-    def n_vectors(self, items: np.ndarray) -> np.ndarray:
-        return np.sum([scales[items] > 0 for _, scales in self.spaces], axis=0)
-
     def block(self, rows: np.ndarray) -> np.ndarray:
-        items, means = self.users[rows], np.zeros((len(rows), self.n_items))
-        missing = np.zeros_like(means)
-        for vectors, scales in self.spaces:
-            # In this order, SciPy does not transpose the whole of a sparse matrix.
-            cosines = dense(vectors @ vectors[items].T).T * scales
-            cosines *= (scales[items] / self.n_vectors(items).clip(1))[:, None]
-            means += cosines
-            # The share of the mean for which a listed item has no vector.
-            missing += np.outer((scales[items] > 0) / self.n_vectors(items).clip(1), scales == 0)
-        # Each such cosine is taken to be half the mean of the item's others.
-        means *= 1 + missing / 2 / (1 - missing).clip(1e-9)
-        return means.clip(-1, 1, out=means)
+        return self._means(rows)(None)
+
+    def top_n(self, rows: np.ndarray, n: int, keep: ItemFilter, threads: Threads) -> Lists:
+        """In float32 and in squarer blocks: a product of a few whole rows waits for memory."""
+        if len(rows) <= block_size(self.n_items):
+            return super().top_n(rows, n, keep, threads)
+        spaces = [(unit_rows(each).astype(np.float32), scales > 0) for each, scales in self.spaces]
+        units, lists = replace(self, spaces=spaces), Lists.empty(len(rows), n, self.n_items, keep)
+
+        def rank(part: np.ndarray) -> None:
+            shape = len(part), self.n_items
+            lists.put(part, select_by_columns(units._means(rows[part]), shape, n, keep[part]))
+
+        threads.map(rank, np.array_split(np.arange(len(rows)), -(-len(rows) // QUERIES)))
+        return lists
+
+    def _means(self, rows: np.ndarray) -> Callable[[np.ndarray | None], np.ndarray]:
+        """From some items, or None for all, to their scores for these rows."""
+        items, has = self.users[rows], np.array([scales > 0 for _, scales in self.spaces])
+        queries = [unit_rows(vectors[items]).astype(vectors.dtype) for vectors, _ in self.spaces]
+        kinds, of_kind = np.unique(has.T[items], axis=0, return_inverse=True)
+        counts = kinds.sum(axis=1, keepdims=True).clip(1)
+        # The share of the mean for which a listed item has no vector. Each such cosine is taken
+        # to be half the mean of the item's others.
+        missing = kinds / counts @ ~has
+        factors = ((1 + missing / 2 / (1 - missing).clip(1e-9)) / counts).astype(np.float32)
+
+        def score(others: np.ndarray | None) -> np.ndarray:
+            cosines = (
+                # In this order, SciPy does not transpose the whole of a sparse matrix.
+                dense(vectors @ own.T).T * scales if others is None else _dots(own, vectors[others])
+                for own, (vectors, scales) in zip(queries, self.spaces, strict=True)
+            )
+            means = reduce(iadd, cosines)
+            means *= (factors if others is None else factors[:, others])[of_kind.ravel()]
+            return means.clip(-1, 1, out=means)
+
+        return score
+
+
+def _dots(left: Any, right: Any) -> np.ndarray:
+    if isinstance(left, np.ndarray):
+        return left @ right.T
+    # SciPy would build a sparse result, which common words fill.
+    shape = left.shape[0], right.shape[0]
+    return product_at(Cells.everywhere(*shape), left, right.T.tocsr()).reshape(shape)
 
 
 class SimilarItemsMixin(Mixin):
@@ -98,11 +134,16 @@ class SimilarItemsMixin(Mixin):
                 "relation='alike' needs a signal with vectors, such as 'taste', and the model has "
                 f"{[*self._mixture.signals]}. Fit it with one, or pass relation='next'."
             )
-        scaled = [(vectors, reciprocal(row_norms(vectors))) for vectors in spaces]
-        scorer = _MeanCosines(items, self._training.popularity, scaled)
+        norms = [row_norms(vectors) for vectors in spaces]
         with Threads(self.n_jobs) as threads:
-            lists = scorer.lists(n, keep, threads)
-        lists.items[scorer.n_vectors(items) == 0] = -1
+            if len(spaces) == 1:
+                lists = neighbors(spaces[0], items, "cosine", n, keep, threads, norms[0])
+            else:
+                scaled = list(zip(spaces, map(reciprocal, norms), strict=True))
+                lists = _MeanCosines(items, self._training.popularity, scaled).lists(
+                    n, keep, threads
+                )
+        lists.items[sum(lengths[items] for lengths in norms) == 0] = -1
         return lists
 
     def _next(self, items: np.ndarray, n: int, keep: ItemFilter) -> Lists:

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import cosine_similarity
 
 from sklearn_recsys import HybridRecommender
+from sklearn_recsys._lists import top_n
 from sklearn_recsys._models.hybrid.score import scorer
 from sklearn_recsys.datasets import make_interactions
 
@@ -39,7 +40,9 @@ def model(request, data, features):
     return hybrid(item_features=given, item_ids=range(1, BLANK + 1)).fit(data.X, data.y)
 
 
-def test_alike_is_the_mean_cosine(model, features):
+@pytest.mark.parametrize("block", [top_n.BLOCK, 200], ids=["whole rows", "by columns"])
+def test_alike_is_the_mean_cosine(model, features, block, monkeypatch):
+    monkeypatch.setattr(top_n, "BLOCK", block)
     expected = cosine_similarity(model._mixture.signals["taste"].vectors)
     expected += cosine_similarity(features)
     expected[1:N_ITEMS] /= 2
