@@ -5,6 +5,7 @@ import importlib
 import os
 import platform
 import re
+import traceback
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,36 +14,23 @@ from .harness import DOCS
 SECTIONS = [
     "training",
     "lists",
-    "quality",
     "ratings",
     "accuracy",
-    "evaluation",
-    "backtest",
     "hybrid",
-    "new_items",
+    "raw_logs",
     "replay",
-    "visits",
+    "new_items",
     "baskets",
     "audiences",
-    "raw_logs",
-    "hybrid_speed",
-    "hybrid_lists",
     "updates",
-    "erasing",
-    "latency",
-    "service",
+    "backtest",
+    "calls",
     "catalogue",
-    "rules",
-    "approximate",
+    "service",
     "scaling",
-    "cores",
-    "compilation",
-    "limits",
     "memory",
-    "clustering",
-    "reading",
     "cluster",
-    "cluster_hybrid",
+    "clustering",
 ]
 PACKAGES = [
     "scikit-learn",
@@ -69,12 +57,16 @@ def machine():
 def introduction():
     return f"""# Benchmarks
 
-`make bench` writes this page, and `make bench ARGS=training` one section of it. It needs Linux and
-the [data sets](development.md#real-data). Peers run in the same process as we do, taking turns.
-Seconds on a shared virtual machine vary by a third and more between runs, so trust the ratios, and
-those to about a fifth. Ratios also differ between CPUs.
+`make bench` writes this page in about half an hour, and `make bench ARGS=training` one section of
+it. It needs Linux and the [data sets](development.md#real-data). Other libraries, the *peers*, take
+turns with ours in the same process. Seconds on a shared virtual machine vary by a third between
+runs, so trust the ratios, and those to about a fifth. Ratios also differ between CPUs.
 
-The machine has {machine()}, unless a section names another.
+The *best baseline* is whichever of [`backtest`'s baselines](backtests.md#the-baselines) does best
+on the test. **Our models' defaults and constants were chosen on these data sets**, so their lead
+on your log may be smaller.
+
+The machine has {machine()}.
 The software is Python {platform.python_version()},
 {", ".join(f"{package} {version(package)}" for package in PACKAGES)}.
 """
@@ -88,7 +80,7 @@ def write(name, text, is_alone):
     """A section that is run alone leaves the introduction as it is, for the other sections."""
     first, *parts = re.split(r"^## (.*)\n", PAGE.read_text("utf-8"), flags=re.MULTILINE)
     first = first.strip() + "\n" if is_alone else introduction()
-    if machine() not in first:
+    if f"{machine()}." not in first:
         text += f"\n\nThis section was measured on {machine()}."
     texts = dict(zip(parts[::2], parts[1::2], strict=True)) | {title(name): text}
     sections = [f"## {s}\n\n{texts[s].strip()}\n" for s in map(title, SECTIONS) if s in texts]
@@ -104,12 +96,23 @@ def main():
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {name!r}")
-    names = arguments.sections or SECTIONS
-    for name in names:
-        text = importlib.import_module(f"benchmarks.{name}").run(arguments.quick)
-        print(f"## {title(name)}\n\n{text}\n", flush=True)
+    failed = []
+    for name in arguments.sections or SECTIONS:
+        start = os.times()
+        try:
+            text = importlib.import_module(f"benchmarks.{name}").run(arguments.quick)
+        # One failure should not cost the sections after it.
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+            continue
+        *cpu, seconds = (now - then for now, then in zip(os.times(), start, strict=True))
+        print(f"## {title(name)}\n\n{text}\n")
+        print(f"[{name}: {seconds:.0f} s, {sum(cpu):.0f} CPU s]\n", flush=True)
         if not arguments.quick:
             write(name, text, is_alone=bool(arguments.sections))
+    if failed:
+        raise SystemExit(f"These sections failed: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

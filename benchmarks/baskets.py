@@ -1,23 +1,22 @@
 """`complete_basket`, beside `ItemKNN` with baskets as users."""
 
-import statistics
-import time
-
 import pandas as pd
 
 from sklearn_recsys import HybridRecommender, ItemKNN
 
-from .harness import seconds_for_each, table
+from .harness import table, typical_seconds
 from .logs import read
 
 METHOD = """\
-Hit rate at 10. The models are fitted on the first four fifths of the baskets of `online-retail` by
-time, and on all but each customer's last basket of `tafeng`. One random item is hidden from each
-later basket of a known customer that has several, and the others are given. An *unknown customer*
-has the same basket under a new id. `ItemKNN` has baskets as its users, so it knows no customer.
-`recommend_from` has `with_history=True`, `exclude_seen=False`, and the basket excluded. The first
-call after a fit, an update or `load` learns from the baskets. **The features were chosen on these
-two logs.**"""
+Hit rate at 10. The models are fitted on the first four fifths of Online Retail's baskets, and on
+all but each customer's last basket of Ta-Feng. One random item is hidden from each later basket of
+a known customer, and the others are given. An unknown customer has the same basket under a new id.
+The simple rival is `ItemKNN` with baskets as its users. The last column is the time of one
+`complete_basket`, as a ratio to one `recommend`."""
+TOGETHER = """\
+"Bought together" is that `ItemKNN`'s `similar_items` on Online Retail. An item of a later basket is
+a hit if one of its 5 neighbours is in the basket too. The five best sellers have a hit rate of
+{:.3f}."""
 
 
 def online_retail():
@@ -58,37 +57,43 @@ def as_unknown(complete):
 def measure(train, baskets, hidden):
     model = HybridRecommender(random_state=0).fit(train[["user", "item", "time"]])
     knn = ItemKNN().fit(train[["basket", "item"]].rename(columns={"basket": "user"}))
-    some = [rows[["user", "item"]] for _, rows in baskets.groupby("basket")][:200]
-    start = time.perf_counter()
-    model.complete_basket(some[0])
-    first = time.perf_counter() - start
-
-    def visit(X):
-        return model.recommend_from(X, with_history=True, exclude_seen=False, exclude_pairs=X)
-
-    def milliseconds(call):
-        return f"{1000 * statistics.median(seconds_for_each(call, some)):.1f}"
-
     calls = {
         "`complete_basket`": model.complete_basket,
-        "The same, for an unknown customer": as_unknown(model.complete_basket),
-        "`ItemKNN` on baskets": knn.recommend_from,
-        "The hybrid's `recommend_from`": visit,
+        "Unknown customer": as_unknown(model.complete_basket),
+        "`ItemKNN`": knn.recommend_from,
     }
-    return {name: f"{hit_rate(call, baskets, hidden):.3f}" for name, call in calls.items()} | {
-        "The first `complete_basket`, s": f"{first:.1f}",
-        "One `complete_basket`, ms": milliseconds(model.complete_basket),
-        "One `recommend_from`, ms": milliseconds(
-            lambda X: model.recommend_from(X, with_history=True)
-        ),
-        "One `recommend`, ms": milliseconds(lambda X: model.recommend(X["user"].iloc[0])),
-    }
+    row = {name: f"{hit_rate(call, baskets, hidden):.3f}" for name, call in calls.items()}
+    some = [rows[["user", "item"]] for _, rows in baskets.groupby("basket")][:50]
+    one_basket = typical_seconds(lambda: [model.complete_basket(X) for X in some])
+    one_list = typical_seconds(lambda: [model.recommend(X["user"].iloc[0]) for X in some])
+    return row | {"Time": f"{one_basket / one_list:.1f}×"}
+
+
+def bought_together(log, is_train, min_counts):
+    log = log[["basket", "item"]].rename(columns={"basket": "user"}).drop_duplicates()
+    is_train = is_train[log.index]
+    train, test = log[is_train], log[~is_train & log.duplicated("user", keep=False)]
+
+    def hits(shown):
+        found = shown.merge(test.rename(columns={"item": "neighbor"}), on=["user", "neighbor"])
+        return len(found.query("item != neighbor").drop_duplicates(["user", "item"])) / len(test)
+
+    rows = []
+    for min_count in min_counts:
+        pages = ItemKNN(min_count=min_count).fit(train).similar_items(None, 5)
+        served = pages["item"].nunique() / train["item"].nunique()
+        rows.append(
+            {"`min_count`": min_count, "Hit rate": f"{hits(test.merge(pages, on='item')):.3f}"}
+            | {"Items with a neighbour": f"{served:.0%}"}
+        )
+    best = pd.DataFrame({"neighbor": train["item"].value_counts().index[:5]})
+    return [TOGETHER.format(hits(test.merge(best, how="cross"))), table(rows)]
 
 
 def run(quick):
-    columns = {}
-    for name, (log, is_train) in {"Online Retail": online_retail(), "Ta-Feng": tafeng()}.items():
+    rows, logs = [], {"Online Retail": online_retail(), "Ta-Feng": tafeng()}
+    for name, (log, is_train) in logs.items():
         kept = log["user"] % (20 if quick else 1) == 0
-        columns[name] = measure(*split(log[kept], is_train[kept]))
-    rows = pd.DataFrame(columns).rename_axis("").reset_index().to_dict("records")
-    return "\n\n".join([METHOD, table(rows)])
+        rows.append({"Log": name} | measure(*split(log[kept], is_train[kept])))
+    together = bought_together(*logs["Online Retail"], [3] if quick else [1, 2, 3, 10])
+    return "\n\n".join([METHOD, table(rows), *together])

@@ -1,4 +1,4 @@
-"""Sentence embeddings for the clustering benchmark. They need the `embeddings` extra."""
+"""Sentence embeddings of texts. They need the `embeddings` extra."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -21,15 +21,13 @@ def cached_embed(texts):
 def embed(texts, model, max_tokens):
     """The mean of each text's token vectors, scaled to unit length."""
     from huggingface_hub import hf_hub_download
-    from onnxruntime import InferenceSession, SessionOptions
+    from onnxruntime import InferenceSession
     from tokenizers import Tokenizer, Truncation
 
     tokenizer = Tokenizer.from_pretrained(model)
     tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=max_tokens)
     encode = tokenizer.compile().encode
-    options = SessionOptions()
-    options.intra_op_num_threads = 1
-    session = InferenceSession(hf_hub_download(model, "onnx/model.onnx"), options)
+    session = InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
 
     # A batch of texts of one length needs no padding.
     tokens, by_length = [encode(text).ids for text in texts], defaultdict(list)

@@ -6,9 +6,7 @@ import os
 import re
 import statistics
 import time
-import timeit
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -32,14 +30,25 @@ def take_turns(sides, repeats):
         for name, run in sides.items():
             results[name] = None
             gc.collect()
-            start = time.perf_counter()
-            results[name] = run()
-            seconds[name].append(time.perf_counter() - start)
+            took, results[name] = seconds_of(run)
+            seconds[name].append(took)
     return {name: statistics.median(times) for name, times in seconds.items()}, results
 
 
-def seconds_for_each(call, arguments):
-    return [timeit.timeit(partial(call, argument), number=1) for argument in arguments]
+def seconds_of(run):
+    """The seconds of one call, and its result."""
+    start = time.perf_counter()
+    result = run()
+    return time.perf_counter() - start, result
+
+
+def typical_seconds(run, budget=0.2):
+    """The median of the calls that fill `budget` seconds, after one that is not timed."""
+    run()
+    seconds = [seconds_of(run)[0]]
+    while sum(seconds) < budget and len(seconds) < 1000:
+        seconds.append(seconds_of(run)[0])
+    return statistics.median(seconds)
 
 
 def in_new_process(function, *args):
@@ -61,6 +70,12 @@ def peak_memory(run):
     before = resident_bytes()
     result = run()
     return result, resident_bytes("VmHWM"), before
+
+
+def figure(value):
+    """Two significant digits, with no exponent."""
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:,.0f}" if rounded >= 10 else f"{rounded:#.2g}"
 
 
 def table(rows):

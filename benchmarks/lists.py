@@ -7,8 +7,8 @@ from .harness import table, take_turns
 from .training import log
 
 METHOD = """\
-Top-10 for all users, with seen items excluded, from the objective of [Training](#training) at k
-= 64. Ours builds a frame of raw ids, and `irspack`'s `IDMapper` lists of them, in the better of
+Top-10 for all users, with seen items excluded, from the models of [Training](#training) at k = 64.
+Ours builds a frame of raw ids, and `irspack`'s `IDMapper` lists of them, in the better of
 two batch sizes. `implicit` returns bare positions, with the better of one and two BLAS threads.
 The peers score every item whatever their factors are, so they are fitted for one iteration
 only. Our search is exact, and skips items whose vectors are too short to make a list, so it

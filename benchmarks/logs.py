@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from sklearn_recsys.datasets import make_interactions
 from sklearn_recsys.model_selection import LeaveLastOut
 
 from . import protocols
@@ -31,6 +32,12 @@ def read(name):
     return pd.read_parquet(data_dir() / "logs" / f"{name}.parquet")
 
 
+def shop_log(n_rows):
+    """A generated log in which the hybrid finds order, trends and repeats."""
+    n_items = min(20_000, n_rows // 50)
+    return make_interactions(n_rows // 73, n_items, n_rows, n_tastes=100, order=0.5, repeats=0.2).X
+
+
 def last_step(log):
     return Task(*(log.iloc[rows] for rows in next(LeaveLastOut(time_col="time").split(log))))
 
@@ -40,7 +47,7 @@ def last_rows(log, **options):
     return Task(log[~late], log[late], **options)
 
 
-def _given(log, **options):
+def given(log, **options):
     return Task(log[log["split"] == "train"], log[log["split"] != "train"], **options)
 
 
@@ -63,17 +70,10 @@ TASKS = {
     "Beauty, last day by date": lambda: last_step(_by_date(read("beauty"))),
     "Last.fm, last item": lambda: last_step(read("lastfm-order")),
     "ML-1M, last item": lambda: last_step(read("ml-1m-order")),
-    "Ta-Feng, last basket": lambda: _given(read("tafeng"), metric="recall", repeats=True),
+    "Ta-Feng, last basket": lambda: given(read("tafeng"), metric="recall", repeats=True),
     "Online Retail, last 5%": lambda: last_rows(read("online-retail"), repeats=True),
     "MovieTweetings, last 5%": lambda: last_rows(read("movietweetings")),
-    "Gowalla": lambda: _given(read("gowalla"), n=20),
-    "ML-1M, random": lambda: _random("ml-1m"),
-    "Last.fm, random": lambda: _random("lastfm-2k"),
+    "Gowalla": lambda: given(read("gowalla"), n=20),
     "ML-100k, random": lambda: _random("ml-100k"),
     "Last.fm, two rows a user": _two_rows,
 }
-
-
-def tasks(quick):
-    for name in ["ML-100k, random"] if quick else TASKS:
-        yield name, TASKS[name]()

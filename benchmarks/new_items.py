@@ -14,25 +14,36 @@ from sklearn_recsys.metrics import ranking_report
 from .embeddings import cached_embed
 from .harness import table
 from .logs import last_rows, last_step, read
+from .replay import ndcg_by_user
+from .rivals import baselines
 
 AMONG_NEW = """\
 A random fifth of the items loses its rows, and is ranked by itself for up to 3,000 of the users who
 picked one. CiteULike-a has its published split instead. Figures are NDCG@10 unless a row says
 otherwise. The features are `TfidfVectorizer(min_df=2, sublinear_tf=True)` of each item's text, or
-its sentence embedding by `all-MiniLM-L6-v2`, a model of English (MicroLens's titles are mostly
-Chinese). "Cosine" ranks by the summed cosine to the user's items, and is computed here.
+its sentence embedding by `all-MiniLM-L6-v2`. The simple rival, "Cosine", ranks by the summed cosine
+to the user's items."""
 
-Raziperchikolaei et al. (2021) publish a Recall@100 of 0.671 on CiteULike-a. Our copy has only the
-articles' titles, and no abstracts."""
+PUBLISHED = """\
+For the hybrid, embeddings beat TF-IDF on {} of these {} logs. Raziperchikolaei et al. (2021)
+publish a Recall@100 of 0.671 on CiteULike-a. Our copy has only the articles' titles, and no
+abstracts."""
 
 ONE_LIST = """\
-MicroLens as it is split, with the raw table of titles as `item_features`. Each user gets one list
-from the whole catalogue, and {share:.0%} of the test rows are on new items. Dead stock is ten items
-that nobody picks for each new one, with titles drawn from the catalogue's."""
+On `microlens`, {share:.0%} of the test rows are on new items. With one list from the whole
+catalogue, the hybrid has NDCG@10 {titles:.4f} from the raw table of titles, and {plain:.4f} without
+features. The best baseline has {baseline:.4f}. With ten items that nobody picks for each new one,
+titled like the others, the hybrid has {dead:.4f}."""
 
 KNOWN = """\
-Lists of known items, judged on the later rows of each log, or on a random fifth of CiteULike-a's.
-"Shuffled" gives each item the text of another."""
+The hybrid's lists of known items, judged on the later rows of each log, or on a random fifth of
+CiteULike-a's. "Shuffled" gives each item the text of another."""
+
+VISITS = """\
+On `trivago`, the hybrid is fitted on the first 80% of the users. Each of {n:,} others gives the
+rows before their last click-out to `recommend_from(exclude_seen=False)`. The model has never met
+{unmet:.0%} of the clicked items. Its NDCG@10 is {ours:.3f}, against {viewed:.3f} for the visitor's
+own items, latest first."""
 
 MOST_USERS = 3000
 # The columns of each log's catalogue that make an item's text.
@@ -43,6 +54,7 @@ TEXTS = {
     "microlens": ["title"],
     "movietweetings": ["title", "genres"],
 }
+EMBEDDED = ["online-retail", "citeulike-a"]
 MODELS = {"Hybrid": HybridRecommender, "`WALS`": WALS}
 
 
@@ -62,6 +74,9 @@ class Task:
             options["train"] = self.train
         return ranking_report(source, self.test, n=n, **options)[metric]
 
+    def best_baseline(self):
+        return baselines(self.train, self.test, exclude_seen=not self.repeats).max()
+
     def fit(self, cls, features=None, **params):
         """`features` has a row for each text, in their order."""
         ids = None if features is None else self.texts.index
@@ -75,7 +90,7 @@ def _log(name):
     return log.rename(columns={"position": "time"})
 
 
-def _texts(name):
+def texts_of(name):
     cells = read(f"{name}-items").set_index("item")[TEXTS[name]].fillna("")
     return cells.map(lambda cell: cell if isinstance(cell, str) else " ".join(cell)).agg(
         " ".join, axis=1
@@ -87,7 +102,7 @@ def _task(name, train, test, **options):
     users = np.sort(test.loc[test["user"].isin(train["user"]), "user"].unique())
     users = np.random.default_rng(0).permutation(users)[:MOST_USERS]
     return Task(
-        train[columns], test.loc[test["user"].isin(users), columns], _texts(name), **options
+        train[columns], test.loc[test["user"].isin(users), columns], texts_of(name), **options
     )
 
 
@@ -149,65 +164,75 @@ def cosine_lists(task, features, n=100):
 
 def _among_new_rows(name, quick):
     task = among_new(name)
-    kinds = {"": tfidf(task.texts)}
-    if not quick:
-        kinds[", embeddings"] = cached_embed(task.texts.tolist())
-    sources = {}
-    for kind, features in kinds.items():
-        sources[f"Cosine{kind}"] = cosine_lists(task, features)
-        sources |= {label + kind: task.fit(cls, features) for label, cls in MODELS.items()}
-    measures = {name: ("ndcg", 10)}
+    kinds, measures = {"TF-IDF": tfidf(task.texts)}, {name: ("ndcg", 10)}
+    if name in EMBEDDED and not quick:
+        kinds["embeddings"] = cached_embed(task.texts.tolist())
     if name == "citeulike-a":
         measures[f"{name} (Recall@100)"] = "recall", 100
+    sources = {
+        kind: {label: task.fit(cls, features) for label, cls in MODELS.items()}
+        | {"Cosine": cosine_lists(task, features)}
+        for kind, features in kinds.items()
+    }
     return [
-        {"Log": log} | {label: f"{task.measure(s, *how):.3f}" for label, s in sources.items()}
+        {"Log": log, "Features": kind}
+        | {label: f"{task.measure(source, *how):.3f}" for label, source in sources[kind].items()}
         for log, how in measures.items()
+        for kind in kinds
     ]
 
 
-def _embeddings_verdict(rows):
-    rows = [row for row in rows if row["Log"] in TEXTS]
-    wins = {
-        label: [
-            row["Log"] for row in rows if float(row[f"{label}, embeddings"]) > float(row[label])
-        ]
-        for label in ["Cosine", *MODELS]
-    }
-    lines = [f"- {label}: {', '.join(logs) or 'none'}" for label, logs in wins.items()]
-    return "\n".join(["The logs on which embeddings beat TF-IDF:", "", *lines])
+def _published(rows):
+    found = {(row["Log"], row["Features"]): float(row["Hybrid"]) for row in rows}
+    wins = sum(found[name, "embeddings"] > found[name, "TF-IDF"] for name in EMBEDDED)
+    return PUBLISHED.format(wins, len(EMBEDDED))
 
 
-def _one_list_table():
-    plain, with_dead = one_list(), one_list(dead_stock=10)
+def _one_list():
+    task, with_dead = one_list(), one_list(dead_stock=10)
     cases = {
-        "No features": (plain, None),
-        "Titles": (plain, plain.texts.to_frame("title")),
-        "Titles, with dead stock": (with_dead, with_dead.texts.to_frame("title")),
+        "plain": (task, None),
+        "titles": (task, task.texts.to_frame("title")),
+        "dead": (with_dead, with_dead.texts.to_frame("title")),
     }
-    rows = [
-        {"Model": label}
-        | {case: f"{task.measure(task.fit(cls, x)):.4f}" for case, (task, x) in cases.items()}
-        for label, cls in MODELS.items()
-    ]
-    share = np.mean(~plain.test["item"].isin(plain.train["item"]))
-    return [ONE_LIST.format(share=share), table(rows)]
+    found = {case: t.measure(t.fit(HybridRecommender, x)) for case, (t, x) in cases.items()}
+    share = np.mean(~task.test["item"].isin(task.train["item"]))
+    return ONE_LIST.format(share=share, baseline=task.best_baseline(), **found)
 
 
 def _known_row(name):
     task = known_items(name)
     words = tfidf(task.texts)
-    kinds = {"no features": None, "text": words, "shuffled": shuffled(words)}
-    return {"Log": name} | {
-        f"{label}, {kind}": f"{task.measure(task.fit(cls, features)):.4f}"
-        for label, cls in MODELS.items()
-        for kind, features in kinds.items()
+    kinds = {"No features": None, "Text": words, "Shuffled": shuffled(words)}
+    found = {kind: task.measure(task.fit(HybridRecommender, x)) for kind, x in kinds.items()}
+    found["Best baseline"] = task.best_baseline()
+    return {"Log": name} | {kind: f"{value:.4f}" for kind, value in found.items()}
+
+
+def _visits_of(log):
+    """The rows to fit on, the other users' rows before their last click-out, and that click-out."""
+    users = log["user"].drop_duplicates()
+    is_fitted = log["user"].isin(users[: int(0.8 * len(users))])
+    rest = log[~is_fitted].sort_values("time", kind="stable", ignore_index=True)
+    last = rest[rest["event"] == "clickout"].groupby("user").tail(1)
+    visits = rest[rest.index < rest["user"].map(pd.Series(last.index, last["user"]))]
+    return log[is_fitted], visits, last.loc[last["user"].isin(visits["user"]), ["user", "item"]]
+
+
+def _visits(quick):
+    train, visits, right = _visits_of(read("trivago")[: 5000 if quick else None])
+    model = HybridRecommender(event_col="event", target="clickout", random_state=0).fit(train)
+    viewed = visits[::-1].drop_duplicates(["user", "item"])
+    lists = {
+        "ours": model.recommend_from(visits, exclude_seen=False),
+        "viewed": viewed.assign(rank=viewed.groupby("user").cumcount() + 1).query("rank <= 10"),
     }
+    found = {name: ndcg_by_user(rows, right).mean() for name, rows in lists.items()}
+    return VISITS.format(n=len(right), unmet=1 - right["item"].isin(train["item"]).mean(), **found)
 
 
 def run(quick):
-    names = ["online-retail"] if quick else list(TEXTS)
+    names = ["online-retail"] if quick else ["beauty", *EMBEDDED]
     rows = [row for name in names for row in _among_new_rows(name, quick)]
-    parts = [AMONG_NEW, table(rows)]
-    if not quick:
-        parts += [_embeddings_verdict(rows), *_one_list_table()]
-    return "\n\n".join([*parts, KNOWN, table([_known_row(name) for name in names])])
+    parts = [AMONG_NEW, table(rows), *([] if quick else [_published(rows), _one_list()])]
+    return "\n\n".join([*parts, KNOWN, table([_known_row(name) for name in names]), _visits(quick)])

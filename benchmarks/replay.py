@@ -14,8 +14,9 @@ the users who come in that step, is judged on the items that are new to them, an
 step's rows through `partial_fit`. "Next click" gives `recommend_from(with_history=True)` a user's
 first row of the step, and asks for the second. Trending is `MostPopular`, updated likewise, with
 whichever half-life of 0.1, 0.3, 1, 3 and 10 steps does best in that cell. No model gets event
-types. "Long histories" has only the users with 40 rows or more. **The hybrid's constants were
-chosen on these logs, mostly on the first start of each.**"""
+types. "Long histories" has only the users with 40 rows or more. The hybrid's constants were
+chosen mostly on the first start of each log."""
+CELLS = "Globo has 24 steps of an hour, and the others 21 of a day. A cell is hybrid / trending."
 TASKS = ["Next step", "Next click", "Unknown users"]
 HALF_LIVES = 0.1, 0.3, 1, 3, 10
 
@@ -27,15 +28,10 @@ def long_histories():
 
 # The log, the length and number of the steps, and the starts.
 LOGS = {
-    "Globo": (lambda: read("globo"), "1h", 24, ["2017-10-10", "2017-10-05", "2017-10-13 12:00"]),
-    "Deskdrop": (lambda: read("deskdrop"), "1D", 21, ["2016-08-01", "2016-06-01", "2016-10-01"]),
-    "MovieTweetings": (
-        lambda: read("movietweetings"),
-        "1D",
-        21,
-        ["2013-08-01", "2013-05-01", "2013-06-15"],
-    ),
-    "Globo, long histories": (long_histories, "1h", 24, ["2017-10-10", "2017-10-05"]),
+    "Globo": (lambda: read("globo"), "1h", 24, ["2017-10-10", "2017-10-05"]),
+    "Deskdrop": (lambda: read("deskdrop"), "1D", 21, ["2016-08-01", "2016-06-01"]),
+    "MovieTweetings": (lambda: read("movietweetings"), "1D", 21, ["2013-08-01", "2013-05-01"]),
+    "Globo, long histories": (long_histories, "1h", 24, ["2017-10-10"]),
 }
 
 
@@ -72,11 +68,11 @@ def replay(model, train, steps):
     model.fit(train)
     found = [[], [], []]
     for rows, first, asked in steps:
-        for scores, task, relevant in zip(found, TASKS, asked, strict=True):
+        for values, task, relevant in zip(found, TASKS, asked, strict=True):
             if len(relevant):
-                scores += ndcg_by_user(lists_for(model, task, relevant, first), relevant).tolist()
+                values += ndcg_by_user(lists_for(model, task, relevant, first), relevant).tolist()
         model.partial_fit(rows)
-    return np.array([np.mean(scores) if scores else np.nan for scores in found])
+    return np.array([np.mean(values) if values else np.nan for values in found])
 
 
 def lists_for(model, task, relevant, first):
@@ -101,5 +97,5 @@ def run(quick):
             ours = replay(HybridRecommender(random_state=0), train, steps)
             cells = zip(TASKS, ours, trending(train, steps, step), strict=True)
             figures = {task: f"{a:.3f} / {b:.3f} = {a / b:.2f}" for task, a, b in cells}
-            rows.append({"Data": name, "Start": start, "Steps": f"{n_steps} of {step}", **figures})
-    return f"{METHOD} Each cell is hybrid / trending.\n\n{table(rows)}"
+            rows.append({"Data": name, "Start": start, **figures})
+    return f"{METHOD}\n\n{CELLS}\n\n{table(rows)}"

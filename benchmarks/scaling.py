@@ -1,31 +1,33 @@
 """How a fit grows with threads and with data, in time and memory."""
 
+import operator
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GridSearchCV
 
-from sklearn_recsys import WALS
-from sklearn_recsys.model_selection import PerUserKFold
+from sklearn_recsys import HybridRecommender
 
 from . import peers
-from .harness import in_new_process, peak_memory, table, take_turns
+from .harness import figure, in_new_process, peak_memory, seconds_of, table, take_turns
+from .logs import shop_log
 from .training import log
 
 THREADS = """\
-The fits are those of [Training](#training), at k = 64. The search is six settings by three
-folds, with its worker processes already started, as they are from the second search on."""
+With two threads, the `WALS` fits of [Training](#training) at k = 64 are {:.2f} times as fast as
+with one on ML-1M, and {:.2f} times on the generated log."""
 
 SIZE = """\
-The larger log is ten copies of the generated one under new user ids, interleaved. Each fit runs
-once, in a process of its own. Memory is the peak beyond what the process held before, which
-includes the input; "a pair" also leaves out the fitted factors."""
+Below, each fit runs once, in a process of its own. Memory is its peak beyond the input. The larger
+log of `WALS` is ten copies of the generated one under new user ids, and takes {:.1f} times as
+long. The hybrid's logs have 20,000 items, 73 rows a user, and `order=0.5, repeats=0.2`."""
 
 
-def search(X, n_jobs):
-    grid = {"w0": [0.1, 0.3], "reg_lambda": [5, 10, 20]}
-    return GridSearchCV(WALS(random_state=0), grid, cv=PerUserKFold(3), n_jobs=n_jobs).fit(X)
+def speedup(X, repeats):
+    fit = partial(peers.fit_ours, X, 64, peers.penalty(X), 15)
+    fit(2)
+    seconds, _ = take_turns({n: partial(fit, n) for n in (1, 2)}, repeats)
+    return seconds[1] / seconds[2]
 
 
 def one_fit(library, X, copies, iterations):
@@ -35,48 +37,37 @@ def one_fit(library, X, copies, iterations):
     X = pd.DataFrame(
         {"user": users.ravel(), "item": X["item"].to_numpy().repeat(copies)}, copy=False
     )
-    (seconds, models), peak, before = peak_memory(
-        lambda: take_turns({0: partial(fit, X, 64, reg, iterations)}, 1)
-    )
-    factors = sum(array.nbytes for array in peers.factors(models[0])[2:])
-    return len(X), seconds[0], peak - before, factors
+    return len(X), *cost(partial(fit, X, 64, reg, iterations))
+
+
+def hybrid_fit(n_rows):
+    X = shop_log(n_rows)
+    # Loads the kernels, for the length that k="auto" chooses.
+    HybridRecommender(k=128).fit(X[-5000:])
+    return len(X), *cost(partial(HybridRecommender(random_state=0).fit, X))
+
+
+def cost(fit):
+    (seconds, _), peak, before = peak_memory(partial(seconds_of, fit))
+    return seconds, peak - before
 
 
 def run(quick):
     small, large = log("ML-1M", quick), log("10M generated", quick)
-    work = {
-        "Fit, ML-1M": partial(peers.fit_ours, small, 64, peers.penalty(small), 15),
-        "Fit, 10M generated": partial(peers.fit_ours, large, 64, peers.penalty(large), 15),
-        "`GridSearchCV(n_jobs=...)`, ML-1M": partial(search, small),
-    }
-    rows = []
-    for (name, job), repeats in zip(work.items(), [1] * 3 if quick else [31, 31, 3], strict=True):
-        job(2)
-        seconds, _ = take_turns({n: partial(job, n) for n in (1, 2)}, repeats)
-        rows.append(
-            {
-                "Work": name,
-                "Runs": repeats,
-                "Speed-up from `n_jobs=1` to 2": f"**{seconds[1] / seconds[2]:.2f}×**",
-            }
-        )
-
+    threads = THREADS.format(speedup(small, 1 if quick else 11), speedup(large, 1 if quick else 3))
     # A peer's memory does not grow after its first iteration.
-    cases = [("ours", 1, 15), ("ours", 10, 15), ("implicit", 1, 1), ("irspack", 1, 1)]
-    results = [
-        in_new_process(one_fit, case[0], large, *case[1:]) for case in cases[: 2 if quick else 4]
+    cases = [
+        ("`WALS`", one_fit, "ours", large, 1, 15),
+        ("`WALS`", one_fit, "ours", large, 10, 15),
+        ("`implicit`", one_fit, "implicit", large, 1, 1),
+        ("`irspack`", one_fit, "irspack", large, 1, 1),
+        *(("Hybrid", hybrid_fit, n) for n in ([10_000] if quick else [10**6, 10**7])),
     ]
-    sizes = [
-        {
-            "Library": library,
-            "Pairs": f"{pairs:,}",
-            "Peak (MB)": f"{peak / 1e6:,.0f}",
-            "Bytes a pair": f"{(peak - factors) / pairs:.0f}",
-        }
-        for (library, *_), (pairs, _, peak, factors) in zip(cases, results, strict=False)
+    call = operator.call if quick else in_new_process
+    results = [(name, *call(*job)) for name, *job in cases]
+    rows = [
+        {"Model": name, "Rows": f"{n_rows:,}", "Memory (MB)": f"{peak / 1e6:,.0f}"}
+        | {"Seconds": figure(seconds) if name == "Hybrid" else ""}
+        for name, n_rows, seconds, peak in results
     ]
-    growth = (
-        f"Ten times the pairs take **{results[1][1] / results[0][1]:.1f}×** the time and "
-        f"**{results[1][2] / max(results[0][2], 1):.1f}×** the memory."
-    )
-    return "\n\n".join([THREADS, table(rows), SIZE, table(sizes), growth])
+    return "\n\n".join([threads, SIZE.format(results[1][2] / results[0][2]), table(rows)])

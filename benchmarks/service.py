@@ -18,7 +18,8 @@ import pandas as pd
 from sklearn_recsys import HybridRecommender, load, save
 from sklearn_recsys.datasets import make_interactions
 
-from .harness import data_dir, table
+from .harness import table
+from .logs import read
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "live_service.py"
 N_CLIENTS = 4
@@ -88,8 +89,8 @@ def run(quick):
     if quick:
         log, seconds, X = "a generated log", 1, make_interactions(300, 200, 6000).X
     else:
-        log, seconds = "`online-retail`", 30
-        X = pd.read_parquet(data_dir() / "logs" / "online-retail.parquet")
+        log, seconds = "`online-retail`", 15
+        X = read("online-retail")
     # The service stamps each event with the present time, so the log is moved up to it.
     X = X[["user", "item", "time"]].sort_values("time")
     cut = len(X) * 19 // 20
