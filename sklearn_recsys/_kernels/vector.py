@@ -100,7 +100,24 @@ def _blocks(context: Any, builder: Any, value: Any, kind: Any, n_blocks: int) ->
     return [_shuffle(builder, single, single, [0] * LANES)] * n_blocks
 
 
+def _has(context: Any, feature: str) -> bool:
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def _read_again(context: Any, builder: Any, matrix: Any, n_blocks: int) -> None:
+    """Before rows' second use. If they do not fit in registers, reading them again is cheaper than
+    the copy on the stack that LLVM would make. Short ones of integers cost more to convert."""
+    is_cramped = matrix.dtype == types.float32 and not _has(context, "avx512f")
+    if n_blocks > (2 if is_cramped else FEW_BLOCKS):
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+
+
 def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    if _has(context, "avx"):
+        # Or vectors that spill may straddle cache lines, depending on where the stack begins.
+        # llvmlite writes the alignment only beside some other attribute.
+        builder.function.attributes.alignstack = 64
+        builder.function.attributes.add("nounwind")
     addresses = _addresses(context, builder, signature, args, signature.return_type.n_blocks)
     blocks = [builder.load(address, align=1) for address in addresses]
     if signature.args[0].dtype != types.float32:
@@ -117,12 +134,10 @@ def load(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
 
 @intrinsic
 def reload(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
-    """`load`, for a row's second use. A short row is still in registers. A long one is read
-    again, which is cheaper than the copy on the stack that LLVM would otherwise make."""
+    """`load`, for a row's second use."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if len(width) > FEW_BLOCKS:
-            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+        _read_again(context, builder, matrix, len(width))
         return _load(context, builder, signature, args)
 
     signature = Vector(len(width))(matrix, row, width)
@@ -304,6 +319,7 @@ def plus_rows(typing: Any, vector: Any, matrix: Any, rows: Any, multiples: Any) 
     """vector + multiples @ matrix[rows], for the first lanes of `multiples`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _read_again(context, builder, matrix, vector.n_blocks)
         sums, block = cgutils.unpack_tuple(builder, args[0]), builder.extract_value(args[3], 0)
         for lane, row in enumerate(_load_rows(context, builder, signature, args)):
             multiple = _shuffle(builder, block, block, [lane] * LANES)
