@@ -128,7 +128,7 @@ def _factorize(column: Any) -> tuple[np.ndarray, Any]:
 
 def encode_argument(ids: Any, name: str) -> Ids:
     """Read an argument that holds one id or many."""
-    if type(ids) in (int, np.int64) and -(2**63) <= ids < 2**63:
+    if type(ids) in (int, np.int64, np.int32) and -(2**63) <= int(ids) < 2**63:
         return Ids(np.array([ids], np.int64), np.zeros(1, np.int32))
     if not is_collection(ids):
         ids = [ids]

@@ -65,6 +65,11 @@ class Pattern:
 
     def take(self, rows: np.ndarray) -> tuple["Pattern", np.ndarray]:
         """The pattern of these rows, and where its entries are in this one. Row −1 is empty."""
+        if len(rows) == 1 and rows[0] >= 0:
+            # One user's list, where each call of NumPy counts.
+            entries = np.arange(*self.indptr[rows[0] : rows[0] + 2].tolist())
+            indptr = np.array([0, len(entries)], np.int64)
+            return Pattern(indptr, self.indices[entries], self.n_columns), entries
         starts = self.indptr[rows]
         counts = (self.indptr[rows + 1] - starts) * (rows >= 0)
         indptr = np.zeros(len(rows) + 1, np.int64)

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .compile import helper, kernel
+from .compile import allocating_kernel, kernel
+from .helpers import helper
 from .vector import (
     FEW_BLOCKS,
     LANES,
@@ -36,7 +37,7 @@ BEYOND_L1, BEYOND_L2 = 256, 2048
 NEARBY_BYTES = 2**21
 
 
-@kernel
+@allocating_kernel
 def conjugate_gradient(
     indptr: np.ndarray,
     indices: np.ndarray,

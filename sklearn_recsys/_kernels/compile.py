@@ -1,30 +1,24 @@
 """How a kernel is compiled: on first use, without the GIL, and cached on disk."""
 
+import gc
 import hashlib
 import os
 import types
 import warnings
-from collections.abc import Callable
-from functools import cache, wraps
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
+from numba.core.registry import CPUDispatcher, cpu_target
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from .helpers import OPTIONS, Function
 
-# Sums may be reordered and fused. NaN and infinity keep their meaning, which the solvers
-# need in order to notice divergence.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-}
+_OPTIONS = OPTIONS | {"nogil": True}
 _CACHE_ERRORS = (OSError, EOFError, UnpicklingError)
 
 # A child that was forked while another thread compiled would wait for that thread for ever.
@@ -36,77 +30,80 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def helper(function: Function) -> Function:
-    """Compile a function that only kernels call, and that allocates nothing.
-
-    Counting references to its arrays would cost more than a step on one pair.
-    """
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
-    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
-
-
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, with a cache file for each CPU and argument types.
+    """Compile a function that Python calls, and that makes no arrays."""
+    return cast(Function, _Kernel(function, targetoptions=_OPTIONS))
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A kernel that may make arrays. It takes longer to compile and to call."""
+    return cast(Function, _Kernel(function, targetoptions=_OPTIONS | {"_nrt": True}))
+
+
+class _Kernel(CPUDispatcher):
+    """A function that has a cache file of its own for each CPU and each set of argument types.
 
     numba numbers the variants of a function as it writes them, so two processes that compile
     different variants at once can file one under the other's number.
     """
-    variants: dict[tuple[Any, ...], Any] = {}
 
-    @wraps(function)
-    def call(*args: Any) -> Any:
-        key = tuple(map(_kind, args))
-        if key not in variants:
-            variants[key] = _variant(function, key)
-        try:
-            return variants[key](*args)
-        except _CACHE_ERRORS:
-            # The cache's disk is full or its file is damaged, and the kernel has not yet run.
-            # What was compiled before a failed write is still there to use.
-            if not variants[key].signatures:
-                variants[key] = _repaired(variants[key], args)
-        return variants[key](*args)
+    overloads: Any
 
-    return cast(Function, call)
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock, _no_collection():
+            if signature not in self.overloads:
+                variant = _variant(self.py_func, signature, self.targetoptions)
+                self.add_overload(_compiled(variant, signature).overloads[signature])
+        return self.overloads[signature].entry_point
+
+    def __reduce__(self) -> Any:
+        return self.py_func.__name__
 
 
-def _repaired(variant: Any, args: tuple[Any, ...]) -> Callable[..., Any]:
-    """The variant with its damaged cache file written afresh or, failing that, with no cache."""
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Compiling makes so many objects that looking for garbage would take a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _compiled(variant: Any, signature: tuple[Any, ...]) -> Any:
+    """Ready to run, even if the cache's disk is full or its file is damaged."""
+    with suppress(*_CACHE_ERRORS):
+        variant.compile(signature)
+    # What was compiled before a failed write is still there to use.
+    if variant.signatures:
+        return variant
     try:
         # This empties the index of the variant's files, which numba would otherwise never replace.
         variant.recompile()
-        variant.compile(tuple(map(numba.typeof, args)))
+        variant.compile(signature)
     except _CACHE_ERRORS as error:
         warnings.warn(
             f"numba's cache in {variant.stats.cache_path} is damaged and cannot be repaired "
             f"({error!r}), so every process compiles again. Delete it, or set NUMBA_CACHE_DIR.",
             stacklevel=1,
         )
-    return variant if variant.signatures else numba.njit(**_OPTIONS)(variant.py_func)
+    if variant.signatures:
+        return variant
+    return numba.jit([signature], **variant.targetoptions)(variant.py_func)
 
 
-def _kind(value: object) -> object:
-    if isinstance(value, np.ndarray):
-        flags = value.flags
-        return value.dtype.char, value.ndim, flags.c_contiguous, flags.writeable
-    if type(value) is tuple:
-        return tuple(map(_kind, value))
-    if isinstance(value, tuple):
-        # A named tuple's arrays are of fixed types, and are too many to look at in every call.
-        return type(value).__name__, *(len(field) for field in value if type(field) is tuple)
-    return type(value).__name__
-
-
-def _variant(function: Any, key: object) -> Callable[..., Any]:
+def _variant(function: Any, key: object, options: dict[str, Any]) -> Any:
     twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     cpu = cpu_target.target_context.codegen().magic_tuple()
     digest = hashlib.sha256(repr((key, cpu)).encode() + _sources())
     twin.__qualname__ += "_" + digest.hexdigest()[:12]
     try:
-        return numba.njit(cache=True, **_OPTIONS)(twin)
+        return numba.jit(cache=True, **options)(twin)
     except RuntimeError:
         # Neither the package's folder nor the user's cache folder is writable.
-        return numba.njit(**_OPTIONS)(twin)
+        return numba.jit(**options)(twin)
 
 
 @cache

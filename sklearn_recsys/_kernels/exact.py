@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .compile import kernel
+from .compile import allocating_kernel
 from .lapack import add_product, solve
 
 BATCH = 64
 
 
-@kernel
+@allocating_kernel
 def solve_rows(
     indptr: np.ndarray,
     indices: np.ndarray,

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .compile import helper, kernel
+from .compile import kernel
+from .helpers import helper
 from .vector import Width, dot, load, prefetch, store, zeros
 
 # How a batch's gradient is scaled before the step.

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from .compile import helper
+from .helpers import helper
 
 _INT = ir.IntType(32)
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .compile import helper, kernel
+from .compile import allocating_kernel
+from .helpers import helper
 
 # Items, scores and keys, with a list in each row.
 Picks = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -45,7 +46,7 @@ def _is_seen(seen: Seen, row: int, item: int) -> bool:
     return low < stops[row] and indices[low] == item
 
 
-@kernel
+@allocating_kernel
 def take(
     offer: Picks,
     is_whole: bool,

@@ -7,7 +7,8 @@ result is summed in one order, so it does not depend on which others are asked f
 
 import numpy as np
 
-from .compile import helper, kernel
+from .compile import allocating_kernel, kernel
+from .helpers import helper
 
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -15,8 +16,10 @@ _LOW_BITS = 2**32 - 1
 
 
 @helper
-def key_of(bits: int, column: int) -> np.int64:
-    """Sorts as a float of these bits does, if it is not negative, and then by falling column."""
+def key_of(value: float, column: int) -> np.int64:
+    """Sorts by value, with all below 0 as 0, and then by falling column."""
+    # Positive floats sort as their bits do.
+    bits = np.float32(value if value > 0 else 0).view(np.int32)
     return (np.int64(bits) << 32) | (_LOW_BITS - np.int64(column))
 
 
@@ -40,6 +43,12 @@ def threshold_of(keys: np.ndarray, n_keys: np.uint64, k: int) -> int:
     return 0
 
 
+def work_for_products(n_columns: int, fewest: int) -> tuple[np.ndarray, ...]:
+    # The smallest counters take the least of the cache.
+    dtypes = np.float32, np.min_scalar_type(fewest), np.uint32, np.int64, np.float32
+    return tuple(np.zeros(n_columns + 1, dtype) for dtype in dtypes)
+
+
 @kernel
 def top_products(
     left: Arrays,
@@ -50,23 +59,19 @@ def top_products(
     scales: np.ndarray,
     skipped: np.ndarray,
     k: int,
-    fewest: np.ndarray,
+    fewest: int,
+    work: tuple[np.ndarray, ...],
     out: Arrays,
 ) -> None:
     """The k largest positive entries in each row of (start + left · B · right) · diag(scales).
 
     B joins row s of `right` to row s + d with the weight band[len(band) // 2 + d], if the two
     are in the same group. Row r leaves out column skipped[r]. Ties go to the lower column.
-    An entry that is a sum of under fewest[0] terms is left out too. They are counted in its dtype.
+    An entry that is a sum of under `fewest` terms is left out too.
     """
     indptr, indices, data = right
-    n_columns, reach = len(scales), len(band) // 2
-    sums, met = np.zeros(n_columns, np.float32), np.zeros(n_columns, fewest.dtype)
-    enough = fewest[0]
-    touched, keys = np.empty(n_columns + 1, np.uint32), np.empty(n_columns, np.int64)
-    values = np.empty(n_columns, np.float32)
-    bits = values.view(np.int32)
-    filled = 0
+    sums, met, touched, keys, values = work
+    reach, filled = len(band) // 2, 0
     for row in range(len(skipped)):
         n_touched = np.uint64(0)
         for at in range(np.uint64(start[0][row]), np.uint64(start[0][row + 1])):
@@ -84,14 +89,14 @@ def top_products(
                     sums[column] += weight * data[at]
                     touched[n_touched] = column
                     n_touched += np.uint64(met[column] == 0)
-                    met[column] += met[column] < enough
+                    met[column] += met[column] < fewest
         for at in range(n_touched):
             column = touched[at]
-            value = sums[column] * scales[column] * np.float32(met[column] == enough)
+            value = sums[column] * scales[column] * np.float32(met[column] == fewest)
             values[at] = value if value > 0 and column != skipped[row] else 0
             sums[column], met[column] = 0, 0
         for at in range(n_touched):
-            keys[at] = key_of(bits[at], touched[at])
+            keys[at] = key_of(values[at], touched[at])
         threshold = max(threshold_of(keys, n_touched, k), _LOW_BITS + 1)
         for at in range(n_touched):
             if keys[at] >= threshold:
@@ -100,7 +105,7 @@ def top_products(
         out[0][row] = filled
 
 
-@kernel
+@allocating_kernel
 def add_sparse_products(
     left: Arrays,
     right: Arrays,

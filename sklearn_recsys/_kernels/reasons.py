@@ -6,11 +6,11 @@ Of equal shares the first wins, and `because` is left as it is where no share is
 
 import numpy as np
 
-from .compile import kernel
+from .compile import allocating_kernel
 from .products import Arrays
 
 
-@kernel
+@allocating_kernel
 def strongest_dots(
     bounds: np.ndarray,
     reach: np.ndarray,
@@ -44,7 +44,7 @@ def strongest_dots(
                         best[pair], because[pair] = share, own[min(first + at, last)]
 
 
-@kernel
+@allocating_kernel
 def strongest_entries(
     bounds: np.ndarray,
     items: np.ndarray,

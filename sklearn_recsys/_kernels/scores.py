@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .compile import helper, kernel
+from .compile import allocating_kernel, kernel
+from .helpers import helper
 from .sparse import search
 
 STRIDE = 32
@@ -233,7 +234,7 @@ def _reached_by(values: np.ndarray, n: int) -> float:
     return level if level > -high else -np.inf
 
 
-@kernel
+@allocating_kernel
 def select(
     block: np.ndarray,
     queries: np.ndarray,
@@ -302,7 +303,7 @@ def select(
             n_passing = np.uint64(0)
 
 
-@kernel
+@allocating_kernel
 def select_mutual(
     block: np.ndarray,
     first_row: int,

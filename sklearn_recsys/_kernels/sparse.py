@@ -4,9 +4,12 @@ Each call of a sort handles one stretch of the input. `cursor[key]` is where tha
 entry with this key goes, so stretches can run on different threads. `out_values` may be empty.
 """
 
+from typing import Any
+
 import numpy as np
 
-from .compile import helper, kernel
+from .compile import kernel
+from .helpers import helper
 from .vector import prefetch_entry
 
 # How many entries ahead a sort fetches the place that it will write to.
@@ -102,7 +105,6 @@ def search(indices: np.ndarray, start: int, stop: int, wanted: int) -> int:
     return low if low < stop and indices[low] == wanted else -1 - low
 
 
-@kernel
 def find(
     starts: np.ndarray,
     stops: np.ndarray,
@@ -112,7 +114,12 @@ def find(
 ) -> np.ndarray:
     """`search` for each column in its row. Row −1 has no entries."""
     found = np.full(len(rows), -1)
+    _find(starts, stops, indices, rows, columns, found)
+    return found
+
+
+@kernel
+def _find(starts: Any, stops: Any, indices: Any, rows: Any, columns: Any, out: Any) -> None:
     for j in range(len(rows)):
         if rows[j] >= 0:
-            found[j] = search(indices, starts[rows[j]], stops[rows[j]], columns[j])
-    return found
+            out[j] = search(indices, starts[rows[j]], stops[rows[j]], columns[j])

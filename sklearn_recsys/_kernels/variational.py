@@ -6,7 +6,8 @@ E[z zᵀ] row by row. That is all that the other side needs, and it only ever ne
 
 import numpy as np
 
-from .compile import helper, kernel
+from .compile import allocating_kernel
+from .helpers import helper
 from .vector import Width, load, prefetch, store, zeros
 
 # Rows of moments are padded to a multiple of this, and summed a strip at a time in registers.
@@ -66,7 +67,7 @@ def _invert(matrix: np.ndarray, pivots: np.ndarray) -> float:
     return log_det
 
 
-@kernel
+@allocating_kernel
 def update(
     indptr: np.ndarray,
     indices: np.ndarray,

@@ -16,8 +16,6 @@ from .exact import Regressions
 from .objective import Objective, Observations, Side
 from .shortcuts import Effort, Shortcuts
 
-# Factors beyond this size come from main memory, and fetching them is most of a half-step.
-CACHE_BYTES = 2**24
 # The most that the tasks' own Gram matrices may take. Past it, the whole one is made afterwards.
 _TASK_GRAMS_BYTES = 2**24
 # More than usual, since each task also starts two matrix products.
@@ -57,13 +55,13 @@ class _Half:
     # The memory for the factors' int16 copy. New pages would cost as much as the rounding.
     rounded: np.ndarray | None = None
 
-    def read(self, precise: bool, threads: Threads) -> tuple[np.ndarray, float]:
+    def read(self, rounds: bool, threads: Threads) -> tuple[np.ndarray, float]:
         """The factors as `cg_step` is to read them, and their unit.
 
-        Large ones are int16 multiples of it: half the bytes, to within 2⁻¹⁶ of the largest.
+        Rounded ones are int16 multiples of it: half the bytes, to within 2⁻¹⁶ of the largest.
         """
         factors = self.side.factors
-        if precise or factors.nbytes <= CACHE_BYTES:
+        if not rounds:
             return factors, 1.0
         if self.rounded is None:
             self.rounded = zero_rows(len(factors), factors.shape[1], np.int16)
@@ -107,7 +105,8 @@ def alternate(
         if basis.other_rotation is not None:
             rotate(other.side.factors, basis.other_rotation, threads)
             other.gram = basis.other_rotation.T @ other.gram @ basis.other_rotation
-        rows, unit = other.read(effort.is_last and own is users, threads)
+        precise = effort.is_last and own is users
+        rows, unit = other.read(shortcuts.rounds(other.side.factors) and not precise, threads)
         step = cg_step(
             own.observations, own.side, own.tasks, rows, unit, basis, shortcuts.w0, effort, threads
         )

@@ -21,8 +21,9 @@ TOP = 100
 TEMPERATURE = 0.25
 # What fitting one weight would gain in softmax loss by chance alone is 0.5, on average.
 CHANCE_GAIN = 0.75
-# A costly feature must lower the softmax loss of a list by this much, judged on so many lists.
-LEAST_GAIN, CURVATURE_LISTS = 0.001, 500
+# A costly feature is dropped if it surely lowers the softmax loss of a list by less than this.
+# The loss's curvature is judged on so many lists.
+LEAST_GAIN, CURVATURE_LISTS = 0.007, 500
 # The other features always keep enough to break the ties of a single one.
 MIN_TRUST = 0.02
 # The weights at which a simple rule's softmax loss is tried.
@@ -195,10 +196,12 @@ def _pruned(
     scaled = scaled.reshape(-1, len(weights))
     curvature = (scaled.T @ scaled - means.T @ means) * (n_lists / len(odds))
     inverse = np.linalg.inv(curvature + SOFTMAX_RIDGE * np.eye(len(weights)))
+    # Chance moves the root of a gain by up to about 1, so with few lists little is sure.
+    too_little = max(np.sqrt(LEAST_GAIN * n_lists) - 1, 0.5) ** 2
     while left:
         steps = [np.linalg.solve(inverse[np.ix_(at, at)], weights[at]) for at in left]
         losses = [weights[at] @ step / 2 for at, step in zip(left, steps, strict=True)]
-        if min(losses) > LEAST_GAIN * n_lists:
+        if min(losses) > too_little:
             break
         at = left.pop(int(np.argmin(losses)))
         others = inverse[:, at] @ np.linalg.inv(inverse[np.ix_(at, at)])

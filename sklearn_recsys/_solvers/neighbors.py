@@ -70,8 +70,6 @@ def top_product(
     scales = np.ones(n_columns, np.float32) if scales is None else scales.astype(np.float32)
     options = band.astype(np.float32), groups, scales
     skipped = np.full(n_rows, -1) if keep_diagonal else first_row + np.arange(n_rows)
-    # The smallest counters take the least of the cache.
-    enough = np.array([fewest], np.min_scalar_type(fewest))
     if start is None:
         start = sparse.csr_array((n_rows, n_columns), dtype=np.float32)
 
@@ -83,7 +81,8 @@ def top_product(
         ends = np.empty(size, np.int64)
         out = ends, np.empty(size * k, np.int32), np.empty(size * k, np.float32)
         operands = rows_of(left, rows), arrays(right), rows_of(start, rows)
-        kernels.top_products(*operands, *options, skipped[rows], k, enough, out)
+        work = kernels.work_for_products(n_columns, fewest)
+        kernels.top_products(*operands, *options, skipped[rows], k, int(fewest), work, out)
         return np.diff(ends, prepend=0), out[1][: ends[-1]].copy(), out[2][: ends[-1]].copy()
 
     parts = threads.map(multiply, spans(n_rows, max(256, n_rows // 256)))

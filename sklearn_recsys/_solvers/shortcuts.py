@@ -20,6 +20,10 @@ MAX_COUPLING = 0.4
 MILD_RATIO = 12
 # Until this iteration most directions are still near rounding noise, which balancing would enlarge.
 FIRST_BALANCED = 2
+# Factors beyond this size come from main memory, and fetching them is most of a half-step.
+CACHE_BYTES = 2**24
+# With fewer pairs, many fits would save less by rounding than compiling the code for it takes.
+MANY_PAIRS = 2_000_000
 
 
 class Effort(NamedTuple):
@@ -40,6 +44,7 @@ class Shortcuts:
     k: int
     w0: float
     exact: bool
+    n_pairs: int
     # J where all the factors are zero.
     at_zero: float
     least_penalty: float
@@ -71,12 +76,17 @@ class Shortcuts:
             objective.k,
             w0,
             exact,
+            int(n_pairs),
             objective.constant + at_zero,
             min(penalties),
             least_weight,
             is_mild=least_weight >= w0 / 2 and total < MILD_RATIO * w0 * n_pairs,
             is_symmetric=min(penalties) == max(penalties) and not has_priors and not exact,
         )
+
+    def rounds(self, factors: np.ndarray) -> bool:
+        """Whether the other side is to read these factors as int16."""
+        return factors.nbytes > CACHE_BYTES and self.n_pairs >= MANY_PAIRS and not self.exact
 
     def effort(self, iteration: int, max_iter: int) -> Effort:
         """Iteration `max_iter`, if `tol` lets it come, has no single or over-relaxed steps."""

@@ -22,7 +22,6 @@ from sklearn_recsys import MostPopular, distributed
 from sklearn_recsys._backend.dask import tasks
 from sklearn_recsys._backend.dask.als import _join, _State
 from sklearn_recsys._kernels.vector import as_rows
-from sklearn_recsys._solvers import als
 from sklearn_recsys._solvers.objective import Side
 from sklearn_recsys._solvers.shortcuts import Shortcuts
 
@@ -87,7 +86,8 @@ def test_parquet_without_y_in_more_blocks_than_threads(client, log, tmp_path, mo
 
 def test_large_factors_are_read_as_int16(log, fitted, monkeypatch):
     exact = fitted[0]
-    monkeypatch.setattr(als, "CACHE_BYTES", 0)
+    monkeypatch.setattr("sklearn_recsys._solvers.shortcuts.CACHE_BYTES", 0)
+    monkeypatch.setattr("sklearn_recsys._solvers.shortcuts.MANY_PAIRS", 0)
     rounded = distributed.fit(clone(exact), split(log), y="rating")
     assert_same(rounded, fit_here(clone(exact), log))
     assert np.abs(score_matrix(rounded) - score_matrix(exact)).max() > 1e-5
@@ -101,7 +101,7 @@ def test_blocks_in_different_bases_are_joined_in_one():
         Side.of(as_rows(rows @ basis), dict.fromkeys(range(16), 0.0))
         for rows, basis in zip(np.split(factors, 2), bases, strict=True)
     ]
-    shortcuts = Shortcuts(16, 1.0, False, 0.0, 0.0, 0.0, is_mild=False, is_symmetric=False)
+    shortcuts = Shortcuts(16, 1.0, False, 0, 0.0, 0.0, 0.0, is_mild=False, is_symmetric=False)
     joined = _join(list(map(_State.of, sides, bases)), [], sides[0], shortcuts, False)
     np.testing.assert_allclose(joined.rows @ joined.own_basis.T, factors, atol=1e-5)
     squares = np.diag(joined.shared.diagonals[0])

@@ -1,7 +1,9 @@
 """The kernels compile on any machine."""
 
 import errno
+import gc
 import os
+import pickle
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -23,7 +25,10 @@ def test_kernels_work_where_no_cache_can_be_written(monkeypatch):
         raise OSError("read-only file system")
 
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)
-    kernel, counts = compiling._variant(count.__wrapped__, "read-only"), np.zeros(2, np.int64)
+    kernel, counts = (
+        compiling._variant(count.__wrapped__, "read-only", count.targetoptions),
+        np.zeros(2, np.int64),
+    )
     kernel(np.int32([1, 1, 0]), counts)
     assert counts.tolist() == [1, 2]
     assert kernel.stats.cache_path is None
@@ -76,8 +81,22 @@ def test_an_empty_cache_file_is_written_afresh(monkeypatch, tmp_path, pattern):
 
 
 def test_two_kinds_of_cpu_have_cache_files_of_other_names(monkeypatch):
-    own = compiling._variant(count.__wrapped__, "key").py_func.__qualname__
+    own = compiling._variant(count.__wrapped__, "key", count.targetoptions).py_func.__qualname__
     codegen = compiling.cpu_target.target_context.codegen()
     triple, *_ = codegen.magic_tuple()
     monkeypatch.setattr(codegen, "magic_tuple", lambda: (triple, "other", "+avx512f"))
-    assert compiling._variant(count.__wrapped__, "key").py_func.__qualname__ != own
+    assert (
+        compiling._variant(count.__wrapped__, "key", count.targetoptions).py_func.__qualname__
+        != own
+    )
+
+
+def test_compiling_leaves_the_garbage_collector_as_it_was(monkeypatch, tmp_path):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    with pytest.raises(numba.TypingError):
+        compiling.kernel(count.__wrapped__)("no array", 1)
+    assert gc.isenabled()
+
+
+def test_a_kernel_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(count)) is count

@@ -98,7 +98,8 @@ def test_cg_descends_to_the_oracles_fixed_point(settings):
 def test_large_factors_are_read_as_int16_at_little_cost(monkeypatch):
     data = signed_log(2)
     plain = WALS(k=5, tol=0, random_state=0).fit(*data)
-    monkeypatch.setattr("sklearn_recsys._solvers.als.CACHE_BYTES", 0)
+    monkeypatch.setattr("sklearn_recsys._solvers.shortcuts.CACHE_BYTES", 0)
+    monkeypatch.setattr("sklearn_recsys._solvers.shortcuts.MANY_PAIRS", 0)
     halved = WALS(k=5, tol=0, random_state=0).fit(*data)
     assert 0 < np.abs(score_matrix(halved) - score_matrix(plain)).max() < 5e-4
     assert halved.loss_curve_[-1] == pytest.approx(plain.loss_curve_[-1], 1e-5)

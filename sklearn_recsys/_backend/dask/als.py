@@ -204,8 +204,7 @@ class _Half:
 
     def fetch(self, other: "_Half", *, precise: bool = False, balance: bool = False) -> None:
         """Join the other side on each worker, for the next `improve`."""
-        large = other.start.factors.nbytes > als.CACHE_BYTES
-        quantized = large and not precise and not self.shortcuts.exact
+        quantized = self.shortcuts.rounds(other.start.factors) and not precise
         # By block and not by worker, so that the order of the sum does not depend on the homes.
         own_grams = self.cluster.map(attrgetter("gram"), self.states) if balance else []
         shared = own_grams, self._rows(slice(0)), self.shortcuts, quantized

@@ -79,3 +79,7 @@ class Scratch(NamedTuple):
     queue_scores: np.ndarray
     # For each path, a row of the columns, the weights and the sums that `first_hop` keeps.
     middles: Arrays
+    # For one user: what `walk` and `user_vectors` fill, and the features of one score.
+    ends: np.ndarray
+    vectors: np.ndarray
+    features: np.ndarray

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..compile import helper, kernel
+from ..compile import allocating_kernel
+from ..helpers import helper
 from ..products import Arrays
+from ..references import by_reference
 from .arrays import FIRST_HOP, MATRIX, POWER, Model, Scratch, Users
 from .paths import first_hop, powered
 
 
-@kernel
+@allocating_kernel
 def add_paths(
     model: Model,
     users: Users,
@@ -24,6 +26,7 @@ def add_paths(
 
     A user's `given` items are distinct. Their stretch of `out` is their items × the given ones.
     """
+    model, users, scratch = by_reference(model), by_reference(users), by_reference(scratch)
     middles = scratch.middles[0][0], scratch.middles[1][0], scratch.middles[2][0]
     marks, filled = scratch.slots, 0
     for user in range(len(users.indptr) - 1):

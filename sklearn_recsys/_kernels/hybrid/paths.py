@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compile import helper
+from ..helpers import helper
 from ..products import Arrays, key_of, threshold_of
 from ..vector import LANES, prefetch
 from .arrays import (
@@ -80,6 +80,21 @@ def _add_profile(
 
 
 @helper
+def _sum_for(matrix: Arrays, profile: Any, power: Any, item: Any) -> Any:
+    """One item's entry of profile · matrix. Searching a row takes a tenth as long as adding it."""
+    (indptr, indices, data), (rows, weights), total = matrix, profile, np.float32(0)
+    for at in range(len(rows)):
+        if weights[at] != 0:
+            start, place = indptr[rows[at]], np.int32(0)
+            row = indices[start : indptr[rows[at] + 1]]
+            for entry in range(np.uint64(len(row))):
+                place = np.int32(place | (np.int32(entry + 1) if row[entry] == item else 0))
+            if place:
+                total += weights[at] * powered(data[start + place - 1], power)
+    return total
+
+
+@helper
 def release(scratch: Scratch, n_slots: Any) -> None:
     for slot in range(np.uint32(1), n_slots):
         scratch.slots[scratch.reached[slot]] = 0
@@ -99,10 +114,9 @@ def first_hop(
     start, stop = users.indptr[user], users.indptr[user + 1]
     profile = users.items[start:stop], users.profiles[path, start:stop]
     n_slots = _add_profile(matrix, profile, PLAIN, scratch, np.uint32(1), sums)
-    most, least, bits = model.paths[path, N_MIDDLES], 0, sums.view(np.int32)
-    # Positive floats sort as their bits do.
+    most, least = model.paths[path, N_MIDDLES], 0
     for slot in range(np.uint32(1), n_slots):
-        scratch.keys[slot - 1] = key_of(max(bits[slot], 0), scratch.reached[slot])
+        scratch.keys[slot - 1] = key_of(sums[slot], scratch.reached[slot])
     if n_slots - 1 > most:
         least = threshold_of(scratch.keys, np.uint64(n_slots - 1), most)
     count, squares = 0, 0.0
@@ -110,25 +124,24 @@ def first_hop(
         if scratch.keys[slot - 1] >= least and sums[slot] != 0:
             kept_columns[count] = scratch.reached[slot]
             kept_weights[count] = kept_sums[count] = sums[slot]
-            squares += np.float64(sums[slot]) ** 2
+            squares += np.float64(sums[slot]) * sums[slot]
             count += 1
         sums[slot] = 0
     if model.paths[path, SHARPENS]:
         for middle in range(count):
-            kept_weights[middle] = np.float64(kept_sums[middle]) ** 2 / squares
+            kept_weights[middle] = np.float64(kept_sums[middle]) * kept_sums[middle] / squares
     release(scratch, n_slots)
     return count
 
 
 @helper
-def walk(
-    model: Model, users: Users, user: int, scratch: Scratch, middles: Any, ends: np.ndarray
-) -> Any:
-    """Fill the sums of every path. Returns the number of slots.
+def walk(model: Model, users: Users, user: int, scratch: Scratch, only: np.ndarray) -> Any:
+    """Fill the sums of every path, for all items or `only` some. Returns the number of slots.
 
-    The user's own items take the first slots, in order. `ends[path]` takes the number of slots in
-    use after that path, beyond which its sums are 0.
+    The user's own items take the first slots, in order. `scratch.ends[path]` takes the number of
+    slots in use after that path, beyond which its sums are 0.
     """
+    middles, ends = scratch.middles, scratch.ends
     paths, start, stop = model.paths, users.indptr[user], users.indptr[user + 1]
     for path in range(len(paths)):
         if paths[path, FIRST_HOP] >= 0:
@@ -143,6 +156,11 @@ def walk(
         profile = users.items[start:stop], users.profiles[path, start:stop]
         if paths[path, FIRST_HOP] >= 0:
             profile = middles[0][path, : ends[path]], middles[1][path, : ends[path]]
-        n_slots = _add_profile(matrix, profile, power, scratch, n_slots, scratch.sums[path])
+        for at in range(len(only)):
+            if only[at] >= 0:
+                slot, n_slots = take_slot(scratch, n_slots, only[at])
+                scratch.sums[path, slot] = _sum_for(matrix, profile, power, only[at])
+        if not len(only):
+            n_slots = _add_profile(matrix, profile, power, scratch, n_slots, scratch.sums[path])
         ends[path] = n_slots
     return n_slots

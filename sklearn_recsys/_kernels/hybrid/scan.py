@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compile import helper, kernel
+from ..compile import kernel
+from ..helpers import helper
 from ..vector import LANES, load, store, zeros
 from .arrays import Model, Scratch, Search
 from .score import inverse

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compile import helper
+from ..helpers import helper
 from ..vector import LANES, dot, load, store, zeros
 from .arrays import BLOCK, IS_COSINE, NEW, OWN, SPACE, Model, Scratch, Users
 
@@ -65,11 +65,9 @@ def user_vectors(model: Model, users: Users, user: int, out: np.ndarray) -> None
 
 
 @helper
-def exact_score(
-    model: Model, users: Users, user: int, scratch: Scratch, vectors: Any, item: Any, features: Any
-) -> float:
-    """The exact score, whose terms are left in `features`."""
-    slot, at = scratch.slots[item], 0
+def exact_score(model: Model, users: Users, user: int, scratch: Scratch, item: Any) -> float:
+    """The exact score, whose terms are left in `scratch.features`."""
+    vectors, features, slot, at = scratch.vectors, scratch.features, scratch.slots[item], 0
     for path in range(len(model.paths)):
         value = np.float64(scratch.sums[path, slot])
         features[at], features[at + 1] = value, np.sqrt(max(value, 0.0))

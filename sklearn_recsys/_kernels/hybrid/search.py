@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..compile import helper, kernel
+from ..compile import kernel
+from ..helpers import helper
+from ..references import by_reference
 from ..scores import is_worse, level_of, replace_in_heap
 from ..vector import LANES, prefetch
 from .arrays import BLOCK, NEW, Model, Scratch, Search, Users
@@ -27,9 +29,11 @@ SHORT_HISTORY_ROUND = 4096
 MIN_IMPROVED_SHARE = 0.05
 # A quick score is in float32. One that is this near a list's last, in proportion, is made exact.
 ROUNDING = 1e-4
+# Up to this many given items are each searched for in the rows that a user's paths reach.
+FEW_CELLS = 8
 _LOWEST = np.finfo(np.float32).min
 # How many items ahead their vectors are asked for.
-_AHEAD = np.uint64(3)
+_AHEAD = np.uint64(8)
 
 
 @kernel
@@ -47,31 +51,28 @@ def score_users(
     `out` has a row for every place of `best`, and then one for every given item. Its first column
     takes the score and the others, if it has any, the features.
     """
-    n_paths, (n_users, n_best) = len(model.paths), best[1].shape
-    middles, ends = scratch.middles, np.zeros(n_paths, np.int64)
-    vectors = np.empty(
-        (len(model.dots) + 2 * len(model.spaces), model.filters.shape[1]), np.float32
-    )
-    features = np.empty(model.weights.shape[1])
+    model, users = by_reference(model), by_reference(users)
+    search, scratch = by_reference(search), by_reference(scratch)
+    n_users, n_best = best[1].shape
     for user in range(n_users):
-        n_slots = walk(model, users, user, scratch, middles, ends)
-        user_vectors(model, users, user, vectors)
+        cells = given[1][given[0][user] : given[0][user + 1]]
+        only = cells[: 0 if n_best or len(cells) > FEW_CELLS else len(cells)]
+        n_slots = walk(model, users, user, scratch, only)
+        user_vectors(model, users, user, scratch.vectors)
         if n_best:
-            work = vectors, ends, features
-            n_slots = _select(model, users, user, search, scratch, n_slots, work, best)
-        for place in range(n_best + given[0][user + 1] - given[0][user]):
+            n_slots = _select(model, users, user, search, scratch, n_slots, best)
+        for place in range(n_best + len(cells)):
             if place < n_best:
                 item, row = best[1][user, place], user * n_best + place
             else:
-                at = given[0][user] + place - n_best
-                item, row = given[1][at], n_users * n_best + at
+                item, row = cells[place - n_best], (n_users - 1) * n_best + given[0][user] + place
             if item >= 0:
-                out[row, 0] = exact_score(model, users, user, scratch, vectors, item, features)
+                out[row, 0] = exact_score(model, users, user, scratch, item)
                 for column in range(1, out.shape[1]):
-                    out[row, column] = features[column - 1]
-        for path in range(n_paths):
+                    out[row, column] = scratch.features[column - 1]
+        for path in range(len(model.paths)):
             sums = scratch.sums[path]
-            for slot in range(np.uint64(ends[path])):
+            for slot in range(np.uint64(scratch.ends[path])):
                 sums[slot] = 0
         release(scratch, n_slots)
 
@@ -84,18 +85,17 @@ def _select(
     search: Search,
     scratch: Scratch,
     n_slots: Any,
-    work: Any,
     best: Any,
 ) -> Any:
     """Fill the user's heap in `best`. Returns the new number of slots.
 
     One loop serves all three sources, since helpers are inlined, and so compiled for each call.
     """
-    (vectors, ends, _), (scores, items) = work, best
+    vectors, (scores, items) = scratch.vectors, best
     values, pool, offsets = scratch.partial_scores, search.items, search.scanned_offsets
     n_scanned, n_best = len(offsets), items.shape[1]
     n_queued, n_slots = _queue_own(users, user, search, scratch, n_slots)
-    low, high = _fill_partial_scores(model, search, scratch, ends, n_slots)
+    low, high = _fill_partial_scores(model, search, scratch, n_slots)
     fill_bounds(model, search, scratch, vectors)
 
     # A dot is at most the product of two lengths, so the dots add at most slope · the item's length
@@ -141,7 +141,7 @@ def _select(
             is_last = position == len(pool)
 
         n_queued = _keep_hopeful(scratch, n_queued, slope, model.spaces[0][1], needed - other_dots)
-        n_improved = _score_queue(model, users, user, scratch, n_queued, margin, work, best)
+        n_improved = _score_queue(model, users, user, scratch, n_queued, margin, best)
         n_queued = np.uint64(0)
 
         if source != _SCANNED and search.is_shortlist and items[user, 0] >= 0:
@@ -164,15 +164,13 @@ def _needed(scores: Any, user: int, margin: Any) -> Any:
 
 
 @helper
-def _fill_partial_scores(
-    model: Model, search: Search, scratch: Scratch, ends: Any, n_slots: Any
-) -> Any:
+def _fill_partial_scores(model: Model, search: Search, scratch: Scratch, n_slots: Any) -> Any:
     """Set each slot's score without the dots. Returns the least and the greatest."""
     values = scratch.partial_scores
     for path in range(len(model.paths)):
         linear = np.float32(model.weights[NEW, 2 * path])
         root, sums = np.float32(model.weights[NEW, 2 * path + 1]), scratch.sums[path]
-        for slot in range(np.uint64(ends[path])):
+        for slot in range(np.uint64(scratch.ends[path])):
             value = sums[slot]
             values[slot] += linear * value + root * np.sqrt(value if value > 0 else np.float32(0))
     low, high = np.float32(np.inf), np.float32(-np.inf)
@@ -250,11 +248,10 @@ def _score_queue(
     scratch: Scratch,
     n_queued: Any,
     margin: Any,
-    work: Any,
     best: Any,
 ) -> int:
     """Offer the queued items to the user's heap. Returns how many it took."""
-    (vectors, _, features), (scores, items) = work, best
+    vectors, (scores, items) = scratch.vectors, best
     queue, item_vectors = scratch.queue_items, model.spaces[0][0]
     n_blocks, needed, n_taken = item_vectors.shape[1] // LANES, _needed(scores, user, margin), 0
     for at in range(n_queued):
@@ -263,7 +260,7 @@ def _score_queue(
                 prefetch(item_vectors, queue[at + _AHEAD] * n_blocks + block, BLOCK)
         item, partial_score = queue[at], scratch.queue_scores[at]
         if partial_score == np.inf or partial_score + quick_dots(model, vectors, item) >= needed:
-            score = exact_score(model, users, user, scratch, vectors, item, features)
+            score = exact_score(model, users, user, scratch, item)
             if is_worse(scores[user, 0], items[user, 0], score, item):
                 replace_in_heap(scores, items, user, scores.shape[1], 0, score, item)
                 needed = _needed(scores, user, margin)

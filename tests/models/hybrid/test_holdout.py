@@ -148,5 +148,6 @@ def test_two_hops_are_dropped_where_they_earn_nothing(monkeypatch):
 
     X = make_interactions(300, 100, 6000).X
     pruned = n_two_hops()
-    monkeypatch.setattr(blend, "LEAST_GAIN", -1)
+    prune = blend._pruned
+    monkeypatch.setattr(blend, "_pruned", lambda lists, weights, _: prune(lists, weights, []))
     assert pruned < n_two_hops() == 6

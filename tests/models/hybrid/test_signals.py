@@ -116,6 +116,12 @@ def check(signal, history, expected, atol=1e-5, all_of_them=True):
     best = plan.score(plan.users(history), n_best=3).best[:, :, 0]
     np.testing.assert_array_equal(np.sort(best), np.sort(scores)[:, -3:])
 
+    # A few items, which may repeat, are searched for in the matrices' rows.
+    few = np.random.default_rng(0).integers(N_ITEMS, size=(N_USERS, 5))
+    cells = Pattern(np.arange(N_USERS + 1) * 5, few.ravel(), N_ITEMS)
+    searched = plan.score(plan.users(history), cells).given.reshape(few.shape)
+    np.testing.assert_allclose(searched, np.take_along_axis(scores, few, 1), 1e-5, 1e-5)
+
     groups = np.zeros(len(names), np.int64)
     shares = ScoreParts(plan, history, plan.users(history), EVERY_PAIR, features, groups).of_all(1)
     by_user = np.add.reduceat(shares.reshape(-1, N_ITEMS), history.pairs.indptr[:-1])

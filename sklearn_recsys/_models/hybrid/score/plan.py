@@ -277,6 +277,7 @@ class Plan:
     def _new_scratch(self) -> Scratch:
         size, n_paths = self._n_columns + 2, max(len(self.paths), 1)
         shape = n_paths, max([1, *(path.n_middles for path in self.paths)])
+        n_vectors = len(self.dots) + 2 * len(self.model.spaces)
         return Scratch(
             slots=np.zeros(size, np.uint32),
             reached=np.zeros(size, np.uint32),
@@ -287,6 +288,9 @@ class Plan:
             queue_items=np.empty(size, np.uint32),
             queue_scores=np.empty(size, np.float32),
             middles=(np.empty(shape, np.int32), *np.empty((2, *shape), np.float32)),  # type: ignore[arg-type]
+            ends=np.zeros(n_paths, np.int64),
+            vectors=np.empty((n_vectors, self.model.filters.shape[1]), np.float32),
+            features=np.empty(len(self.features)),
         )
 
 

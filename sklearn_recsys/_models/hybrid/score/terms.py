@@ -62,7 +62,10 @@ class Term:
 
 @dataclass(frozen=True)
 class Path(Term):
-    """s = profile · matrix, and √s as a second feature: the first sign of interest says most."""
+    """s = profile · matrix, and √s as a second feature: the first sign of interest says most.
+
+    No row of a matrix may name a column twice.
+    """
 
     profile: ByPair
     matrix: Callable[[], sparse.csr_array]
