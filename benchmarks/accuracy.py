@@ -1,5 +1,6 @@
 """The accuracy of the factor models: against a tuned peer, a paper, and from a cold start."""
 
+import warnings
 from itertools import product
 
 import numpy as np
@@ -110,4 +111,7 @@ def cold_start():
 
 def run(quick):
     ials = *protocols.ials_reproduction(), *protocols.ials_reproduction(MostPopular())
-    return "\n\n".join([*ranking(quick), PAPER.format(*ials), folded_in(), COLD, cold_start()])
+    # The models remark that the new users are unknown.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        cold = cold_start()
+    return "\n\n".join([*ranking(quick), PAPER.format(*ials), folded_in(), COLD, cold])

@@ -24,17 +24,20 @@ from .logs import read
 from .new_items import texts_of
 
 METHOD = """\
-Milliseconds on one core, from raw ids to the finished result, with default parameters. Each figure
-is the median of the calls that fill {budget} s, after one that is not timed. A figure in brackets
-is with a text for each item as `item_features`. A blank means that the class lacks the call.
+Milliseconds on one core, from raw ids to the finished result, with default parameters. A fit runs
+once. Any other figure is the median of the calls that fill {budget} s, after one that is not timed.
+A figure in brackets is with a text for each item as `item_features`. A blank means that the class
+lacks the call.
 
 A list has 10 items. The rules allow half of the items, cap each of 20 groups at 2, and boost every
 item. `recommend_from` gets three rows and `with_history=True`. `partial_fit` and `forget` include
-one list after them. The rows that start with `load` show what a model prepares on its first use."""
+one list after them. The rows that start with `load` include what a model prepares on its first use.
+Neither log has baskets, so [Baskets](#baskets) also times `complete_basket`."""
 SMALL = "The small log is `movietweetings`, with its ratings, titles and genres: {size}."
 LARGE = """\
-The large log is `globo`: {size}. It has no ratings or texts, so the rating models get generated
-ratings, and each item gets a random film's text."""
+The large log is `globo`: {size}.
+It has no ratings or texts, so the rating models get generated ratings.
+For the hybrid and `WALS`, each item gets a random film's text."""
 CLUSTERS = "`FuzzySKWIC` on the TF-IDF of the {n:,} films' texts, in milliseconds:"
 COMMANDS = """\
 Seconds of a whole command on one core, with the default model and Parquet files. `evaluate`
@@ -43,7 +46,7 @@ FIRST = """\
 Seconds of a new process on one core that imports the package, fits a generated log of 30,000 rows
 and makes one list. With an empty cache, numba first compiles the kernels."""
 
-BUDGET = 0.2
+BUDGET = 0.1
 # Each is a sequence of timed calls, or does no work.
 NOT_TIMED = {"fit_transform", "fit_predict", "get_feature_names_out", "set_output"}
 # Column headings, in the tables' order.
@@ -110,7 +113,8 @@ def recommender_calls(model, log, path):
     user, item, visit = log.user, log.item, given(model, log.visit)
     basket, lists = log.visit[["user", "item"]], model.recommend(log.users)
     return {
-        "fit": {"`fit`": lambda: clone(model).fit(**given(model, log.rows))},
+        # The fit that made the model is the one that is timed.
+        "fit": {},
         "partial_fit": {
             "`partial_fit`, 100 rows": lambda: (
                 copy.copy(model).partial_fit(**given(model, log.later)).recommend(user)
@@ -120,7 +124,7 @@ def recommender_calls(model, log, path):
             "`forget`, 100 users": lambda: copy.copy(model).forget(log.leavers).recommend(user)
         },
         "predict": {"`predict`, 100,000 pairs": lambda: model.predict(log.pairs)},
-        "transform": {"`transform`, 100,000 pairs": lambda: model.transform(log.pairs)},
+        "transform": {"`transform`, 10,000 pairs": lambda: model.transform(log.pairs[:10_000])},
         "score": {"`score`, 1,000 rows": lambda: model.score(**given(model, log.test))},
         "recommend": {
             "`recommend`": lambda: model.recommend(user),
@@ -185,25 +189,29 @@ def milliseconds(calls, budget):
     return {label: figure(1000 * typical_seconds(call, budget)) for label, call in calls.items()}
 
 
-def recommenders(log, path, budget):
+def column(model, log, path, budget):
+    """By label, the milliseconds of a model's calls. A call that it lacks has an empty text."""
+    # Loads the kernels.
+    clone(model).fit(**given(model, log.rows[:2000]))
+    seconds, model = seconds_of(partial(clone(model).fit, **given(model, log.rows)))
+    calls = recommender_calls(model, log, path)
+    found = milliseconds(calls_of(model, calls), budget)
+    labels = [label for labelled in calls.values() for label in labelled]
+    return {"`fit`": figure(1000 * seconds)} | {label: found.get(label, "") for label in labels}
+
+
+def recommenders(log, with_text, path, budget):
     columns = {}
     for name, heading in RECOMMENDERS.items():
-        model, found = getattr(sklearn_recsys, name)(n_jobs=1), []
-        params = model.get_params()
-        model.set_params(**{"random_state": 0} if "random_state" in params else {})
-        for features in [{}, {"item_features": log.texts}][: 1 + ("item_features" in params)]:
-            model = clone(model).set_params(**features).fit(**given(model, log.rows))
-            calls = recommender_calls(model, log, path)
-            found.append(milliseconds(calls_of(model, calls), budget))
-        cell = "{} ({})" if len(found) == 2 else "{}"
-        columns[heading] = {label: cell.format(*(f[label] for f in found)) for label in found[0]}
-    return table(
-        [
-            {"Call": label} | {heading: cells.get(label, "") for heading, cells in columns.items()}
-            for labelled in calls.values()
-            for label in labelled
-        ]
-    )
+        model = getattr(sklearn_recsys, name)(n_jobs=1)
+        if hasattr(model, "random_state"):
+            model.set_params(random_state=0)
+        cells = column(model, log, path, budget)
+        if hasattr(model, "item_features") and name in with_text:
+            others = column(model.set_params(item_features=log.texts), log, path, budget)
+            cells = {label: cell and f"{cell} ({others[label]})" for label, cell in cells.items()}
+        columns[heading] = cells
+    return table(pd.DataFrame(columns).rename_axis("Call").reset_index().to_dict("records"))
 
 
 def clusterer(texts, path, budget):
@@ -287,7 +295,9 @@ def run(quick):
     ):
         folder = Path(name)
         for text, log in logs(quick):
-            parts += [text.format(size=log.size), recommenders(log, folder / "saved", budget)]
+            with_text = RECOMMENDERS if text is SMALL else ["HybridRecommender", "WALS"]
+            calls = recommenders(log, with_text, folder / "saved", budget)
+            parts += [text.format(size=log.size), calls]
             by_log.append({"Log": "small" if text is SMALL else "large"} | commands(log, folder))
             if text is SMALL:
                 clusters = clusterer(log.texts["text"], folder / "saved", budget)

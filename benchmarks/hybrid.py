@@ -35,7 +35,7 @@ Beauty's published sequences put the rows of one day in catalogue order, which a
 can exploit. So compare with papers by position, and with a shop by date. Most users' last days are
 years before the log's end, so that row also gives, in brackets, `holdout=LeaveLastOut()`."""
 
-MOST_EASE_ITEMS = 12_500
+MOST_EASE_ITEMS = 5000
 # The tests use the eighth, whose `y` and hold-out are not the defaults.
 TASKS = {name: make for name, make in (logs.TASKS | raw_logs.TASKS).items() if "eighth" not in name}
 

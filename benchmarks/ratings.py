@@ -15,9 +15,9 @@ METHOD = """\
 ML-1M with a random 20% held out, every side starting from the frame of raw ids. Our models and
 Surprise have their defaults; tuning lowers Surprise's error. `cmfrec`, built from source for this
 CPU, runs its conjugate-gradient ALS with the k, penalties and iterations of `CollaborativeFilter`.
-Surprise and `Ridge` use one thread, and the others two. The content model has genres as features,
-`normalization=None` and `clip=False`, which makes it the same model as one `Ridge` for each user.
-Times are medians of three runs."""
+Surprise and `Ridge` run once, on one thread. The others have two threads, and the median of three
+runs. The content model has genres as features, `normalization=None` and `clip=False`, which makes
+it the same model as one `Ridge` for each user."""
 INTERVALS = """\
 On ML-100k, the 90% intervals of `BayesianMF` cover {:.1%} of the held-out ratings. Their mean
 standard deviation is {:.2f} for users with under 25 ratings, and {:.2f} for those with over 200."""
@@ -69,7 +69,8 @@ def run(quick):
         "`Ridge` loop": RidgeLoop(genres),
     }
     fits = {name: partial(model.fit, X, y) for name, model in models.items()}
-    seconds, _ = take_turns(fits, 1 if quick else 3)
+    slow = {name: fits.pop(name) for name in ("Surprise SVD", "`Ridge` loop")}
+    seconds = take_turns(fits, 1 if quick else 3)[0] | take_turns(slow, 1)[0]
     rows = []
     for name, model in models.items():
         error, peer = protocols.rmse(model, X_test, y_test), PEERS.get(name)

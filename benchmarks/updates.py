@@ -62,7 +62,7 @@ def one_week(days):
 
 
 def run(quick):
-    rows, n_weeks = [], 1 if quick else 4
+    rows, n_weeks = [], 1 if quick else 2
     for name in ["online-retail"] if quick else ["online-retail", "movietweetings"]:
         days = read_days(name, quick)
         weeks = [one_week(days[: len(days) - 7 * back]) for back in range(n_weeks)]

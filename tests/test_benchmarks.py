@@ -26,7 +26,7 @@ def test_every_public_method_is_timed(cls, timed):
         timed = calls.clusterer_calls(cls(), pd.DataFrame(), [], "unused")
     else:
         assert cls.__name__ in calls.RECOMMENDERS
-    assert {"`fit`", "`save`"} <= set(calls.calls_of(cls(), timed))
+    assert "`save`" in calls.calls_of(cls(), timed)
 
 
 def test_a_method_without_a_timing_is_an_error(timed):
