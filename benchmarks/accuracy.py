@@ -36,7 +36,7 @@ def tuned_implicit(X, y, X_test, quick):
         return protocols.ndcg(peers.top_10(fitted, X), test)
 
     inner, validation, y_inner, _ = train_test_split(X, y, test_size=0.1, random_state=0)
-    grid = list(product([0.05, 0.1, 0.2, 0.4], [0.5, 0.7, 1, 1.4]))[: 1 if quick else None]
+    grid = list(product([0.1, 0.2, 0.4], [0.7, 1, 1.4]))[: 1 if quick else None]
     return ndcg(X, y, X_test, *max(grid, key=lambda pair: ndcg(inner, y_inner, validation, *pair)))
 
 
@@ -58,7 +58,7 @@ def ranking(quick):
         )
     return [
         "NDCG@10 over the whole catalogue, with a random 20% held out. `WALS` has its defaults. "
-        "`implicit` has k = 64, log confidences, and the best of 16 settings of `alpha` and "
+        "`implicit` has k = 64, log confidences, and the best of nine settings of `alpha` and "
         "`regularization` on a tenth of the training rows.",
         table(rows),
     ]

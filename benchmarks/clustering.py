@@ -22,20 +22,13 @@ CORPORA = {
     "BBC": "bbc",
     "Classic3": "classic3",
     "mini newsgroups": "mini_newsgroups",
-    "20 Newsgroups": "20newsgroups",
     "AG News": "agnews",
     "StackOverflow": "stackoverflow",
 }
 OURS, PLAIN, FACTORS = "`FuzzySKWIC`", "`FuzzySKWIC(balance=0)`", "`NMF`"
 KMEANS, LSA = "`KMeans`", "LSA, `KMeans`"
 # The texts of each corpus that are embedded: about 100,000 tokens.
-EMBEDDED = {
-    "BBC": 1000,
-    "Classic3": 1000,
-    "mini newsgroups": 1000,
-    "AG News": 2000,
-    "StackOverflow": 6000,
-}
+EMBEDDED = {"BBC": 1000, "AG News": 2000, "StackOverflow": 6000}
 
 METHOD = """\
 Normalised mutual information (NMI) between the clusters and the classes, for one seed. Each corpus
@@ -157,7 +150,7 @@ def run(quick):
     if quick:
         raw = {name: (texts[::8], labels[::8]) for name, (texts, labels) in raw.items()}
     results = {name: accuracy(*corpus) for name, corpus in raw.items()}
-    largest = "BBC" if quick else "20 Newsgroups"
+    largest = "BBC" if quick else "StackOverflow"
     ours, theirs = (figure(results[largest][1][method]) for method in (OURS, LSA))
     smaller = [name for name in raw if name in EMBEDDED]
     embed = lsa_stand_in if quick else cached_embed

@@ -28,9 +28,14 @@ def long_histories():
 
 # The log, the length and number of the steps, and the starts.
 LOGS = {
-    "Globo": (lambda: read("globo"), "1h", 24, ["2017-10-10", "2017-10-05"]),
-    "Deskdrop": (lambda: read("deskdrop"), "1D", 21, ["2016-08-01", "2016-06-01"]),
-    "MovieTweetings": (lambda: read("movietweetings"), "1D", 21, ["2013-08-01", "2013-05-01"]),
+    "Globo": (lambda: read("globo"), "1h", 24, ["2017-10-10", "2017-10-05", "2017-10-13 12:00"]),
+    "Deskdrop": (lambda: read("deskdrop"), "1D", 21, ["2016-08-01", "2016-06-01", "2016-10-01"]),
+    "MovieTweetings": (
+        lambda: read("movietweetings"),
+        "1D",
+        21,
+        ["2013-08-01", "2013-05-01", "2013-06-15"],
+    ),
     "Globo, long histories": (long_histories, "1h", 24, ["2017-10-10"]),
 }
 
@@ -81,7 +86,8 @@ def lists_for(model, task, relevant, first):
         return model.recommend(users)
     if hasattr(model, "recommend_from"):
         return model.recommend_from(first, with_history=True)
-    return model.recommend(users, exclude_pairs=first[["user", "item"]])
+    known = first[first["item"].isin(model.item_ids_)]
+    return model.recommend(users, exclude_pairs=known[["user", "item"]] if len(known) else None)
 
 
 def trending(train, steps, step):

@@ -3,9 +3,6 @@
 import operator
 from functools import partial
 
-import numpy as np
-import pandas as pd
-
 from sklearn_recsys import HybridRecommender
 
 from . import peers
@@ -18,9 +15,8 @@ With two threads, the `WALS` fits of [Training](#training) at k = 64 are {:.2f} 
 with one on ML-1M, and {:.2f} times on the generated log."""
 
 SIZE = """\
-Below, each fit runs once, in a process of its own. Memory is its peak beyond the input. The larger
-log of `WALS` is ten copies of the generated one under new user ids, and takes {:.1f} times as
-long. The hybrid's logs have 20,000 items, 73 rows a user, and `order=0.5, repeats=0.2`."""
+Below, each fit runs once, in a process of its own. Memory is its peak beyond the input. The
+hybrid's logs are generated, with 20,000 items, 73 rows a user, and `order=0.5, repeats=0.2`."""
 
 
 def speedup(X, repeats):
@@ -30,13 +26,9 @@ def speedup(X, repeats):
     return seconds[1] / seconds[2]
 
 
-def one_fit(library, X, copies, iterations):
+def one_fit(library, X, iterations):
     reg, fit = peers.penalty(X), getattr(peers, f"fit_{library}")
     fit(X, 64, reg, iterations=2 if library == "ours" else 0)
-    users = X["user"].to_numpy()[:, None] + X["user"].max() * np.arange(copies)
-    X = pd.DataFrame(
-        {"user": users.ravel(), "item": X["item"].to_numpy().repeat(copies)}, copy=False
-    )
     return len(X), *cost(partial(fit, X, 64, reg, iterations))
 
 
@@ -57,10 +49,9 @@ def run(quick):
     threads = THREADS.format(speedup(small, 1 if quick else 11), speedup(large, 1 if quick else 3))
     # A peer's memory does not grow after its first iteration.
     cases = [
-        ("`WALS`", one_fit, "ours", large, 1, 15),
-        ("`WALS`", one_fit, "ours", large, 10, 15),
-        ("`implicit`", one_fit, "implicit", large, 1, 1),
-        ("`irspack`", one_fit, "irspack", large, 1, 1),
+        ("`WALS`", one_fit, "ours", large, 15),
+        ("`implicit`", one_fit, "implicit", large, 1),
+        ("`irspack`", one_fit, "irspack", large, 1),
         *(("Hybrid", hybrid_fit, n) for n in ([10_000] if quick else [10**6, 10**7])),
     ]
     call = operator.call if quick else in_new_process
@@ -70,4 +61,4 @@ def run(quick):
         | {"Seconds": figure(seconds) if name == "Hybrid" else ""}
         for name, n_rows, seconds, peak in results
     ]
-    return "\n\n".join([threads, SIZE.format(results[1][2] / results[0][2]), table(rows)])
+    return "\n\n".join([threads, SIZE, table(rows)])

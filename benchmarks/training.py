@@ -70,7 +70,7 @@ def chart(quick):
 
 
 def run(quick):
-    cases = [("ML-1M", 64, 21), ("10M generated", 64, 3), ("ML-1M", 10, 3), ("ML-1M", 128, 3)]
+    cases = [("ML-1M", 64, 21), ("10M generated", 64, 3), ("ML-1M", 10, 3)]
     rows = []
     for name, k, repeats in [("tiny", 64, 1)] if quick else cases:
         X = log(name, quick)
