@@ -35,7 +35,7 @@ def _dot(left: Any, row: Any, vectors: Any, item: Any) -> Any:
 
 @helper
 def norm(vectors: Any, row: Any) -> Any:
-    return np.sqrt(_dot(vectors, row, vectors, row))
+    return np.sqrt(_dot(vectors, row, vectors, np.int32(row)))
 
 
 @helper
@@ -60,8 +60,8 @@ def user_vectors(model: Model, users: Users, user: int, out: np.ndarray) -> None
         else:
             for lane in range(vectors.shape[1]):
                 out[row, lane] = users.solved[space][user, lane] * model.filters[row, lane]
-        weight = model.weights[NEW, 2 * n_paths + row]
-        _add_scaled(out, n_dots + 2 * space + is_cosine, weight, out, row, n_blocks)
+        weight = np.float32(model.weights[NEW, 2 * n_paths + row])
+        _add_scaled(out, n_dots + 2 * space + is_cosine, weight, out, np.int32(row), n_blocks)
 
 
 @helper

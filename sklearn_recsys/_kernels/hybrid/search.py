@@ -128,7 +128,7 @@ def _select(
                     n_queued = _queue(scratch, n_queued, pool[at], np.inf)
             ceiling = level
         elif source == _REACHED:
-            level = level_of(values, n_slots, low, min(high, ceiling), size)
+            level = level_of(values, np.int64(n_slots), low, min(high, ceiling), size)
             level = max(level, np.float32(needed - max_dots))
             for slot in range(np.uint32(1), n_slots):
                 if values[slot] >= level and values[slot] < ceiling:
@@ -258,7 +258,8 @@ def _score_queue(
         if at + _AHEAD < n_queued:
             for block in range(n_blocks):
                 prefetch(item_vectors, queue[at + _AHEAD] * n_blocks + block, BLOCK)
-        item, partial_score = queue[at], scratch.queue_scores[at]
+        # As in the lists, since another type would have the helpers compiled twice.
+        item, partial_score = np.int32(queue[at]), scratch.queue_scores[at]
         if partial_score == np.inf or partial_score + quick_dots(model, vectors, item) >= needed:
             score = exact_score(model, users, user, scratch, item)
             if is_worse(scores[user, 0], items[user, 0], score, item):
