@@ -71,7 +71,7 @@ class FactorRecommender(
 
     @on_snapshot
     def transform(self, X: TableLike) -> Matrix:
-        """Turn each row into features: the user's vector, the item's, and the baseline if any.
+        """Turn each row into features: the user's vector, the item's, and the offset if any.
 
         The vectors were fitted to the training rows, so the features of those rows leak `y`.
         For those, a rating model has `fit_transform`.

@@ -43,7 +43,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
 
     With O the training rows, it minimises::
 
-        ½ Σ_O (U_u·V_i + baseline_ui − y_ui)²  +  ½ λ (‖U‖² + ‖V‖²)
+        ½ Σ_O (U_u·V_i + offset_ui − y_ui)²  +  ½ λ (‖U‖² + ‖V‖²)
 
     Under `normalization="bias"` the biases are learned too, and add 2 (Σ b_u² + Σ b_i²).
 
@@ -55,7 +55,7 @@ class CollaborativeFilter(RatingMixin, FactorRecommender):
         λ. "auto" is 0.55 σ (√n_u + √n_i), times a pair's mean weight. σ is the standard
         deviation of `y`, and n_u and n_i are the mean numbers of pairs of a pair's user and item.
     normalization : {"bias", "item", "user", None}, default="bias"
-        The baseline: μ + b_u + b_i, the item's mean, the user's mean, or 0.
+        The offset: μ + b_u + b_i, the item's mean, the user's mean, or 0.
     clip : bool, default=True
         Clip predictions to the range of `y` in training. Lists are ranked by the unclipped score.
     solver : {"als", "gd", "sgd", "minibatch"}, default="als"

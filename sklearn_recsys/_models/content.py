@@ -45,7 +45,7 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
 
     For each user, over that user's m rated items with features x, it minimises::
 
-        (1/2m) Σ (θ_0 + θ·x_i + baseline_ui − y_ui)²  +  (λ/2m) ‖θ‖²
+        (1/2m) Σ (θ_0 + θ·x_i + offset_ui − y_ui)²  +  (λ/2m) ‖θ‖²
 
     With `normalization=None` each user is scikit-learn's `Ridge(alpha=λ)`. Items that have
     features but no ratings are scored and recommended.
@@ -53,7 +53,7 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
     Parameters
     ----------
     item_features : frame, Series, array, sparse matrix or list of texts, default=None
-        One row for each item. With None, the model is the baseline alone.
+        One row for each item. With None, the model is the offset alone.
     item_ids : str or array-like, default=None
         The id of each row of `item_features`, or the column that holds it. By default the index.
     item_transformer : transformer, default=None
@@ -63,8 +63,8 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
     reg_lambda : float, default=30.0
         λ. It does not apply to the intercept θ_0.
     normalization : {"bias", "item", "user", None}, default="bias"
-        The baseline: μ + b_u + b_i, the item's mean, the user's mean, or 0.
-        The baseline is fitted first. Under "bias", the bias of an item with few ratings comes
+        The offset: μ + b_u + b_i, the item's mean, the user's mean, or 0.
+        The offset is fitted first. Under "bias", the bias of an item with few ratings comes
         mostly from a regression of all the ratings on the features. Each user's own regression
         is then fitted to their residuals minus their mean residual.
     clip : bool, default=True
@@ -289,7 +289,7 @@ class ContentBasedRegressor(RatingMixin, FactorRecommender):
         self.intercept_ = unit * theta[:, d].astype(np.float64) - coef @ centre
 
     def _solve_users(self, pairs: Pairs, threads: Threads) -> tuple[Matrix, np.ndarray, np.ndarray]:
-        """These users' coefficients, intercepts and baseline offsets, given the items' offsets."""
+        """These users' coefficients, intercepts and offsets, given the items' offsets."""
         offsets = fixed_user_offsets(pairs, self.normalization, self._scale.mean)
         if self.normalization == "bias":
             offsets += _shrunk_means(pairs, residuals(pairs, offsets, self._offsets.item))
