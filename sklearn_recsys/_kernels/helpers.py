@@ -44,12 +44,24 @@ class _Part(JITCodeLibrary):
 
 def helper(function: Function) -> Function:
     """Let kernels call a function that allocates nothing. It is inlined."""
+    return _register(function, inline=True)
 
+
+def routine(function: Function) -> Function:
+    """A helper that is not inlined, since one long function is slow to optimise.
+
+    An array that is both an argument and written to must not be reached in any other way.
+    """
+    return _register(function, inline=False)
+
+
+def _register(function: Function, inline: bool) -> Function:
     @cache
     def compiled(args: tuple[Any, ...]) -> Any:
-        options = OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+        options = OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
         flags = cpu_target.options.parse_as_flags(compiler.Flags(), options)
-        flags.no_compile = True
+        # Without `noalias`, a routine would read its references again after every write.
+        flags.no_compile, flags.noalias = True, not inline
         typing, target = cpu_target.typing_context, cpu_target.target_context
         part = _Part(target.codegen(), function.__name__)
         return compiler.compile_extra(typing, target, function, args, None, flags, {}, part)

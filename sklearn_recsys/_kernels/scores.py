@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .compile import allocating_kernel, kernel
-from .helpers import helper
+from .helpers import helper, routine
 from .sparse import search
 
 STRIDE = 32
@@ -200,7 +200,7 @@ def hide(
                 block[row, column] = np.nan
 
 
-@helper
+@routine
 def level_of(values: Any, size: Any, low: Any, high: Any, count: int) -> Any:
     """A level from `low` to `high` that `count` of values[:size] reach, or up to a quarter more."""
     if count >= size:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..helpers import helper
+from ..helpers import helper, routine
 from ..products import Arrays, key_of, threshold_of
 from ..vector import LANES, prefetch
 from .arrays import (
@@ -94,13 +94,13 @@ def _sum_for(matrix: Arrays, profile: Any, power: Any, item: Any) -> Any:
     return total
 
 
-@helper
+@routine
 def release(scratch: Scratch, n_slots: Any) -> None:
     for slot in range(np.uint32(1), n_slots):
         scratch.slots[scratch.reached[slot]] = 0
 
 
-@helper
+@routine
 def first_hop(
     model: Model, path: int, users: Users, user: int, scratch: Scratch, middles: Any
 ) -> int:
@@ -134,7 +134,7 @@ def first_hop(
     return count
 
 
-@helper
+@routine
 def walk(model: Model, users: Users, user: int, scratch: Scratch, only: np.ndarray) -> Any:
     """Fill the sums of every path, for all items or `only` some. Returns the number of slots.
 

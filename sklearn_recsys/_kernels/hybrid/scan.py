@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..compile import kernel
-from ..helpers import helper
+from ..helpers import routine
 from ..vector import LANES, load, store, zeros
 from .arrays import Model, Scratch, Search
 from .score import inverse
@@ -34,7 +34,7 @@ def round_rows(
             rounded[tile, lane, place] = np.rint(vectors[row, lane] / unit)
 
 
-@helper
+@routine
 def fill_bounds(model: Model, search: Search, scratch: Scratch, vectors: Any) -> None:
     """For each scanned item, a little more than its score, or −inf to leave it out.
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..helpers import helper
+from ..helpers import helper, routine
 from ..vector import LANES, dot, load, store, zeros
 from .arrays import BLOCK, IS_COSINE, NEW, OWN, SPACE, Model, Scratch, Users
 
@@ -38,7 +38,7 @@ def norm(vectors: Any, row: Any) -> Any:
     return np.sqrt(_dot(vectors, row, vectors, np.int32(row)))
 
 
-@helper
+@routine
 def user_vectors(model: Model, users: Users, user: int, out: np.ndarray) -> None:
     """Fill `out` with the user's vector for each dot, a row each.
 
@@ -64,7 +64,7 @@ def user_vectors(model: Model, users: Users, user: int, out: np.ndarray) -> None
         _add_scaled(out, n_dots + 2 * space + is_cosine, weight, out, np.int32(row), n_blocks)
 
 
-@helper
+@routine
 def exact_score(model: Model, users: Users, user: int, scratch: Scratch, item: Any) -> float:
     """The exact score, whose terms are left in `scratch.features`."""
     vectors, features, slot, at = scratch.vectors, scratch.features, scratch.slots[item], 0

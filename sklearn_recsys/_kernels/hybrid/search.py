@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..compile import kernel
-from ..helpers import helper
+from ..helpers import helper, routine
 from ..references import by_reference
 from ..scores import is_worse, level_of, replace_in_heap
 from ..vector import LANES, prefetch
@@ -77,7 +77,7 @@ def score_users(
         release(scratch, n_slots)
 
 
-@helper
+@routine
 def _select(
     model: Model,
     users: Users,
@@ -87,10 +87,7 @@ def _select(
     n_slots: Any,
     best: Any,
 ) -> Any:
-    """Fill the user's heap in `best`. Returns the new number of slots.
-
-    One loop serves all three sources, since helpers are inlined, and so compiled for each call.
-    """
+    """Fill the user's heap in `best`. Returns the new number of slots."""
     vectors, (scores, items) = scratch.vectors, best
     values, pool, offsets = scratch.partial_scores, search.items, search.scanned_offsets
     n_scanned, n_best = len(offsets), items.shape[1]
@@ -163,7 +160,7 @@ def _needed(scores: Any, user: int, margin: Any) -> Any:
     return scores[user, 0] - margin - ROUNDING * abs(scores[user, 0])
 
 
-@helper
+@routine
 def _fill_partial_scores(model: Model, search: Search, scratch: Scratch, n_slots: Any) -> Any:
     """Set each slot's score without the dots. Returns the least and the greatest."""
     values = scratch.partial_scores
@@ -191,7 +188,7 @@ def _queue(scratch: Scratch, n_queued: Any, item: Any, partial_score: Any) -> An
     return n_queued + np.uint64(1)
 
 
-@helper
+@routine
 def _queue_own(users: Users, user: int, search: Search, scratch: Scratch, n_slots: Any) -> Any:
     """Queue the own items, which have other weights. Returns their number and that of the slots.
 
@@ -214,7 +211,7 @@ def _queue_own(users: Users, user: int, search: Search, scratch: Scratch, n_slot
     return n_queued, n_slots
 
 
-@helper
+@routine
 def _queue_rest(
     model: Model, search: Search, scratch: Scratch, position: Any, size: int, least_offset: Any
 ) -> Any:
@@ -230,7 +227,7 @@ def _queue_rest(
     return n_queued, position
 
 
-@helper
+@routine
 def _keep_hopeful(scratch: Scratch, n_queued: Any, slope: Any, lengths: Any, least: Any) -> Any:
     """Drop the items that miss `least` even with the largest dot that their lengths allow."""
     n_kept = np.uint64(0)
@@ -240,7 +237,7 @@ def _keep_hopeful(scratch: Scratch, n_queued: Any, slope: Any, lengths: Any, lea
     return n_kept
 
 
-@helper
+@routine
 def _score_queue(
     model: Model,
     users: Users,
