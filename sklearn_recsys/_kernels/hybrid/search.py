@@ -256,7 +256,8 @@ def _score_queue(
             for block in range(n_blocks):
                 prefetch(item_vectors, queue[at + _AHEAD] * n_blocks + block, BLOCK)
         # As in the lists, since another type would have the helpers compiled twice.
-        item, partial_score = np.int32(queue[at]), scratch.queue_scores[at]
+        item: Any = np.int32(queue[at])
+        partial_score = scratch.queue_scores[at]
         if partial_score == np.inf or partial_score + quick_dots(model, vectors, item) >= needed:
             score = exact_score(model, users, user, scratch, item)
             if is_worse(scores[user, 0], items[user, 0], score, item):
