@@ -31,9 +31,9 @@ update starts a tenth of a second after the last has ended. An update includes s
 
 
 @contextmanager
-def serving(path, every):
+def serving(path, every, *flags):
     """Start the service on a free port, and yield a function that connects. It ends by a kill."""
-    command = [sys.executable, EXAMPLE, path, "--port", "0", "--every", str(every)]
+    command = [sys.executable, EXAMPLE, path, "--port", "0", "--every", str(every), *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             said = ""

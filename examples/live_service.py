@@ -74,7 +74,7 @@ class Shop:
             self.model = model
 
 
-def make_app(shop):
+def make_app(shop, rules=None, exclude_seen=None):
     app, model = FastAPI(), shop.model
     User, Item = (type(ids[:1].tolist()[0]) for ids in (model.user_ids_, model.item_ids_))
     Length = Annotated[int, Query(ge=1, le=100)]
@@ -90,14 +90,14 @@ def make_app(shop):
     @app.get("/users/{user}/list")
     def for_user(user: User, n: Length = 10, reasons: bool = False):
         model = shop.model
-        lists = model.recommend(user, n)
+        lists = model.recommend(user, n, exclude_seen=exclude_seen, rules=rules)
         return (model.explain_lists(lists) if reasons else lists).to_dict("records")
 
     @app.post("/users/{user}/basket")
     def for_basket(user: User, items: Annotated[list[Item], Body(min_length=1)], n: Length = 10):
         basket, model = pd.DataFrame({"user": user, "item": items}), shop.model
         complete = getattr(model, "complete_basket", model.recommend_from)
-        return complete(basket, n=n, exclude=items).to_dict("records")
+        return complete(basket, n=n, exclude=items, rules=rules).to_dict("records")
 
     @app.post("/events", status_code=202)
     def add_events(events: list[Event]):
@@ -130,13 +130,15 @@ def keep_updating(shop, seconds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", help="a file from save, which each update replaces")
+    parser.add_argument("--rules", type=load, help="a file of Rules from save")
+    parser.add_argument("--include-seen", action="store_true", help="list users' own items too")
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--every", type=float, default=60, help="seconds between updates")
     args = parser.parse_args()
     os.umask(0o077)  # the journal and the models hold every customer's rows
     shop = Shop(args.model)
-    app = make_app(shop)
+    app = make_app(shop, args.rules, False if args.include_seen else None)
     shop.update()
     threading.Thread(target=keep_updating, args=[shop, args.every], daemon=True).start()
     # A log of the requests would keep the ids of forgotten users.

@@ -70,7 +70,7 @@ def test_the_tutorial_runs_and_its_claims_hold(run):
     assert summary["mean"].nlargest(2).index.tolist() == ["hybrid", "recently viewed or carted"]
     assert summary.loc["buy again", "difference_high"] < 0
     assert done["lists"]["item"][0] not in set(done["ruled"]["item"])
-    assert done["ruled"]["item"].isin(done["slow_sellers"]).sum() >= 2
+    assert done["ruled"]["item"].isin(done["slow_sellers"]).sum() == 1
     assert [row["rank"] for row in done["for_user"]("17", 2)] == [1, 2]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.service import EXAMPLE, ask, serving
-from sklearn_recsys import WALS, HybridRecommender, load, save
+from sklearn_recsys import WALS, HybridRecommender, Rules, load, save
 from sklearn_recsys.datasets import make_interactions
 
 example = runpy.run_path(str(EXAMPLE))
@@ -54,6 +54,17 @@ def test_what_it_acknowledged_survives_a_kill(path):
         while "c-007" not in load(path).user_ids_:
             assert time.monotonic() < deadline
             time.sleep(0.05)
+
+
+def test_it_serves_the_lists_that_were_tested(small, path, tmp_path):
+    save(model := WALS(k=3, random_state=0).fit(small.X[["user", "item"]]), path)
+    best = model.recommend(1, 3, exclude_seen=False)["item"].tolist()
+    save(rules := Rules(exclude=best[:1], quotas=[(model.item_ids_[-9:], 2)]), tmp_path / "rules")
+    expected = model.recommend(1, 5, exclude_seen=False, rules=rules)
+    assert not expected.equals(model.recommend(1, 5, rules=rules))
+    flags = "--include-seen", "--rules", tmp_path / "rules"
+    with serving(path, 3600, *flags) as connect, connect() as client:
+        assert ask(client, "/users/1/list?n=5") == (200, expected.to_dict("records"))
 
 
 # The first rename is that of `save`, and the second comes after the journal has been emptied.

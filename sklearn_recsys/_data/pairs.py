@@ -67,7 +67,7 @@ class Pattern:
         """The pattern of these rows, and where its entries are in this one. Row −1 is empty."""
         if len(rows) == 1 and rows[0] >= 0:
             # One user's list, where each call of NumPy counts.
-            entries = np.arange(*self.indptr[rows[0] : rows[0] + 2].tolist())
+            entries = np.arange(self.indptr[rows[0]], self.indptr[rows[0] + 1], dtype=np.int64)
             indptr = np.array([0, len(entries)], np.int64)
             return Pattern(indptr, self.indices[entries], self.n_columns), entries
         starts = self.indptr[rows]

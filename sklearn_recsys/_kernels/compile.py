@@ -19,7 +19,7 @@ from numba.core.registry import CPUDispatcher, cpu_target
 from .helpers import OPTIONS, Function
 
 _OPTIONS = OPTIONS | {"nogil": True}
-_CACHE_ERRORS = (OSError, EOFError, UnpicklingError)
+_CACHE_ERRORS = (OSError, EOFError, UnpicklingError, ValueError)
 
 # A child that was forked while another thread compiled would wait for that thread for ever.
 if hasattr(os, "register_at_fork"):

@@ -63,7 +63,7 @@ def mutual_neighbors(vectors: np.ndarray, similarity: str, n: int, threads: Thre
         left, right = np.hstack([2 * vectors, ends]), np.hstack([vectors, ends[:, ::-1]])
         rough_left, rough_right = (side[order].astype(np.float32) for side in (left, right))
         # Each pair is raised by its own rounding error. The largest one would let every two
-        # short vectors pass.
+        # short vectors pass. The constants here and below cover what underflows in float32.
         rough_left[:, -2] = rough_right[:, -1] = ends[order, 0] * (1 - rounding) + 1e-35
 
     def meet(pair: tuple[slice, slice]) -> None:
@@ -71,6 +71,8 @@ def mutual_neighbors(vectors: np.ndarray, similarity: str, n: int, threads: Thre
         block, heaps = rough_left[rows] @ rough_right[columns].T, (lists.scores, lists.items)
         slack = rounding
         if similarity != "cosine":
+            # The products are already raised. Only a first bar, which comes from the items of
+            # one's own part, needs room below them.
             slack *= (2 * norms[order[rows.stop - 1]] ** 2 + 1e-28) * (rows == columns)
         select_mutual(block, rows.start, columns.start, order, left, right, slack, bars, *heaps)
 
@@ -80,7 +82,6 @@ def mutual_neighbors(vectors: np.ndarray, similarity: str, n: int, threads: Thre
         rivals = enumerate((turn - np.arange(len(parts))) % len(parts))
         threads.map(meet, [(parts[own], parts[rival]) for own, rival in rivals if own < rival])
     threads.map(lists.sort, parts)
-    scores = (
-        lists.scores.clip(-1, 1) if similarity == "cosine" else -np.sqrt(-lists.scores.clip(max=0))
-    )
-    return Lists(lists.items, scores)
+    if similarity == "cosine":
+        return Lists(lists.items, lists.scores.clip(-1, 1))
+    return Lists(lists.items, -np.sqrt(abs(lists.scores.clip(max=0))))

@@ -54,7 +54,7 @@ def test_the_page(browser, address, width):
     page.on("request", lambda request: events.append(request.url))
     page.goto(address)
 
-    assert page.inner_text(".verdict p").startswith(f"“{NAMES[0]}” scores")
+    assert page.inner_text(".verdict p").startswith(f"“{NAMES[0]}” is")
     assert f"the next best, “{NAMES[1]}”, in" in page.inner_text(".verdict p")
     drawn = page.locator("#verdict svg text").all_text_contents()
     assert NAMES[0] in drawn

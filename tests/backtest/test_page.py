@@ -46,10 +46,11 @@ def test_the_verdict_has_the_figures_of_the_frames(result, page):
     popular, wals = result.summary["mean"]
     assert words(page.select_one(".verdict h2")) == "Use WALS"
     assert words(page.select_one(".verdict p")) == (
-        f"WALS scores {wals / popular - 1:.0%} higher than the next best, popular, in NDCG of the "
+        f"WALS is {wals / popular - 1:.0%} more accurate than the next best, popular, "
+        "in NDCG of the "
         "top 10. That lead is almost certainly not chance."
     )
-    assert words(page.select_one(".verdict li")) == "It had the best score in 3 of 3 periods."
+    assert words(page.select_one(".verdict li")) == "It was the most accurate in 3 of 3 periods."
     score = "{mean:.3f} ({low:.3f} to {high:.3f})".format(**result.summary.loc["WALS"])
     assert words(page.select_one("#verdict td")) == score
     assert len(page.select("svg")) == 2
@@ -130,7 +131,7 @@ def test_what_is_shown(last_split):
             "No clear winner",
             "could well be chance",
         ),
-        ({"a": MostPopular(), "b": MostPopular()}, None, "No clear winner", "scores 0% higher"),
+        ({"a": MostPopular(), "b": MostPopular()}, None, "No clear winner", "is 0% more accurate"),
         ({"a": MostPopular()}, None, "No verdict", "nothing to beat"),
         (MODELS, 100, "No verdict", "too few to name a winner"),
     ],

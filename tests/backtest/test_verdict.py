@@ -77,7 +77,9 @@ def test_the_verdict_agrees_with_the_tables():
         page, means = parsed(result), result.summary["mean"].sort_values(ascending=False)
         verdict, (first, rival) = words(page.select_one(".verdict")), means.index[:2]
 
-        lead = re.search(rf"{first} scores ([\d.,]+)% higher than the next best, {rival},", verdict)
+        lead = re.search(
+            rf"{first} is ([\d.,]+)% more accurate than the next best, {rival},", verdict
+        )
         assert float(lead[1]) == pytest.approx(100 * (means[first] / means[rival] - 1), abs=0.51)
         lows = [words(row.select("td")[1].small) for row in page.select("#verdict tbody tr")[1:]]
         assert verdict.startswith(f"Use {first}") == all("(−" not in low for low in lows)

@@ -33,7 +33,7 @@ def test_a_period_with_lists_equals_the_library(cli):
     found = table[["ndcg@10", "ndcg_low", "ndcg_high"]]
     np.testing.assert_allclose(found, expected[["mean", "low", "high"]])
     np.testing.assert_allclose(table["p_value"], [np.nan, *expected["p_value"][1:]], rtol=1e-6)
-    assert "Use “lists live.csv”. “lists live.csv” scores" in err
+    assert "Use “lists live.csv”. “lists live.csv” is" in err
     assert list(table)[:6] == [
         "ndcg@10", "precision@10", "recall@10", "hit_rate@10", "coverage@10", "seconds",
     ]  # fmt: skip
@@ -56,7 +56,8 @@ def test_equal_sources_cannot_be_told_apart(cli):
         log.to_csv(f"{name}.csv", index=False)
     _, err = cli(f"{QUICK} -n 1 --lists a.csv --lists b.csv")
     assert (
-        "No clear winner. “lists a.csv” scores 0% higher than the next best, “lists b.csv”," in err
+        "No clear winner. “lists a.csv” is 0% more accurate than the next best, "
+        "“lists b.csv”," in err
     )
     assert "without the test rows" in err
 

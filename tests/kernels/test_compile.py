@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 from contextlib import nullcontext
+from types import FunctionType
 from unittest.mock import Mock
 
 import numba
@@ -17,6 +18,7 @@ from numpy.testing import assert_allclose
 
 from sklearn_recsys import WALS
 from sklearn_recsys._kernels import compile as compiling
+from sklearn_recsys._kernels.helpers import _Part
 from sklearn_recsys._kernels.sparse import count
 
 
@@ -64,8 +66,9 @@ def test_kernels_work_when_the_cache_fails(monkeypatch, tmp_path, step, error):
     assert counts.tolist() == [1, 2]
 
 
+@pytest.mark.parametrize("content", [b"", b"garbage\n"])
 @pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
-def test_an_empty_cache_file_is_written_afresh(monkeypatch, tmp_path, pattern):
+def test_a_damaged_cache_file_is_written_afresh(monkeypatch, tmp_path, pattern, content):
     def compiles():
         counts = np.zeros(2, np.int64)
         with install_recorder("numba:compile") as events:
@@ -75,7 +78,7 @@ def test_an_empty_cache_file_is_written_afresh(monkeypatch, tmp_path, pattern):
 
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
     assert compiles()
-    next(tmp_path.rglob(pattern)).write_bytes(b"")
+    next(tmp_path.rglob(pattern)).write_bytes(content)
     assert compiles()
     assert not compiles()
 
@@ -96,6 +99,12 @@ def test_compiling_leaves_the_garbage_collector_as_it_was(monkeypatch, tmp_path)
     with pytest.raises(numba.TypingError):
         compiling.kernel(count.__wrapped__)("no array", 1)
     assert gc.isenabled()
+
+
+def test_numba_still_has_the_steps_that_helpers_skip():
+    skipped = [name for name, value in vars(_Part).items() if isinstance(value, FunctionType)]
+    assert len(skipped) == 3
+    assert all(hasattr(_Part.__base__, name) for name in skipped)
 
 
 def test_a_kernel_is_pickled_by_name():

@@ -102,7 +102,7 @@ def _without_ids(text: str, user_ids: np.ndarray) -> str:
 
 def _context(study: Study, models: list[_Model]) -> _Fields:
     metric = METRIC_NAMES.get(study.metric, study.metric)
-    axis = f"Score ({metric} of the top {study.criteria.n})"
+    axis = f"Accuracy ({metric} of the top {study.criteria.n})"
     complete = [model for model in models if model.key in study.values]
     summary = study.summary().iloc[[list(study.trials).index(model.key) for model in complete]]
     means = [

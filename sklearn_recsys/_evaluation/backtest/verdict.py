@@ -14,7 +14,7 @@ from .study import Segment, Study
 from .wording import METRIC_NAMES, decimals, listing, number, percent, shown
 
 LEVEL, SURE_LEVEL = 0.05, 0.001
-# No model finds a segment's items if its best score is under this share of the best overall.
+# No model finds a segment's items if its best accuracy is under this share of the best overall.
 _NEXT_TO_NOTHING = 0.1
 # From these shares of the lists, the hits or the picks, a fact changes how the verdict is read.
 _SOME, _MANY, _MOST = 0.05, 0.2, 0.5
@@ -119,10 +119,10 @@ def decide(study: Study) -> Verdict:
     rival = others[0]
     p_values = dict(zip(study.values, study.compare(study.values, first)["p_value"], strict=True))
     tied = [name for name in others if p_values[name] >= LEVEL]
-    score = f"{METRIC_NAMES.get(study.metric, study.metric)} of the top {study.criteria.n}"
+    metric = f"{METRIC_NAMES.get(study.metric, study.metric)} of the top {study.criteria.n}"
     sentence = (
-        f"{_named(first)} scores {lead_over(study, rival).mean} higher than the next best, "
-        f"{_named(rival)}, in {score}. "
+        f"{_named(first)} is {lead_over(study, rival).mean} more accurate than the next best, "
+        f"{_named(rival)}, in {metric}. "
     )
     reasons = [*_context(study, first, rival), *_by_segment(study), *caveats]
     if tied:
@@ -142,17 +142,17 @@ def _context(study: Study, first: Hashable, rival: Hashable) -> list[str]:
         n_led = sum(first in study.leaders(split) for split in range(n_splits))
         only = "only " * (n_led <= n_splits / 2)
         reasons.append(
-            f"It had the best score in {only}{n_led} of {n_splits} {split_noun(study)}s."
+            f"It was the most accurate in {only}{n_led} of {n_splits} {split_noun(study)}s."
         )
     simple = next((model for model in study.ranked if model in study.baselines), first)
     if simple not in (first, rival):
         lead = lead_over(study, simple).mean
         rule = _named(simple)
-        reasons.append(f"It scores {lead} higher than the best simple rule, {rule}.")
+        reasons.append(f"It is {lead} more accurate than the best baseline, {rule}.")
     for segment in study.segments:
         if segment.name in _OWN_ITEMS and segment.share_of_hits[first] > _MOST:
             reasons.append(
-                f"It owes its score mostly to listing {_WORDS[segment.name]}, which are "
+                f"It owes its accuracy mostly to listing {_WORDS[segment.name]}, which are "
                 f"{percent(segment.share_of_hits[first])} of its hits."
             )
     return reasons

@@ -88,7 +88,7 @@ def _sum_for(matrix: Arrays, profile: Any, power: Any, item: Any) -> Any:
             start, place = indptr[rows[at]], np.int32(0)
             row = indices[start : indptr[rows[at] + 1]]
             for entry in range(np.uint64(len(row))):
-                place = np.int32(place | (np.int32(entry + 1) if row[entry] == item else 0))
+                place = max(place, np.int32(entry + 1) if row[entry] == item else np.int32(0))
             if place:
                 total += weights[at] * powered(data[start + place - 1], power)
     return total
@@ -136,10 +136,10 @@ def first_hop(
 
 @routine
 def walk(model: Model, users: Users, user: int, scratch: Scratch, only: np.ndarray) -> Any:
-    """Fill the sums of every path, for all items or `only` some. Returns the number of slots.
+    """Fill the sums of every path, for `only` some items or, if there are none, for all.
 
     The user's own items take the first slots, in order. `scratch.ends[path]` takes the number of
-    slots in use after that path, beyond which its sums are 0.
+    slots in use after that path, beyond which its sums are 0. Returns the number of slots.
     """
     middles, ends = scratch.middles, scratch.ends
     paths, start, stop = model.paths, users.indptr[user], users.indptr[user + 1]

@@ -56,8 +56,8 @@ def score_users(
     n_users, n_best = best[1].shape
     for user in range(n_users):
         cells = given[1][given[0][user] : given[0][user + 1]]
-        only = cells[: 0 if n_best or len(cells) > FEW_CELLS else len(cells)]
-        n_slots = walk(model, users, user, scratch, only)
+        needs_all = n_best > 0 or len(cells) > FEW_CELLS
+        n_slots = walk(model, users, user, scratch, cells[: 0 if needs_all else len(cells)])
         user_vectors(model, users, user, scratch.vectors)
         if n_best:
             n_slots = _select(model, users, user, search, scratch, n_slots, best)
@@ -65,7 +65,8 @@ def score_users(
             if place < n_best:
                 item, row = best[1][user, place], user * n_best + place
             else:
-                item, row = cells[place - n_best], (n_users - 1) * n_best + given[0][user] + place
+                cell = place - n_best
+                item, row = cells[cell], n_users * n_best + given[0][user] + cell
             if item >= 0:
                 out[row, 0] = exact_score(model, users, user, scratch, item)
                 for column in range(1, out.shape[1]):

@@ -53,7 +53,10 @@ class _MeanCosines(Scorer):
         return lists
 
     def _means(self, rows: np.ndarray) -> Callable[[np.ndarray | None], np.ndarray]:
-        """From some items, or None for all, to their scores for these rows."""
+        """From some items, or None for all, to their scores for these rows.
+
+        Only `top_n` asks for some, and it has made the vectors of unit length.
+        """
         items, has = self.users[rows], np.array([scales > 0 for _, scales in self.spaces])
         queries = [unit_rows(vectors[items]).astype(vectors.dtype) for vectors, _ in self.spaces]
         kinds, of_kind = np.unique(has.T[items], axis=0, return_inverse=True)
@@ -108,6 +111,7 @@ class SimilarItemsMixin(Mixin):
             "alike" lists what could stand in for the item. The score is the mean of two cosines,
             between the vectors of "taste" and between the features. If the item has only one of
             them, as a new one does, that one is used. If it has neither, it gets no rows.
+            For many items at once with features it is in float32, so near ties may fall otherwise.
             "next" is the list of a visitor who has only that item, as a target event.
         among : list of item ids, default=None
             List only these. Those that the model does not know are left out.
