@@ -123,14 +123,14 @@ def _select(
                 )
             for at in range(np.uint64(n_scanned)):
                 if scratch.bounds[at] >= level and scratch.bounds[at] < ceiling:
-                    n_queued = _queue(scratch, n_queued, pool[at], np.inf)
+                    n_queued = _queue(scratch, n_queued, pool[at], np.inf, True)
             ceiling = level
         elif source == _REACHED:
             level = level_of(values, np.int64(n_slots), low, min(high, ceiling), size)
             level = max(level, np.float32(needed - max_dots))
             for slot in range(np.uint32(1), n_slots):
-                if values[slot] >= level and values[slot] < ceiling:
-                    n_queued = _queue(scratch, n_queued, scratch.reached[slot], values[slot])
+                joins = (values[slot] >= level) & (values[slot] < ceiling)
+                n_queued = _queue(scratch, n_queued, scratch.reached[slot], values[slot], joins)
             is_last, ceiling = level <= max(low, np.float32(needed - max_dots)), level
         else:
             n_queued, position = _queue_rest(
@@ -183,10 +183,13 @@ def _fill_partial_scores(model: Model, search: Search, scratch: Scratch, n_slots
 
 
 @helper
-def _queue(scratch: Scratch, n_queued: Any, item: Any, partial_score: Any) -> Any:
-    """With a partial score of infinity, the item is sure to get an exact one."""
+def _queue(scratch: Scratch, n_queued: Any, item: Any, partial_score: Any, joins: Any) -> Any:
+    """With a partial score of infinity, the item is sure to get an exact one.
+
+    Where many items join and many do not, a branch on `joins` would often be mispredicted.
+    """
     scratch.queue_items[n_queued], scratch.queue_scores[n_queued] = item, partial_score
-    return n_queued + np.uint64(1)
+    return n_queued + np.uint64(joins)
 
 
 @routine
@@ -207,7 +210,7 @@ def _queue_own(users: Users, user: int, search: Search, scratch: Scratch, n_slot
     for slot in range(1, 1 + users.indptr[user + 1] - users.indptr[user]):
         item = scratch.reached[slot]
         if values[slot] == 0 and (not len(search.allowed) or search.allowed[item]):
-            n_queued = _queue(scratch, n_queued, item, np.inf)
+            n_queued = _queue(scratch, n_queued, item, np.inf, True)
         values[slot] = -np.inf
     return n_queued, n_slots
 
@@ -223,8 +226,9 @@ def _queue_rest(
         position += 1
         if search.is_sorted and model.offsets[item] < least_offset:
             position = len(pool)
-        elif not scratch.slots[item] and (not len(allowed) or allowed[item]):
-            n_queued = _queue(scratch, n_queued, item, model.offsets[item])
+        elif not len(allowed) or allowed[item]:
+            is_unreached = scratch.slots[item] == 0
+            n_queued = _queue(scratch, n_queued, item, model.offsets[item], is_unreached)
     return n_queued, position
 
 
@@ -233,8 +237,9 @@ def _keep_hopeful(scratch: Scratch, n_queued: Any, slope: Any, lengths: Any, lea
     """Drop the items that miss `least` even with the largest dot that their lengths allow."""
     n_kept = np.uint64(0)
     for at in range(n_queued):
-        if scratch.queue_scores[at] + slope * lengths[scratch.queue_items[at]] >= least:
-            n_kept = _queue(scratch, n_kept, scratch.queue_items[at], scratch.queue_scores[at])
+        item, partial_score = scratch.queue_items[at], scratch.queue_scores[at]
+        is_hopeful = partial_score + slope * lengths[item] >= least
+        n_kept = _queue(scratch, n_kept, item, partial_score, is_hopeful)
     return n_kept
 
 
