@@ -108,7 +108,9 @@ class HybridScorer(Scorer):
             given = Pattern(indptr, columns.astype(np.int32), self.n_items)
             return function(self.history(distinct), given)
 
-        return by_rows(of_block, rows, items, threads, BLOCK_USERS)
+        # A few pairs cost less than a list, so the work of each block in Python counts for more.
+        size = min(max(len(self.users) // 64, BLOCK_USERS), 8 * BLOCK_USERS)
+        return by_rows(of_block, rows, items, threads, size)
 
     def _scores(self, history: History, given: Pattern) -> np.ndarray:
         plan = self.mixture.plan
