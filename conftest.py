@@ -5,21 +5,26 @@ import gc
 import numpy as np
 import pytest
 
-# They start first, so that both workers of `make test` end together.
-SLOWEST = {
+# They start first, so that both workers of `make test` end together. Those that start processes
+# follow those that compile most kernels, or each process would compile them again.
+SLOWEST = [
+    "test_accuracy",
+    "test_recommenders",
+    "test_newcomers",
+    "test_pages_and_reasons",
+    "test_old_formats",
     "test_cluster_fitting",
     "test_cluster_hybrid",
-    "test_examples",
     "test_docs",
-    "test_accuracy",
-}
+    "test_examples",
+]
 
 # At its usual threshold, the garbage collector runs many times in every import and test.
 gc.set_threshold(50_000)
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.stem not in SLOWEST)
+    items.sort(key=lambda item: [*SLOWEST, item.path.stem].index(item.path.stem))
 
 
 def pytest_collection_finish():

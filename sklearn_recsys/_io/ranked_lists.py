@@ -87,7 +87,7 @@ def _typed(column: pd.Series, name: str, logged: pd.Series | None, sep: str | No
     if logged is None:
         return as_ratings(column, name, sep, remedy="")
     if logged.dtype.kind != "i":
-        codes, texts = pd.factorize(as_ids(*as_labels(column), name, str))
+        codes, texts = pd.factorize(pd.Series(as_ids(*as_labels(column), name, str)))
         return cast(texts.tolist(), np.asarray(logged.unique(), object))[codes]
     ids = np.asarray(as_ids(*as_labels(column), name, None))
     if ids.dtype.kind != "i":

@@ -85,20 +85,20 @@ class Candidates:
 
     def ndcg(self, scores: np.ndarray) -> np.ndarray:
         """NDCG@10 of each list."""
-        top = _best_places(scores, 10)
+        top = best_places(scores, 10)
         hits = np.take_along_axis(self.relevant, top, axis=1)
         return hits @ _DISCOUNTS[: top.shape[1]] / self.ideal_gains()
 
     def top(self, weights: np.ndarray, n: int) -> Self:
         """The best n places of each list."""
-        places = _best_places(self.scores(weights), n)
+        places = best_places(self.scores(weights), n)
         at = np.arange(len(places))[:, None], places
         return replace(
             self, features=self.features[at], allowed=self.allowed[at], relevant=self.relevant[at]
         )
 
 
-def _best_places(scores: np.ndarray, n: int) -> np.ndarray:
+def best_places(scores: np.ndarray, n: int) -> np.ndarray:
     """As a stable argsort of each row's float32 would give, which takes several times as long."""
     bits = (0 - scores).view(np.int32)
     # Integers in the floats' order, with the place below them.

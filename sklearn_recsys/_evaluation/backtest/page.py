@@ -167,7 +167,7 @@ def _over_time(study: Study, models: list[_Model], axis: str) -> _Fields:
     margins = [2 * trial.values.sem() for own in study.trials.values() for trial in own]
     return {
         "splits": splits,
-        "split_digits": decimals(pd.Series(margins, dtype=float).median()),
+        "split_digits": decimals(pd.Series(margins, dtype=float).dropna().median()),
         "splits_chart": len(splits) > 1 and Markup(splits_chart(ticks, looks, lines, axis)),
     }
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from ...._data.ids import IndexUpdate
+from ...._solvers.blend import best_places
 from ...._solvers.feature_ridge import LinearMap
 from ...._solvers.neighbors import diagonal, top_product, transposed
 from ...._solvers.wide_ridge import N_STEPS, WideRidge
@@ -128,7 +129,8 @@ def _loans(
 
     def nearest(part: slice) -> sparse.csr_array:
         cosines = features[items[part]] @ theirs
-        best = cosines.argpartition(-n)[:, -n:]
+        # Ties go to the more popular item, on every CPU.
+        best = best_places(cosines.astype(np.float32, copy=False), n)
         values = np.take_along_axis(cosines, best, axis=1).clip(0) ** 2
         parts = values.ravel(), lenders[best.ravel()], n * np.arange(len(best) + 1)
         return normalize(sparse.csr_array(parts, (len(best), len(n_users))), "l1")
